@@ -1,0 +1,49 @@
+//! What a rule reports.
+
+use super::{Name, Severity, Span};
+
+/// A rule's verdict on one place, before settings, suppressions and the baseline have their say.
+#[derive(Clone, Debug)]
+pub struct Violation {
+    pub span: Span,
+    /// One sentence that names this code's own identifiers.
+    pub what: String,
+    pub fix: String,
+    /// Overrides the rule's severity.
+    pub severity: Option<Severity>,
+    /// Overrides the page that is cited.
+    pub memory: Option<String>,
+    pub symbols: Vec<Name>,
+    pub related: Vec<Related>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Related {
+    pub span: Span,
+    pub message: String,
+}
+
+impl Violation {
+    pub fn new(span: Span, what: impl Into<String>, fix: impl Into<String>) -> Self {
+        let (what, fix) = (what.into(), fix.into());
+        Violation { span, what, fix, severity: None, memory: None, symbols: Vec::new(), related: Vec::new() }
+    }
+
+    pub fn severity(self, severity: Severity) -> Self {
+        Violation { severity: Some(severity), ..self }
+    }
+
+    pub fn citing(self, memory: impl Into<String>) -> Self {
+        Violation { memory: Some(memory.into()), ..self }
+    }
+
+    pub fn symbol(mut self, symbol: impl Into<Name>) -> Self {
+        self.symbols.push(symbol.into());
+        self
+    }
+
+    pub fn related(mut self, span: Span, message: impl Into<String>) -> Self {
+        self.related.push(Related { span, message: message.into() });
+        self
+    }
+}

@@ -1,0 +1,29 @@
+//! Plain owned data that every other layer shares. Nothing here reads a file or parses one.
+
+mod abi;
+pub mod api;
+mod boundary;
+mod code;
+mod finding;
+mod item;
+mod options;
+mod project;
+mod rule;
+mod source;
+mod types;
+mod unit;
+
+pub use abi::*;
+pub use boundary::*;
+pub use code::*;
+pub use finding::*;
+pub use item::*;
+pub use options::*;
+pub use project::*;
+pub use rule::*;
+pub use source::*;
+pub use types::*;
+pub use unit::*;
+
+/// An identifier. Cheap to clone, and short ones do not allocate.
+pub type Name = smol_str::SmolStr;

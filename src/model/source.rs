@@ -1,0 +1,162 @@
+//! Source files and positions in them.
+
+use std::ops::Range;
+use std::path::PathBuf;
+use std::sync::{Arc, OnceLock};
+
+/// A file's place in [`Sources`]. It keeps its meaning while the project is in memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(pub u32);
+
+/// A range of bytes in a file's decoded text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    pub fn new(file: FileId, range: Range<usize>) -> Self {
+        Span { file, start: range.start as u32, end: range.end as u32 }
+    }
+
+    pub fn range(self) -> Range<usize> {
+        self.start as usize..self.end as usize
+    }
+
+    pub fn len(self) -> usize {
+        self.end.saturating_sub(self.start) as usize
+    }
+
+    pub fn contains(self, other: Span) -> bool {
+        self.file == other.file && self.start <= other.start && other.end <= self.end
+    }
+
+    /// From this span to the end of `last`, unless a macro has put that somewhere else.
+    pub fn to(self, last: Span) -> Span {
+        if self.file == last.file && self.start <= last.start {
+            Span { end: last.end.max(self.end), ..self }
+        } else {
+            self
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum FileKind {
+    /// `.rs`
+    Rust,
+    /// `.cu`
+    Cuda,
+    /// `.cuh`
+    CudaHeader,
+    /// `.h`, `.hpp`, `.inl`
+    Header,
+    /// `.cpp`, `.cc`
+    Cpp,
+    /// `.c`
+    C,
+}
+
+impl FileKind {
+    pub fn is_cuda(self) -> bool {
+        matches!(self, FileKind::Cuda | FileKind::CudaHeader)
+    }
+}
+
+/// A line and a column in characters, both counted from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Position {
+    pub line: u32,
+    pub column: u32,
+}
+
+#[derive(Debug)]
+pub struct SourceFile {
+    pub id: FileId,
+    /// Relative to the project root.
+    pub path: PathBuf,
+    pub kind: FileKind,
+    /// Decoded, without a byte-order mark, and with `\n` line ends.
+    pub text: String,
+    line_starts: OnceLock<Vec<u32>>,
+}
+
+impl SourceFile {
+    pub fn new(id: FileId, path: PathBuf, kind: FileKind, text: String) -> Self {
+        SourceFile { id, path, kind, text, line_starts: OnceLock::new() }
+    }
+
+    pub fn slice(&self, span: Span) -> &str {
+        self.text.get(span.range()).unwrap_or_default()
+    }
+
+    pub fn line_starts(&self) -> &[u32] {
+        self.line_starts.get_or_init(|| {
+            let breaks = memchr::memchr_iter(b'\n', self.text.as_bytes());
+            std::iter::once(0).chain(breaks.map(|at| at as u32 + 1)).collect()
+        })
+    }
+
+    pub fn line(&self, offset: u32) -> u32 {
+        self.line_starts().partition_point(|&start| start <= offset) as u32
+    }
+
+    pub fn position(&self, offset: u32) -> Position {
+        let line = self.line(offset);
+        let start = self.line_starts()[line as usize - 1] as usize;
+        let end = self.text.floor_char_boundary(offset as usize);
+        Position { line, column: self.text[start..end].chars().count() as u32 + 1 }
+    }
+
+    /// The path from the root with forward slashes, as messages spell it.
+    pub fn display_path(&self) -> String {
+        let parts: Vec<_> = self.path.iter().map(|part| part.to_string_lossy()).collect();
+        parts.join("/")
+    }
+}
+
+/// Every file that was read. An edited file is a new `Arc`, which is how caches notice.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    files: Vec<Option<Arc<SourceFile>>>,
+}
+
+impl Sources {
+    pub fn insert(&mut self, file: Arc<SourceFile>) {
+        let index = file.id.0 as usize;
+        if self.files.len() <= index {
+            self.files.resize(index + 1, None);
+        }
+        self.files[index] = Some(file);
+    }
+
+    pub fn get(&self, id: FileId) -> Option<&Arc<SourceFile>> {
+        self.files.get(id.0 as usize)?.as_ref()
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &Arc<SourceFile>> {
+        self.files.iter().flatten()
+    }
+
+    pub fn text(&self, span: Span) -> &str {
+        self.get(span.file).map_or("", |file| file.slice(span))
+    }
+
+    /// `path:line`, for the sentence of a finding that names its other end.
+    pub fn locate(&self, span: Span) -> String {
+        self.get(span.file).map(|file| format!("{}:{}", file.display_path(), file.line(span.start))).unwrap_or_default()
+    }
+
+    /// The code at `span` on one line, shortened to fit in a sentence.
+    pub fn excerpt(&self, span: Span) -> String {
+        const MOST: usize = 60;
+        let words: Vec<_> = self.text(span).split_whitespace().take(MOST).collect();
+        let line = words.join(" ").replace(" .", ".").replace("( ", "(").replace(", )", ")");
+        match line.char_indices().nth(MOST) {
+            Some((cut, _)) => format!("{}…", &line[..cut]),
+            None => line,
+        }
+    }
+}

@@ -1,0 +1,113 @@
+//! What a front end makes of one file.
+
+use super::{Deferred, FileId, Item, Name, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Rust,
+    /// CUDA, C++ and C.
+    Cuda,
+}
+
+/// One file's own items, or those of one CUDA string in a Rust file.
+pub struct Unit {
+    pub file: FileId,
+    pub language: Language,
+    /// The string literal, for CUDA inside Rust.
+    pub embedded: Option<Span>,
+    pub items: Vec<Item>,
+    /// The project's files that a CUDA unit includes, at any depth.
+    pub includes: Vec<FileId>,
+    /// The files that a Rust unit names with `mod x;`, `#[path]` or `include!`, relative to its folder.
+    pub modules: Vec<String>,
+    /// The Rust file's `use` declarations, at any depth.
+    pub imports: Deferred<Vec<Import>>,
+    pub comments: Vec<Comment>,
+    /// Code that is compiled only under a debug macro.
+    pub debug_regions: Vec<Span>,
+    /// Trouble outside function bodies, which have their own.
+    pub flaws: Vec<Flaw>,
+}
+
+impl Unit {
+    pub fn empty(file: FileId, language: Language) -> Self {
+        Unit {
+            file,
+            language,
+            embedded: None,
+            items: Vec::new(),
+            includes: Vec::new(),
+            modules: Vec::new(),
+            imports: Deferred::ready(Vec::new()),
+            comments: Vec::new(),
+            debug_regions: Vec::new(),
+            flaws: Vec::new(),
+        }
+    }
+
+    /// The unit's own flaws and those of the bodies that have been parsed so far.
+    pub fn flaws_seen(&self) -> impl Iterator<Item = &Flaw> {
+        let bodies = self.items.iter().filter_map(|item| item.function()?.body.as_ref()?.peek());
+        self.flaws.iter().chain(bodies.filter_map(|body| body.flaw.as_ref()))
+    }
+}
+
+/// `use path as name`. A glob is named `*`.
+#[derive(Debug)]
+pub struct Import {
+    pub name: Name,
+    pub path: Vec<Name>,
+}
+
+/// A comment that speaks to foxaudit: see [`Comment::is_addressed`].
+#[derive(Clone, Copy, Debug)]
+pub struct Comment {
+    pub span: Span,
+    /// The statement or item that it stands above or trails.
+    pub covers: Span,
+}
+
+impl Comment {
+    pub const PREFIXES: [&str; 3] = ["foxaudit:", "cuda-ok:", "debug-only:"];
+
+    /// Whether a comment, given with its slashes, holds one of [`Self::PREFIXES`].
+    pub fn is_addressed(text: &str) -> bool {
+        Self::PREFIXES.iter().any(|prefix| text.contains(prefix))
+    }
+}
+
+/// Why some code was not audited.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Flaw {
+    pub span: Span,
+    pub kind: FlawKind,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FlawKind {
+    /// It does not parse; the code around it was audited.
+    Syntax,
+    /// Past [`MAX_NESTING`].
+    Nesting,
+    /// A macro grew past this many tokens.
+    MacroBudget(u32),
+    /// foxaudit itself failed on it.
+    Internal,
+}
+
+/// How deep brackets, generics and chains of operators may nest.
+pub const MAX_NESTING: usize = 1000;
+
+/// A Rust string literal that holds CUDA source.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct EmbeddedCuda {
+    pub literal: Span,
+    /// Unescaped. The holes of a format string are identifiers that start with [`Self::HOLE`].
+    pub text: String,
+    /// For each byte of `text`, and one past its end, the offset in the Rust file.
+    pub offsets: Vec<u32>,
+}
+
+impl EmbeddedCuda {
+    pub const HOLE: &str = "__hole";
+}

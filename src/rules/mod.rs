@@ -1,0 +1,79 @@
+//! One file a rule: a pure function from the analysis to violations.
+
+use crate::analysis::Analysis;
+use crate::model::{RuleInfo, Violation};
+
+pub struct Rule {
+    pub info: RuleInfo,
+    /// Violations at one span are one finding, so a macro body is reported once.
+    pub check: fn(&Analysis) -> Vec<Violation>,
+}
+
+/// Describes the rule whose `check` is in the same file, and embeds its page.
+macro_rules! rule {
+    (code: $code:literal, name: $name:literal, sets: [$($set:ident),*], severity: $severity:ident,
+     memory: $memory:literal, summary: $summary:literal,) => {
+        Rule {
+            info: crate::model::RuleInfo {
+                code: $code,
+                name: $name,
+                sets: &[$(crate::model::RuleSet::$set),*],
+                severity: crate::model::Severity::$severity,
+                memory: $memory,
+                page: include_str!(concat!("../../rules/", $memory)),
+                summary: $summary,
+            },
+            check,
+        }
+    };
+}
+
+mod prelude {
+    pub use super::Rule;
+    pub use crate::analysis::Analysis;
+    pub use crate::model::*;
+}
+
+macro_rules! registry {
+    ($($rule:ident,)*) => {
+        $(mod $rule;)*
+        /// Every rule, in the order of their codes.
+        pub static RULES: &[Rule] = &[$($rule::RULE),*];
+    };
+}
+
+registry! {
+    atomic_add,
+    unmapped_copy,
+    nvrtc,
+    launch_abi,
+    capture_branch,
+    fused_stats,
+    env_rerun,
+    launch_order,
+    cpu_test_fallback,
+    cpu_compute,
+    unproven_f32,
+    device_printf,
+    device_assert,
+    device_heap,
+    host_code,
+    double_math,
+    ffi_abi,
+    struct_abi,
+    unknown_kernel,
+    launch_config,
+    default_stream_launch,
+    capture_illegal_call,
+    capture_unclosed,
+    capture_frozen_value,
+    shared_histogram_race,
+    divergent_barrier,
+    source_rerun,
+    ungated_cuda_build,
+    float_atomic,
+    nvcc_flags,
+    integer_only,
+    bad_suppression,
+    banned_api,
+}
