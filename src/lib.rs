@@ -2,8 +2,14 @@
 #![allow(dead_code, unused_imports)]
 
 mod analysis;
+mod audit;
+mod cli;
+mod config;
 mod cuda;
 mod model;
+mod report;
 mod rules;
 mod rust;
 mod source;
+
+pub use cli::run;

@@ -1,6 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = rule! {
+    Suppressions,
     code: "FX901",
     name: "bad-suppression",
     sets: [Defects],
@@ -9,6 +10,58 @@ pub const RULE: Rule = rule! {
     summary: "A suppression that is unused, unknown or without a reason",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+pub struct FaultySuppression {
+    pub span: Span,
+    /// What follows `foxaudit:`, up to the reason.
+    pub directive: String,
+    pub fault: SuppressionFault,
+}
+
+pub enum SuppressionFault {
+    Malformed,
+    UnknownRule {
+        name: String,
+        near_miss: Option<&'static str>,
+    },
+    NoReason,
+    /// It names a rule that no comment can silence.
+    NoExceptions(String),
+    /// These of its names ran and silenced nothing.
+    Unused(Vec<String>),
+}
+
+fn check(suppressions: &[FaultySuppression]) -> Vec<Violation> {
+    suppressions.iter().map(violation).collect()
+}
+
+fn violation(FaultySuppression { span, directive, fault }: &FaultySuppression) -> Violation {
+    let (what, fix) = match fault {
+        SuppressionFault::Malformed => (
+            format!("`foxaudit: {directive}` is not a suppression, so it silences nothing."),
+            "Write `foxaudit: allow(RULE): reason` or `foxaudit: allow-file(RULE): reason`.".to_owned(),
+        ),
+        SuppressionFault::UnknownRule { name, near_miss } => (
+            format!("`{directive}` names `{name}`, which is not a rule."),
+            match near_miss {
+                Some(rule) => format!("Write `{rule}` for `{name}`."),
+                None => format!("Replace `{name}` with a rule that `foxaudit explain` lists."),
+            },
+        ),
+        SuppressionFault::NoReason => (
+            format!("`{directive}` gives no reason, so it silences nothing."),
+            format!("Write `{directive}: ` and then why this code is an exception."),
+        ),
+        SuppressionFault::NoExceptions(name) => (
+            format!("`{directive}` is unused, because no comment silences `{name}`."),
+            format!("Remove `{name}` from the comment, and fix the code or put the finding in a baseline."),
+        ),
+        SuppressionFault::Unused(names) => {
+            let names = names.join("`, `");
+            (
+                format!("`{directive}` is unused: the code that it covers has no `{names}` finding."),
+                format!("Remove `{names}` from the comment, and the comment if no rule is left."),
+            )
+        }
+    };
+    Violation::new(*span, what, fix)
 }

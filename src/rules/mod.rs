@@ -2,16 +2,28 @@
 
 use crate::analysis::Analysis;
 use crate::model::{RuleInfo, Violation};
+pub use bad_suppression::{FaultySuppression, SuppressionFault};
 
 pub struct Rule {
     pub info: RuleInfo,
-    /// Violations at one span are one finding, so a macro body is reported once.
-    pub check: fn(&Analysis) -> Vec<Violation>,
+    pub check: Check,
+}
+
+/// Violations at one span are one finding, so a macro body is reported once.
+pub enum Check {
+    Code(fn(&Analysis) -> Vec<Violation>),
+    /// Runs after the other rules, once it is known what each comment silenced.
+    Suppressions(fn(&[FaultySuppression]) -> Vec<Violation>),
 }
 
 /// Describes the rule whose `check` is in the same file, and embeds its page.
 macro_rules! rule {
     (code: $code:literal, name: $name:literal, sets: [$($set:ident),*], severity: $severity:ident,
+     memory: $memory:literal, summary: $summary:literal,) => {
+        rule! { Code, code: $code, name: $name, sets: [$($set),*], severity: $severity,
+                memory: $memory, summary: $summary, }
+    };
+    ($input:ident, code: $code:literal, name: $name:literal, sets: [$($set:ident),*], severity: $severity:ident,
      memory: $memory:literal, summary: $summary:literal,) => {
         Rule {
             info: crate::model::RuleInfo {
@@ -23,7 +35,7 @@ macro_rules! rule {
                 page: include_str!(concat!("../../rules/", $memory)),
                 summary: $summary,
             },
-            check,
+            check: crate::rules::Check::$input(check),
         }
     };
 }

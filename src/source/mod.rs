@@ -1,3 +1,14 @@
 //! Finding, reading and decoding the project's files. All input happens here.
 
+mod decode;
+pub mod discover;
 pub mod extent;
+pub mod git;
+pub mod manifest;
+pub mod paths;
+pub mod read;
+pub mod root;
+pub mod tree;
+
+pub const CONFIG_NAME: &str = "foxaudit.toml";
+pub const MANIFEST_NAME: &str = "Cargo.toml";

@@ -1,0 +1,128 @@
+//! Runs the rules over one project.
+
+use super::locate::Locator;
+use super::suppress::Suppressions;
+use super::{Scope, Workspace, trouble};
+use crate::analysis::Analysis;
+use crate::model::{Boundary, Finding, Focus, Project, Report, RuleInfo, Span, Violation};
+use crate::rules::{Check, RULES, Rule};
+use rayon::prelude::*;
+use std::cmp::Reverse;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+
+pub struct Audit {
+    pub project: Project,
+    pub boundary: Boundary,
+    /// Before any baseline.
+    pub findings: Vec<Finding>,
+}
+
+impl Audit {
+    /// Everything that is not a finding goes into `report`.
+    pub fn of(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> Audit {
+        let project = workspace.project();
+        let focus = scope.focus(&project.sources, workspace.overrides.exhaustive);
+        // A finding that touches the scope may lie under any configuration file.
+        let settings = workspace.settings_in(&Scope::whole());
+        let rules: Vec<_> = RULES.iter().filter(|rule| settings.iter().any(|some| some.selects(&rule.info))).collect();
+        let (found, boundary) = check_code(&project, &focus, &rules, workspace, report);
+        trouble::add(workspace, &project, scope, report);
+        report.coverage.add(trouble::files_audited(&project, &focus), &boundary);
+        let in_scope = if scope.is_empty() { settings } else { workspace.settings_in(scope) };
+        report.rules.extend(in_scope.iter().flat_map(|settings| &settings.rules));
+
+        let mut locator = Locator::new(workspace, &project);
+        let mut suppressions = Suppressions::new(&project);
+        let mut findings = Vec::new();
+        let mut admit =
+            |rule: &'static RuleInfo, violations, suppressions: &mut Suppressions, locator: &mut Locator| {
+                for violation in merged(rule, violations) {
+                    let is_wanted = spans(&violation).any(|span| focus.includes(span.file));
+                    if !locator.applies(rule, violation.span.file) {
+                    } else if suppressions.silence(rule, violation.span) {
+                        report.suppressed += usize::from(is_wanted);
+                    } else {
+                        findings.extend(locator.finding(rule, violation).filter(|_| is_wanted));
+                    }
+                }
+            };
+        for (rule, violations) in found {
+            admit(rule, violations, &mut suppressions, &mut locator);
+        }
+        for rule in rules {
+            if let Check::Suppressions(check) = rule.check {
+                let faults = suppressions.faults(&focus, |rule, file| locator.applies(rule, file));
+                admit(&rule.info, check(&faults), &mut suppressions, &mut locator);
+            }
+        }
+        Audit { project, boundary, findings }
+    }
+}
+
+fn check_code(
+    project: &Project,
+    focus: &Focus,
+    rules: &[&'static Rule],
+    workspace: &Workspace,
+    report: &mut Report,
+) -> (Vec<(&'static RuleInfo, Vec<Violation>)>, Boundary) {
+    let settings = workspace.settings_in(&Scope::whole());
+    // A rule may leave a finding to another only if that one runs everywhere.
+    let everywhere = rules.iter().map(|rule| &rule.info).filter(|rule| settings.iter().all(|each| each.selects(rule)));
+    let analysis = Analysis::new(project, focus, everywhere.collect());
+    let run = |rule: &&'static Rule| match rule.check {
+        Check::Code(check) => {
+            let outcome = contained(|| check(&analysis));
+            workspace.progress.finish_rule(rules.len());
+            Some((&rule.info, outcome))
+        }
+        Check::Suppressions(_) => None,
+    };
+    let (boundary, outcomes) = rayon::join(
+        || contained(|| analysis.boundary()),
+        || rules.par_iter().with_max_len(1).filter_map(run).collect::<Vec<_>>(),
+    );
+    if workspace.overrides.is_last_run {
+        std::mem::forget(analysis);
+    }
+    let mut found = Vec::new();
+    for (rule, outcome) in outcomes {
+        found.push((rule, or_failure(outcome, &format!("the rule {}", rule.name), report)));
+    }
+    (found, or_failure(boundary, "the map of the boundary", report))
+}
+
+/// `None` if `work` panics: a fault in one rule must not cost the findings of the others.
+pub(super) fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+pub(super) fn or_failure<T: Default>(outcome: Option<T>, what: &str, report: &mut Report) -> T {
+    outcome.unwrap_or_else(|| {
+        report.errors.push(format!("{what} failed on this project, which is a bug in foxaudit"));
+        T::default()
+    })
+}
+
+fn spans(violation: &Violation) -> impl Iterator<Item = Span> {
+    std::iter::once(violation.span).chain(violation.related.iter().map(|related| related.span))
+}
+
+/// One violation for each span, in order: the most severe, with the symbols of all and an end in each of their files.
+fn merged(rule: &RuleInfo, mut violations: Vec<Violation>) -> Vec<Violation> {
+    violations.sort_by_key(|violation| (violation.span, Reverse(violation.severity.unwrap_or(rule.severity))));
+    violations.dedup_by(|later, kept| {
+        let is_same = later.span == kept.span;
+        if is_same {
+            kept.symbols.append(&mut later.symbols);
+            later.related.retain(|related| !spans(kept).any(|span| span.file == related.span.file));
+            kept.related.append(&mut later.related);
+        }
+        is_same
+    });
+    for violation in &mut violations {
+        let mut seen = rustc_hash::FxHashSet::default();
+        violation.symbols.retain(|symbol| seen.insert(symbol.clone()));
+    }
+    violations
+}

@@ -1,0 +1,33 @@
+//! Locates the boundary of one project.
+
+use super::check::{contained, or_failure};
+use super::locate::Locator;
+use super::{Scope, Workspace, trouble};
+use crate::analysis::Analysis;
+use crate::model::{Location, Map, MappedSite, Report, Site};
+
+pub fn add(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut Report) {
+    let project = workspace.project();
+    let focus = scope.focus(&project.sources, workspace.overrides.exhaustive);
+    let boundary = contained(|| Analysis::new(&project, &focus, Vec::new()).boundary());
+    let boundary = or_failure(boundary, "the map of the boundary", report);
+    trouble::add(workspace, &project, scope, report);
+    report.coverage.add(trouble::files_audited(&project, &focus), &boundary);
+
+    let locator = Locator::new(workspace, &project);
+    let locate = |site: Site| {
+        let targets = site.targets.iter().filter_map(|target| locator.location(target.span)).collect();
+        let location = locator.location(site.span)?;
+        Some(MappedSite { location, symbols: site.symbols, targets, unchecked: site.unchecked })
+    };
+    map.kernels
+        .extend(boundary.kernels.into_iter().filter_map(|kernel| Some((locator.location(kernel.span)?, kernel))));
+    map.launches.extend(boundary.launches.into_iter().filter_map(locate));
+    map.ffi.extend(boundary.ffi.into_iter().filter_map(locate));
+
+    let order = |location: &Location| (location.path.clone(), location.start);
+    map.kernels.sort_by_cached_key(|(location, kernel)| (order(location), kernel.name.clone()));
+    for sites in [&mut map.launches, &mut map.ffi] {
+        sites.sort_by_cached_key(|site| (order(&site.location), site.symbols.clone()));
+    }
+}

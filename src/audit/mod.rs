@@ -1,0 +1,81 @@
+//! The pipeline: from the paths that were given to a report.
+
+mod baseline;
+mod check;
+mod identity;
+mod locate;
+mod map;
+mod progress;
+mod request;
+mod scope;
+mod suppress;
+mod trouble;
+mod workspace;
+
+pub use baseline::Baselines;
+pub use check::Audit;
+pub use progress::Progress;
+pub use request::{Filter, Request};
+pub use scope::Scope;
+pub use workspace::Workspace;
+
+use crate::model::{Finding, Map, Report};
+use crate::source::git;
+use request::Target;
+use rustc_hash::FxHashSet;
+use std::path::PathBuf;
+
+/// Audits each project that the request's paths lie in. `new_baseline` is written, then applied.
+pub fn run(request: &Request, new_baseline: Option<PathBuf>) -> Report {
+    let mut report = Report::default();
+    let mut baselines = Baselines::new(new_baseline, &request.overrides.cwd);
+    let mut found = FxHashSet::default();
+    for Target { mut workspace, scope, staged } in request.open(&mut report) {
+        let mut audit = match staged {
+            Some(changes) => audit_commit(&mut workspace, &scope, &changes, &mut report),
+            None => Audit::of(&mut workspace, &scope, &mut report),
+        };
+        found.extend(audit.findings.iter().map(|finding| finding.rule.code));
+        baselines.apply(&workspace, &scope, &mut audit.findings, &mut report);
+        report.findings.append(&mut audit.findings);
+        // The process is about to end, and freeing a project takes a good part of the time that building it did.
+        std::mem::forget((workspace, audit));
+    }
+    baselines.finish(&mut report);
+    report.rules.sort_by_key(|rule| rule.code);
+    report.rules.dedup_by_key(|rule| rule.code);
+    report.clean = report.rules.iter().copied().filter(|rule| !found.contains(rule.code)).collect();
+    report.findings.sort_by_cached_key(Finding::order);
+    report
+}
+
+/// The boundary under the request's paths, and a report that has everything but findings.
+pub fn map(request: &Request) -> (Map, Report) {
+    let (mut map, mut report) = (Map::default(), Report::default());
+    for Target { mut workspace, scope, .. } in request.open(&mut report) {
+        map::add(&mut workspace, &scope, &mut map, &mut report);
+        std::mem::forget(workspace);
+    }
+    (map, report)
+}
+
+/// The findings that touch the staged files, and those anywhere that `HEAD` does not have.
+/// A changed header or a deleted kernel breaks code whose finding need not point at it.
+fn audit_commit(workspace: &mut Workspace, staged: &Scope, changes: &git::Changes, report: &mut Report) -> Audit {
+    let mut audit = Audit::of(workspace, staged, report);
+    if changes.modified.is_empty() && changes.deleted.is_empty() {
+        return audit;
+    }
+    let everywhere = |workspace: &mut Workspace| Audit::of(workspace, &Scope::whole(), &mut Report::default()).findings;
+    let mut elsewhere = everywhere(workspace);
+    elsewhere.retain(|finding| !staged.touches(finding));
+    if !elsewhere.is_empty() {
+        changes.added.iter().for_each(|path| workspace.tree.remove(path));
+        for path in changes.modified.iter().chain(&changes.deleted) {
+            workspace.overlay(path, git::committed(&workspace.root, path));
+        }
+        let old: FxHashSet<_> = everywhere(workspace).into_iter().map(|finding| finding.fingerprint).collect();
+        audit.findings.extend(elsewhere.into_iter().filter(|finding| !old.contains(&finding.fingerprint)));
+    }
+    audit
+}

@@ -1,0 +1,166 @@
+//! The comments and debug macros that silence findings.
+
+use crate::config::Selector;
+use crate::model::{Comment, FileId, Focus, Project, RuleInfo, RuleSet, SourceFile, Span};
+use crate::rules::{FaultySuppression, SuppressionFault};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::ops::RangeInclusive;
+
+/// The rule that only configuration or a baseline can silence.
+const NO_EXCEPTIONS: &str = "atomic-add";
+/// Whether a comment that allows this rule is used is not known until the rule has run.
+const ABOUT_COMMENTS: &str = "bad-suppression";
+
+pub struct Suppressions<'p> {
+    files: FxHashMap<FileId, InFile<'p>>,
+}
+
+struct InFile<'p> {
+    source: &'p SourceFile,
+    allows: Vec<Allow>,
+    /// The lines with a `cuda-ok:` or `debug-only:` comment.
+    guard_lines: FxHashSet<u32>,
+    debug_regions: Vec<Span>,
+    /// Code that did not parse, where nothing can be said to be unused.
+    flaws: Vec<Span>,
+}
+
+/// A `foxaudit:` comment.
+struct Allow {
+    span: Span,
+    /// The offsets at which a finding may start.
+    covers: RangeInclusive<u32>,
+    directive: String,
+    rules: Vec<Allowed>,
+    /// What is wrong with it as written.
+    fault: Option<SuppressionFault>,
+}
+
+struct Allowed {
+    spelling: String,
+    selector: Selector,
+    used: bool,
+}
+
+impl<'p> Suppressions<'p> {
+    pub fn new(project: &'p Project) -> Self {
+        let mut files = FxHashMap::default();
+        let mut seen = FxHashSet::default();
+        for unit in project.units.iter().filter(|unit| !unit.comments.is_empty() || !unit.debug_regions.is_empty()) {
+            let Some(source) = project.sources.get(unit.file) else { continue };
+            let file = files.entry(unit.file).or_insert_with(|| InFile::new(source));
+            file.debug_regions.extend(&unit.debug_regions);
+            unit.comments.iter().filter(|comment| seen.insert(comment.span)).for_each(|comment| file.add(comment));
+        }
+        for unit in &project.units {
+            if let Some(file) = files.get_mut(&unit.file) {
+                file.flaws.extend(unit.flaws_seen().map(|flaw| flaw.span));
+            }
+        }
+        Suppressions { files }
+    }
+
+    /// Whether a violation of `rule` at `span` is silenced. Each comment that silences it counts as used.
+    pub fn silence(&mut self, rule: &RuleInfo, span: Span) -> bool {
+        let Some(file) = self.files.get_mut(&span.file).filter(|_| rule.name != NO_EXCEPTIONS) else { return false };
+        let mut is_allowed = false;
+        for allow in file.allows.iter_mut().filter(|allow| allow.covers.contains(&span.start)) {
+            for allowed in allow.rules.iter_mut().filter(|allowed| allowed.selector.covers(rule)) {
+                (allowed.used, is_allowed) = (true, true);
+            }
+        }
+        is_allowed || rule.sets.contains(&RuleSet::Guard) && file.is_debug_code(span)
+    }
+
+    /// The faulty comments in focus, once every other rule's violations have been offered.
+    pub fn faults(&mut self, focus: &Focus, ran: impl Fn(&RuleInfo, FileId) -> bool) -> Vec<FaultySuppression> {
+        let mut faults = Vec::new();
+        for (&id, file) in self.files.iter_mut().filter(|(id, _)| focus.includes(**id)) {
+            for allow in &mut file.allows {
+                let is_flawed = |flaw: &Span| flaw.start <= *allow.covers.end() && *allow.covers.start() <= flaw.end;
+                let is_understood = !file.flaws.iter().any(is_flawed);
+                let fault = allow.fault.take().or_else(|| allow.disuse(|rule| is_understood && ran(rule, id)));
+                let directive = allow.directive.clone();
+                faults.extend(fault.map(|fault| FaultySuppression { span: allow.span, directive, fault }));
+            }
+        }
+        faults
+    }
+}
+
+impl<'p> InFile<'p> {
+    fn new(source: &'p SourceFile) -> Self {
+        let guard_lines = FxHashSet::default();
+        InFile { source, allows: Vec::new(), guard_lines, debug_regions: Vec::new(), flaws: Vec::new() }
+    }
+
+    fn add(&mut self, comment: &Comment) {
+        let text = self.source.slice(comment.span);
+        let [allow, guards @ ..] = Comment::PREFIXES;
+        if guards.iter().filter_map(|prefix| after(text, prefix)).any(|reason| !reason.is_empty()) {
+            self.guard_lines.insert(self.source.line(comment.span.start));
+        }
+        self.allows.extend(after(text, allow).map(|directive| Allow::parse(directive, comment)));
+    }
+
+    fn is_debug_code(&self, span: Span) -> bool {
+        let start = Span { end: span.start, ..span };
+        (self.source.line(span.start)..=self.source.line(span.end)).any(|line| self.guard_lines.contains(&line))
+            || self.debug_regions.iter().any(|region| region.contains(start))
+    }
+}
+
+/// What follows `prefix` where it opens the comment or one of its lines. Prose that only mentions it is no directive.
+fn after<'t>(comment: &'t str, prefix: &str) -> Option<&'t str> {
+    let opens = |at: &usize| {
+        let before = comment[..*at].rsplit('\n').next().unwrap_or_default().trim_end();
+        before.chars().all(|c| "/*! \t".contains(c)) || before.ends_with(" //")
+    };
+    let at = comment.match_indices(prefix).map(|(at, _)| at).find(opens)?;
+    Some(comment[at + prefix.len()..].trim().trim_end_matches("*/").trim_end())
+}
+
+impl Allow {
+    fn parse(text: &str, comment: &Comment) -> Allow {
+        let (directive, reason) = text.split_at(text.find(')').map_or(text.len(), |at| at + 1));
+        let mut allow = Allow {
+            span: comment.span,
+            covers: comment.covers.start.min(comment.span.start)..=comment.covers.end.saturating_sub(1),
+            directive: directive.split_whitespace().take(20).collect::<Vec<_>>().join(" "),
+            rules: Vec::new(),
+            fault: None,
+        };
+        let (verb, list) = directive.strip_suffix(')').and_then(|call| call.split_once('(')).unwrap_or_default();
+        let names: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
+        match verb.trim() {
+            "allow" if !names.is_empty() => {}
+            "allow-file" if !names.is_empty() => allow.covers = 0..=u32::MAX,
+            _ => return Allow { fault: Some(SuppressionFault::Malformed), ..allow },
+        }
+        for name in names {
+            match name.parse::<Selector>() {
+                Ok(selector) => allow.rules.push(Allowed { spelling: name.to_owned(), selector, used: false }),
+                Err(unknown) => {
+                    let fault = SuppressionFault::UnknownRule { name: unknown.name, near_miss: unknown.near_miss };
+                    allow.fault.get_or_insert(fault);
+                }
+            }
+        }
+        if !reason.trim_start().strip_prefix(':').is_some_and(|reason| reason.contains(char::is_alphanumeric)) {
+            allow.rules.clear();
+            allow.fault.get_or_insert(SuppressionFault::NoReason);
+        }
+        allow
+    }
+
+    fn disuse(&self, ran: impl Fn(&RuleInfo) -> bool) -> Option<SuppressionFault> {
+        let unused = self.rules.iter().filter(|allowed| {
+            !allowed.used && allowed.selector != Selector::Rule(ABOUT_COMMENTS) && allowed.selector.rules().all(&ran)
+        });
+        if let Some(futile) = unused.clone().find(|allowed| allowed.selector == Selector::Rule(NO_EXCEPTIONS)) {
+            return Some(SuppressionFault::NoExceptions(futile.spelling.clone()));
+        }
+        let names: Vec<_> = unused.map(|allowed| allowed.spelling.clone()).collect();
+        (!names.is_empty()).then_some(SuppressionFault::Unused(names))
+    }
+}

@@ -1,0 +1,113 @@
+//! Says what was not audited and why, so that silence never looks like a pass.
+
+use super::check::contained;
+use super::{Scope, Workspace};
+use crate::config::Selector;
+use crate::model::{FileId, FileKind, FlawKind, Focus, MAX_NESTING, Project, Report, RuleSet, Skipped, Unit};
+use crate::source::paths;
+use rayon::prelude::*;
+use rustc_hash::FxHashSet;
+use std::collections::BTreeMap;
+use std::path::Path;
+
+/// To be called after the rules, which parse the bodies that they need.
+pub fn add(workspace: &Workspace, project: &Project, scope: &Scope, report: &mut Report) {
+    broken_configuration(workspace, scope, report);
+    stale_citations(workspace, scope, report);
+    let mut skipped: Vec<_> = unreadable(workspace, scope).chain(flawed(workspace, project, scope)).collect();
+    skipped.sort();
+    report.skipped.append(&mut skipped);
+
+    let lowered = lowered_files(project);
+    for file in scope.paths().filter_map(|path| workspace.tree.get(path)) {
+        if !is_always_audited(file.kind) && !lowered.contains(&file.id) {
+            let path = workspace.shown(&file.path);
+            report
+                .notes
+                .push(format!("{path}: not audited: no CUDA file includes it and Rust imports nothing from it"));
+        }
+    }
+}
+
+pub fn files_audited(project: &Project, focus: &Focus) -> usize {
+    let lowered = lowered_files(project);
+    let files = project.sources.iter().filter(|file| focus.includes(file.id));
+    files.filter(|file| is_always_audited(file.kind) || lowered.contains(&file.id)).count()
+}
+
+fn lowered_files(project: &Project) -> FxHashSet<FileId> {
+    project.units.iter().map(|unit| unit.file).collect()
+}
+
+/// C and C++ files matter only when CUDA or Rust code refers to them.
+fn is_always_audited(kind: FileKind) -> bool {
+    kind.is_cuda() || kind == FileKind::Rust
+}
+
+fn broken_configuration(workspace: &Workspace, scope: &Scope, report: &mut Report) {
+    for (folder, error) in &workspace.configuration.errors {
+        let matters = folder.as_os_str().is_empty() || scope.overlaps(folder);
+        let list = if matters { &mut report.errors } else { &mut report.notes };
+        list.push(error.describe(&workspace.overrides.cwd));
+    }
+}
+
+fn stale_citations(workspace: &Workspace, scope: &Scope, report: &mut Report) {
+    let mut folders: Vec<_> = workspace.settings_in(scope).iter().filter_map(|each| each.memory_dir.as_ref()).collect();
+    folders.sort();
+    folders.dedup();
+    let contract = Selector::All.rules().filter(|rule| rule.sets.contains(&RuleSet::Contract));
+    let pages: std::collections::BTreeSet<_> = contract.map(|rule| rule.memory).collect();
+    for folder in folders {
+        let shown = paths::shown(folder, &workspace.overrides.cwd);
+        let missing = pages.iter().filter(|page| !folder.join(page).is_file());
+        report.notes.extend(missing.map(|page| format!("stale citation: {page} is not in {shown}")));
+    }
+}
+
+fn unreadable(workspace: &Workspace, scope: &Scope) -> impl Iterator<Item = Skipped> {
+    workspace.tree.unreadable().map(|(path, cause)| Skipped {
+        path: workspace.shown(path),
+        reason: format!("could not be audited: {cause}"),
+        fatal: scope.names(path) || scope.contains(path) && paths::kind(path).is_none_or(is_always_audited),
+    })
+}
+
+fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skipped> {
+    let strict = workspace.overrides.strict;
+    let is_read_in_full = |path: &Path| if strict { scope.contains(path) } else { scope.names(path) };
+    let in_full = |unit: &&Unit| project.sources.get(unit.file).is_some_and(|file| is_read_in_full(&file.path));
+    let units: Vec<_> = project.units.iter().map(|unit| &**unit).filter(in_full).collect();
+    units.par_iter().flat_map(|unit| &unit.items).for_each(|item| {
+        contained(|| item.function()?.body.as_ref().map(|body| body.get()));
+    });
+
+    // For each file, the first refusal if there is one, or else the first syntax error.
+    let mut worst = BTreeMap::new();
+    for flaw in project.units.iter().flat_map(|unit| unit.flaws_seen()) {
+        let rank = (flaw.kind == FlawKind::Syntax, flaw.span.start);
+        let kept = worst.entry(flaw.span.file).or_insert((rank, flaw.kind));
+        if rank < kept.0 {
+            *kept = (rank, flaw.kind);
+        }
+    }
+    let skipped = worst.into_iter().filter_map(|(file, ((is_syntax, offset), kind))| {
+        let file = project.sources.get(file)?;
+        let fatal = scope.contains(&file.path) && (strict || !is_syntax);
+        Some(Skipped { path: workspace.shown(&file.path), reason: reason(kind, file.line(offset)), fatal })
+    });
+    skipped.collect()
+}
+
+fn reason(kind: FlawKind, line: u32) -> String {
+    match kind {
+        FlawKind::Syntax => format!("only partly parsed: syntax error at line {line}"),
+        FlawKind::Nesting => {
+            format!("could not be audited: nesting at line {line} is past the limit of {MAX_NESTING} levels")
+        }
+        FlawKind::MacroBudget(tokens) => {
+            format!("could not be audited: macro expansion at line {line} is past the limit of {tokens} tokens")
+        }
+        FlawKind::Internal => format!("could not be audited: foxaudit failed at line {line}, which is a bug"),
+    }
+}

@@ -1,0 +1,38 @@
+//! Writes a first configuration file.
+
+use super::{Console, Outcome, Status};
+use crate::config::Overrides;
+use crate::source::{CONFIG_NAME, paths};
+use std::fs::File;
+use std::io::{ErrorKind, Write};
+
+const TEMPLATE: &str = r#"# Settings for foxaudit. Every key is optional; `foxaudit explain` lists the rules and their sets.
+
+# Use ["defects"] for real faults only, without the house policy.
+select = ["contract", "guard", "defects"]
+# ignore = ["double-math"]
+
+# The least severity that fails a run: low, high, blocker or never.
+fail-on = "high"
+
+# Make this folder the project, even inside a larger repository.
+# root = true
+
+# exclude = ["third_party"]
+
+# Create it with `foxaudit --write-baseline foxaudit-baseline.json`.
+# baseline = "foxaudit-baseline.json"
+
+# [per-path-ignores]
+# "examples/**" = ["guard"]
+"#;
+
+pub fn run(overrides: &Overrides, console: Console) -> Outcome {
+    let path = overrides.root.as_ref().unwrap_or(&overrides.cwd).join(CONFIG_NAME);
+    let shown = paths::shown(&path, &overrides.cwd);
+    match File::create_new(&path).and_then(|mut file| file.write_all(TEMPLATE.as_bytes())) {
+        Ok(()) => console.print(&format!("Wrote {shown}\n")).map(|()| Status::Clean),
+        Err(error) if error.kind() == ErrorKind::AlreadyExists => Err(format!("{shown}: already exists")),
+        Err(error) => Err(format!("{shown}: cannot be written: {error}")),
+    }
+}

@@ -1,0 +1,133 @@
+//! The outcome of an audit, ready to be written in any format.
+
+use super::{Boundary, Name, Position, RuleInfo, Severity, SourceFile, Span};
+use std::cmp::Reverse;
+use std::path::Path;
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct Report {
+    /// The paths as they were given, less those passed over.
+    pub reviewed: Vec<String>,
+    pub findings: Vec<Finding>,
+    /// The rules that ran and found nothing, not even in the baseline.
+    pub clean: Vec<&'static RuleInfo>,
+    /// The rules that ran.
+    pub rules: Vec<&'static RuleInfo>,
+    pub skipped: Vec<Skipped>,
+    pub coverage: Coverage,
+    pub suppressed: usize,
+    pub baselined: usize,
+    pub notes: Vec<String>,
+    /// Each of these makes the audit incomplete.
+    pub errors: Vec<String>,
+}
+
+impl Report {
+    pub fn is_complete(&self) -> bool {
+        self.errors.is_empty() && !self.skipped.iter().any(|skipped| skipped.fatal)
+    }
+}
+
+/// A violation that settings and suppressions have let through.
+#[derive(Clone, Debug)]
+pub struct Finding {
+    pub rule: &'static RuleInfo,
+    pub severity: Severity,
+    /// Whether it is at or above the `fail-on` level that governs its file.
+    pub fails: bool,
+    pub location: Location,
+    pub what: String,
+    pub fix: String,
+    pub memory: String,
+    pub symbols: Vec<Name>,
+    pub related: Vec<(Location, String)>,
+    pub identity: Identity,
+    /// Equal between runs, and different for each finding of a run.
+    pub fingerprint: String,
+}
+
+impl Finding {
+    /// The primary location, then the related ones.
+    pub fn locations(&self) -> impl Iterator<Item = &Location> {
+        std::iter::once(&self.location).chain(self.related.iter().map(|(location, _)| location))
+    }
+
+    pub fn order(&self) -> impl Ord + use<> {
+        let Location { path, start, .. } = &self.location;
+        (Reverse(self.severity), path.clone(), start.line, self.rule.code, self.location.span.range().start)
+    }
+}
+
+/// What makes a finding the same one after lines have moved or been reformatted.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Identity {
+    /// From the project root.
+    pub path: String,
+    pub item: String,
+    pub rule: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug)]
+pub struct Location {
+    pub root: Arc<Path>,
+    pub file: Arc<SourceFile>,
+    /// From the working directory, with forward slashes.
+    pub path: String,
+    pub span: Span,
+    pub start: Position,
+    pub end: Position,
+}
+
+/// A file that was not audited, or not all of it.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Skipped {
+    /// From the working directory.
+    pub path: String,
+    pub reason: String,
+    /// Whether it makes the audit incomplete; if not, it is only a note.
+    pub fatal: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, serde::Serialize)]
+pub struct Coverage {
+    pub files: usize,
+    pub kernels: usize,
+    pub launches: usize,
+    pub launches_checked: usize,
+    pub arguments: usize,
+    pub arguments_typed: usize,
+    pub ffi: usize,
+    pub ffi_checked: usize,
+}
+
+impl Coverage {
+    pub fn add(&mut self, files: usize, boundary: &Boundary) {
+        self.files += files;
+        self.kernels += boundary.kernels.len();
+        self.launches += boundary.launches.len();
+        for launch in boundary.launches.iter().filter(|site| site.unchecked.is_none()) {
+            self.launches_checked += 1;
+            self.arguments += launch.arguments;
+            self.arguments_typed += launch.arguments_typed;
+        }
+        self.ffi += boundary.ffi.len();
+        self.ffi_checked += boundary.ffi.iter().filter(|site| site.unchecked.is_none()).count();
+    }
+}
+
+/// The boundary with its places located, for `foxaudit map`.
+#[derive(Default)]
+pub struct Map {
+    pub kernels: Vec<(Location, super::Definition)>,
+    pub launches: Vec<MappedSite>,
+    pub ffi: Vec<MappedSite>,
+}
+
+pub struct MappedSite {
+    pub location: Location,
+    pub symbols: Vec<Name>,
+    pub targets: Vec<Location>,
+    pub unchecked: Option<super::Unchecked>,
+}

@@ -1,0 +1,37 @@
+//! What goes to stderr beside a report.
+
+use super::text::{Palette, counted, inert};
+use crate::model::{Coverage, Report, Severity};
+
+/// What a reader should know before taking the report for the whole truth.
+pub fn notes(report: &Report, palette: Palette) -> String {
+    let hidden = [(report.suppressed, "suppressions"), (report.baselined, "the baseline")];
+    let hidden = hidden.into_iter().filter(|(count, _)| *count > 0);
+    let hidden = hidden.map(|(count, by)| format!("{} hidden by {by}", counted(count, "finding")));
+    let lines = skipped(report, false).chain(report.notes.iter().cloned()).chain(hidden);
+    let label = palette.severity(Severity::Low, "note:");
+    lines.chain([coverage(&report.coverage)]).map(|line| format!("{label} {}\n", inert(&line))).collect()
+}
+
+/// Why the audit is incomplete, if it is.
+pub fn errors(report: &Report, palette: Palette) -> String {
+    skipped(report, true).chain(report.errors.iter().cloned()).map(|line| error(&line, palette)).collect()
+}
+
+pub fn error(message: &str, palette: Palette) -> String {
+    format!("{} {}\n", palette.severity(Severity::Blocker, "error:"), inert(message))
+}
+
+fn skipped(report: &Report, fatal: bool) -> impl Iterator<Item = String> {
+    let files = report.skipped.iter().filter(move |file| file.fatal == fatal);
+    files.map(|file| format!("{}: {}", file.path, file.reason))
+}
+
+fn coverage(coverage: &Coverage) -> String {
+    let Coverage { files, launches, launches_checked, ffi, ffi_checked, .. } = *coverage;
+    let hint = if launches_checked < launches || ffi_checked < ffi { "; `foxaudit map` explains the rest" } else { "" };
+    let files = counted(files, "file");
+    format!(
+        "checked {launches_checked} of {launches} launches and {ffi_checked} of {ffi} FFI declarations in {files}{hint}"
+    )
+}

@@ -1,0 +1,86 @@
+//! SARIF 2.1.0, with all that GitHub's code scanning requires.
+
+use super::text::{self, counted, level};
+use crate::model::{Finding, Location, Report, RuleInfo};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde_json::{Value, json};
+
+/// GitHub refuses a run with more. The most severe come first.
+const MOST_RESULTS: usize = 25_000;
+const NOT_IN_URI_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+
+pub fn render(report: &Report) -> String {
+    let mut rules: Vec<_> = report.rules.iter().copied().chain(report.findings.iter().map(|each| each.rule)).collect();
+    rules.sort_by_key(|rule| rule.code);
+    rules.dedup_by_key(|rule| rule.code);
+    let results = report.findings.iter().take(MOST_RESULTS).map(|finding| result(finding, &rules));
+    text::json(&json!({
+        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
+        "version": "2.1.0",
+        "runs": [{
+            "tool": { "driver": {
+                "name": "foxaudit",
+                "version": env!("CARGO_PKG_VERSION"),
+                "rules": rules.iter().copied().map(descriptor).collect::<Vec<_>>(),
+            } },
+            "invocations": [{
+                "executionSuccessful": report.is_complete(),
+                "toolExecutionNotifications": notifications(report),
+            }],
+            "columnKind": "unicodeCodePoints",
+            "results": results.collect::<Vec<_>>(),
+        }],
+    }))
+}
+
+fn descriptor(rule: &RuleInfo) -> Value {
+    json!({
+        "id": rule.code,
+        "name": rule.name,
+        "shortDescription": { "text": rule.summary },
+        "fullDescription": { "text": format!("{}. `foxaudit explain {}` says why it matters.", rule.summary, rule.name) },
+        "help": { "text": rule.page, "markdown": rule.page },
+        "defaultConfiguration": { "level": level(rule.severity) },
+    })
+}
+
+fn result(finding: &Finding, rules: &[&RuleInfo]) -> Value {
+    let mut message = plain(&format!("{} {}", finding.what, finding.fix));
+    let mut related = Vec::new();
+    for (id, (location, label)) in (1..).zip(&finding.related) {
+        // A viewer shows a related location only where the message links to it.
+        message += &format!("\n[{}]({id})", plain(label));
+        related.push(json!({ "id": id, "physicalLocation": physical(location), "message": { "text": plain(label) } }));
+    }
+    json!({
+        "ruleId": finding.rule.code,
+        "ruleIndex": rules.partition_point(|rule| rule.code < finding.rule.code),
+        "level": level(finding.severity),
+        "message": { "text": message },
+        "locations": [{ "physicalLocation": physical(&finding.location) }],
+        "relatedLocations": related,
+        "partialFingerprints": { "foxaudit/v1": finding.fingerprint },
+        "properties": { "memory": finding.memory },
+    })
+}
+
+fn physical(Location { file, start, end, .. }: &Location) -> Value {
+    json!({
+        "artifactLocation": { "uri": utf8_percent_encode(&file.display_path(), NOT_IN_URI_PATH).to_string() },
+        "region": { "startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column },
+    })
+}
+
+fn notifications(report: &Report) -> Vec<Value> {
+    let skipped = report.skipped.iter().map(|file| (file.fatal, format!("{}: {}", file.path, file.reason)));
+    let errors = report.errors.iter().map(|error| (true, error.clone()));
+    let left_out = report.findings.len().checked_sub(MOST_RESULTS).filter(|count| *count > 0);
+    let left_out = left_out.map(|count| (false, format!("{} did not fit in one run", counted(count, "finding"))));
+    let notification = |(fatal, message): (bool, String)| json!({ "level": if fatal { "error" } else { "warning" }, "message": { "text": plain(&message) } });
+    errors.chain(skipped).chain(left_out).map(notification).collect()
+}
+
+/// In a message, brackets followed by a parenthesis would make a link.
+fn plain(text: &str) -> String {
+    text.replace('[', "\\[").replace(']', "\\]")
+}

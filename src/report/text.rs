@@ -1,0 +1,115 @@
+//! The words, colours and escaping that the formats share.
+
+use crate::model::{Finding, Severity};
+use anstyle::{AnsiColor, Style};
+use std::borrow::Cow;
+use std::fmt::Write;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Palette {
+    Plain,
+    Coloured,
+}
+
+impl Palette {
+    pub fn paint(self, style: Style, text: &str) -> String {
+        match self {
+            Palette::Plain => text.to_owned(),
+            Palette::Coloured => format!("{style}{text}{style:#}"),
+        }
+    }
+
+    pub fn bold(self, text: &str) -> String {
+        self.paint(Style::new().bold(), text)
+    }
+
+    pub fn severity(self, severity: Severity, text: &str) -> String {
+        let colour = match severity {
+            Severity::Blocker => AnsiColor::Red,
+            Severity::High => AnsiColor::Yellow,
+            Severity::Low => AnsiColor::Cyan,
+        };
+        self.paint(colour.on_default().bold(), text)
+    }
+}
+
+pub fn severity_name(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Blocker => "BLOCKER",
+        Severity::High => "HIGH",
+        Severity::Low => "LOW",
+    }
+}
+
+/// The word that compilers and SARIF have for a severity.
+pub fn level(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Blocker => "error",
+        Severity::High => "warning",
+        Severity::Low => "note",
+    }
+}
+
+/// `1 launch`, `2 launches`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// Whether a character could move a terminal's cursor, start a line or reorder the text around it.
+pub fn is_active(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+}
+
+/// `text` as one line that a terminal only displays.
+pub fn inert(text: &str) -> Cow<'_, str> {
+    if !text.contains(is_active) {
+        return text.into();
+    }
+    let mut line = String::with_capacity(text.len());
+    for c in text.chars() {
+        if is_active(c) { line.extend(c.escape_default()) } else { line.push(c) }
+    }
+    line.into()
+}
+
+/// A path that opens a line, where a CI runner would take `::` for the start of a command.
+pub fn leading_path(path: &str) -> String {
+    let anchor = if path.trim_start().starts_with("::") { "./" } else { "" };
+    format!("{anchor}{}", inert(path))
+}
+
+/// Indented JSON, in which the characters that JSON allows and a terminal acts on are escaped too.
+pub fn json(value: &impl serde::Serialize) -> String {
+    let raw = serde_json::to_string_pretty(value).unwrap_or_default();
+    let mut text = String::with_capacity(raw.len() + 1);
+    for c in raw.chars() {
+        if c != '\n' && is_active(c) {
+            let _ = write!(text, "\\u{:04x}", u32::from(c));
+        } else {
+            text.push(c);
+        }
+    }
+    text + "\n"
+}
+
+/// One of a finding's sentences, with the places that it names spelled from the working directory and not the root.
+pub fn from_cwd(finding: &Finding, sentence: &str) -> String {
+    let moved = finding.locations().map(|location| (location.file.display_path() + ":", &location.path));
+    let moved: Vec<_> = moved.filter(|(from_root, path)| from_root[..from_root.len() - 1] != ***path).collect();
+    let (mut text, mut rest) = (String::new(), sentence);
+    while !rest.is_empty() {
+        if let Some((from_root, path)) = moved.iter().find(|(from_root, _)| rest.starts_with(from_root)) {
+            text += path;
+            rest = &rest[from_root.len() - 1..];
+        }
+        let (word, after) = rest.split_at(rest.find([' ', '(']).map_or(rest.len(), |at| at + 1));
+        text += word;
+        rest = after;
+    }
+    text
+}

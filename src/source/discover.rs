@@ -1,0 +1,139 @@
+//! Walks a project for its sources, manifests and configuration files.
+
+use super::read::Unreadable;
+use super::{CONFIG_NAME, MANIFEST_NAME, paths, root};
+use ignore::{DirEntry, WalkBuilder};
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// Folders that tools keep for themselves.
+const NEVER_SOURCE: [&str; 7] = [".git", ".hg", ".jj", ".svn", ".venv", ".cargo", "node_modules"];
+
+pub struct Walk {
+    pub root: Arc<Path>,
+    pub gitignore: bool,
+    /// Given absolute paths.
+    pub excludes: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+}
+
+/// Paths are relative to the root.
+#[derive(Default)]
+pub struct Listing {
+    /// Each source file, and why it is known to be unreadable, if it is. Unreadable folders are here too.
+    pub sources: BTreeMap<PathBuf, Option<Unreadable>>,
+    pub manifests: Vec<PathBuf>,
+    /// The folders that hold a configuration file.
+    pub configured: Vec<PathBuf>,
+}
+
+impl Walk {
+    /// Everything under the root, and under the `named` paths even where ignore files hide them.
+    pub fn list<'a>(&self, named: impl Iterator<Item = &'a Path>) -> Listing {
+        let mut listing = Listing::default();
+        let mut folders = rustc_hash::FxHashSet::default();
+        self.walk(&self.root, &mut listing, &mut folders);
+        for path in named {
+            if !listing.sources.contains_key(path) && !folders.contains(path) {
+                let unseen = path.ancestors().skip(1).filter(|folder| !folders.contains(*folder));
+                for file in unseen.flat_map(|folder| [folder.join(CONFIG_NAME), folder.join(MANIFEST_NAME)]) {
+                    if self.root.join(&file).is_file() {
+                        listing.add(file, None);
+                    }
+                }
+                self.walk(&self.root.join(path), &mut listing, &mut folders);
+            }
+        }
+        for paths in [&mut listing.manifests, &mut listing.configured] {
+            paths.sort();
+            paths.dedup();
+        }
+        listing
+    }
+
+    fn walk(&self, start: &Path, listing: &mut Listing, folders: &mut rustc_hash::FxHashSet<PathBuf>) {
+        if !start.is_dir() {
+            if start.symlink_metadata().is_ok() {
+                listing.add(paths::relative(start, &self.root), obstacle(start));
+            }
+            return;
+        }
+        let in_git = root::git_top_level(start).is_some();
+        let excludes = self.excludes.clone();
+        let walker = WalkBuilder::new(start)
+            .standard_filters(false)
+            .git_ignore(self.gitignore)
+            .git_exclude(self.gitignore)
+            .parents(self.gitignore && in_git && start == &*self.root)
+            .require_git(in_git)
+            .filter_entry(move |entry| is_wanted(entry) && !excludes(entry.path()))
+            .build();
+        for entry in walker {
+            match entry {
+                Ok(entry) => {
+                    let path = paths::relative(entry.path(), &self.root);
+                    match entry.file_type() {
+                        Some(kind) if kind.is_dir() => drop(folders.insert(path)),
+                        Some(kind) if kind.is_file() => listing.add(path, None),
+                        _ if self.is_second_name(entry.path()) => {}
+                        _ => listing.add(path, obstacle(entry.path())),
+                    }
+                }
+                Err(error) => {
+                    if let (Some(path), Some(cause)) = (failed_path(&error), error.io_error()) {
+                        let cause = Unreadable::Io(cause.kind().to_string());
+                        listing.sources.insert(paths::relative(path, &self.root), Some(cause));
+                    }
+                }
+            }
+        }
+    }
+
+    /// A link to a folder, or to a source that the walk finds under its own name.
+    fn is_second_name(&self, link: &Path) -> bool {
+        dunce::canonicalize(link).is_ok_and(|target| {
+            let is_found_anyway = target != link && target.starts_with(&self.root) && paths::kind(&target).is_some();
+            is_found_anyway || target.is_dir()
+        })
+    }
+}
+
+impl Listing {
+    fn add(&mut self, path: PathBuf, obstacle: Option<Unreadable>) {
+        if paths::kind(&path).is_some() {
+            self.sources.insert(path, obstacle);
+        } else if path.ends_with(MANIFEST_NAME) {
+            self.manifests.push(path);
+        } else if path.ends_with(CONFIG_NAME) {
+            self.configured.extend(path.parent().map(Path::to_owned));
+        }
+    }
+}
+
+fn is_wanted(entry: &DirEntry) -> bool {
+    let (name, path) = (entry.file_name(), entry.path());
+    if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+        // A Rust module may be called `target` too.
+        let is_module = || path.join("mod.rs").exists() || path.with_extension("rs").exists();
+        return !NEVER_SOURCE.iter().any(|never| name == *never) && (name != "target" || is_module());
+    }
+    // The lock files of Emacs and the resource forks of macOS.
+    let is_litter = matches!(name.as_encoded_bytes(), [b'.', b'#' | b'_', ..]);
+    !is_litter && (paths::kind(path).is_some() || name == MANIFEST_NAME || name == CONFIG_NAME)
+}
+
+fn obstacle(path: &Path) -> Option<Unreadable> {
+    match fs::metadata(path) {
+        Ok(metadata) => (!metadata.is_file()).then_some(Unreadable::Special),
+        Err(error) => Some(error.into()),
+    }
+}
+
+fn failed_path(error: &ignore::Error) -> Option<&Path> {
+    match error {
+        ignore::Error::WithPath { path, .. } => Some(path),
+        ignore::Error::WithDepth { err, .. } => failed_path(err),
+        _ => None,
+    }
+}

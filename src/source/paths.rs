@@ -1,0 +1,59 @@
+//! Path arithmetic.
+
+use crate::model::FileKind;
+use std::io;
+use std::path::{Component, Path, PathBuf};
+
+pub fn kind(path: &Path) -> Option<FileKind> {
+    Some(match path.extension()?.to_str()? {
+        "rs" => FileKind::Rust,
+        "cu" | "CU" => FileKind::Cuda,
+        "cuh" | "CUH" => FileKind::CudaHeader,
+        "h" | "hpp" | "hh" | "hxx" | "inl" => FileKind::Header,
+        "cpp" | "cc" | "cxx" => FileKind::Cpp,
+        "c" => FileKind::C,
+        _ => return None,
+    })
+}
+
+/// The absolute path with no link or `..` among its folders. Its last parts need not exist.
+pub fn resolve(path: &Path) -> io::Result<PathBuf> {
+    let path = std::path::absolute(path)?;
+    match (path.parent(), path.file_name()) {
+        (Some(folder), Some(name)) if !path.is_dir() => Ok(resolve(folder)?.join(name)),
+        _ => dunce::canonicalize(path),
+    }
+}
+
+/// Takes `.` and `..` out without asking the file system.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if tidy.file_name().is_some() => drop(tidy.pop()),
+            _ => tidy.push(part),
+        }
+    }
+    tidy
+}
+
+/// The way from the folder `base` to `path`, both absolute.
+pub fn relative(path: &Path, base: &Path) -> PathBuf {
+    let mut up = PathBuf::new();
+    for ancestor in base.ancestors() {
+        if let Ok(rest) = path.strip_prefix(ancestor) {
+            return up.components().chain(rest.components()).collect();
+        }
+        up.push("..");
+    }
+    path.to_owned()
+}
+
+/// `path` as reports spell it: from `base`, with forward slashes.
+pub fn shown(path: &Path, base: &Path) -> String {
+    match relative(path, base).to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/") {
+        empty if empty.is_empty() => ".".to_owned(),
+        shown => shown,
+    }
+}
