@@ -1,0 +1,89 @@
+//! The attributes that matter to an audit.
+
+use super::strings;
+use super::token::{Kind, Tokens};
+use crate::model::{Alignment, Marks, Name, Repr, Role, Scalar};
+
+#[derive(Clone, Default)]
+pub struct Attributes {
+    pub marks: Marks,
+    pub role: Option<Role>,
+    /// On a module: every function in it is device code.
+    pub device_module: bool,
+    /// The predicate of `cfg`.
+    pub condition: Option<Name>,
+    /// `link_name` or `path`.
+    pub renamed: Option<Name>,
+    pub repr: Option<Repr>,
+    pub integer_repr: Option<Scalar>,
+    pub alignment: Alignment,
+}
+
+impl Attributes {
+    /// Reads the attributes that start at `at`, and returns where they end.
+    pub fn read(tokens: &Tokens, mut at: usize) -> (Attributes, usize) {
+        let mut attributes = Attributes::default();
+        while tokens.is(at, b'#') {
+            let is_inner = tokens.is(at + 1, b'!');
+            at += 1 + usize::from(is_inner);
+            if !tokens.opens(at, b'[') {
+                break;
+            }
+            if !is_inner {
+                attributes.add(tokens, at + 1);
+            }
+            at = tokens.after(at);
+        }
+        (attributes, at)
+    }
+
+    /// Whether this is the stand-in for a build without CUDA.
+    pub fn is_stub(&self) -> bool {
+        self.condition.as_ref().is_some_and(|condition| {
+            condition.starts_with("not(")
+                && !condition.starts_with("not(all(")
+                && (condition.contains("\"cuda\"") || condition.contains("\"gpu\""))
+        })
+    }
+
+    fn add(&mut self, tokens: &Tokens, start: usize) {
+        let mut last = start;
+        while tokens.starts(last + 1, "::") {
+            last += 3;
+        }
+        let arguments = tokens.inside(last + 1);
+        match tokens.word(last) {
+            "test" | "rstest" | "test_case" => self.marks.test = true,
+            "cold" => self.marks.cold = true,
+            "kernel" => self.role = Some(Role::Kernel),
+            "entry" if tokens.context.file.text.contains("cutile") => self.role = Some(Role::Kernel),
+            "device" | "gpu_only" => self.role = self.role.or(Some(Role::Device)),
+            "module" => self.device_module = tokens.context.file.text.contains("cutile"),
+            "cfg" => self.condition = Some(tokens.spell(arguments).into()),
+            "cfg_attr" if start < 2 || tokens.is(start - 2, b'#') => {
+                tokens
+                    .split(arguments)
+                    .into_iter()
+                    .skip(1)
+                    .filter(|part| tokens.word(part.start) != "cfg_attr")
+                    .for_each(|part| self.add(tokens, part.start));
+            }
+            "link_name" | "path" if tokens.kind(last + 2) == Some(Kind::Str) => {
+                self.renamed = Some(strings::value(tokens.text(last + 2)).into())
+            }
+            "repr" => {
+                for at in tokens.level(arguments) {
+                    let number = tokens.text(at + 2).parse().ok().filter(|_| tokens.is_group(at + 1));
+                    match tokens.word(at) {
+                        "C" => self.repr = Some(Repr::C),
+                        "transparent" => self.repr = Some(Repr::Transparent),
+                        "align" => self.alignment.at_least = number,
+                        "packed" => self.alignment.packed_to = number.or(Some(1)),
+                        word => self.integer_repr = Scalar::from_rust_name(word).or(self.integer_repr),
+                    }
+                }
+            }
+            _ => {}
+        }
+    }
+}

@@ -1,0 +1,245 @@
+//! A lexer that accepts anything. It runs over every file, so it allocates nothing for a token.
+
+use super::token::{Kind, Token};
+use crate::model::{SourceFile, Span};
+use std::ops::Range;
+
+pub struct Lexed {
+    /// Balanced, even if the text is not.
+    pub tokens: Vec<Token>,
+    /// Where the text stopped making sense.
+    pub broken: Option<Span>,
+    /// Ordinary comments, not documentation.
+    pub comments: Vec<Span>,
+}
+
+pub fn lex(file: &SourceFile, range: Range<usize>) -> Lexed {
+    let mut lexer = Lexer::new(file, range.clone());
+    let mut tokens = Vec::with_capacity(range.len() / 4);
+    tokens.extend(&mut lexer);
+    let mut broken = lexer.broken;
+    if !link(&mut tokens) {
+        let (balanced, first_repair) = super::repair::balance(file, tokens);
+        tokens = balanced;
+        link(&mut tokens);
+        broken = broken.or(first_repair);
+    }
+    Lexed { tokens, broken, comments: lexer.comments }
+}
+
+/// Ties each opener to its closer. False if they do not pair up.
+pub fn link(tokens: &mut [Token]) -> bool {
+    let mut open = Vec::new();
+    for at in 0..tokens.len() {
+        match tokens[at].kind {
+            Kind::Open(_) => open.push(at),
+            Kind::Close(delimiter) => match open.pop() {
+                Some(opener) if tokens[opener].kind == Kind::Open(delimiter) => {
+                    tokens[opener].link = (at - opener) as u32
+                }
+                _ => return false,
+            },
+            _ => {}
+        }
+    }
+    open.is_empty()
+}
+
+pub struct Lexer<'s> {
+    file: &'s SourceFile,
+    bytes: &'s [u8],
+    at: usize,
+    broken: Option<Span>,
+    comments: Vec<Span>,
+}
+
+const IS_WORD: [bool; 256] = {
+    let mut table = [false; 256];
+    let mut byte = 0;
+    while byte < 256 {
+        table[byte] = byte >= 128 || (byte as u8).is_ascii_alphanumeric() || byte as u8 == b'_';
+        byte += 1;
+    }
+    table
+};
+
+impl Iterator for Lexer<'_> {
+    type Item = Token;
+
+    #[inline]
+    fn next(&mut self) -> Option<Token> {
+        loop {
+            self.skip_while(|byte| byte <= b' ');
+            let start = self.at;
+            let byte = *self.bytes.get(start)?;
+            self.at += 1;
+            let mut joint = false;
+            let kind = match byte {
+                b'0'..=b'9' => self.number(start),
+                _ if IS_WORD[byte as usize] => self.word(start),
+                b'(' | b'[' | b'{' => Kind::Open(byte),
+                b')' => Kind::Close(b'('),
+                b']' => Kind::Close(b'['),
+                b'}' => Kind::Close(b'{'),
+                b'"' => self.string(start),
+                b'\'' => self.quote(),
+                b'/' if matches!(self.peek(0), b'/' | b'*') => {
+                    self.comment(start);
+                    continue;
+                }
+                _ => {
+                    joint = matches!(self.peek(0), b':' | b'=' | b'<' | b'>' | b'&' | b'|' | b'.' | b'-');
+                    Kind::Punct(byte)
+                }
+            };
+            return Some(Token { joint, ..Token::new(kind, Span::new(self.file.id, start..self.at)) });
+        }
+    }
+}
+
+impl<'s> Lexer<'s> {
+    pub fn new(file: &'s SourceFile, range: Range<usize>) -> Self {
+        let bytes = file.text.as_bytes().get(..range.end).unwrap_or_default();
+        Lexer { file, bytes, at: range.start, broken: None, comments: Vec::new() }
+    }
+
+    fn peek(&self, ahead: usize) -> u8 {
+        self.bytes.get(self.at + ahead).copied().unwrap_or(0)
+    }
+
+    fn rest(&self) -> &'s [u8] {
+        self.bytes.get(self.at..).unwrap_or_default()
+    }
+
+    #[inline]
+    fn skip_while(&mut self, keep: impl Fn(u8) -> bool) {
+        let rest = self.rest();
+        self.at += rest.iter().position(|&byte| !keep(byte)).unwrap_or(rest.len());
+    }
+
+    fn skip_line(&mut self) {
+        self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
+    }
+
+    /// The first string or comment that never ends stops at its line, so that the code below is still read.
+    fn unterminated(&mut self, start: usize) {
+        if self.broken.is_some() {
+            self.at = self.bytes.len();
+        } else {
+            self.broken = Some(Span::new(self.file.id, start..start + 1));
+            self.at = start;
+            self.skip_line();
+        }
+    }
+
+    #[inline]
+    fn word(&mut self, start: usize) -> Kind {
+        self.skip_while(|byte| IS_WORD[byte as usize]);
+        if !matches!(self.peek(0), b'"' | b'#' | b'\'') {
+            return Kind::Ident;
+        }
+        match (&self.bytes[start..self.at], self.peek(0)) {
+            (b"b" | b"c", b'"') => {
+                self.at += 1;
+                self.string(start)
+            }
+            (b"b", b'\'') => {
+                self.at += 1;
+                self.quote()
+            }
+            (b"r" | b"br" | b"cr", b'"' | b'#') => self.raw(start),
+            _ => Kind::Ident,
+        }
+    }
+
+    fn raw(&mut self, start: usize) -> Kind {
+        let hashes = self.rest().iter().take_while(|&&byte| byte == b'#').count();
+        self.at += hashes;
+        if self.peek(0) != b'"' {
+            self.skip_while(|byte| IS_WORD[byte as usize]);
+            return Kind::Ident;
+        }
+        self.at += 1;
+        let closer = format!("\"{}", "#".repeat(hashes));
+        match memchr::memmem::find(self.rest(), closer.as_bytes()) {
+            Some(length) => self.at += length + closer.len(),
+            None => self.unterminated(start),
+        }
+        Kind::Str
+    }
+
+    fn string(&mut self, start: usize) -> Kind {
+        while let Some(length) = memchr::memchr2(b'"', b'\\', self.rest()) {
+            let closes = self.peek(length) == b'"';
+            self.at += length + if closes { 1 } else { 2 };
+            if closes {
+                return Kind::Str;
+            }
+        }
+        self.unterminated(start);
+        Kind::Str
+    }
+
+    fn quote(&mut self) -> Kind {
+        let escaped = self.peek(0) == b'\\';
+        if escaped || !IS_WORD[self.peek(0) as usize] {
+            self.at = (self.at + 1 + usize::from(escaped)).min(self.bytes.len());
+            self.skip_while(|byte| byte != b'\'' && byte != b'\n');
+        } else {
+            self.skip_while(|byte| IS_WORD[byte as usize]);
+        }
+        if self.peek(0) != b'\'' {
+            return Kind::Lifetime;
+        }
+        self.at += 1;
+        Kind::Char
+    }
+
+    fn number(&mut self, start: usize) -> Kind {
+        let is_radix = self.bytes[start] == b'0' && matches!(self.peek(0), b'x' | b'o' | b'b');
+        // In `pair.0.1` the digits are two fields.
+        let is_field = start >= 2 && self.bytes[start - 1] == b'.' && self.bytes[start - 2] != b'.';
+        self.skip_while(|byte| IS_WORD[byte as usize]);
+        if is_radix || is_field {
+            return Kind::Int;
+        }
+        let next = self.peek(1);
+        if self.peek(0) == b'.' && next != b'.' && (next.is_ascii_digit() || !IS_WORD[next as usize]) {
+            self.at += 1;
+            self.skip_while(|byte| IS_WORD[byte as usize]);
+        }
+        if matches!(self.bytes[self.at - 1], b'e' | b'E')
+            && self.bytes[self.at - 2] != b'z'
+            && matches!(self.peek(0), b'+' | b'-')
+        {
+            self.at += 1;
+            self.skip_while(|byte| IS_WORD[byte as usize]);
+        }
+        let after_digits = self.bytes[start..self.at].iter().find(|byte| !byte.is_ascii_digit() && **byte != b'_');
+        if matches!(after_digits, Some(b'.' | b'e' | b'E' | b'f')) { Kind::Float } else { Kind::Int }
+    }
+
+    fn comment(&mut self, start: usize) {
+        let is_doc = self.peek(1) == self.peek(0) || self.peek(1) == b'!';
+        if self.peek(0) == b'/' {
+            self.skip_line();
+        } else {
+            self.at += 1;
+            let mut depth = 1;
+            while depth > 0 {
+                let Some(length) = memchr::memchr2(b'*', b'/', self.rest()) else { return self.unterminated(start) };
+                self.at += length;
+                let step = match (self.peek(0), self.peek(1)) {
+                    (b'/', b'*') => 1,
+                    (b'*', b'/') => -1,
+                    _ => 0,
+                };
+                depth += step;
+                self.at += if step == 0 { 1 } else { 2 };
+            }
+        }
+        if !is_doc {
+            self.comments.push(Span::new(self.file.id, start..self.at));
+        }
+    }
+}

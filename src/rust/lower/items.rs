@@ -1,0 +1,205 @@
+//! The entry points: each lowers one kind of item, and gives an empty one if it cannot.
+
+use super::{Lowerer, stream};
+use crate::model::*;
+use crate::rust::attributes::Attributes;
+use crate::rust::token::{Kind, Snippet, Token};
+use std::ops::Range;
+
+pub fn signature(header: &Snippet) -> Signature {
+    Lowerer::run(header, |lowerer, all| {
+        let signature: syn::Signature = lowerer.parse(all.clone())?;
+        let params = signature.inputs.iter().map(|input| lowerer.param(input)).collect();
+        let result_span = match &signature.output {
+            syn::ReturnType::Type(arrow, _) => Some(lowerer.span_of(stream::position(arrow.spans[1]) + 1..all.end)),
+            syn::ReturnType::Default => None,
+        };
+        let (result, generics) = (lowerer.result(&signature.output), lowerer.generics(&signature.generics));
+        // A parameter under `cfg` may not be there.
+        let reliable = !all.into_iter().any(|at| lowerer.tokens.word(at) == "cfg");
+        Some(Signature {
+            params,
+            result,
+            result_span,
+            generics,
+            variadic: signature.variadic.is_some(),
+            launch_bounds: None,
+            reliable,
+        })
+    })
+    .unwrap_or_default()
+}
+
+/// `brace` is the position of the body's `{`; `condition` is the function's own `cfg`.
+pub fn body(function: &Snippet, brace: usize, condition: Option<Name>) -> Body {
+    let lowered = Lowerer::run(function, |lowerer, _| {
+        let params = match lowerer.parse_with(<syn::Signature as syn::parse::Parse>::parse, 0..brace) {
+            Ok(signature) => signature.inputs.iter().map(|input| lowerer.param_pattern(input)).collect(),
+            Err(at) => {
+                lowerer.note(Flaw { span: lowerer.tokens.span(at), kind: FlawKind::Syntax });
+                Vec::new()
+            }
+        };
+        let mut value = lowerer.recovering_block(brace);
+        if let Some(condition) = condition {
+            value = super::statements::under_cfg(&condition, value, None);
+        }
+        Some(lowerer.finish(params, value))
+    });
+    lowered.unwrap_or_else(|| Body {
+        flaw: Some(Flaw { span: function.tokens().span(0), kind: FlawKind::Internal }),
+        ..Body::default()
+    })
+}
+
+pub fn constant(item: &Snippet) -> Constant {
+    /// A longer initialiser is a table of data.
+    const MOST_TOKENS: usize = 20_000;
+    Lowerer::run(item, |lowerer, all| {
+        let tokens = &lowerer.tokens;
+        let mutable = tokens.word(1) == "mut";
+        let colon = tokens.level(all.clone()).find(|&at| tokens.is(at, b':'))?;
+        let equals = tokens.type_level(colon..all.end).find(|&at| tokens.is(at, b'=') || tokens.is(at, b';'))?;
+        let ty = lowerer.parse(colon + 1..equals).map(|ty| lowerer.ty(&ty)).unwrap_or_default();
+        let value = Some(equals + 1..all.end - 1).filter(|value| (1..MOST_TOKENS).contains(&value.len()));
+        let value = value.and_then(|value| lowerer.parsed_expr(value)).map(|value| lowerer.finish(Vec::new(), value));
+        Some(Constant { ty, value, storage: Storage::Plain, mutable })
+    })
+    .unwrap_or_default()
+}
+
+pub fn record(item: &Snippet, attributes: &Attributes) -> Record {
+    Lowerer::run(item, |lowerer, all| {
+        let item: syn::ItemStruct = lowerer.parse(all)?;
+        let is_conditional =
+            item.fields.iter().flat_map(|field| &field.attrs).any(|attribute| attribute.path().is_ident("cfg"));
+        let repr = if is_conditional { Repr::Opaque } else { attributes.repr.unwrap_or(Repr::Rust) };
+        Some(Record {
+            fields: lowerer.fields(&item.fields),
+            generics: lowerer.generics(&item.generics),
+            repr,
+            alignment: attributes.alignment,
+        })
+    })
+    .unwrap_or_default()
+}
+
+pub fn enumeration(item: &Snippet, attributes: &Attributes) -> Enum {
+    Lowerer::run(item, |lowerer, all| {
+        let item: syn::ItemEnum = lowerer.parse(all)?;
+        let variants: Vec<_> = item
+            .variants
+            .iter()
+            .map(|variant| (lowerer.name(&variant.ident), lowerer.fields(&variant.fields)))
+            .collect();
+        let integer = attributes.integer_repr.or((attributes.repr == Some(Repr::C)).then_some(Scalar::I32));
+        let integer = integer.filter(|_| variants.iter().all(|(_, fields)| fields.is_empty()));
+        Some(Enum { repr: integer.map_or(Type::Unknown, Type::Scalar), variants })
+    })
+    .unwrap_or_default()
+}
+
+pub fn alias(item: &Snippet) -> Alias {
+    Lowerer::run(item, |lowerer, all| {
+        let item: syn::ItemType = lowerer.parse(all)?;
+        Some(Alias { generics: lowerer.generics(&item.generics), ty: lowerer.ty(&item.ty) })
+    })
+    .unwrap_or_default()
+}
+
+pub fn owner_header(header: &Snippet) -> OwnerHeader {
+    Lowerer::run(header, |lowerer, all| {
+        let end = lowerer.tokens.span(all.end);
+        lowerer
+            .tokens
+            .list
+            .extend([Token { link: 1, ..Token::new(Kind::Open(b'{'), end) }, Token::new(Kind::Close(b'{'), end)]);
+        match lowerer.parse(0..all.end + 2)? {
+            syn::Item::Impl(item) => {
+                let trait_args =
+                    item.trait_.as_ref().map(|(path, _)| lowerer.path(None, path).args).unwrap_or_default();
+                Some(OwnerHeader {
+                    self_type: lowerer.ty(&item.self_ty),
+                    trait_args,
+                    generics: lowerer.generics(&item.generics),
+                })
+            }
+            syn::Item::Trait(item) => {
+                let self_type = Type::Bound(Path { segments: vec![lowerer.name(&item.ident)], args: Vec::new() });
+                Some(OwnerHeader { self_type, trait_args: Vec::new(), generics: lowerer.generics(&item.generics) })
+            }
+            _ => None,
+        }
+    })
+    .unwrap_or_default()
+}
+
+impl Lowerer {
+    fn finish(&mut self, params: Vec<Pattern>, value: Expr) -> Body {
+        Body { locals: std::mem::take(&mut self.locals), params, value, flaw: self.flaw.take() }
+    }
+
+    fn span_of(&self, range: Range<usize>) -> Span {
+        self.join(self.tokens.span(range.start), self.tokens.span(range.end.saturating_sub(1)))
+    }
+
+    /// The type after the colon of a parameter or a field.
+    fn type_after(&self, colon: &syn::Token![:]) -> Range<usize> {
+        let (tokens, start) = (&self.tokens, stream::position(colon.span) + 1);
+        let ends = |&at: &usize| tokens.is(at, b',') || matches!(tokens.kind(at), Some(Kind::Close(_)));
+        start..tokens.type_level(start..tokens.list.len()).find(ends).unwrap_or(start)
+    }
+
+    fn param(&mut self, input: &syn::FnArg) -> Param {
+        match input {
+            syn::FnArg::Receiver(receiver) => {
+                let own = Type::Named(Path { segments: vec!["Self".into()], args: Vec::new() });
+                let ty = match receiver.kind {
+                    syn::ReceiverKind::Reference(_, _, mutability) => {
+                        Type::Reference { to: own.into(), constant: mutability.is_none() }
+                    }
+                    _ => own,
+                };
+                Param { name: "self".into(), span: self.span(receiver.self_token.span), ty, spelling: "Self".into() }
+            }
+            syn::FnArg::Typed(param) => {
+                let written = self.type_after(&param.colon_token);
+                let name = if let syn::Pat::Ident(binding) = &*param.pat {
+                    self.name(&binding.ident)
+                } else {
+                    Name::default()
+                };
+                let span = self.span_of(written.start.saturating_sub(2)..written.end);
+                Param { name, span, ty: self.ty(&param.ty), spelling: self.tokens.spell(written).into() }
+            }
+        }
+    }
+
+    fn param_pattern(&mut self, input: &syn::FnArg) -> Pattern {
+        match input {
+            syn::FnArg::Receiver(receiver) => {
+                Pattern::Bind(self.declare(stream::position(receiver.self_token.span), false))
+            }
+            syn::FnArg::Typed(param) => self.typed_pattern(&param.pat, &param.ty),
+        }
+    }
+
+    fn fields(&mut self, fields: &syn::Fields) -> Vec<Field> {
+        let lowered = fields.iter().enumerate().map(|(index, field)| {
+            let (name, span) = match (&field.ident, &field.colon_token) {
+                (Some(ident), Some(colon)) => {
+                    (self.name(ident), self.span_of(stream::position(ident.span())..self.type_after(colon).end))
+                }
+                _ => (index.to_string().into(), self.tokens.span(1)),
+            };
+            Field {
+                name,
+                span,
+                ty: self.ty(&field.ty),
+                align: None,
+                public: matches!(field.vis, syn::Visibility::Public(_)),
+            }
+        });
+        lowered.collect()
+    }
+}

@@ -1,0 +1,154 @@
+//! Macro invocations in a body: the project's own are expanded, the well-known ones are modelled.
+
+use super::statements::cfg_test;
+use super::{Lowerer, stream};
+use crate::model::*;
+use crate::rust::macros;
+use crate::rust::strings::{self, FormatPiece};
+use crate::rust::token::{Kind, Token};
+use std::ops::Range;
+
+impl Lowerer {
+    pub(super) fn invocation(&mut self, call: &syn::Macro) -> Expr {
+        let name_at = stream::position(call.bang_token.span).saturating_sub(1);
+        let (name, input) = (self.tokens.name(name_at), self.tokens.inside(name_at + 2));
+        let span = self.join(self.tokens.span(name_at), self.tokens.span(input.end));
+        let modelled = self.chevron_launch(input.clone()).or_else(|| self.expansion(name_at, input.clone(), span));
+        let kind = modelled.or_else(|| self.well_known(&name, input.clone(), span));
+        Expr::new(span, kind.unwrap_or_else(|| ExprKind::Macro { args: self.arguments(&name, input), name }))
+    }
+
+    fn expansion(&mut self, name_at: usize, input: Range<usize>, span: Span) -> Option<ExprKind> {
+        let definition = macros::resolve(&self.tokens, name_at)?;
+        self.budget.renew();
+        let tokens = macros::expand(&definition, &self.tokens, input, &mut self.budget)
+            .map_err(|flaw| self.note(Flaw { span: self.tokens.span(0), ..flaw }))
+            .ok()??;
+        if !self.macro_bodies.contains(&definition.span) {
+            self.macro_bodies.push(definition.span);
+        }
+        self.budget.depth += 1;
+        let expanded = self.inline(tokens, span);
+        self.budget.depth -= 1;
+        Some(ExprKind::Expansion(expanded?.into()))
+    }
+
+    fn inline(&mut self, tokens: Vec<Token>, span: Span) -> Option<Expr> {
+        let range = self.append(tokens);
+        let lowered = self
+            .parse_with(syn::Block::parse_within, range.clone())
+            .ok()
+            .map(|statements| self.statements(&statements, span));
+        self.tokens.list.truncate(range.start);
+        lowered
+    }
+
+    /// `kernel<<<grid, block, shared, stream>>>(args)`, as cust and RustaCUDA spell a launch.
+    fn chevron_launch(&mut self, input: Range<usize>) -> Option<ExprKind> {
+        let tokens = &self.tokens;
+        let open = tokens.level(input.clone()).find(|&at| tokens.starts(at, "<<<"))?;
+        let args = tokens
+            .level(open..input.end)
+            .last()
+            .filter(|&last| tokens.opens(last, b'(') && last >= open + 6 && tokens.starts(last - 3, ">>>"))?;
+        let (config, args) = (tokens.split(open + 3..args - 3), tokens.split(tokens.inside(args)));
+        let kernel = if open == input.start + 3 && tokens.is(open - 2, b'.') {
+            // `module.name` looks the kernel up.
+            let (name_span, name) = (tokens.span(open - 1), tokens.name(open - 1));
+            let receiver = self.variable(tokens.name(input.start), input.start);
+            let args = vec![Expr::new(name_span, ExprKind::Literal(Literal::Text(name)))];
+            Expr::new(
+                name_span,
+                ExprKind::Method(
+                    MethodCall { receiver, name: "get_function".into(), name_span, type_args: Vec::new(), args }.into(),
+                ),
+            )
+        } else {
+            self.parsed_expr(input.start..open)?
+        };
+        let mut lower =
+            |all: Vec<Range<usize>>| all.into_iter().map(|part| self.parsed_expr(part)).collect::<Option<_>>();
+        Some(ExprKind::Launch(ChevronLaunch { kernel, config: lower(config)?, args: lower(args)? }.into()))
+    }
+
+    fn well_known(&mut self, name: &str, input: Range<usize>, span: Span) -> Option<ExprKind> {
+        let first_end = self.tokens.expression_end(input.clone());
+        Some(match name {
+            "vec" | "smallvec" | "tvec" if self.tokens.is(first_end, b';') => ExprKind::Repeat {
+                element: self.parsed_expr(input.start..first_end)?.into(),
+                length: self.parsed_expr(first_end + 1..input.end)?.into(),
+            },
+            "vec" | "smallvec" | "tvec" => ExprKind::Array(
+                self.tokens.split(input).into_iter().map(|part| self.parsed_expr(part)).collect::<Option<_>>()?,
+            ),
+            "format" | "format_args" | "formatdoc" | "formatcp" => self.arguments(name, input).pop()?.kind,
+            "concat" | "concatcp" => ExprKind::Format(self.arguments(name, input)),
+            "stringify" => ExprKind::Literal(Literal::Text(self.tokens.spell(input).into())),
+            "cfg" => cfg_test(&self.tokens.spell(input), span).kind,
+            "addr_of" | "addr_of_mut" => ExprKind::Unary(UnaryOp::Address, self.parsed_expr(input)?.into()),
+            "dbg" | "indoc" | "cstr" | "c_str" => self.parsed_expr(input)?.kind,
+            "paste" => {
+                let pasted = macros::paste(&mut self.tokens, input);
+                self.inline(pasted, span)?.kind
+            }
+            "matches" if first_end < input.end => {
+                let value = self.parsed_expr(input.start..first_end)?.into();
+                let end = input.end - usize::from(self.tokens.is(input.end - 1, b','));
+                let pattern = self.parse_with(syn::Pat::parse_multi_with_leading_vert, first_end + 1..end).ok();
+                let pattern =
+                    pattern.map_or(Pattern::Other, |pattern| self.scoped(|lowerer| lowerer.pattern(&pattern)));
+                ExprKind::Matches { pattern: pattern.into(), value }
+            }
+            _ => return None,
+        })
+    }
+
+    /// The arguments that are expressions. A format string takes those after it into itself.
+    fn arguments(&mut self, name: &str, input: Range<usize>) -> Vec<Expr> {
+        let mut parts = self.tokens.split(input);
+        let is_literal = |part: &Range<usize>| part.len() == 1 && self.tokens.kind(part.start) == Some(Kind::Str);
+        let format = strings::format_position(name)
+            .filter(|&position| parts.get(position).is_some_and(is_literal))
+            .map(|position| parts.split_off(position));
+        let mut lowered: Vec<_> = parts.into_iter().filter_map(|part| self.parsed_expr(part)).collect();
+        lowered.extend(format.map(|format| self.format(format[0].start, &format[1..])));
+        lowered
+    }
+
+    fn format(&mut self, literal: usize, operands: &[Range<usize>]) -> Expr {
+        let span = self.tokens.span(literal);
+        let (mut parts, mut next) = (Vec::new(), 0);
+        for piece in strings::format_pieces(self.tokens.text(literal)) {
+            match piece {
+                FormatPiece::Text(text) if text.is_empty() => {}
+                FormatPiece::Text(text) => parts.push(Expr::new(
+                    span,
+                    ExprKind::Literal(Literal::Text(text.into_iter().map(|(_, letter)| letter).collect())),
+                )),
+                FormatPiece::Hole { argument, style, .. } => {
+                    let position = if argument.is_empty() { Some(next) } else { argument.parse().ok() };
+                    next += usize::from(argument.is_empty());
+                    let tokens = &self.tokens;
+                    let is_named =
+                        |part: &Range<usize>| tokens.is(part.start + 1, b'=') && !tokens.starts(part.start + 1, "==");
+                    let operand = match position {
+                        Some(position) => operands.get(position),
+                        None => operands.iter().find(|part| is_named(part) && tokens.word(part.start) == argument),
+                    };
+                    let value = match operand.map(|part| part.start + 2 * usize::from(is_named(part))..part.end) {
+                        Some(operand) => {
+                            self.parsed_expr(operand).unwrap_or_else(|| Expr::new(span, ExprKind::default()))
+                        }
+                        None => self.variable(argument.into(), literal),
+                    };
+                    parts.push(if matches!(style.as_str(), "" | "?") {
+                        value
+                    } else {
+                        Expr::new(span, ExprKind::Other(vec![value]))
+                    });
+                }
+            }
+        }
+        Expr::new(span, ExprKind::Format(parts))
+    }
+}

@@ -1,0 +1,79 @@
+//! Patterns. Lowering one declares its variables.
+
+use super::{Lowerer, stream};
+use crate::model::*;
+
+impl Lowerer {
+    pub(super) fn pattern(&mut self, pattern: &syn::Pat) -> Pattern {
+        match pattern {
+            syn::Pat::Ident(binding) => {
+                let at = stream::position(binding.ident.span());
+                if self.tokens.word(at).starts_with(char::is_uppercase)
+                    && matches!(self.tokens.word(at.saturating_sub(1)), "" | "if")
+                {
+                    let path = Path { segments: vec![self.tokens.name(at)], args: Vec::new() };
+                    return Pattern::Value(Expr::new(self.tokens.span(at), ExprKind::Path(path.into())));
+                }
+                let bound = Pattern::Bind(self.declare(at, binding.mutability.is_some()));
+                match &binding.subpat {
+                    Some((_, inner)) => Pattern::Either(vec![bound, self.pattern(inner), Pattern::Other]),
+                    None => bound,
+                }
+            }
+            syn::Pat::Type(typed) => self.typed_pattern(&typed.pat, &typed.ty),
+            syn::Pat::Wild(_) => Pattern::Any,
+            syn::Pat::Rest(_) => Pattern::Rest,
+            syn::Pat::Paren(inner) => self.pattern(&inner.pat),
+            syn::Pat::Reference(inner) => self.pattern(&inner.pat),
+            syn::Pat::Guard(inner) => self.pattern(&inner.pat),
+            syn::Pat::Lit(literal) => Pattern::Value(self.literal(&literal.lit)),
+            syn::Pat::Path(path) => Pattern::Value(self.path_expr(path)),
+            syn::Pat::Or(or) => Pattern::Either(self.patterns(&or.cases)),
+            syn::Pat::Tuple(tuple) => Pattern::Sequence(self.patterns(&tuple.elems)),
+            syn::Pat::Slice(slice) => Pattern::Sequence(self.patterns(&slice.elems)),
+            syn::Pat::TupleStruct(variant) => {
+                let fields = self
+                    .patterns(&variant.elems)
+                    .into_iter()
+                    .enumerate()
+                    .map(|(index, field)| (index.to_string().into(), field));
+                Pattern::Record { fields: fields.collect(), path: self.path(variant.qself.as_ref(), &variant.path) }
+            }
+            syn::Pat::Struct(record) => {
+                let fields = record
+                    .fields
+                    .iter()
+                    .map(|field| (self.member(&field.member).0, self.pattern(&field.pat)))
+                    .collect();
+                Pattern::Record { fields, path: self.path(record.qself.as_ref(), &record.path) }
+            }
+            _ => Pattern::Other,
+        }
+    }
+
+    fn patterns<'a>(&mut self, all: impl IntoIterator<Item = &'a syn::Pat>) -> Vec<Pattern> {
+        all.into_iter().map(|pattern| self.pattern(pattern)).collect()
+    }
+
+    pub(super) fn typed_pattern(&mut self, pattern: &syn::Pat, ty: &syn::Type) -> Pattern {
+        let lowered = match pattern {
+            syn::Pat::Ident(binding) => {
+                Pattern::Bind(self.declare(stream::position(binding.ident.span()), binding.mutability.is_some()))
+            }
+            other => self.pattern(other),
+        };
+        if let Pattern::Bind(id) = lowered {
+            self.locals[id.0 as usize].ty = self.ty(ty);
+        }
+        lowered
+    }
+
+    pub(super) fn member(&self, member: &syn::Member) -> (Name, Span) {
+        match member {
+            syn::Member::Named(ident) => (self.name(ident), self.span(ident.span())),
+            syn::Member::Unnamed(index) => {
+                (self.tokens.text(stream::position(index.span)).into(), self.span(index.span))
+            }
+        }
+    }
+}

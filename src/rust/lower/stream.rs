@@ -1,0 +1,90 @@
+//! Hands our tokens to syn. The span of each holds its position, so nothing is lexed twice
+//! and a node leads straight back to the file and macro that it came from.
+
+use super::Lowerer;
+use crate::rust::nesting::too_deep;
+use crate::rust::token::{Kind, Tokens};
+use proc_macro2::{Delimiter, Group, Ident, Literal, Punct, Spacing, Span, TokenStream, TokenTree};
+use std::cell::RefCell;
+use std::ops::Range;
+use syn::parse::{Parse, Parser};
+
+thread_local! {
+    /// The spans of one long line of commas: the span at index `n` has column `n`.
+    static NUMBERED: RefCell<Vec<Span>> = const { RefCell::new(Vec::new()) };
+}
+
+pub fn position(span: Span) -> usize {
+    span.start().column
+}
+
+impl Lowerer {
+    pub(super) fn parse<T: Parse>(&mut self, range: Range<usize>) -> Option<T> {
+        self.parse_with(T::parse, range).ok()
+    }
+
+    /// The error is the position where syn gave up.
+    pub(super) fn parse_with<P: Parser>(&mut self, parser: P, range: Range<usize>) -> Result<P::Output, usize> {
+        if let Some(flaw) = too_deep(&self.tokens, range.clone()) {
+            self.note(flaw);
+            return Err(range.start);
+        }
+        let stream = NUMBERED.with_borrow_mut(|spans| {
+            if spans.len() < range.end {
+                let line = ",".repeat(range.end.next_power_of_two().max(4096));
+                *spans = line.parse::<TokenStream>().into_iter().flatten().map(|comma| comma.span()).collect();
+            }
+            stream(&self.tokens, range.clone(), spans)
+        });
+        parser.parse2(stream).map_err(|error| position(error.span()).clamp(range.start, range.end))
+    }
+}
+
+fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
+    let mut trees = Vec::new();
+    for at in tokens.level(range) {
+        let span = spans[at];
+        let mut tree: TokenTree = match tokens.list[at].kind {
+            Kind::Ident | Kind::Pasted => {
+                let word = tokens.text(at);
+                let is_plain = word.starts_with(|first: char| !first.is_ascii_digit())
+                    && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+                // Only keywords matter to syn, and the longest has eight letters.
+                Ident::new(if is_plain && word.len() <= 8 { word } else { "x" }, span).into()
+            }
+            Kind::Lifetime => {
+                let mut quote = Punct::new('\'', Spacing::Joint);
+                quote.set_span(span);
+                trees.push(quote.into());
+                Ident::new("a", span).into()
+            }
+            Kind::Int | Kind::Float | Kind::Char => Literal::u8_unsuffixed(0).into(),
+            Kind::Str => Literal::string("").into(),
+            Kind::Punct(byte) => {
+                let character = if b"!#$%&*+,-./:;<=>?@^|~".contains(&byte) { byte.into() } else { '~' };
+                Punct::new(character, if tokens.list[at].joint { Spacing::Joint } else { Spacing::Alone }).into()
+            }
+            Kind::Open(opener) | Kind::Close(opener) => {
+                let delimiter = match opener {
+                    b'(' => Delimiter::Parenthesis,
+                    b'[' => Delimiter::Bracket,
+                    _ => Delimiter::Brace,
+                };
+                // A macro's arguments are read from our own tokens.
+                let is_macro = at >= 2 && tokens.is(at - 1, b'!') && !is_keyword_before_operand(tokens.word(at - 2));
+                Group::new(
+                    delimiter,
+                    if is_macro { TokenStream::new() } else { stream(tokens, tokens.inside(at), spans) },
+                )
+                .into()
+            }
+        };
+        tree.set_span(span);
+        trees.push(tree);
+    }
+    trees.into_iter().collect()
+}
+
+fn is_keyword_before_operand(word: &str) -> bool {
+    matches!(word, "" | "if" | "while" | "match" | "return" | "break" | "in" | "mut" | "else")
+}

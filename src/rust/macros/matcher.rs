@@ -1,0 +1,146 @@
+//! Matches an invocation against the pattern of one macro rule.
+
+use crate::rust::token::{Kind, Tokens};
+use std::ops::Range;
+
+#[derive(Clone)]
+pub enum Capture {
+    Tokens { range: Range<usize>, is_expression: bool },
+    Repeated(Vec<Capture>),
+}
+
+pub type Captures<'r> = Vec<(&'r str, Capture)>;
+
+/// `$( inside ) separator operator`
+pub struct Repetition {
+    pub inside: Range<usize>,
+    pub separator: Range<usize>,
+    pub operator: u8,
+    pub end: usize,
+}
+
+impl Repetition {
+    pub fn at(rules: &Tokens, dollar: usize) -> Option<Repetition> {
+        if !(rules.is(dollar, b'$') && rules.opens(dollar + 1, b'(')) {
+            return None;
+        }
+        let start = rules.after(dollar + 1);
+        let is_operator = |at| rules.is(at, b'*') || rules.is(at, b'+') || rules.is(at, b'?');
+        let first = (start..start + 3).find(|&at| is_operator(at))?;
+        let last = if first == start && rules.is(first, b'+') && is_operator(first + 1) { first + 1 } else { first };
+        let Kind::Punct(operator) = rules.kind(last)? else { return None };
+        Some(Repetition { inside: rules.inside(dollar + 1), separator: start..last, operator, end: last + 1 })
+    }
+}
+
+pub struct Matcher<'r, 'i> {
+    pub rules: &'r Tokens,
+    pub input: &'i Tokens,
+}
+
+impl<'r> Matcher<'r, '_> {
+    /// Matches `pattern` against the start of `input`, and returns where the match ends.
+    pub fn prefix(&self, pattern: Range<usize>, input: Range<usize>, captures: &mut Captures<'r>) -> Option<usize> {
+        let (rules, mut wanted, mut at) = (self.rules, pattern.start, input.start);
+        while wanted < pattern.end {
+            if let Some(repetition) = Repetition::at(rules, wanted) {
+                at = self.repeat(&repetition, at..input.end, captures)?;
+                wanted = repetition.end;
+            } else if rules.is(wanted, b'$') && rules.is(wanted + 2, b':') {
+                let fragment = rules.word(wanted + 3);
+                let end = self.fragment_end(fragment, at..input.end)?;
+                captures.push((
+                    rules.word(wanted + 1),
+                    Capture::Tokens { range: at..end, is_expression: fragment.starts_with("expr") },
+                ));
+                (wanted, at) = (wanted + 4, end);
+            } else if at < input.end && rules.text(wanted) == self.input.text(at) {
+                let inside = self.input.inside(at);
+                if rules.is_group(wanted) && self.prefix(rules.inside(wanted), inside.clone(), captures)? != inside.end
+                {
+                    return None;
+                }
+                (wanted, at) = (rules.after(wanted), self.input.after(at));
+            } else {
+                return None;
+            }
+        }
+        Some(at)
+    }
+
+    fn repeat(&self, repetition: &Repetition, input: Range<usize>, captures: &mut Captures<'r>) -> Option<usize> {
+        let rules = self.rules;
+        let names = repetition.inside.clone().filter(|&at| rules.is(at, b'$') && !rules.word(at + 1).is_empty());
+        let mut columns: Vec<_> = names.map(|at| (rules.word(at + 1), Vec::new())).collect();
+        let mut at = input.start;
+        while at < input.end && !(repetition.operator == b'?' && at > input.start) {
+            let mut round = Captures::new();
+            let start = if at == input.start {
+                Some(at)
+            } else {
+                self.prefix(repetition.separator.clone(), at..input.end, &mut round)
+            };
+            match start.and_then(|start| self.prefix(repetition.inside.clone(), start..input.end, &mut round)) {
+                Some(end) if end > at => at = end,
+                _ => break,
+            }
+            for ((_, column), (_, capture)) in columns.iter_mut().zip(round) {
+                column.push(capture);
+            }
+        }
+        captures.extend(columns.into_iter().map(|(name, column)| (name, Capture::Repeated(column))));
+        (repetition.operator != b'+' || at > input.start).then_some(at)
+    }
+
+    /// A fragment ends at one of the few tokens that Rust allows to follow it.
+    fn fragment_end(&self, fragment: &str, range: Range<usize>) -> Option<usize> {
+        let (input, at) = (self.input, range.start);
+        if fragment == "vis" {
+            let is_public = at < range.end && input.word(at) == "pub";
+            return Some(if !is_public {
+                at
+            } else if input.opens(at + 1, b'(') {
+                input.after(at + 1)
+            } else {
+                at + 1
+            });
+        }
+        let kind = input.kind(at).filter(|_| at < range.end)?;
+        let is_literal = |at| {
+            matches!(input.kind(at), Some(Kind::Int | Kind::Float | Kind::Str | Kind::Char))
+                || matches!(input.word(at), "true" | "false")
+        };
+        let ends_list = |next| input.is(next, b',') || input.is(next, b';') || input.starts(next, "=>");
+        let end = match fragment {
+            "tt" => ["=>", "::", "->", "==", "<=", ">=", "!=", "+=", "-=", "*=", "/=", "&&", "||", "<<", ">>"]
+                .iter()
+                .find(|operator| input.starts(at, operator))
+                .map_or(input.after(at), |_| at + 2),
+            "ident" if matches!(kind, Kind::Ident | Kind::Pasted) => at + 1,
+            "lifetime" if kind == Kind::Lifetime => at + 1,
+            "literal" if is_literal(at) => at + 1,
+            "literal" if input.is(at, b'-') && is_literal(at + 1) => at + 2,
+            "block" if kind == Kind::Open(b'{') => input.after(at),
+            "expr" | "expr_2021" | "stmt" | "meta" if !input.is(at, b'@') => input.expression_end(range),
+            "pat" | "pat_param" => {
+                let ends =
+                    |&next: &usize| ends_list(next) || input.is(next, b'=') || matches!(input.word(next), "if" | "in");
+                input.level(range.clone()).find(ends).unwrap_or(range.end)
+            }
+            "ty" | "path" if !is_literal(at) && !input.is(at, b'@') => {
+                let ends = |&next: &usize| {
+                    let is_colon = input.is(next, b':')
+                        && !input.starts(next, "::")
+                        && !(next > at && input.starts(next - 1, "::"));
+                    let is_call = fragment == "path" && input.is_group(next);
+                    let is_sign = input.is(next, b'=') || input.is(next, b'|') || input.opens(next, b'{');
+                    ends_list(next) || is_colon || is_call || is_sign || matches!(input.word(next), "as" | "where")
+                };
+                input.type_level(range.clone()).find(ends).unwrap_or(range.end)
+            }
+            "item" => input.after(input.level(range).find(|&next| input.is(next, b';') || input.opens(next, b'{'))?),
+            _ => return None,
+        };
+        (end > at).then_some(end)
+    }
+}

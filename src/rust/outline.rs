@@ -1,0 +1,374 @@
+//! Finds the items of a file from its tokens. syn sees an item only when the analysis asks for it.
+
+use super::attributes::Attributes;
+use super::macros::{self, Budget};
+use super::token::{Kind, Snippet, Token, Tokens};
+use super::{lower, mentions};
+use crate::model::*;
+use std::ops::Range;
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct Outline {
+    pub items: Vec<Item>,
+    pub modules: Vec<String>,
+    pub uses: Vec<Snippet>,
+    pub flaws: Vec<Flaw>,
+}
+
+/// Where a run of items stands.
+#[derive(Clone, Default)]
+pub struct Scope {
+    module: Name,
+    owner: Option<Arc<Owner>>,
+    is_foreign: bool,
+    is_device: bool,
+    /// Among statements, most of which are not items.
+    in_body: bool,
+    /// The written invocation that these tokens come from.
+    invocation: Option<Span>,
+    depth: usize,
+}
+
+pub struct Outliner<'a> {
+    pub tokens: &'a Arc<Tokens>,
+    /// Whether lexing a span again gives these very tokens.
+    pub is_written: bool,
+    /// Whether `#[kernel]` and its kin mean a GPU here.
+    pub has_gpu: bool,
+    pub budget: &'a mut Budget,
+    pub outline: &'a mut Outline,
+}
+
+/// The start of an item: its attributes and qualifiers.
+struct Head {
+    start: usize,
+    keyword: usize,
+    attributes: Attributes,
+    abi: Option<Name>,
+}
+
+impl Outliner<'_> {
+    pub fn items(&mut self, range: Range<usize>, scope: &Scope) {
+        if scope.depth > MAX_NESTING {
+            return self.flaw(Flaw { span: self.tokens.span(range.start), kind: FlawKind::Nesting });
+        }
+        let scope = Scope { depth: scope.depth + 1, ..scope.clone() };
+        let mut at = range.start;
+        while at < range.end {
+            let head = self.head(at);
+            at = match self.item(&head, range.end, &scope) {
+                Some(end) => end,
+                None => self.skip(head.keyword, range.end, &scope),
+            };
+        }
+    }
+
+    fn head(&self, start: usize) -> Head {
+        let tokens = self.tokens;
+        let (attributes, mut at) = Attributes::read(tokens, start);
+        let mut abi = None;
+        loop {
+            at = match tokens.word(at) {
+                "pub" if tokens.opens(at + 1, b'(') => tokens.after(at + 1),
+                "extern" if tokens.kind(at + 1) == Some(Kind::Str) => {
+                    abi = Some(tokens.text(at + 1).trim_matches('"').into());
+                    at + 2
+                }
+                "extern" if tokens.word(at + 1) != "crate" => {
+                    abi = Some("C".into());
+                    at + 1
+                }
+                "const" if matches!(tokens.word(at + 1), "fn" | "unsafe" | "extern" | "async") => at + 1,
+                "pub" | "unsafe" | "safe" | "async" | "default" if !tokens.word(at + 1).is_empty() => at + 1,
+                _ => return Head { start, keyword: at, attributes, abi },
+            };
+        }
+    }
+
+    /// Passes over a statement or stray tokens, looking for items in the blocks inside.
+    fn skip(&mut self, start: usize, end: usize, scope: &Scope) -> usize {
+        let tokens = self.tokens;
+        if !scope.in_body && start < end && !tokens.is(start, b';') {
+            self.flaw(Flaw { span: tokens.span(start), kind: FlawKind::Syntax });
+        }
+        for at in tokens.level(start..end) {
+            if tokens.is_group(at) && scope.in_body {
+                self.items(tokens.inside(at), scope);
+            }
+            let next_is_item =
+                !scope.in_body && (tokens.is(at + 1, b'#') || matches!(tokens.word(at + 1), "pub" | "fn" | "impl"));
+            if tokens.is(at, b';') || tokens.opens(at, b'{') || next_is_item {
+                return tokens.after(at);
+            }
+        }
+        end
+    }
+
+    /// Records the item that `head` starts, and returns where it ends.
+    fn item(&mut self, head: &Head, end: usize, scope: &Scope) -> Option<usize> {
+        let (tokens, at) = (self.tokens, head.keyword);
+        let keyword = tokens.word(at);
+        let is_named = !tokens.word(at + 1).is_empty();
+        let last = match keyword {
+            "const" | "static" | "type" | "extern" if is_named => {
+                tokens.level(at..end).find(|&next| tokens.is(next, b';'))?
+            }
+            "use" => tokens.level(at..end).find(|&next| tokens.is(next, b';'))?,
+            "fn" | "struct" | "union" | "enum" | "trait" | "mod" if is_named => self.header_end(at, end)?,
+            "impl" => self.header_end(at, end)?,
+            "" if head.abi.is_some() && tokens.opens(at, b'{') => at,
+            _ => return self.invocation(head, scope).filter(|_| at < end),
+        };
+        if head.attributes.is_stub() {
+            return Some(tokens.after(last));
+        }
+        let whole = at..tokens.after(last);
+        let (snippet, attributes) = (self.snippet(whole.clone()), head.attributes.clone());
+        match keyword {
+            "fn" => self.function(head, last, scope),
+            "struct" | "union" => self.push(
+                head,
+                at + 1,
+                last,
+                scope,
+                ItemKind::Record(Deferred::new(move || lower::record(&snippet, &attributes))),
+            ),
+            "enum" => self.push(
+                head,
+                at + 1,
+                last,
+                scope,
+                ItemKind::Enum(Deferred::new(move || lower::enumeration(&snippet, &attributes))),
+            ),
+            "type" => {
+                self.push(head, at + 1, last, scope, ItemKind::Alias(Deferred::new(move || lower::alias(&snippet))))
+            }
+            "const" | "static" => {
+                let name = at + 1 + usize::from(matches!(tokens.word(at + 1), "mut" | "ref"));
+                self.push(
+                    head,
+                    name,
+                    last,
+                    scope,
+                    ItemKind::Constant(Deferred::new(move || lower::constant(&snippet))),
+                );
+            }
+            "use" if at + 1 < last => self.outline.uses.push(self.snippet(at + 1..last)),
+            "mod" if tokens.is(last, b';') => match &attributes.renamed {
+                Some(path) => self.outline.modules.push(path.to_string()),
+                None => self
+                    .outline
+                    .modules
+                    .extend([".rs", "/mod.rs"].map(|ending| format!("{}{ending}", tokens.name(at + 1)))),
+            },
+            "mod" => {
+                let is_device = scope.is_device || attributes.device_module;
+                self.items(
+                    tokens.inside(last),
+                    &Scope { module: tokens.name(at + 1), is_device, in_body: false, ..scope.clone() },
+                );
+            }
+            "impl" | "trait" if tokens.is_group(last) => self.members(head, last, scope),
+            "" => self.items(tokens.inside(last), &Scope { is_foreign: true, in_body: false, ..scope.clone() }),
+            _ => {}
+        }
+        Some(whole.end)
+    }
+
+    fn header_end(&self, keyword: usize, end: usize) -> Option<usize> {
+        let tokens = self.tokens;
+        let is_argument = |at: usize| {
+            tokens.is(tokens.after(at), b'>') || tokens.is(tokens.after(at), b',') && tokens.is(at - 1, b'<')
+        };
+        tokens.level(keyword..end).find(|&at| tokens.is(at, b';') || tokens.opens(at, b'{') && !is_argument(at))
+    }
+
+    fn members(&mut self, head: &Head, brace: usize, scope: &Scope) {
+        let (tokens, at) = (self.tokens, head.keyword);
+        let words = tokens.type_level(at + 1..brace).filter(|&word| !matches!(tokens.word(word), "" | "dyn" | "mut"));
+        let words: Vec<_> = words.take_while(|&word| tokens.word(word) != "where").collect();
+        let (name, of_trait) = match (tokens.word(at), words.iter().position(|&word| tokens.word(word) == "for")) {
+            ("trait", _) => (at + 1, Some(at + 1)),
+            (_, split) => (
+                words.last().map_or(at, |&last| last),
+                split.and_then(|split| words.get(split.checked_sub(1)?).copied()),
+            ),
+        };
+        let snippet = self.snippet(at..brace);
+        let header = Deferred::new(move || lower::owner_header(&snippet));
+        let owner = Owner { name: tokens.name(name), of_trait: of_trait.map(|word| tokens.name(word)), header };
+        let scope = Scope { owner: Some(Arc::new(owner)), in_body: false, ..scope.clone() };
+        match of_trait {
+            Some(marker) if tokens.inside(brace).is_empty() && marker != name => {
+                self.push(head, marker, brace, &scope, ItemKind::Marker)
+            }
+            _ => self.items(tokens.inside(brace), &scope),
+        }
+    }
+
+    fn function(&mut self, head: &Head, last: usize, scope: &Scope) {
+        let (tokens, at, attributes) = (self.tokens, head.keyword, &head.attributes);
+        let marked = if matches!(head.abi.as_deref(), Some("ptx-kernel" | "gpu-kernel")) {
+            Some(Role::Kernel)
+        } else {
+            attributes.role.filter(|_| self.has_gpu)
+        };
+        let role = marked.unwrap_or(if scope.is_device { Role::Device } else { Role::Host });
+        let linkage = match role {
+            _ if scope.is_foreign => {
+                Linkage::Imported(attributes.renamed.clone().unwrap_or_else(|| tokens.name(at + 1)))
+            }
+            Role::Kernel => Linkage::Exported,
+            _ => Linkage::Language,
+        };
+        let header = self.snippet(at..last);
+        let signature = Deferred::new(move || lower::signature(&header));
+        let body = tokens.is_group(last).then(|| {
+            let (whole, condition) = (self.snippet(at..tokens.after(last)), attributes.condition.clone());
+            Deferred::new(move || lower::body(&whole, last - at, condition))
+        });
+        let mentions = self.mentions(tokens.inside(last), scope);
+        self.push(
+            head,
+            at + 1,
+            last,
+            scope,
+            ItemKind::Function(Function { role, linkage, marks: attributes.marks, mentions, signature, body }),
+        );
+        let starts_item = |at: usize| {
+            let follows_statement =
+                matches!(tokens.list[at - 1].kind, Kind::Punct(b';') | Kind::Open(b'{') | Kind::Close(b'{' | b'['));
+            follows_statement
+                && matches!(
+                    tokens.word(at),
+                    "fn" | "const"
+                        | "static"
+                        | "use"
+                        | "struct"
+                        | "enum"
+                        | "impl"
+                        | "type"
+                        | "extern"
+                        | "pub"
+                        | "unsafe"
+                )
+                && !tokens.is_group(at + 1)
+        };
+        if tokens.inside(last).any(starts_item) {
+            self.items(
+                tokens.inside(last),
+                &Scope { in_body: true, owner: None, is_device: role != Role::Host, ..scope.clone() },
+            );
+        }
+    }
+
+    /// A body mentions whatever the macros that it invokes mention.
+    fn mentions(&self, body: Range<usize>, scope: &Scope) -> Box<[Mention]> {
+        let owner = scope.owner.as_ref().map_or("", |owner| &owner.name);
+        let (mut found, mut invoked) = (Vec::new(), Vec::new());
+        let mut scan = |tokens: &Tokens, range, invoked: &mut Vec<Arc<macros::Definition>>| {
+            mentions::collect(tokens, range, owner, &mut found, |name| {
+                invoked.extend(
+                    macros::resolve(tokens, name).filter(|new| !invoked.iter().any(|old| Arc::ptr_eq(old, new))),
+                );
+            });
+        };
+        scan(self.tokens, body, &mut invoked);
+        let mut next = 0;
+        while let Some(rules) = invoked.get(next).map(|definition| self.tokens.with_list(definition.rules.clone())) {
+            scan(&rules, 0..rules.list.len(), &mut invoked);
+            next += 1;
+        }
+        found.sort_unstable();
+        found.dedup();
+        found.as_slice().into()
+    }
+
+    /// A macro in the place of an item.
+    fn invocation(&mut self, head: &Head, scope: &Scope) -> Option<usize> {
+        let tokens = self.tokens;
+        let mut name = if tokens.starts(head.keyword, "::") { head.keyword + 2 } else { head.keyword };
+        while tokens.starts(name + 1, "::") {
+            name += 3;
+        }
+        let group = name + 2 + usize::from(tokens.word(name) == "macro_rules");
+        if tokens.word(name) == "macro" {
+            return self.header_end(name, tokens.list.len()).map(|last| tokens.after(last));
+        }
+        if !(tokens.is(name + 1, b'!') && tokens.is_group(group)) {
+            return None;
+        }
+        let (input, end) = (tokens.inside(group), tokens.after(group));
+        if scope.in_body || head.attributes.is_stub() || tokens.word(name) == "macro_rules" {
+            return Some(end);
+        }
+        let invocation = scope.invocation.or(Some(tokens.span(name).to(tokens.span(end - 1))));
+        if let Some(definition) = macros::resolve(tokens, name) {
+            self.budget.renew();
+            match macros::expand(&definition, tokens, input, self.budget) {
+                Ok(expansion) => self
+                    .expansion(tokens.with_list(expansion.unwrap_or_default()), &Scope { invocation, ..scope.clone() }),
+                Err(flaw) => self.flaw(Flaw { span: invocation.unwrap_or(flaw.span), ..flaw }),
+            }
+        } else if matches!(tokens.word(name), "paste" | "item") {
+            let mut pasted = tokens.with_list(tokens.list[input].to_vec());
+            let all = 0..pasted.list.len();
+            pasted.list = macros::paste(&mut pasted, all);
+            self.expansion(pasted, scope);
+        } else if tokens.word(name) == "include" && tokens.kind(input.start) == Some(Kind::Str) {
+            self.outline.modules.push(super::strings::value(tokens.text(input.start)));
+        } else {
+            self.items(input, &Scope { in_body: true, ..scope.clone() });
+        }
+        Some(end)
+    }
+
+    fn expansion(&mut self, tokens: Tokens, scope: &Scope) {
+        let all = 0..tokens.list.len();
+        self.budget.depth += 1;
+        Outliner {
+            tokens: &Arc::new(tokens),
+            is_written: false,
+            has_gpu: self.has_gpu,
+            budget: self.budget,
+            outline: self.outline,
+        }
+        .items(all, scope);
+        self.budget.depth -= 1;
+    }
+
+    fn push(&mut self, head: &Head, name: usize, last: usize, scope: &Scope, kind: ItemKind) {
+        let tokens = self.tokens;
+        let span = scope.invocation.unwrap_or_else(|| tokens.span(head.start).to(tokens.span(tokens.after(last) - 1)));
+        let name_span = match tokens.list.get(name) {
+            Some(Token { kind: Kind::Ident, span, .. }) => *span,
+            _ => span,
+        };
+        self.outline.items.push(Item {
+            name: tokens.name(name),
+            name_span,
+            span,
+            module: scope.module.clone(),
+            owner: scope.owner.clone(),
+            kind,
+        });
+    }
+
+    fn snippet(&self, range: Range<usize>) -> Snippet {
+        let tokens = self.tokens;
+        if self.is_written {
+            Snippet::Written(tokens.context.clone(), tokens.span(range.start).to(tokens.span(range.end - 1)))
+        } else {
+            Snippet::Stored(tokens.clone(), range)
+        }
+    }
+
+    /// What a macro expands to may be beyond us without being broken, so only its limits count.
+    fn flaw(&mut self, flaw: Flaw) {
+        let is_ours = flaw.kind == FlawKind::Syntax && (self.budget.depth > 0 || !self.has_gpu);
+        if !is_ours && !self.outline.flaws.iter().any(|known| known.kind == flaw.kind) {
+            self.outline.flaws.push(flaw);
+        }
+    }
+}

@@ -1,0 +1,205 @@
+//! Rust tokens that remember where they were spelled, through any number of macro expansions.
+
+use super::macros::MacroTable;
+use crate::model::{Name, SourceFile, Span};
+use std::ops::Range;
+use std::sync::Arc;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Kind {
+    Ident,
+    /// An identifier that `paste!` made. Its text is in [`Tokens::pasted`].
+    Pasted,
+    Lifetime,
+    Int,
+    Float,
+    Str,
+    Char,
+    Punct(u8),
+    /// Both hold the opening character.
+    Open(u8),
+    Close(u8),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Token {
+    pub kind: Kind,
+    /// Punctuation that the next character continues, as in `::`.
+    pub joint: bool,
+    /// Which expansion supplied it, or 0. Keeps a macro's variables apart from its caller's.
+    pub hygiene: u16,
+    /// For an opener, how far ahead its closer is; for a pasted name, its index.
+    pub link: u32,
+    pub span: Span,
+}
+
+impl Token {
+    pub fn new(kind: Kind, span: Span) -> Self {
+        Token { kind, joint: false, hygiene: 0, link: 0, span }
+    }
+}
+
+/// What every piece of one file is parsed with.
+pub struct Context {
+    pub file: Arc<SourceFile>,
+    pub macros: Arc<MacroTable>,
+    /// `use a as b` where `a` is a macro: `(b, a)`.
+    pub macro_aliases: Vec<(Name, Name)>,
+}
+
+/// Balanced tokens. Reading past the end is harmless.
+pub struct Tokens {
+    pub context: Arc<Context>,
+    pub list: Vec<Token>,
+    pub pasted: Vec<Name>,
+}
+
+impl Tokens {
+    pub fn kind(&self, at: usize) -> Option<Kind> {
+        self.list.get(at).map(|token| token.kind)
+    }
+
+    pub fn span(&self, at: usize) -> Span {
+        self.list.get(at).or(self.list.last()).map(|token| token.span).unwrap_or_default()
+    }
+
+    pub fn text(&self, at: usize) -> &str {
+        self.list.get(at).map_or("", |token| self.text_of(token))
+    }
+
+    pub fn text_of(&self, token: &Token) -> &str {
+        if token.kind == Kind::Pasted {
+            self.pasted.get(token.link as usize).map_or("", Name::as_str)
+        } else if token.span.file == self.context.file.id {
+            self.context.file.slice(token.span)
+        } else {
+            self.context.macros.text(token.span)
+        }
+    }
+
+    /// The identifier at `at`, or the empty string.
+    pub fn word(&self, at: usize) -> &str {
+        match self.list.get(at) {
+            Some(token) if matches!(token.kind, Kind::Ident | Kind::Pasted) => self.text_of(token),
+            _ => "",
+        }
+    }
+
+    pub fn name(&self, at: usize) -> Name {
+        Name::new(self.word(at).trim_start_matches("r#"))
+    }
+
+    pub fn is(&self, at: usize, punct: u8) -> bool {
+        self.kind(at) == Some(Kind::Punct(punct))
+    }
+
+    /// Whether the punctuation `operator` starts at `at`.
+    pub fn starts(&self, at: usize, operator: &str) -> bool {
+        let last = operator.len() - 1;
+        operator.bytes().enumerate().all(|(i, byte)| self.is(at + i, byte) && (i == last || self.list[at + i].joint))
+    }
+
+    pub fn opens(&self, at: usize, opener: u8) -> bool {
+        self.kind(at) == Some(Kind::Open(opener))
+    }
+
+    pub fn is_group(&self, at: usize) -> bool {
+        matches!(self.kind(at), Some(Kind::Open(_)))
+    }
+
+    /// The position after the token or whole group at `at`.
+    pub fn after(&self, at: usize) -> usize {
+        if self.is_group(at) { at + self.list[at].link as usize + 1 } else { at + 1 }
+    }
+
+    pub fn inside(&self, opener: usize) -> Range<usize> {
+        opener + 1..(self.after(opener) - 1).max(opener + 1)
+    }
+
+    /// The positions in `range` that are not inside one of its groups.
+    pub fn level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        std::iter::successors(Some(range.start), |&at| Some(self.after(at))).take_while(move |&at| at < range.end)
+    }
+
+    /// The same, less those inside `<...>`: for types and headers, where `<` never compares.
+    pub fn type_level(&self, range: Range<usize>) -> impl Iterator<Item = usize> {
+        let mut depth = 0usize;
+        self.level(range).filter(move |&at| {
+            let outside = depth == 0;
+            if self.is(at, b'<') {
+                depth += 1;
+            } else if self.is(at, b'>') && !(at > 0 && self.starts(at - 1, "->")) {
+                depth = depth.saturating_sub(1);
+            }
+            outside
+        })
+    }
+
+    /// Where the expression that starts `range` ends: at a `,`, `;` or `=>` that is not its own.
+    pub fn expression_end(&self, range: Range<usize>) -> usize {
+        let mut at = range.start;
+        while at < range.end && !(self.is(at, b',') || self.is(at, b';') || self.starts(at, "=>")) {
+            let starts_operand = at == range.start || self.word(at - 1) == "move";
+            let is_turbofish = self.is(at, b'<') && (starts_operand || self.is(at - 1, b':'));
+            at = if is_turbofish {
+                self.type_level(at..range.end).nth(1).unwrap_or(range.end)
+            } else if self.is(at, b'|') && starts_operand {
+                self.level(at + 1..range.end).find(|&next| self.is(next, b'|')).map_or(range.end, |bar| bar + 1)
+            } else {
+                self.after(at)
+            };
+        }
+        at.min(range.end)
+    }
+
+    /// The expressions of a list.
+    pub fn split(&self, range: Range<usize>) -> Vec<Range<usize>> {
+        let (mut parts, mut at) = (Vec::new(), range.start);
+        while at < range.end {
+            let end = self.expression_end(at..range.end);
+            if at < end {
+                parts.push(at..end);
+            }
+            at = end + if self.starts(end, "=>") { 2 } else { 1 };
+        }
+        parts
+    }
+
+    /// The tokens as a message should quote them.
+    pub fn spell(&self, range: Range<usize>) -> String {
+        let is_word = |at| !matches!(self.kind(at), Some(Kind::Punct(_) | Kind::Open(_) | Kind::Close(_)));
+        let mut text = String::new();
+        for at in range.clone() {
+            if at > range.start && is_word(at) && (is_word(at - 1) || self.is(at - 1, b',') || self.is(at - 1, b';')) {
+                text.push(' ');
+            }
+            text.push_str(self.text(at));
+        }
+        text
+    }
+
+    pub fn with_list(&self, list: Vec<Token>) -> Tokens {
+        Tokens { context: self.context.clone(), list, pasted: self.pasted.clone() }
+    }
+}
+
+/// Tokens to parse later. Written code is kept as a span and lexed again, which costs less than keeping it.
+#[derive(Clone)]
+pub enum Snippet {
+    Written(Arc<Context>, Span),
+    Stored(Arc<Tokens>, Range<usize>),
+}
+
+impl Snippet {
+    pub fn tokens(&self) -> Tokens {
+        match self {
+            Snippet::Written(context, span) => {
+                let list = super::lexer::lex(&context.file, span.range()).tokens;
+                Tokens { context: context.clone(), list, pasted: Vec::new() }
+            }
+            Snippet::Stored(tokens, range) => {
+                tokens.with_list(tokens.list.get(range.clone()).unwrap_or_default().to_vec())
+            }
+        }
+    }
+}
