@@ -1,0 +1,177 @@
+//! Text to tokens, one logical line at a time.
+
+use super::symbol::Symbol;
+use super::token::{Flag, Token};
+use crate::model::{Comment, FileId, Span};
+use std::ops::Range;
+
+pub struct Lexer<'t> {
+    text: &'t str,
+    file: FileId,
+    /// For CUDA in a Rust string, where each byte is in the file.
+    offsets: Option<&'t [u32]>,
+    at: usize,
+    /// The comments that speak to foxaudit.
+    pub comments: Vec<Span>,
+    pub unclosed_comment: Option<Span>,
+}
+
+impl<'t> Lexer<'t> {
+    pub fn new(text: &'t str, file: FileId, offsets: Option<&'t [u32]>) -> Self {
+        Lexer { text, file, offsets, at: 0, comments: Vec::new(), unclosed_comment: None }
+    }
+
+    /// The tokens of a line that is in no file.
+    pub fn detached(text: &str) -> Vec<Token> {
+        let mut tokens = Vec::new();
+        Lexer::new(text, FileId::default(), None).line(&mut tokens);
+        tokens
+    }
+
+    /// Appends the next line's tokens. False at the end of the text.
+    pub fn line(&mut self, tokens: &mut Vec<Token>) -> bool {
+        let bytes = self.text.as_bytes();
+        let line_start = self.at;
+        let mut spaced = true;
+        while let Some(&first) = bytes.get(self.at) {
+            let start = self.at;
+            let end = match (first, self.byte(start + 1)) {
+                (b'\n', _) => {
+                    self.at += 1;
+                    break;
+                }
+                (0..=b' ', _) => {
+                    self.at += 1;
+                    spaced = true;
+                    continue;
+                }
+                (b'\\', _) => {
+                    self.at = self.after_splice(start).unwrap_or(start + 1);
+                    continue;
+                }
+                (b'/', b'/' | b'*') => {
+                    self.comment();
+                    spaced = true;
+                    continue;
+                }
+                (b'0'..=b'9', _) | (b'.', b'0'..=b'9') => self.number_end(start),
+                (b'"' | b'\'', _) => self.quoted_end(start),
+                _ if is_word_byte(first) => self.word_end(start),
+                _ => start + punctuation_length(&bytes[start..]),
+            };
+            self.at = end;
+            let text = &self.text[start..end];
+            let spliced = matches!(bytes[end - 1], b'"') && first != b'R' && text.contains("\\\n");
+            let symbol = if spliced { Symbol::new(&text.replace("\\\n", "")) } else { Symbol::new(text) };
+            let mut token = Token::new(symbol, self.span(start..end));
+            token.set(Flag::Spaced, std::mem::take(&mut spaced));
+            token.set(Flag::AtMargin, start == line_start);
+            tokens.push(token);
+        }
+        self.at > line_start
+    }
+
+    fn byte(&self, at: usize) -> u8 {
+        self.text.as_bytes().get(at).copied().unwrap_or(0)
+    }
+
+    fn span(&self, range: Range<usize>) -> Span {
+        let in_file =
+            |at: usize| self.offsets.map_or(at, |all| all.get(at).or(all.last()).map_or(0, |&at| at as usize));
+        Span::new(self.file, in_file(range.start)..in_file(range.end))
+    }
+
+    /// The start of the next line, if the backslash at `at` ends this one.
+    fn after_splice(&self, at: usize) -> Option<usize> {
+        let blanks = self.text.as_bytes()[at + 1..].iter().take_while(|byte| matches!(byte, b' ' | b'\t' | b'\r'));
+        let end = at + 1 + blanks.count();
+        (self.byte(end) == b'\n').then_some(end + 1)
+    }
+
+    fn line_end(&self, from: usize) -> usize {
+        memchr::memchr(b'\n', &self.text.as_bytes()[from..]).map_or(self.text.len(), |length| from + length)
+    }
+
+    fn comment(&mut self) {
+        let start = self.at;
+        if self.byte(start + 1) == b'/' {
+            self.at = self.line_end(start);
+            while self.byte(self.at - 1) == b'\\' && self.at < self.text.len() {
+                self.at = self.line_end(self.at + 1);
+            }
+        } else {
+            let rest = &self.text.as_bytes()[start + 2..];
+            let closable = self.unclosed_comment.is_none();
+            let close = closable.then(|| memchr::memchr_iter(b'/', rest).find(|&at| rest[..at].ends_with(b"*")));
+            // An unclosed comment ends with its line, so that the code below it is still audited.
+            self.at = close.flatten().map_or_else(|| self.line_end(start), |at| start + at + 3);
+            if close == Some(None) {
+                self.unclosed_comment = Some(self.span(start..start + 2));
+            }
+        }
+        let text = &self.text[start..self.at];
+        if text.contains(':') && Comment::is_addressed(text) {
+            self.comments.push(self.span(start..self.at));
+        }
+    }
+
+    fn word_end(&self, start: usize) -> usize {
+        let end = start + self.text.as_bytes()[start..].iter().take_while(|&&byte| is_word_byte(byte)).count();
+        match (self.byte(end), &self.text[start..end]) {
+            (b'"', "R" | "LR" | "uR" | "UR" | "u8R") => self.raw_end(end),
+            (b'"' | b'\'', "L" | "u" | "U" | "u8") => self.quoted_end(end),
+            _ => end,
+        }
+    }
+
+    fn number_end(&self, start: usize) -> usize {
+        let mut end = start + 1;
+        loop {
+            match self.byte(end) {
+                b'+' | b'-' if matches!(self.byte(end - 1), b'e' | b'E' | b'p' | b'P') => {}
+                b'\'' if self.byte(end + 1).is_ascii_alphanumeric() => {}
+                byte if byte == b'.' || is_word_byte(byte) => {}
+                _ => return end,
+            }
+            end += 1;
+        }
+    }
+
+    /// An unclosed literal ends with its line.
+    fn quoted_end(&self, open: usize) -> usize {
+        let mut at = open + 1;
+        while at < self.text.len() {
+            match self.byte(at) {
+                b'\n' => return at,
+                b'\\' => at += 2,
+                byte if byte == self.byte(open) => return at + 1,
+                _ => at += 1,
+            }
+        }
+        self.text.len()
+    }
+
+    fn raw_end(&self, quote: usize) -> usize {
+        const LONGEST_DELIMITER: usize = 16;
+        let rest = &self.text[quote + 1..];
+        let Some(open) = rest.bytes().take(LONGEST_DELIMITER + 1).position(|byte| byte == b'(') else {
+            return self.quoted_end(quote);
+        };
+        let close = format!("){}\"", &rest[..open]);
+        rest.find(&close).map_or(self.text.len(), |at| quote + 1 + at + close.len())
+    }
+}
+
+fn is_word_byte(byte: u8) -> bool {
+    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+}
+
+fn punctuation_length(bytes: &[u8]) -> usize {
+    match bytes {
+        [b'<', b'<', b'<' | b'=', ..] | [b'>', b'>', b'=', ..] | [b'.', b'.', b'.', ..] | [b'<', b'=', b'>', ..] => 3,
+        [b'-', b'>', ..] => 2,
+        [first @ (b'<' | b'>' | b'+' | b'-' | b'&' | b'|' | b':' | b'#'), second, ..] if first == second => 2,
+        [b'<' | b'>' | b'+' | b'-' | b'&' | b'|' | b'*' | b'/' | b'%' | b'^' | b'!' | b'=', b'=', ..] => 2,
+        _ => 1,
+    }
+}

@@ -1,0 +1,245 @@
+//! The parts of an item that are parsed on demand.
+
+use super::declaration::{braced, constructed, parameter_list, storage};
+use super::snippet::Snippet;
+use super::statement::{block, preceded};
+use super::types::Qualified;
+use super::{Lowerer, children};
+use crate::cuda::preprocess::Output;
+use crate::cuda::skim::{Declarator, EnumeratorValue, FunctionShape, RecordShape};
+use crate::cuda::symbol::Symbol;
+use crate::cuda::token::{Flag, Token, Tokens};
+use crate::cuda::words;
+use crate::model::{
+    Alias, BinaryOp, Body, Constant, Expr, ExprKind, Field, Generic, Literal, Name, Param, Path, Record, Repr, Scalar,
+    Signature, Span, Storage, Type,
+};
+use std::ops::Range;
+use tree_sitter::Node;
+
+pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Signature {
+    let mut lowerer = Lowerer::new(output, generics);
+    let tokens = lowerer.tokens;
+    let inside = shape.params.clone().unwrap_or_default();
+    let params = lowerer.parameter_list(shape, |this, list| {
+        let parameters = this.parameters(list).into_iter();
+        parameters.map(|(node, declared)| this.param(node, declared.name, declared.ty.ty)).collect::<Vec<_>>()
+    });
+    // One word that is not a type's name may be a macro or a hole that lists several parameters.
+    let is_unknown = |part: &Range<usize>| {
+        let is_call = tokens.mark(part.start + 1) == b'(' && tokens.mark(part.start + 2) != b'*';
+        let ends_oddly =
+            part.len() > 2 && tokens.word_at(part.end - 2) && tokens.text(part.end - 1).starts_with("__hole");
+        let is_generic = generics.iter().any(|generic| generic == tokens.text(part.start));
+        let alone = !part.is_empty() && words::is_placeholder(tokens[part.start]) && (part.len() == 1 || is_call);
+        (alone && !is_generic) || ends_oddly
+    };
+    let is_doubtful =
+        tokens.get(inside.start..=inside.end).is_some_and(|all| all.iter().any(|t| t.has(Flag::Doubtful)));
+    let parts = tokens.split_commas(inside.clone());
+    let reliable = params.is_some() && lowerer.flaw.is_none() && !is_doubtful && !parts.iter().any(is_unknown);
+    let (result, result_span) = lowerer.result(shape);
+    let bounds = shape.head.clone().find(|&at| tokens.text(at) == "__launch_bounds__");
+    let bounds = bounds.and_then(|at| tokens.split_commas(at + 2..tokens.closer(at + 1)?).into_iter().next());
+    Signature {
+        params: params.unwrap_or_default(),
+        result,
+        result_span,
+        generics: plain_generics(generics),
+        variadic: tokens[inside].iter().any(|token| token.symbol == Symbol::ELLIPSIS),
+        launch_bounds: bounds.and_then(|operand| lowerer.expressions_at(operand).pop()),
+        reliable,
+    }
+}
+
+pub fn body(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Body {
+    let mut lowerer = Lowerer::new(output, generics);
+    let params = lowerer.parameter_list(shape, Lowerer::bind_parameters).unwrap_or_default();
+    // A fault in the parameters makes the signature unreliable, but leaves no code out.
+    lowerer.flaw = None;
+    let initializers = lowerer.tokens.split_commas(shape.initializers.clone());
+    let initializers = initializers.into_iter().filter_map(|one| lowerer.member_initializer(one)).collect();
+    let range = shape.body.clone().unwrap_or_default();
+    let mut snippet = Snippet::default();
+    snippet.put("void f ( )", range.start).code(lowerer.tokens, range.clone());
+    let span = output.span(range.clone(), range.start);
+    let value = lowerer.parse(snippet, |this, root| {
+        let function = root.named_child(0).filter(|_| root.named_child_count() == 1);
+        Some(match function.and_then(|function| function.child_by_field_name("body")) {
+            Some(body) => block(span, this.scoped(|this| this.sequence(&children(body)))),
+            None => this.statement(root),
+        })
+    });
+    lowerer.finish(params, preceded(initializers, value.unwrap_or_else(|| block(span, Vec::new()))))
+}
+
+pub fn record(output: &Output, shape: &RecordShape, generics: &[Name]) -> Record {
+    let mut lowerer = Lowerer::new(output, generics);
+    let fields = shape.fields.iter().map(|member| {
+        let name = output.tokens[member.declarator.name_at];
+        let ty = lowerer.declared_type(&member.declarator).ty;
+        Field { name: Name::new_static(name.text()), span: name.span(), ty, align: member.align, public: member.public }
+    });
+    let fields = fields.collect();
+    let repr = if shape.opaque || lowerer.flaw.is_some() { Repr::Opaque } else { Repr::C };
+    Record { fields, generics: plain_generics(generics), repr, alignment: shape.alignment }
+}
+
+pub fn alias(output: &Output, declarator: &Declarator, generics: &[Name]) -> Alias {
+    Alias { generics: plain_generics(generics), ty: Lowerer::new(output, generics).declared_type(declarator).ty }
+}
+
+pub fn constant(output: &Output, declarator: &Declarator, generics: &[Name]) -> Constant {
+    let mut lowerer = Lowerer::new(output, generics);
+    let (tokens, written) = (lowerer.tokens, declarator.initializer.clone());
+    let Qualified { ty, constant } = lowerer.declared_type(declarator);
+    let value = match tokens.mark(written.start) {
+        _ if written.len() < 2 => None,
+        b'(' => {
+            let args = lowerer.expressions_at(written.start + 1..written.end - 1);
+            Some(constructed(&ty, args, output.span(written.clone(), written.start)))
+        }
+        mark => lowerer.expressions_at(written.start + usize::from(mark == b'=')..written.end).pop(),
+    };
+    let specifiers = &tokens[declarator.specifiers.clone()];
+    let mutable = !constant && !specifiers.iter().any(|token| token.text() == "constexpr");
+    let value = value.map(|value| lowerer.finish(Vec::new(), braced(&ty, value)));
+    Constant { ty, value, storage: storage(specifiers), mutable }
+}
+
+/// The integer that holds an enum.
+pub fn enum_base(output: &Output, base: Range<usize>) -> Type {
+    if base.is_empty() { Type::Scalar(Scalar::I32) } else { Lowerer::new(output, &[]).type_at(&[base]).ty }
+}
+
+pub fn enumerator(output: &Output, base: Range<usize>, value: &EnumeratorValue, span: Span) -> Constant {
+    let mut lowerer = Lowerer::new(output, &[]);
+    let number = |count| Expr::new(span, ExprKind::Literal(Literal::Int(count, Some(Scalar::I32))));
+    let value = match value {
+        EnumeratorValue::Written(range) => lowerer.expressions_at(range.clone()).pop(),
+        EnumeratorValue::Counted(None, count) => Some(number(*count)),
+        EnumeratorValue::Counted(Some(earlier), count) => {
+            let earlier = Expr::new(span, ExprKind::Path(Box::new(path_of(earlier.clone()))));
+            Some(Expr::new(span, ExprKind::Binary(BinaryOp::Add, Box::new(earlier), Box::new(number(*count)))))
+        }
+    };
+    let value = value.map(|value| lowerer.finish(Vec::new(), value));
+    Constant { ty: enum_base(output, base), value, storage: Storage::Plain, mutable: false }
+}
+
+pub fn plain_generics(names: &[Name]) -> Vec<Generic> {
+    names.iter().map(|name| Generic { name: name.clone(), bounds: Vec::new() }).collect()
+}
+
+fn path_of(name: Name) -> Path {
+    Path { segments: vec![name], args: Vec::new() }
+}
+
+impl Lowerer<'_> {
+    fn parameter_list<T>(&mut self, shape: &FunctionShape, lower: impl FnOnce(&mut Self, Node) -> T) -> Option<T> {
+        let inside = shape.params.clone()?;
+        let mut snippet = Snippet::default();
+        snippet.put("void f (", inside.start - 1).code(self.tokens, inside.clone()).put(") { }", inside.end);
+        self.parse(snippet, |this, root| Some(lower(this, parameter_list(root.named_child(0)?)?)))
+    }
+
+    fn param(&self, node: Node, name: Option<Node>, ty: Type) -> Param {
+        let range = self.range(node);
+        let name_at = name.map(|name| self.range(name).start);
+        let end = node.child_by_field_name("default_value").map_or(range.end, |value| self.range(value).start - 1);
+        let spelled = (range.start..end).filter(|&at| Some(at) != name_at).map(|at| self.tokens[at]);
+        Param {
+            name: name.map(|name| self.name(name)).unwrap_or_default(),
+            span: self.output.span(range.clone(), name_at.unwrap_or(range.start)),
+            ty,
+            spelling: spelling(spelled.filter(|token| !words::is_specifier(token.text()))),
+        }
+    }
+
+    /// The type before the name, without the macros from missing headers that decorate it.
+    fn result(&mut self, shape: &FunctionShape) -> (Type, Option<Span>) {
+        let tokens = self.tokens;
+        let written = shape.trailing_result.clone().unwrap_or(shape.head.clone());
+        let outer: Vec<_> = words::outer_tokens(tokens, written.clone()).collect();
+        let is_noise =
+            |at: usize| words::is_specifier(tokens.text(at)) || matches!(tokens.text(at), "constexpr" | "override");
+        let is_plain =
+            |at: usize| tokens.word_at(at) && !is_noise(at) && !tokens[at].is_shouted() && tokens.text(at) != "const";
+        let has_plain = outer.iter().any(|&at| is_plain(at));
+        let is_macro = |at: usize| has_plain && tokens[at].is_shouted();
+        let is_kept = |at: usize| {
+            !(is_noise(at)
+                || is_macro(at)
+                || tokens[at].is_literal()
+                || (tokens.mark(at) == b'(' && at > 0 && is_macro(at - 1)))
+        };
+        let ends = outer.iter().skip(1).chain([&written.end]);
+        let kept: Vec<_> = outer.iter().zip(ends).filter(|(at, _)| is_kept(**at)).map(|(&at, &end)| at..end).collect();
+        match (kept.first(), kept.last()) {
+            (Some(first), Some(last)) => {
+                (self.type_at(&kept).ty, Some(self.output.span(first.start..last.start + 1, first.start)))
+            }
+            _ => (Type::Void, None),
+        }
+    }
+
+    /// The type that the tokens of `parts` spell, with or without a declarator's name among them.
+    fn type_at(&mut self, parts: &[Range<usize>]) -> Qualified {
+        self.type_after(None, parts)
+    }
+
+    fn declared_type(&mut self, declarator: &Declarator) -> Qualified {
+        let defined = declarator.defined_type.clone().map(|name| Type::Named(path_of(name)));
+        self.type_after(defined, &[declarator.specifiers.clone(), declarator.tokens.clone()])
+    }
+
+    /// `defined` takes the place of the specifiers' type.
+    fn type_after(&mut self, defined: Option<Type>, parts: &[Range<usize>]) -> Qualified {
+        let start = parts.first().map_or(0, |first| first.start);
+        if let ([only], None) = (parts, &defined)
+            && only.len() == 1
+            && words::is_type_keyword(self.tokens.text(start))
+        {
+            return Qualified { ty: words::built_in_type(&[self.tokens.text(start)]), constant: false };
+        }
+        let mut snippet = Snippet::default();
+        snippet.put(if defined.is_some() { "void f ( int" } else { "void f (" }, start);
+        for part in parts {
+            let typedef = part.clone().find(|&at| self.tokens.text(at) == "typedef");
+            snippet.code(self.tokens, part.start..typedef.unwrap_or(part.end));
+            snippet.code(self.tokens, typedef.map_or(part.end, |at| at + 1)..part.end);
+        }
+        snippet.put(") { }", start);
+        let lower = |this: &mut Self, root: Node| {
+            let node = parameter_list(root.named_child(0).filter(|_| !root.has_error())?)?.named_child(0)?;
+            let mut base = this.specified(node);
+            base.ty = defined.unwrap_or(base.ty);
+            let declared = this.declarator(base, node.child_by_field_name("declarator"));
+            Some(if declared.arguments.is_some() { Qualified::default() } else { declared.ty })
+        };
+        self.parse(snippet, lower).unwrap_or_default()
+    }
+
+    /// `member(value)` is `member = value`.
+    fn member_initializer(&mut self, range: Range<usize>) -> Option<Expr> {
+        let open =
+            words::outer_tokens(self.tokens, range.clone()).find(|&at| matches!(self.tokens.mark(at), b'(' | b'{'))?;
+        let span = self.output.span(range.clone(), range.start);
+        let value = constructed(&Type::Unknown, self.expressions_at(open + 1..self.tokens.closer(open)?), span);
+        let name = self.tokens[range.start];
+        let target = Expr::new(name.span(), ExprKind::Path(Box::new(path_of(Name::new_static(name.text())))));
+        Some(Expr::new(span, ExprKind::Assign { op: None, target: Box::new(target), value: Box::new(value) }))
+    }
+}
+
+fn spelling(tokens: impl Iterator<Item = Token>) -> Name {
+    let mut text = String::new();
+    for token in tokens {
+        let follows_word = text.ends_with(|last: char| last.is_alphanumeric() || matches!(last, '_' | '*' | '&' | '>'));
+        if text.ends_with(',') || (follows_word && token.is_word()) {
+            text.push(' ');
+        }
+        text.push_str(token.text());
+    }
+    text.into()
+}

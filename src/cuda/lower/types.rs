@@ -1,0 +1,141 @@
+//! Types, paths and declarators.
+
+use super::{Lowerer, Meaning, child_of_kind, children};
+use crate::cuda::words;
+use crate::model::{Path, Type};
+use std::sync::Arc;
+use tree_sitter::Node;
+
+/// A type, and whether it is `const` itself.
+#[derive(Clone, Default)]
+pub struct Qualified {
+    pub ty: Type,
+    pub constant: bool,
+}
+
+/// What a declarator says.
+#[derive(Default)]
+pub struct Declared<'t> {
+    pub ty: Qualified,
+    /// An identifier or a structured binding.
+    pub name: Option<Node<'t>>,
+    pub value: Option<Node<'t>>,
+    /// The parentheses of `T x(a, b)`, when they were taken for parameters.
+    pub arguments: Option<Node<'t>>,
+}
+
+impl Lowerer<'_> {
+    /// The type that the specifiers of a declaration or a type descriptor name.
+    pub(super) fn specified(&mut self, node: Node) -> Qualified {
+        let specifier = node.child_by_field_name("type");
+        let ty = specifier.map(|specifier| self.nested(specifier, |this| this.specifier(specifier)));
+        let constant = self.is_const(node) || specifier.is_some_and(|specifier| self.is_const(specifier));
+        Qualified { ty: ty.unwrap_or_default(), constant }
+    }
+
+    fn is_const(&self, node: Node) -> bool {
+        let is_const = |child: &Node| matches!(self.first_token(*child).text(), "const" | "constexpr");
+        children(node).iter().any(|child| child.kind() == "type_qualifier" && is_const(child))
+    }
+
+    /// The whole type of a type descriptor or a parameter.
+    pub(super) fn described(&mut self, node: Node) -> Type {
+        let base = self.specified(node);
+        self.declarator(base, node.child_by_field_name("declarator")).ty.ty
+    }
+
+    pub(super) fn specifier(&mut self, node: Node) -> Type {
+        let first = self.first_token(node);
+        match node.kind() {
+            "primitive_type" | "sized_type_specifier" | "type_identifier" | "identifier" => {
+                if words::is_type_keyword(first.text()) {
+                    let words: Vec<_> = self.tokens[self.range(node)].iter().map(|token| token.text()).collect();
+                    return words::built_in_type(&words);
+                }
+                match self.meaning(first) {
+                    Some(Meaning::Type(ty)) => ty.clone(),
+                    _ => Type::Named(self.path(node)),
+                }
+            }
+            "qualified_identifier" | "template_type" => Type::Named(self.path(node)),
+            "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => {
+                node.child_by_field_name("name").map_or(Type::Unknown, |name| Type::Named(self.path(name)))
+            }
+            _ => Type::Unknown,
+        }
+    }
+
+    pub(super) fn path(&mut self, node: Node) -> Path {
+        let mut path = Path::default();
+        let mut pending = vec![node];
+        while let Some(node) = pending.pop() {
+            match node.kind() {
+                "qualified_identifier" => {
+                    pending.extend(["name", "scope"].map(|f| node.child_by_field_name(f)).into_iter().flatten())
+                }
+                "dependent_name" => pending.extend(node.named_child(0)),
+                "template_type" | "template_function" | "template_method" => {
+                    pending.extend(node.child_by_field_name("name"));
+                    let args = node.child_by_field_name("arguments").map(children).unwrap_or_default();
+                    path.args =
+                        args.into_iter().map(|arg| self.nested(arg, |this| this.template_argument(arg))).collect();
+                }
+                "operator_name" | "destructor_name" => {
+                    path.segments.push(self.tokens[self.range(node)].iter().map(|token| token.text()).collect());
+                }
+                _ => path.segments.push(self.name(node)),
+            }
+        }
+        path
+    }
+
+    fn template_argument(&mut self, node: Node) -> Type {
+        let is_variable =
+            self.range(node).len() == 1 && matches!(self.meaning(self.first_token(node)), Some(Meaning::Variable(_)));
+        match node.kind() {
+            "type_descriptor" if !is_variable => self.described(node),
+            "parameter_pack_expansion" => Type::Unknown,
+            _ => Type::Constant(Arc::new(self.expr(node))),
+        }
+    }
+
+    /// Applies a declarator to the type that its specifiers name.
+    pub(super) fn declarator<'t>(&mut self, base: Qualified, mut next: Option<Node<'t>>) -> Declared<'t> {
+        let mut found = Declared { ty: base, ..Declared::default() };
+        while let Some(node) = next {
+            let Qualified { ty, constant } = std::mem::take(&mut found.ty);
+            next = node.child_by_field_name("declarator");
+            let inner = || children(node).into_iter().rfind(|child| !child.kind().contains("attribute"));
+            found.ty = match node.kind().trim_start_matches("abstract_") {
+                "pointer_declarator" | "pointer_type_declarator" => {
+                    let is_function = matches!(ty, Type::Function) && found.arguments.take().is_some();
+                    let ty = if is_function { ty } else { Type::Pointer { to: Box::new(ty), constant } };
+                    Qualified { ty, constant: self.is_const(node) }
+                }
+                "reference_declarator" => {
+                    next = inner();
+                    Qualified { ty: Type::Reference { to: Box::new(ty), constant }, constant }
+                }
+                "array_declarator" => {
+                    let length = node.child_by_field_name("size").map(|size| Arc::new(self.expr(size)));
+                    Qualified { ty: Type::Array { element: Box::new(ty), length }, constant }
+                }
+                "function_declarator" => {
+                    found.arguments = node.child_by_field_name("parameters");
+                    let is_plain = next.is_some_and(|name| name.kind() == "identifier");
+                    Qualified { ty: if is_plain { ty } else { Type::Function }, constant }
+                }
+                kind => {
+                    match kind {
+                        "init_declarator" => found.value = node.child_by_field_name("value"),
+                        "parenthesized_declarator" | "attributed_declarator" => next = inner(),
+                        "variadic_declarator" => found.name = child_of_kind(node, "identifier"),
+                        _ => found.name = Some(node),
+                    }
+                    Qualified { ty, constant }
+                }
+            };
+        }
+        found
+    }
+}

@@ -1,0 +1,74 @@
+//! What a body uses, found from its tokens.
+
+use super::symbol::{Class, Symbol};
+use super::token::{Token, Tokens};
+use super::{literal, words};
+use crate::model::{Literal, Mention, Scalar};
+use rustc_hash::FxHashMap;
+
+/// Remembers what each spelling means by itself, since a file repeats a few hundred of them.
+#[derive(Default)]
+pub struct Mentions {
+    alone: FxHashMap<Symbol, Option<Mention>>,
+}
+
+impl Mentions {
+    pub fn of(&mut self, body: &[Token]) -> Box<[Mention]> {
+        let mut found = Vec::new();
+        for (at, token) in body.iter().enumerate() {
+            match token.symbol.class() {
+                Class::Punctuation if is_chevrons(body, at) => found.push(Mention::chevrons()),
+                Class::Punctuation | Class::Quoted => {}
+                Class::Number | Class::Word => {
+                    found.extend(*self.alone.entry(token.symbol).or_insert_with(|| alone(*token)));
+                    found.extend(in_use(body, at));
+                }
+            }
+        }
+        found.sort_unstable();
+        found.dedup();
+        found.into()
+    }
+}
+
+pub fn is_chevrons(tokens: &[Token], at: usize) -> bool {
+    tokens.is(at, Symbol::CHEVRONS) || (tokens.is(at, Symbol::SHIFT_LEFT) && tokens.mark(at + 1) == b'<')
+}
+
+/// Keywords and families of names that rules look for count as calls.
+fn alone(token: Token) -> Option<Mention> {
+    let name = match token.text() {
+        number if !token.is_word() => {
+            matches!(literal::parse(number)?, Literal::Float(_, Some(Scalar::F64))).then_some("double")?
+        }
+        word @ ("new" | "delete" | "__shared__" | "__device__" | "cout" | "cerr" | "stdout" | "stderr") => word,
+        word if words::is_asm(word) => "asm",
+        word if word.contains("atomic") || word.contains("Atomic") => "atomic",
+        word if word.starts_with("M_") || word.starts_with("CUDART_") => "double",
+        _ => return None,
+    };
+    Some(Mention::call(name))
+}
+
+fn in_use(body: &[Token], at: usize) -> Option<Mention> {
+    let (before, next) = (body[at.checked_sub(1)?], *body.get(at + 1)?);
+    let is_member = before.mark() == b'.' || before.symbol == Symbol::ARROW;
+    let after = if next.mark() == b'<' { body.angle_closer(at + 1)? + 1 } else { at + 1 };
+    if body.mark(after) == b'(' || is_chevrons(body, after) {
+        let is_method =
+            is_member || (before.symbol == Symbol::TEMPLATE && !body.is(at.saturating_sub(2), Symbol::SCOPE));
+        return Some(if is_method { Mention::method(body.text(at)) } else { Mention::call(body.text(at)) });
+    }
+    // `Type name(..)` and `Type name{..}` call a constructor.
+    if body.word_at(after) && matches!(body.mark(after + 1), b'(' | b'{') {
+        return Some(Mention::call(body.text(at)));
+    }
+    // A method may name a field of its own without `this->`, so a bare name counts too.
+    let is_taken = before.mark() == b'&' || (is_member && at >= 3 && body.mark(at - 3) == b'&');
+    let is_assigned = match next.text() {
+        "==" | "!=" | "<=" | ">=" => false,
+        operator => operator.ends_with('=') || matches!(operator, "++" | "--"),
+    };
+    let is_stepped = || [1, 3].iter().any(|&back| at >= back && matches!(body.text(at - back), "++" | "--"));
+    ((is_assigned && !before.is_word()) || is_taken || is_stepped()).then(|| Mention::store(body.text(at)))
+}

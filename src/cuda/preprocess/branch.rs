@@ -1,0 +1,235 @@
+//! Conditional groups. Of the branches that could be live one is assumed; the others are kept where they fit.
+
+use super::condition::{Doubt, Value, evaluate};
+use super::macros::Binding;
+use super::script::{Step, Test};
+use super::{Branch, Run, differ};
+use crate::cuda::symbol::Symbol;
+use crate::cuda::token::{Flag, Token, Tokens, nesting};
+use crate::model::Span;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum State {
+    Dead,
+    Assumed,
+    Alternative,
+}
+
+/// An open `#if`, and its current branch.
+pub struct Group {
+    opening: Span,
+    /// The directive that began the branch.
+    line: Span,
+    state: State,
+    /// Whether its code is being expanded.
+    wanted: bool,
+    /// No later branch can be live.
+    settled: bool,
+    has_assumed: bool,
+    /// That of its own conditions so far.
+    own_doubt: Doubt,
+    /// With that of the groups around it.
+    pub doubt: Doubt,
+    /// This branch or one around it is an alternative.
+    pub aside: bool,
+    debug: bool,
+    /// An earlier branch is taken whenever no debug macro is defined.
+    rest_is_debug: bool,
+    start: Mark,
+}
+
+/// How things stood when a branch began.
+#[derive(Clone, Copy, Default)]
+struct Mark {
+    tokens: usize,
+    held: usize,
+    held_depth: isize,
+    undo: usize,
+}
+
+impl Group {
+    pub fn is_held_alternative(&self) -> bool {
+        self.aside && self.start.held > 0
+    }
+}
+
+impl Run<'_> {
+    pub(super) fn is_dead(&self) -> bool {
+        self.groups.last().is_some_and(|group| group.state == State::Dead)
+    }
+
+    pub(super) fn begin_group(&mut self, test: &Test, following: &[Step], wanted: bool) {
+        let dead = self.is_dead();
+        self.groups.push(Group {
+            opening: test.line,
+            line: test.line,
+            state: State::Dead,
+            wanted: wanted && !dead,
+            settled: dead,
+            has_assumed: false,
+            own_doubt: Doubt::None,
+            doubt: Doubt::None,
+            aside: false,
+            debug: false,
+            rest_is_debug: false,
+            start: Mark::default(),
+        });
+        // A guard or a default defines the name that it has just found missing, and is taken at its word.
+        let missing = missing_name(test).filter(|&name| self.macros.get(name).is_none_or(|binding| binding.dormant));
+        let supplied = missing.filter(|name| !name.text().starts_with("__CUDA_ARCH") && supplies(following, *name));
+        self.begin_branch(test, supplied.as_slice());
+    }
+
+    pub(super) fn next_branch(&mut self, test: &Test) {
+        self.end_branch(Some(test.line));
+        self.begin_branch(test, &[]);
+    }
+
+    /// `line` is `None` when the file ends first.
+    pub(super) fn end_group(&mut self, line: Option<Span>) {
+        self.end_branch(line);
+        self.groups.pop();
+        self.expander.in_alternative = self.groups.last().is_some_and(|group| group.aside);
+    }
+
+    fn begin_branch(&mut self, test: &Test, absent: &[Symbol]) {
+        let Some((group, outer)) = self.groups.split_last_mut() else { return };
+        let never = Value { number: 0, doubt: Doubt::None };
+        let value = if group.settled { never } else { evaluate(&test.condition, &self.macros, absent) };
+        group.state = match value {
+            _ if value.is_surely(false) => State::Dead,
+            _ if value.holds() && !group.has_assumed => State::Assumed,
+            _ => State::Alternative,
+        };
+        group.line = test.line;
+        group.settled |= value.is_surely(true);
+        group.has_assumed |= group.state == State::Assumed;
+        group.own_doubt = group.own_doubt.max(value.doubt);
+        group.doubt = group.own_doubt.max(outer.last().map_or(Doubt::None, |outer| outer.doubt));
+        group.aside = group.state == State::Alternative || outer.last().is_some_and(|outer| outer.aside);
+        group.debug = group.rest_is_debug;
+        if group.wanted && test.condition.iter().any(|token| token.is_word()) {
+            let debug_macros = &self.prelude.debug_macros;
+            let released = evaluate(&test.condition, &self.macros, debug_macros);
+            let named = test.condition.iter().any(|token| debug_macros.contains(&token.symbol));
+            let matters = named || (absent.is_empty() && value.doubt != Doubt::None);
+            group.debug |= matters && released.is_surely(false);
+            group.rest_is_debug |= matters && released.is_surely(true);
+        }
+        let tokens = self.expander.output.tokens.len();
+        group.start = Mark { tokens, held: self.held.len(), held_depth: self.held_depth, undo: self.undo.len() };
+        self.expander.in_alternative = group.aside;
+    }
+
+    fn end_branch(&mut self, line: Option<Span>) {
+        let Some(group) = self.groups.last() else { return };
+        let Group { state, start, own_doubt, doubt, opening, wanted, .. } = *group;
+        let region = Span { end: line.map_or(u32::MAX, |line| line.start), ..group.line };
+        let output = &mut self.expander.output;
+        match state {
+            State::Dead if wanted => output.dead.push(Span { start: group.line.end, ..region }),
+            _ if wanted && group.debug => output.debug_regions.push(region),
+            _ => {}
+        }
+        let has_code = output.tokens.len() > start.tokens;
+        self.doubt_next |= has_code && own_doubt == Doubt::User;
+        if state == State::Alternative {
+            self.keep_what_fits(start, own_doubt);
+            self.undo_definitions(start.undo, doubt);
+        }
+        let output = &mut self.expander.output;
+        let tokens = start.tokens..output.tokens.len();
+        if own_doubt != Doubt::None && !tokens.is_empty() && start.held == 0 {
+            output.branches.push(Branch { tokens, group: opening, assumed: state == State::Assumed });
+        }
+    }
+
+    /// Drops the part of an alternative branch that would break the code around it.
+    fn keep_what_fits(&mut self, start: Mark, doubt: Doubt) {
+        if start.held > 0 {
+            self.held.truncate(fitting_end(&self.held, start.held));
+            self.held_depth = start.held_depth;
+            return;
+        }
+        self.held.clear();
+        let output = &mut self.expander.output;
+        let end = fitting_end(&output.tokens, start.tokens);
+        output.tokens.truncate(end);
+        while output.expansions.pop_if(|expansion| expansion.tokens.start >= end).is_some() {}
+        while output.branches.pop_if(|branch| branch.tokens.end > end).is_some() {}
+        for token in output.tokens.iter_mut().skip(start.tokens) {
+            token.set(Flag::Alternative, true);
+            token.set(Flag::OtherPlatform, token.has(Flag::OtherPlatform) || doubt == Doubt::Platform);
+        }
+    }
+
+    /// Restores the assumed macros. One that only the alternative defines stays, for other alternatives.
+    fn undo_definitions(&mut self, from: usize, doubt: Doubt) {
+        for (name, replaced) in self.undo.split_off(from).into_iter().rev() {
+            let dropped = self.macros.get(name).unwrap_or_default();
+            let binding = match replaced.filter(|old| old.definition.is_some()) {
+                Some(old) => {
+                    let contested = doubt == Doubt::User && differ(old.definition, dropped.definition);
+                    Binding { contested: old.contested || contested, doubt: old.doubt.max(doubt), ..old }
+                }
+                None => Binding { dormant: true, doubt, ..dropped },
+            };
+            self.macros.bind(name, binding);
+        }
+    }
+}
+
+/// The end of the whole statements or declarations that begin at `start`.
+fn fitting_end(tokens: &[Token], start: usize) -> usize {
+    let fits = match start.checked_sub(1).and_then(|before| tokens.get(before)) {
+        None => true,
+        Some(before) if before.mark() == b')' || before.symbol == Symbol::ELSE => tokens.mark(start) != b'{',
+        Some(before) => matches!(before.mark(), b';' | b'{' | b'}' | b':'),
+    };
+    let (mut end, mut depth) = (start, 0);
+    for (at, token) in tokens.iter().enumerate().skip(start).take_while(|_| fits) {
+        depth += nesting(*token);
+        match depth {
+            ..0 => break,
+            0 if matches!(token.mark(), b';' | b'}') => end = at + 1,
+            _ => {}
+        }
+    }
+    end
+}
+
+/// The `X` of `#ifndef X` and `#if !defined(X)`.
+fn missing_name(test: &Test) -> Option<Symbol> {
+    match test.condition[..] {
+        [not, defined, name] | [not, defined, _, name, _]
+            if not.mark() == b'!' && defined.symbol == Symbol::DEFINED =>
+        {
+            Some(name.symbol)
+        }
+        _ => None,
+    }
+}
+
+fn supplies(following: &[Step], name: Symbol) -> bool {
+    let mut defines = following.iter().map_while(|step| match step {
+        Step::Define(definition) => Some(definition.name == name),
+        Step::Include(_) | Step::Once => Some(false),
+        _ => None,
+    });
+    defines.any(|found| found)
+}
+
+/// The name of the guard around all of a file.
+pub fn guard_of(steps: &[Step]) -> Option<Symbol> {
+    let [Step::If(test), inside @ .., Step::End(_)] = steps else { return None };
+    let mut depth = 0usize;
+    for step in inside {
+        match step {
+            Step::If(_) => depth += 1,
+            Step::End(_) => depth = depth.checked_sub(1)?,
+            Step::Else(_) if depth == 0 => return None,
+            _ => {}
+        }
+    }
+    missing_name(test)
+}

@@ -1,0 +1,188 @@
+//! A file as the preprocessor runs it: directives, and the stretches of code between them.
+
+use super::macros::Macro;
+use crate::cuda::lex::Lexer;
+use crate::cuda::symbol::{Class, Symbol, SymbolSet};
+use crate::cuda::token::{Token, Tokens};
+use crate::model::{Comment, FileId, Span};
+use crate::source::extent::{Shape, cover};
+use std::ops::Range;
+use std::sync::Arc;
+
+#[derive(Default)]
+pub struct Script {
+    pub steps: Vec<Step>,
+    /// Everything outside directives.
+    pub code: Vec<Token>,
+    pub includes: Vec<Include>,
+    /// Each identifier in the file, once.
+    pub words: Vec<Symbol>,
+    pub comments: Vec<Comment>,
+    pub unclosed_comment: Option<Span>,
+}
+
+pub enum Step {
+    Code(Range<usize>),
+    Define(Arc<Macro>),
+    Undefine(Symbol),
+    /// An index into [`Script::includes`].
+    Include(usize),
+    If(Test),
+    /// `#elif`, and `#else` as `#elif 1`.
+    Else(Test),
+    End(Span),
+    Once,
+    /// The operands of `#pragma pack`.
+    Pack(Vec<Token>),
+}
+
+pub struct Test {
+    pub line: Span,
+    /// `#ifdef X` is `defined X`.
+    pub condition: Vec<Token>,
+}
+
+pub struct Include {
+    pub path: String,
+    pub angled: bool,
+    /// Inside a function, a class or a list, so that the file is no more than a part of that.
+    pub fragment: bool,
+}
+
+impl Script {
+    /// `text` is the whole of `file_text`, unless `offsets` place it there.
+    pub fn new(file: FileId, file_text: &str, text: &str, offsets: Option<&[u32]>) -> Script {
+        let mut lexer = Lexer::new(text, file, offsets);
+        let mut reader = Reader::default();
+        reader.script.code.reserve(text.len() / 4);
+        loop {
+            let start = reader.script.code.len();
+            if !lexer.line(&mut reader.script.code) {
+                break;
+            }
+            if reader.script.code.mark(start) == b'#' {
+                let line = reader.script.code.split_off(start);
+                reader.directive(line);
+            }
+        }
+        reader.end_code();
+        let Reader { mut script, directives, .. } = reader;
+        script.code.shrink_to_fit();
+        let mut seen = SymbolSet::default();
+        let all = script.code.iter().chain(directives.iter().flatten());
+        script.words = all.filter(|token| token.is_word() && seen.insert(token.symbol)).map(|t| t.symbol).collect();
+        script.comments = covered(&lexer.comments, file_text, &script.code, &directives);
+        script.unclosed_comment = lexer.unclosed_comment;
+        script
+    }
+}
+
+#[derive(Default)]
+struct Reader {
+    script: Script,
+    directives: Vec<Vec<Token>>,
+    /// How much of the code is in a step already.
+    stepped: usize,
+    /// How much of the code `braces` has followed.
+    followed: usize,
+    /// For each open brace, whether it holds declarations at file level.
+    braces: Vec<bool>,
+}
+
+impl Reader {
+    fn directive(&mut self, line: Vec<Token>) {
+        let span = line[0].span().to(line[line.len() - 1].span());
+        let operands = line.get(2..).unwrap_or_default();
+        let test = |prefix: &[Symbol], operands: &[Token]| {
+            let prefix = prefix.iter().map(|&symbol| line[0].respelled(symbol));
+            Test { line: span, condition: prefix.chain(operands.iter().copied()).collect() }
+        };
+        let name = &operands[..operands.len().min(1)];
+        let undefined = [Symbol::character(b'!'), Symbol::DEFINED];
+        let step = match line.text(1) {
+            "define" => Macro::parse(operands, self.directives.len()).map(|found| Step::Define(Arc::new(found))),
+            "undef" => operands.first().map(|name| Step::Undefine(name.symbol)),
+            "include" | "include_next" => self.include(operands),
+            "if" => Some(Step::If(test(&[], operands))),
+            "ifdef" => Some(Step::If(test(&[Symbol::DEFINED], name))),
+            "ifndef" => Some(Step::If(test(&undefined, name))),
+            "elif" => Some(Step::Else(test(&[], operands))),
+            "elifdef" => Some(Step::Else(test(&[Symbol::DEFINED], name))),
+            "elifndef" => Some(Step::Else(test(&undefined, name))),
+            "else" => Some(Step::Else(test(&[Symbol::character(b'1')], &[]))),
+            "endif" => Some(Step::End(span)),
+            "pragma" if operands.text(0) == "once" => Some(Step::Once),
+            "pragma" if operands.text(0) == "pack" => Some(Step::Pack(operands.to_vec())),
+            _ => None,
+        };
+        if let Some(step) = step {
+            self.end_code();
+            self.script.steps.push(step);
+            self.directives.push(line);
+        }
+    }
+
+    fn end_code(&mut self) {
+        let range = self.stepped..self.script.code.len();
+        self.stepped = range.end;
+        self.script.steps.extend((!range.is_empty()).then_some(Step::Code(range)));
+    }
+
+    fn include(&mut self, operands: &[Token]) -> Option<Step> {
+        let angled = operands.mark(0) == b'<';
+        let path = if angled {
+            operands[1..].iter().take_while(|token| token.mark() != b'>').map(|token| token.text()).collect()
+        } else {
+            operands.text(0).strip_prefix('"')?.trim_end_matches('"').replace('\\', "/")
+        };
+        let fragment = self.is_inside_item();
+        self.script.includes.push(Include { path, angled, fragment });
+        Some(Step::Include(self.script.includes.len() - 1))
+    }
+
+    fn is_inside_item(&mut self) -> bool {
+        let code = &self.script.code;
+        for at in std::mem::replace(&mut self.followed, code.len())..code.len() {
+            match code.mark(at) {
+                b'{' => {
+                    let mut head = code[..at].iter().rev().take_while(|t| t.is_word() || t.symbol == Symbol::SCOPE);
+                    let linkage = at > 0 && code[at - 1].symbol.class() == Class::Quoted;
+                    self.braces.push(linkage || head.any(|token| token.symbol == Symbol::NAMESPACE));
+                }
+                b'}' => drop(self.braces.pop()),
+                _ => {}
+            }
+        }
+        self.braces.last() == Some(&false)
+    }
+}
+
+/// What each comment speaks for: code, or a part of a `#define` that it lies in, trails or stands above.
+fn covered(comments: &[Span], text: &str, code: &[Token], directives: &[Vec<Token>]) -> Vec<Comment> {
+    if comments.is_empty() {
+        return Vec::new();
+    }
+    let shapes = |tokens: &[Token]| tokens.iter().map(|t| (Shape::of(t.text()), t.span())).collect::<Vec<_>>();
+    let code_shapes = shapes(code);
+    let defines: Vec<_> = directives.iter().filter(|line| line.text(1) == "define").collect();
+    let extent = |line: &[Token]| line[0].span().to(line[line.len() - 1].span());
+    let one = |&comment: &Span| {
+        let next = defines.partition_point(|line| line[0].span().start < comment.start);
+        if let Some(line) = next.checked_sub(1).map(|before| defines[before]) {
+            let gap = text.get(extent(line).end as usize..comment.start as usize);
+            if gap.is_none_or(|gap| !gap.contains('\n')) {
+                return cover(text, &shapes(line), comment);
+            }
+        }
+        let following = code.partition_point(|token| token.span().start < comment.start);
+        let found = cover(text, &code_shapes, comment);
+        let trails = found.covers.start < comment.start && following > 0 && {
+            let gap = text.get(code[following - 1].span().end as usize..comment.start as usize);
+            gap.is_some_and(|gap| !gap.contains('\n'))
+        };
+        let below = defines.get(next).map(|line| extent(line));
+        let below = below.filter(|line| !trails && code.get(following).is_none_or(|t| line.start < t.span().start));
+        below.map_or(found, |covers| Comment { span: comment, covers })
+    };
+    comments.iter().map(one).collect()
+}

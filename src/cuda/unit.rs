@@ -1,0 +1,193 @@
+//! Makes a unit of a file's preprocessed tokens.
+
+use super::lower;
+use super::mentions::Mentions;
+use super::preprocess::{Outermost, Output, Script, digest};
+use super::skim::{Declared, FunctionShape, Shape, Skimmed, skim};
+use super::token::Flag;
+use crate::model::{
+    Body, Deferred, Enum, FileId, Flaw, FlawKind, Function, Item, ItemKind, Language, Linkage, Marks, Name, Owner,
+    OwnerHeader, Path, Span, Type, Unit,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::sync::Arc;
+
+/// A unit, and what the units of its includers need to know of it.
+pub struct Built {
+    pub unit: Arc<Unit>,
+    /// The digest of each item's tokens.
+    digests: FxHashSet<u64>,
+    /// The functions that it declares `extern "C"`.
+    exported: FxHashSet<Name>,
+}
+
+pub struct Builder<'b> {
+    /// With its file, its includes and its place in a Rust file.
+    pub unit: Unit,
+    pub script: &'b Script,
+    pub is_c: bool,
+    /// Whether the file is included anywhere.
+    pub is_header: bool,
+    /// The finished units of the headers that it includes.
+    pub headers: Vec<&'b Built>,
+}
+
+impl Built {
+    /// Stands for a file on which foxaudit itself failed.
+    pub fn failed(file: FileId, embedded: Option<Span>) -> Built {
+        let flaw = Flaw { span: embedded.unwrap_or(Span::new(file, 0..0)), kind: FlawKind::Internal };
+        let unit = Arc::new(Unit { embedded, flaws: vec![flaw], ..Unit::empty(file, Language::Cuda) });
+        Built { unit, digests: FxHashSet::default(), exported: FxHashSet::default() }
+    }
+}
+
+impl Builder<'_> {
+    pub fn build(mut self, mut output: Output, text_length: usize) -> Built {
+        let skimmed = skim(&output, self.is_c);
+        self.take_notes(&mut output, &skimmed, text_length);
+        let output = Arc::new(output);
+        let Skimmed { mut declared, brackets, .. } = skimmed;
+        let digest_of = |one: &Declared| digest(output.tokens[one.tokens.clone()].iter().map(|token| token.symbol));
+        let is_instance = |one: &Declared| output.instances.iter().any(|range| range.contains(&one.tokens.start));
+        let is_headers_own = |one: &Declared| {
+            let digest = is_instance(one).then(|| digest_of(one));
+            digest.is_some_and(|digest| self.headers.iter().any(|header| header.digests.contains(&digest)))
+        };
+        declared.retain(|one| !is_headers_own(one) && !brackets.is_too_deep(&one.tokens));
+        let digests = declared.iter().filter(|_| self.is_header).map(digest_of).collect();
+        choose_among_branches(&mut declared, &output);
+        let exported = self.export_prototyped(&mut declared);
+        let mut items = Items {
+            output: &output,
+            outermost: Outermost::new(&output),
+            mentions: Mentions::default(),
+            owners: FxHashMap::default(),
+        };
+        self.unit.items = declared.into_iter().map(|one| items.item(one)).collect();
+        Built { unit: Arc::new(self.unit), digests, exported }
+    }
+
+    fn take_notes(&mut self, output: &mut Output, skimmed: &Skimmed, text_length: usize) {
+        let (unit, outermost) = (&mut self.unit, Outermost::new(output));
+        let first = |found: &[usize], kind| found.first().map(|&at| Flaw { span: outermost.token(at), kind });
+        unit.flaws.extend(output.flaws.iter().cloned());
+        unit.flaws.extend(first(&skimmed.brackets.too_deep, FlawKind::Nesting));
+        unit.flaws.extend(self.script.unclosed_comment.map(|span| Flaw { span, kind: FlawKind::Syntax }));
+        unit.flaws.extend(first(&skimmed.broken, FlawKind::Syntax));
+        let dead = std::mem::take(&mut output.dead);
+        let live = self.script.comments.iter().filter(|comment| !dead.iter().any(|dead| dead.contains(comment.span)));
+        unit.comments = live.copied().collect();
+        let end = unit.embedded.map_or(text_length as u32, |literal| literal.end);
+        let own = std::mem::take(&mut output.debug_regions).into_iter().filter(|region| region.file == unit.file);
+        unit.debug_regions = own.map(|region| Span { end: region.end.min(end), ..region }).collect();
+    }
+
+    /// A definition takes its linkage from an earlier prototype.
+    fn export_prototyped(&self, declared: &mut [Declared]) -> FxHashSet<Name> {
+        let mut exported = FxHashSet::default();
+        for one in declared.iter_mut().filter(|one| one.owner.is_none() && one.generics.is_empty()) {
+            let Shape::Function(shape) = &mut one.shape else { continue };
+            let is_prototyped = || {
+                exported.contains(&one.name) || self.headers.iter().any(|header| header.exported.contains(&one.name))
+            };
+            match shape.linkage {
+                Linkage::Exported if shape.body.is_none() => drop(exported.insert(one.name.clone())),
+                Linkage::Language if is_prototyped() => shape.linkage = Linkage::Exported,
+                _ => {}
+            }
+        }
+        exported
+    }
+}
+
+/// Functions of every branch exist, the assumed ones first. Other names take one meaning.
+fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
+    let has = |one: &Declared, flag| output.tokens[one.name_at].has(flag);
+    if !declared.iter().any(|one| has(one, Flag::Alternative)) {
+        return;
+    }
+    declared.sort_by_key(|one| has(one, Flag::Alternative));
+    let mut seen = FxHashSet::default();
+    declared.retain(|one| {
+        let is_new = seen.insert((one.name.clone(), one.owner.clone(), one.module.clone()));
+        match one.shape {
+            Shape::Function(_) => true,
+            _ if !has(one, Flag::Alternative) => true,
+            // Such an alias stands in for a type that our platform's library has.
+            Shape::Alias(_) if has(one, Flag::OtherPlatform) => false,
+            _ => is_new,
+        }
+    });
+}
+
+struct Items<'o> {
+    output: &'o Arc<Output>,
+    outermost: Outermost<'o>,
+    mentions: Mentions,
+    owners: FxHashMap<(Name, Vec<Name>), Arc<Owner>>,
+}
+
+impl Items<'_> {
+    fn item(&mut self, declared: Declared) -> Item {
+        let Declared { name, name_at, tokens, module, owner, owner_generics, generics, shape } = declared;
+        let name_span = self.outermost.name(name_at);
+        let kind = match shape {
+            Shape::Function(shape) => ItemKind::Function(self.function(shape, generics, &owner_generics, name_span)),
+            Shape::Record(shape) => {
+                ItemKind::Record(self.later(move |output| lower::record(output, &shape, &generics)))
+            }
+            Shape::Alias(shape) => ItemKind::Alias(self.later(move |output| lower::alias(output, &shape, &generics))),
+            Shape::Variable(shape) => {
+                ItemKind::Constant(self.later(move |output| lower::constant(output, &shape, &generics)))
+            }
+            Shape::Enumerator { base, value } => {
+                ItemKind::Constant(self.later(move |output| lower::enumerator(output, base, &value, name_span)))
+            }
+            Shape::Enum { base, variants } => ItemKind::Enum(self.later(|output| Enum {
+                repr: lower::enum_base(output, base),
+                variants: variants.into_iter().map(|name| (name, Vec::new())).collect(),
+            })),
+        };
+        let owner = owner.map(|name| self.owner(name, owner_generics));
+        Item { name, name_span, span: self.outermost.range(tokens), module, owner, kind }
+    }
+
+    fn function(&mut self, shape: FunctionShape, generics: Vec<Name>, outer: &[Name], name_span: Span) -> Function {
+        let code = shape.body.as_ref().map_or(0..0, |body| shape.initializers.start.min(body.start)..body.end);
+        let body = shape.body.is_some().then(|| {
+            let (output, shape, generics) = (self.output.clone(), shape.clone(), [outer, &generics].concat());
+            Deferred::new(move || {
+                let failed = Some(Flaw { span: name_span, kind: FlawKind::Internal });
+                guarded(|| lower::body(&output, &shape, &generics)).unwrap_or(Body { flaw: failed, ..Body::default() })
+            })
+        });
+        Function {
+            role: shape.role,
+            linkage: shape.linkage.clone(),
+            marks: Marks { test: shape.is_test, cold: false },
+            mentions: self.mentions.of(&self.output.tokens[code]),
+            signature: self.later(move |output| lower::signature(output, &shape, &generics)),
+            body,
+        }
+    }
+
+    fn owner(&mut self, name: Name, generics: Vec<Name>) -> Arc<Owner> {
+        let owner = self.owners.entry((name, generics)).or_insert_with_key(|(name, generics)| {
+            let self_type = Type::Named(Path { segments: vec![name.clone()], args: Vec::new() });
+            let header = OwnerHeader { self_type, trait_args: Vec::new(), generics: lower::plain_generics(generics) };
+            Arc::new(Owner { name: name.clone(), of_trait: None, header: Deferred::ready(header) })
+        });
+        owner.clone()
+    }
+
+    fn later<T: Default + Send + 'static>(&self, lower: impl FnOnce(&Output) -> T + Send + 'static) -> Deferred<T> {
+        let output = self.output.clone();
+        Deferred::new(move || guarded(|| lower(&output)).unwrap_or_default())
+    }
+}
+
+/// `None` if `work` panics: a fault in one file must not end the run.
+pub fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
+    catch_unwind(AssertUnwindSafe(work)).ok()
+}
