@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::device::AtomicAdd;
 
 pub const RULE: Rule = rule! {
     code: "FX001",
@@ -9,6 +10,14 @@ pub const RULE: Rule = rule! {
     summary: "An atomic add or subtract in device code",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let violation = |add: AtomicAdd| {
+        let what = format!("{}.", add.describe(&analysis.project.sources));
+        let fix = format!(
+            "Replace `{}` with a reduction: have each block write its own partial result, and combine those in a fixed order.",
+            add.operation
+        );
+        Violation::new(add.span, what, fix).symbol(add.function.clone())
+    };
+    analysis.atomic_adds().into_iter().map(violation).collect()
 }

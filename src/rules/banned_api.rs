@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::device::{Code, called_path};
 
 pub const RULE: Rule = rule! {
     code: "FX902",
@@ -9,6 +10,54 @@ pub const RULE: Rule = rule! {
     summary: "A call that the configuration bans",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let project = analysis.project;
+    let may_call_banned = |id: ItemId, _: &Function| {
+        let unit = project.unit(id.unit);
+        // A header's macro may make the call, and is judged by the header's path.
+        std::iter::once(&unit.file).chain(&unit.includes).any(|&file| bans_in(project, file).next().is_some())
+    };
+    analysis.search_functions(may_call_banned, |code| {
+        let mut found = Vec::new();
+        code.root.walk(&mut |expr| {
+            let Some((span, spellings)) = spellings(expr, code, project) else { return };
+            let mut bans = bans_in(project, span.file);
+            if let Some(ban) = bans.find(|ban| spellings.iter().any(|spelling| ban.pattern.is_match(spelling))) {
+                found.push(violation(ban, span, &spellings[0], &code.item.name));
+            }
+        });
+        found
+    })
+}
+
+fn bans_in(project: &Project, file: FileId) -> impl Iterator<Item = &Ban> {
+    let path = project.sources.get(file).map(|file| &file.path);
+    let bans = project.options.of(file).bans.iter();
+    bans.filter(move |ban| ban.paths.is_empty() || path.is_some_and(|path| ban.paths.is_match(path)))
+}
+
+/// Where a call is, with its name and then each longer ending of its path.
+fn spellings(expr: &Expr, code: Code, project: &Project) -> Option<(Span, Vec<String>)> {
+    let written = match &expr.kind {
+        ExprKind::Method(call) => return Some((call.name_span, vec![call.name.to_string()])),
+        ExprKind::Macro { name, .. } => return Some((expr.span, vec![name.to_string(), format!("{name}!")])),
+        ExprKind::Launch(launch) if let ExprKind::Path(kernel) = &launch.kernel.kind => &kernel.segments,
+        _ => &called_path(expr)?.segments,
+    };
+    let imports = project.unit(code.id.unit).imports.get();
+    let import = imports.iter().find(|import| Some(&import.name) == written.first());
+    let imported = import.map(|import| [&import.path[..], &written[1..]].concat());
+    let paths = [written].into_iter().chain(&imported);
+    let endings = paths.flat_map(|path| (0..path.len()).rev().map(|from| path[from..].join("::")));
+    Some((expr.span, endings.collect()))
+}
+
+fn violation(ban: &Ban, span: Span, name: &str, function: &Name) -> Violation {
+    let what = match &ban.what {
+        Some(reason) => format!("`{function}` calls `{name}`: {}.", reason.trim_end_matches('.')),
+        None => format!("`{function}` calls `{name}`, which this project bans as `{}`.", ban.pattern.glob()),
+    };
+    let fix = ban.fix.clone().unwrap_or_else(|| format!("Replace the call to `{name}`."));
+    let violation = Violation::new(span, what, fix).severity(ban.severity).symbol(name);
+    Violation { memory: ban.memory.clone(), ..violation }
 }

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::device::{Service, ServiceUse};
 
 pub const RULE: Rule = rule! {
     code: "FX102",
@@ -9,6 +10,12 @@ pub const RULE: Rule = rule! {
     summary: "An assertion in device code",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let violation = |ServiceUse { span, name, function, .. }| {
+        let assertion = analysis.project.sources.excerpt(span);
+        let what = format!("`{function}` has `{assertion}` in device code, where a failure ends the whole context.");
+        let fix = format!("Replace `{name}` with a check before the launch, or set an error flag and return.");
+        Violation::new(span, what, fix).symbol(function.clone())
+    };
+    analysis.device_service_uses(&[Service::Assert]).into_iter().map(violation).collect()
 }

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::device::{Service, ServiceUse};
 
 pub const RULE: Rule = rule! {
     code: "FX103",
@@ -9,6 +10,14 @@ pub const RULE: Rule = rule! {
     summary: "Allocation or a runtime call in device code",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let violation = |ServiceUse { service, span, name, function }| {
+        let what = format!("`{function}` uses `{name}` in device code.");
+        let fix = match service {
+            Service::Runtime => format!("Move `{name}` to the host code that launches the kernel."),
+            _ => format!("Allocate on the host and pass the buffer to `{function}`, so that `{name}` can go."),
+        };
+        Violation::new(span, what, fix).symbol(function.clone())
+    };
+    analysis.device_service_uses(&[Service::Heap, Service::Runtime]).into_iter().map(violation).collect()
 }

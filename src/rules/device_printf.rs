@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::device::{Service, ServiceUse};
 
 pub const RULE: Rule = rule! {
     code: "FX101",
@@ -9,6 +10,11 @@ pub const RULE: Rule = rule! {
     summary: "Printing in device code",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let violation = |ServiceUse { span, name, function, .. }| {
+        let what = format!("`{function}` uses `{name}` in device code.");
+        let fix = format!("Remove `{name}`, or write the values to a buffer that the host prints.");
+        Violation::new(span, what, fix).symbol(function.clone())
+    };
+    analysis.device_service_uses(&[Service::Print]).into_iter().map(violation).collect()
 }

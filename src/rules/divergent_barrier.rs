@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::device::Divergence;
 
 pub const RULE: Rule = rule! {
     code: "FX402",
@@ -9,6 +10,25 @@ pub const RULE: Rule = rule! {
     summary: "A block barrier that only some threads reach",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let quote = |span| analysis.project.sources.excerpt(span);
+    let violation = |found: Divergence| {
+        let (barrier, condition, function) = (quote(found.span), quote(found.condition), found.function);
+        let subject = if found.is_call { format!("The barrier in `{barrier}`") } else { format!("`{barrier}`") };
+        let what = format!(
+            "{subject} depends on `{condition}`, which differs between the threads of a block in `{function}`, and those that skip it go on working."
+        );
+        let fix = if found.is_loop {
+            format!(
+                "Give every thread the same number of rounds, and test `{condition}` only around the work inside the loop."
+            )
+        } else {
+            format!("Move `{barrier}` out from under `{condition}`, and guard only the work on each side of it.")
+        };
+        Violation::new(found.span, what, fix)
+            .symbol(function.clone())
+            .related(found.condition, "this differs between threads")
+            .related(found.work, "threads that skip the barrier go on to this")
+    };
+    analysis.divergent_barriers().into_iter().map(violation).collect()
 }

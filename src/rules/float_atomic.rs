@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::device::AtomicAdd;
 
 pub const RULE: Rule = rule! {
     code: "FX601",
@@ -9,6 +10,16 @@ pub const RULE: Rule = rule! {
     summary: "An atomic add on a floating type",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    if analysis.runs("atomic-add") {
+        return Vec::new();
+    }
+    let violation = |add: AtomicAdd| {
+        let (subject, ty) = (add.describe(&analysis.project.sources), add.float?.rust_name());
+        let what = format!("{subject}, so the `{ty}` sum depends on the order in which threads arrive.");
+        let fix =
+            format!("Replace `{}` with a reduction in a fixed order, or add fixed-point integers.", add.operation);
+        Some(Violation::new(add.span, what, fix).symbol(add.function.clone()))
+    };
+    analysis.atomic_adds().into_iter().filter_map(violation).collect()
 }

@@ -5,6 +5,8 @@ mod library;
 mod names;
 mod resolve;
 
+pub use constant::fold;
+
 use super::Analysis;
 use super::memo::Memo;
 use crate::model::{Abi, Expr, ItemId, Name, Type};

@@ -1,4 +1,36 @@
 //! Device code: which it is, and what it does.
 
+mod atomics;
+mod barriers;
+mod bins;
+mod callees;
+mod code;
+mod effects;
+mod floats;
+mod flow;
+mod promotion;
+mod services;
+mod silence;
+mod twins;
+mod typing;
+
+pub use atomics::AtomicAdd;
+pub use barriers::Divergence;
+pub use bins::ContendedBin;
+pub use code::{Code, Cues, called_path};
+pub use effects::{Effects, ParamEffects, Slot, Statistic};
+pub use promotion::Promotion;
+pub use services::{Service, ServiceUse};
+
+use super::memo::Memo;
+use crate::model::{FileId, ItemId};
+use std::sync::{Arc, OnceLock};
+
 #[derive(Default)]
-pub struct Cache {}
+pub struct Cache {
+    rust_code: OnceLock<Vec<ItemId>>,
+    silences: OnceLock<silence::Silences>,
+    declares_atomics: Memo<FileId, bool>,
+    flows: Memo<flow::Key, Arc<flow::Flow>>,
+    effects: Memo<ItemId, Arc<Effects>>,
+}

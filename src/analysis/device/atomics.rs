@@ -1,0 +1,180 @@
+//! Atomic additions and subtractions, in every spelling.
+
+use super::code::{Code, called, descend, plain, same_expression};
+use super::typing::{Base, Ty, Typer};
+use crate::analysis::Analysis;
+use crate::model::*;
+use std::cell::LazyCell;
+
+pub struct AtomicAdd<'p> {
+    pub span: Span,
+    /// The function, operator or instruction.
+    pub operation: String,
+    /// What is added to, where the code names it.
+    pub target: Option<Span>,
+    /// The type that is added, when it is known to be floating.
+    pub float: Option<Scalar>,
+    pub function: &'p Name,
+}
+
+impl AtomicAdd<'_> {
+    /// "`sum` adds to `total` with `atomicAdd`"
+    pub fn describe(&self, sources: &Sources) -> String {
+        let target = self.target.map(|span| sources.excerpt(span)).filter(|text| !text.is_empty());
+        let target = target.map(|text| format!(" to `{}`", text.trim_start_matches('&'))).unwrap_or_default();
+        format!("`{}` adds atomically{target} with `{}`", self.function, self.operation)
+    }
+}
+
+impl<'p> Analysis<'p> {
+    pub fn atomic_adds(&self) -> Vec<AtomicAdd<'p>> {
+        let cues = super::code::Cues::of(["atomic", "fetch_add", "fetch_sub"]);
+        let promising = |id: ItemId, function: &Function| {
+            let unit = self.project.unit(id.unit);
+            // `+=` on an atomic parameter, member or global shows nothing in the body.
+            let mut files = std::iter::once(&unit.file).chain(&unit.includes);
+            cues.seen_in(function)
+                || function.mentions(Mention::call("asm"))
+                || files.any(|&file| self.declares_atomics(file))
+        };
+        self.search_device_code(promising, |code| {
+            let typer = LazyCell::new(|| Typer::new(self, code));
+            let mut found = Vec::new();
+            code.root.walk(&mut |expr| found.extend(self.atomic_add(expr, code, &|operand| typer.of(operand))));
+            found
+        })
+    }
+
+    fn declares_atomics(&self, file: FileId) -> bool {
+        self.device.declares_atomics.get(file, || {
+            let text = self.project.sources.get(file).map_or("", |file| &file.text);
+            let mut words = memchr::memmem::find_iter(text.as_bytes(), "atomic");
+            words.any(|at| text[at + "atomic".len()..].trim_start_matches("_ref").trim_start().starts_with('<'))
+        })
+    }
+
+    fn atomic_add(&self, expr: &Expr, code: Code<'p>, ty: &impl Fn(&Expr) -> Ty) -> Option<AtomicAdd<'p>> {
+        let floating = |expr: &Expr| ty(expr).element().filter(|scalar| scalar.is_float());
+        let (operation, target, float) = match &expr.kind {
+            ExprKind::Asm { template, .. } => {
+                let opcode = adding_opcode(template)?;
+                (opcode, None, float_named_in(opcode, '.'))
+            }
+            ExprKind::Macro { name, args } if name.ends_with("asm") => {
+                let opcode = args.iter().find_map(opcode_in_text)?;
+                (opcode, None, float_named_in(opcode, '.'))
+            }
+            ExprKind::Assign { op: Some(op @ (BinaryOp::Add | BinaryOp::Sub)), target, .. }
+                if matches!(ty(target), Ty { base: Base::Atomic(_), depth: 0 }) =>
+            {
+                (if *op == BinaryOp::Add { "+=" } else { "-=" }, Some(&**target), floating(target))
+            }
+            _ => {
+                let (name, args) = called(expr)?;
+                let (target, value) = match &expr.kind {
+                    ExprKind::Method(call) => (&call.receiver, args.first()),
+                    _ => (args.first()?, args.get(1)),
+                };
+                let float = || {
+                    let by_value = || value.filter(|_| ty(target).element().is_none()).and_then(floating);
+                    floating(target).or_else(|| float_named_in(name, '_')).or_else(by_value)
+                };
+                match mode_of_tile_atomic(name, args) {
+                    Some("AddF") => (name, Some(target), float().or(Some(Scalar::F32))),
+                    Some(_) => (name, Some(target), None),
+                    None if is_adding_exchange(expr) && !is_adding_name(&code.item.name) => {
+                        let mut added = None;
+                        args.last()?.walk(&mut |part| added = added.or_else(|| floating(part)));
+                        (name, Some(target), added)
+                    }
+                    None if self.is_adding_call(expr, name, code) => (name, Some(target), float()),
+                    None => return None,
+                }
+            }
+        };
+        let (operation, target) = (operation.to_owned(), target.map(|target| target.span));
+        Some(AtomicAdd { span: expr.span, operation, target, float, function: &code.item.name })
+    }
+
+    /// A wrapper that holds an atomic add is reported there, and one that emulates it, at its calls.
+    fn is_adding_call(&self, call: &Expr, name: &str, code: Code) -> bool {
+        if !is_adding_name(name) {
+            return false;
+        }
+        let intrinsic =
+            matches!(name.trim_end_matches("_block").trim_end_matches("_system"), "atomicAdd" | "atomicSub");
+        let callees = if intrinsic { Vec::new() } else { self.callees(call, code) };
+        let emulates = |callee: Code| {
+            let mut exchanges = false;
+            callee.root.walk(&mut |expr| exchanges |= called(expr).is_some_and(|(name, _)| is_exchange(name)));
+            exchanges
+        };
+        callees.is_empty() || callees.into_iter().filter_map(|id| self.code(id)).any(emulates)
+    }
+}
+
+/// `atomicAdd_block`, `__nv_atomic_fetch_sub`, `fetch_add`, `atom_add_f16x2`, `atomicAddHalf`.
+pub fn is_adding_name(name: &str) -> bool {
+    let after = |word: &str| name.split_once(word).map(|(_, rest)| rest.trim_start_matches('_'));
+    let operation = after("atomic").or_else(|| after("Atomic")).or_else(|| name.strip_prefix("atom_"));
+    let operation = operation.map(|rest| rest.trim_start_matches("fetch_")).or_else(|| name.strip_prefix("fetch_"));
+    let rest = operation.and_then(|rest| ["add", "Add", "sub", "Sub"].iter().find_map(|verb| rest.strip_prefix(verb)));
+    rest.is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_lowercase()))
+}
+
+fn is_exchange(name: &str) -> bool {
+    name.starts_with("atomicCAS") || name.starts_with("compare_exchange")
+}
+
+/// `atomicCAS(p, seen, seen + x)`, through any conversions.
+fn is_adding_exchange(call: &Expr) -> bool {
+    fn unconverted(expr: &Expr) -> &Expr {
+        match (&plain(expr).kind, called(plain(expr))) {
+            (ExprKind::Cast { value, .. }, _) => unconverted(value),
+            (_, Some((name, [value]))) if name.contains("_as_") => unconverted(value),
+            _ => plain(expr),
+        }
+    }
+    let Some((name, [_, seen, new])) = called(call) else { return false };
+    let ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) = &unconverted(new).kind else { return false };
+    name.starts_with("atomicCAS")
+        && [left, right].iter().any(|side| same_expression(unconverted(side), unconverted(seen)))
+}
+
+/// cutile names the operation in an argument.
+fn mode_of_tile_atomic<'e>(name: &str, args: &'e [Expr]) -> Option<&'e str> {
+    let args = if name.starts_with("atomic_r") { args } else { &[] };
+    args.iter().find_map(|arg| match &plain(arg).kind {
+        ExprKind::Path(path) => Some(path.name()).filter(|mode| matches!(*mode, "Add" | "AddF")),
+        ExprKind::Literal(Literal::Text(mode)) if mode == "add" => Some("Add"),
+        ExprKind::Literal(Literal::Text(mode)) if mode == "addf" => Some("AddF"),
+        _ => None,
+    })
+}
+
+fn opcode_in_text(expr: &Expr) -> Option<&str> {
+    let mut found = None;
+    descend(expr, &mut |part| {
+        if let ExprKind::Literal(Literal::Text(text)) = &part.kind {
+            found = adding_opcode(text);
+        }
+        found.is_none()
+    });
+    found
+}
+
+/// The first `atom` or `red` instruction that has `add` among its dotted parts.
+fn adding_opcode(template: &str) -> Option<&str> {
+    let code = template.lines().filter_map(|line| line.split("//").next());
+    let mut words = code.flat_map(|line| line.split(|c: char| !(c.is_alphanumeric() || matches!(c, '.' | '_' | ':'))));
+    words.find(|word| {
+        let mut parts = word.split('.');
+        parts.next().is_some_and(|first| matches!(first.rsplit(':').next(), Some("atom" | "red")))
+            && parts.any(|part| part == "add")
+    })
+}
+
+fn float_named_in(name: &str, separator: char) -> Option<Scalar> {
+    let mut named = name.split(separator).filter_map(|part| Scalar::from_rust_name(part.trim_end_matches("x2")));
+    named.find(|scalar| scalar.is_float())
+}

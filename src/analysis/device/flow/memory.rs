@@ -1,0 +1,380 @@
+//! Expressions: variables, addresses, loads and stores.
+
+use super::intrinsics::is_block_handle;
+use super::value::{Data, Space, Term, Value};
+use super::{EventKind, Interpreter, Store, Update, Variable};
+use crate::analysis::c_abi::fold;
+use crate::analysis::device::code::{descend, plain, root_variable, same_expression};
+use crate::model::*;
+
+impl<'p> Interpreter<'_, 'p> {
+    pub fn eval(&mut self, expr: &'p Expr) -> Value {
+        match &expr.kind {
+            ExprKind::Literal(_) | ExprKind::SizeOf(_) => return Value::constant(fold(expr, &mut |_| None)),
+            ExprKind::Local(id) if !self.variable(*id).is_alias => return self.variable(*id).value,
+            ExprKind::Path(path) => return self.global(expr, path),
+            ExprKind::Field { base, name } if let Some(value) = self.builtin(base, name) => return value,
+            ExprKind::Local(_)
+            | ExprKind::Field { .. }
+            | ExprKind::Index { .. }
+            | ExprKind::Unary(UnaryOp::Deref, _) => {
+                let address = self.address(expr);
+                return self.load(expr, address);
+            }
+            ExprKind::Unary(UnaryOp::Address | UnaryOp::Borrow | UnaryOp::BorrowMut, place) => {
+                return self.address(place);
+            }
+            ExprKind::Unary(UnaryOp::Not, inner) => return self.eval(inner).negated(),
+            ExprKind::Expansion(inner) | ExprKind::Try(inner) => return self.eval(inner),
+            ExprKind::Cast { value, ty } => return self.cast(value, ty),
+            ExprKind::Binary(op, left, right) => return self.binary(expr, *op, left, right),
+            ExprKind::Assign { op, target, value } => return self.assign(expr, *op, target, value),
+            ExprKind::Call { .. } | ExprKind::Method(_) => return self.call(expr),
+            ExprKind::Block { statements, tail } => return self.block(statements, tail.as_deref()),
+            ExprKind::If { condition, then, otherwise, .. } => {
+                return self.branch(condition, then, otherwise.as_deref());
+            }
+            ExprKind::Match { subject, arms } => return self.choose(subject, arms),
+            ExprKind::Matches { pattern, value } => {
+                let value = self.eval(value);
+                self.bind(pattern, value);
+                return value.derived();
+            }
+            ExprKind::Let(declaration) => self.declare(declaration),
+            ExprKind::Loop(repeat) => self.repeat(repeat),
+            ExprKind::Closure(closure) => self.closure(closure),
+            ExprKind::Return(value) | ExprKind::Break(value) => self.leave(expr, value.as_deref()),
+            ExprKind::Continue => self.leave(expr, None),
+            ExprKind::Asm { template, outputs, inputs } => self.assembly(expr, template, outputs, inputs),
+            _ => {
+                let mut parts = Vec::new();
+                expr.each_child(&mut |child| parts.push(self.eval(child)));
+                let whole = parts.iter().map(|part| part.derived()).reduce(Value::join).unwrap_or_default();
+                if matches!(expr.kind, ExprKind::Unary(..) | ExprKind::Range { .. }) {
+                    return whole;
+                }
+                parts.into_iter().for_each(|part| self.escape(expr.span, part));
+                return Value { varies: false, ..whole };
+            }
+        }
+        Value::default()
+    }
+
+    fn global(&mut self, expr: &Expr, path: &Path) -> Value {
+        let (analysis, within) = (self.analysis, self.code.id);
+        if matches!(path.name(), "blockIdx" | "gridDim") {
+            return Value::default();
+        }
+        let is_variable = |id: &ItemId| matches!(analysis.project.item(*id).kind, ItemKind::Constant(_));
+        let definition = match self.code.language {
+            Language::Cuda if analysis.is_template_parameter(path, within) => return Value::constant(None),
+            Language::Cuda => analysis.index.visible_in_c(path.name(), within.unit).find(is_variable),
+            Language::Rust => {
+                analysis.index.named(path.name()).iter().copied().filter(is_variable).find(|id| id.unit == within.unit)
+            }
+        };
+        let definition = definition.map(|id| analysis.project.item(id));
+        let Some(item @ Item { kind: ItemKind::Constant(constant), .. }) = definition else {
+            // A bare name in a method may be a member.
+            let is_member =
+                self.code.item.owner.is_some() && path.segments.len() == 1 && path.name().contains(char::is_lowercase);
+            return if is_member { Value::unknown() } else { Value::constant(None) };
+        };
+        let constant = constant.get();
+        match shared_space(constant.storage, &constant.ty, item.name_span) {
+            Some(space) => Value::pointer(space),
+            None if constant.mutable => Value::default(),
+            None => Value::constant(analysis.c_constant(expr, within)),
+        }
+    }
+
+    fn cast(&mut self, value: &'p Expr, ty: &Type) -> Value {
+        let value = self.eval(value);
+        match ty {
+            // Elements of another size have other numbers.
+            Type::Pointer { to, .. } if !matches!(**to, Type::Scalar(_)) => Value { number: None, ..value },
+            _ => value,
+        }
+    }
+
+    fn binary(&mut self, expr: &Expr, op: BinaryOp, left: &'p Expr, right: &'p Expr) -> Value {
+        let (first, second) = (self.eval(left), self.eval(right));
+        if first.fixed && second.fixed {
+            let mut operands = [first, second].into_iter();
+            return Value::constant(fold(expr, &mut |_| operands.next()?.as_constant().map(i128::from)));
+        }
+        let is_warp_size = match second.as_constant() {
+            Some(size) => size == if op == BinaryOp::Shr { 5 } else { 32 },
+            None if !matches!(op, BinaryOp::Div | BinaryOp::Shr) => false,
+            None => {
+                let name = self.analysis.project.sources.text(right.span);
+                name.len() < 20 && name.to_lowercase().replace('_', "").ends_with("warpsize")
+            }
+        };
+        first.operate(op, second, is_warp_size)
+    }
+
+    fn declare(&mut self, declaration: &'p Let) {
+        let local = match declaration.pattern {
+            Pattern::Bind(id) => Some(self.code.body.local(id)),
+            _ => None,
+        };
+        let ty = local.map_or(&Type::Unknown, |local| &local.ty);
+        let initial = declaration.value.as_ref().map(|value| self.bound(value, ty));
+        let value = match (local.and_then(|local| shared_space(local.storage, ty, local.span)), ty) {
+            (Some(space), _) => Value::pointer(space),
+            (None, Type::Array { .. }) => Value { space: Space::Private, varies: false, ..initial.unwrap_or_default() },
+            (None, _) => initial.unwrap_or_default(),
+        };
+        self.bind(&declaration.pattern, value);
+        if let Pattern::Bind(id) = declaration.pattern {
+            self.variables[id.0 as usize].is_block = declaration.value.as_ref().is_some_and(is_block_handle);
+        }
+    }
+
+    /// What a variable or a parameter of type `ty` gets from `expr`: a reference gets an address.
+    pub fn bound(&mut self, expr: &'p Expr, ty: &Type) -> Value {
+        let is_place = matches!(
+            plain(expr).kind,
+            ExprKind::Local(_) | ExprKind::Index { .. } | ExprKind::Field { .. } | ExprKind::Unary(UnaryOp::Deref, _)
+        );
+        match ty {
+            _ if !is_place || self.code.language == Language::Rust => self.eval(expr),
+            Type::Pointer { .. } | Type::Array { .. } => self.pointer(expr),
+            Type::Reference { to, .. } if !matches!(**to, Type::Pointer { .. } | Type::Array { .. }) => {
+                match &plain(expr).kind {
+                    ExprKind::Local(id) => self.variable(*id).value,
+                    ExprKind::Field { base, name } if let Some(value) = self.builtin(base, name) => value,
+                    _ => match self.address(expr) {
+                        address if address.space.is_memory() => address,
+                        private => self.load(expr, private),
+                    },
+                }
+            }
+            _ => self.eval(expr),
+        }
+    }
+
+    pub fn bind(&mut self, pattern: &Pattern, value: Value) {
+        match pattern {
+            Pattern::Bind(id) => {
+                let local = self.code.body.local(*id);
+                let is_alias = match &local.ty {
+                    _ if !value.space.is_memory() || self.code.language == Language::Rust => false,
+                    Type::Reference { to, .. } => !matches!(**to, Type::Pointer { .. } | Type::Array { .. }),
+                    Type::Array { .. } => false,
+                    _ => local.storage == Storage::Shared,
+                };
+                self.variables[id.0 as usize] =
+                    Variable { value, is_alias, loop_depth: self.loop_depth, ..Variable::default() };
+            }
+            Pattern::Record { fields, .. } if fields.len() == 1 => self.bind(&fields[0].1, value),
+            // Which part varies is not known.
+            Pattern::Record { fields, .. } => {
+                fields.iter().for_each(|(_, part)| self.bind(part, Value { varies: false, ..value }));
+            }
+            Pattern::Sequence(parts) => parts.iter().for_each(|part| self.bind(part, Value { varies: false, ..value })),
+            _ => {}
+        }
+    }
+
+    /// Whether a variable's value describes many parts, or the contents of memory.
+    pub fn is_aggregate(&self, id: LocalId) -> bool {
+        let (local, variable) = (self.code.body.local(id), self.variable(id));
+        variable.is_alias || variable.is_partly_assigned || matches!(local.ty, Type::Array { .. })
+    }
+
+    /// Where the place `expr` is.
+    pub fn address(&mut self, expr: &'p Expr) -> Value {
+        match &expr.kind {
+            ExprKind::Expansion(inner) => self.address(inner),
+            ExprKind::Unary(UnaryOp::Deref, pointer) => pointing(self.eval(pointer)),
+            ExprKind::Index { base, index } => {
+                let base = pointing(self.pointer(base));
+                let index = self.eval(index);
+                base.offset_by(index)
+            }
+            ExprKind::Field { base, .. } => {
+                let base = if matches!(
+                    plain(base).kind,
+                    ExprKind::Index { .. } | ExprKind::Field { .. } | ExprKind::Unary(UnaryOp::Deref, _)
+                ) {
+                    self.address(base)
+                } else {
+                    self.pointer(base)
+                };
+                Value { number: None, ..owned(base) }
+            }
+            ExprKind::Local(id) if self.variable(*id).is_alias || self.is_aggregate(*id) => {
+                owned(self.variable(*id).value)
+            }
+            _ => match self.eval(expr) {
+                shared if shared.space.is_shared() && !matches!(expr.kind, ExprKind::Local(_)) => shared,
+                value => Value { space: Space::Private, ..value.derived() },
+            },
+        }
+    }
+
+    /// `expr` as a pointer: a row of an array stands for its address.
+    fn pointer(&mut self, expr: &'p Expr) -> Value {
+        match &plain(expr).kind {
+            ExprKind::Local(id)
+                if self.variable(*id).is_alias && matches!(self.code.body.local(*id).ty, Type::Pointer { .. }) =>
+            {
+                Value::default()
+            }
+            ExprKind::Local(id) => self.variable(*id).value,
+            ExprKind::Index { .. } | ExprKind::Field { .. } => {
+                let address = self.address(expr);
+                let is_inline =
+                    address.space.is_shared() || address.space == Space::Private && self.is_array(root_variable(expr));
+                if is_inline { Value { number: None, ..address } } else { self.load(expr, address) }
+            }
+            _ => self.eval(expr),
+        }
+    }
+
+    fn is_array(&self, expr: &Expr) -> bool {
+        matches!(expr.kind, ExprKind::Local(id) if matches!(self.code.body.local(id).ty, Type::Array { .. }))
+    }
+
+    pub fn load(&mut self, place: &Expr, address: Value) -> Value {
+        let value = Value { fresh: address.iterated, fixed: false, optional: false, ..address.derived() };
+        if !address.space.is_memory() {
+            // The parts of a struct are not told apart, so none is shown to vary.
+            let is_element = matches!(plain(place).kind, ExprKind::Index { .. });
+            return Value { varies: false, fresh: if is_element { value.fresh } else { address.fresh }, ..value };
+        }
+        self.record(place.span, EventKind::Load(address));
+        let mut data = address.data;
+        if address.space == Space::Global && (address.iterated > 0 || address.varies) {
+            let index = match &plain(place).kind {
+                ExprKind::Index { index, .. } => Self::fingerprint(index, true),
+                _ => Self::fingerprint(place, true),
+            };
+            data = data.join(Data { sources: address.targets, index: (index >> 32) as u16 | 1, ..Data::default() });
+        }
+        Value { loaded: true, term: Term::None, data, ..value }
+    }
+
+    fn assign(&mut self, expr: &Expr, op: Option<BinaryOp>, target: &'p Expr, source: &'p Expr) -> Value {
+        let value = self.eval(source);
+        let adds = |op: BinaryOp| matches!(op, BinaryOp::Add | BinaryOp::Sub);
+        let update = match (op, &plain(source).kind) {
+            (Some(op), _) if adds(op) => Update::Increment,
+            (None, ExprKind::Binary(op, left, right))
+                if adds(*op) && (same_expression(left, target) || same_expression(right, target)) =>
+            {
+                Update::Increment
+            }
+            _ if op.is_some() || contains(source, target) => Update::InPlace,
+            _ => Update::Overwrite,
+        };
+        self.put(expr.span, target, op, value, update)
+    }
+
+    /// Runs `target op= value`.
+    pub fn put(&mut self, span: Span, target: &'p Expr, op: Option<BinaryOp>, value: Value, update: Update) -> Value {
+        let variable = match plain(target).kind {
+            ExprKind::Local(id) if !self.variable(id).is_alias => Some(id),
+            _ => None,
+        };
+        let address = if variable.is_some() { Value::default() } else { self.address(target) };
+        let old = variable.map_or(Value { data: address.data, ..Value::default() }, |id| self.variable(id).value);
+        let mut new = op.map_or(value, |op| old.operate(op, value, false));
+        // `if (x > best) best = x` and `if (x > 0) count++` take in what their condition reads.
+        let selects = self.test.is_some_and(|test| contains(test, target));
+        if (update != Update::Overwrite || selects) && new.space == Space::None {
+            let condition = self.guard.map(|guard| self.flow.guards[guard].condition).filter(|_| self.test.is_some());
+            let taken = condition.filter(|_| value.data.is_empty()).unwrap_or(value);
+            let declared = match root_variable(target).kind {
+                ExprKind::Local(id) => self.variable(id).loop_depth,
+                _ => 0,
+            };
+            let in_tree = address.space.is_shared() && taken.loaded && self.has_just_read_shared();
+            if in_tree || taken.fresh > declared && taken.fresh != address.iterated {
+                new = Value { data: new.data.join(taken.data).reduce(in_tree), fresh: 0, ..new };
+            }
+        }
+        match variable {
+            Some(id) => self.set(id, new),
+            None => self.store(
+                span,
+                target,
+                Store {
+                    target: target.span,
+                    address,
+                    value: new,
+                    update,
+                    rereads: op.is_none() && update != Update::Overwrite,
+                },
+            ),
+        }
+        new
+    }
+
+    /// Whether the value in hand was loaded from shared memory, as in a step of a reduction tree.
+    fn has_just_read_shared(&self) -> bool {
+        let recent = self.flow.events.iter().rev().take(4);
+        recent
+            .take_while(|event| matches!(event.kind, EventKind::Load(_) | EventKind::Call(_)))
+            .any(|event| matches!(event.kind, EventKind::Load(address) if address.space.is_shared()))
+    }
+
+    /// Records a store through `place`, and remembers what the variable at its root now holds.
+    pub fn store(&mut self, span: Span, place: &Expr, store: Store) {
+        if let ExprKind::Local(id) = root_variable(place).kind {
+            let old = self.variable(id).value;
+            if store.address.space == Space::Private || old.space == Space::None {
+                self.variables[id.0 as usize].is_partly_assigned = true;
+                let held = Value { varies: false, iterated: 0, fresh: 0, ..store.value.derived() };
+                let data = Data { elementwise: held.data.elementwise, ..old.data.join(held.data) };
+                self.set(id, Value { data, ..old.join(held) });
+                self.escape(span, store.value);
+            } else if store.address.space.is_shared() {
+                let data = Data { elementwise: store.value.data.elementwise, ..old.data.join(store.value.data) };
+                if data != old.data {
+                    self.set(id, Value { data, ..old });
+                }
+            }
+        }
+        if store.address.space.is_memory() {
+            self.record(span, EventKind::Store(Box::new(store)));
+        }
+    }
+
+    pub fn escape(&mut self, span: Span, value: Value) {
+        if value.space.is_memory() {
+            self.record(span, EventKind::Escape(value));
+        }
+    }
+}
+
+/// A pointer of unknown origin points to global memory.
+fn pointing(pointer: Value) -> Value {
+    if pointer.space == Space::None { Value { space: Space::Global, number: None, ..pointer } } else { pointer }
+}
+
+/// A struct that is no pointer is the thread's own.
+fn owned(value: Value) -> Value {
+    if value.space == Space::None { Value { space: Space::Private, ..value } } else { value }
+}
+
+fn shared_space(storage: Storage, ty: &Type, declaration: Span) -> Option<Space> {
+    match (storage, ty) {
+        (Storage::DynamicShared, _) => Some(Space::DynamicShared(declaration)),
+        (Storage::Shared, _) => Some(Space::Shared),
+        (_, Type::Named(path)) if path.name() == "SharedArray" => Some(Space::Shared),
+        _ => None,
+    }
+}
+
+fn contains(whole: &Expr, part: &Expr) -> bool {
+    let (mut found, mut budget) = (false, 256);
+    descend(whole, &mut |expr| {
+        found |= same_expression(expr, part);
+        budget -= 1;
+        !found && budget > 0
+    });
+    found
+}

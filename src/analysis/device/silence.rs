@@ -1,0 +1,62 @@
+//! Where `cuda-ok`, `debug-only` and the debug macros silence the `guard` set.
+
+use super::code::{Code, descend};
+use crate::analysis::Analysis;
+use crate::model::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+#[derive(Default)]
+pub struct Silences {
+    lines: FxHashSet<(FileId, u32)>,
+    regions: FxHashMap<FileId, Vec<Span>>,
+}
+
+impl Silences {
+    fn of(project: &Project) -> Self {
+        let mut silences = Silences::default();
+        for unit in &project.units {
+            for &region in &unit.debug_regions {
+                silences.regions.entry(region.file).or_default().push(region);
+            }
+            for comment in &unit.comments {
+                let Some(file) = project.sources.get(comment.span.file) else { continue };
+                if ["cuda-ok:", "debug-only:"].iter().any(|prefix| file.slice(comment.span).contains(prefix)) {
+                    silences.lines.insert((file.id, file.line(comment.span.start)));
+                }
+            }
+        }
+        for regions in silences.regions.values_mut() {
+            regions.sort_unstable_by_key(|region| (region.start, !region.end));
+            regions.dedup_by(|inner, outer| outer.contains(*inner));
+        }
+        silences
+    }
+}
+
+impl<'p> Analysis<'p> {
+    pub fn is_guard_silenced(&self, span: Span) -> bool {
+        let silences = self.device.silences.get_or_init(|| Silences::of(self.project));
+        let in_region = silences.regions.get(&span.file).is_some_and(|regions| {
+            let before = &regions[..regions.partition_point(|region| region.start <= span.start)];
+            before.last().is_some_and(|region| span.start < region.end)
+        });
+        let line = || self.project.sources.get(span.file).map(|file| (file.id, file.line(span.start)));
+        in_region || !silences.lines.is_empty() && line().is_some_and(|line| silences.lines.contains(&line))
+    }
+
+    /// Whether the function itself comes from a macro whose invocation is silenced.
+    pub(super) fn is_silenced_product(&self, code: Code) -> bool {
+        !code.item.span.contains(code.body.value.span) && self.is_guard_silenced(code.item.span)
+    }
+
+    /// Like [`descend`], but stays out of each macro whose invocation is silenced.
+    pub(super) fn descend_unsilenced(&self, code: Code<'p>, visit: &mut impl FnMut(&'p Expr) -> bool) {
+        if !self.is_silenced_product(code) {
+            descend(code.root, &mut |expr| visit(expr) && !self.is_silenced_expansion(expr));
+        }
+    }
+
+    pub(super) fn is_silenced_expansion(&self, expr: &Expr) -> bool {
+        matches!(expr.kind, ExprKind::Expansion(_)) && self.is_guard_silenced(expr.span)
+    }
+}
