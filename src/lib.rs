@@ -10,6 +10,7 @@ mod model;
 mod report;
 mod rules;
 mod rust;
+mod server;
 mod source;
 
 pub use cli::run;

@@ -11,16 +11,15 @@ use std::cmp::Reverse;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub struct Audit {
-    pub project: Project,
-    pub boundary: Boundary,
+    /// Kept so that the caller decides whether it is worth freeing.
+    _project: Project,
     /// Before any baseline.
     pub findings: Vec<Finding>,
 }
 
 impl Audit {
     /// Everything that is not a finding goes into `report`.
-    pub fn of(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> Audit {
-        let project = workspace.project();
+    pub fn of(workspace: &Workspace, project: Project, scope: &Scope, report: &mut Report) -> Audit {
         let focus = scope.focus(&project.sources, workspace.overrides.exhaustive);
         // A finding that touches the scope may lie under any configuration file.
         let settings = workspace.settings_in(&Scope::whole());
@@ -55,7 +54,7 @@ impl Audit {
                 admit(&rule.info, check(&faults), &mut suppressions, &mut locator);
             }
         }
-        Audit { project, boundary, findings }
+        Audit { _project: project, findings }
     }
 }
 
@@ -93,7 +92,7 @@ fn check_code(
 }
 
 /// `None` if `work` panics: a fault in one rule must not cost the findings of the others.
-pub(super) fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
+pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
 }
 

@@ -4,9 +4,9 @@ use super::check::{contained, or_failure};
 use super::locate::Locator;
 use super::{Scope, Workspace, trouble};
 use crate::analysis::Analysis;
-use crate::model::{Location, Map, MappedSite, Report, Site};
+use crate::model::{Definition, Location, Map, MappedSite, Report, Site};
 
-pub fn add(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut Report) {
+pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut Report) {
     let project = workspace.project();
     let focus = scope.focus(&project.sources, workspace.overrides.exhaustive);
     let boundary = contained(|| Analysis::new(&project, &focus, Vec::new()).boundary());
@@ -15,14 +15,15 @@ pub fn add(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut
     report.coverage.add(trouble::files_audited(&project, &focus), &boundary);
 
     let locator = Locator::new(workspace, &project);
+    let define = |definition: Definition| Some((locator.location(definition.span)?, definition));
     let locate = |site: Site| {
-        let targets = site.targets.iter().filter_map(|target| locator.location(target.span)).collect();
+        let targets = site.targets.into_iter().filter_map(define).collect();
         let location = locator.location(site.span)?;
         Some(MappedSite { location, symbols: site.symbols, targets, unchecked: site.unchecked })
     };
-    map.kernels
-        .extend(boundary.kernels.into_iter().filter_map(|kernel| Some((locator.location(kernel.span)?, kernel))));
+    map.kernels.extend(boundary.kernels.into_iter().filter_map(define));
     map.launches.extend(boundary.launches.into_iter().filter_map(locate));
+    map.names.extend(boundary.names.into_iter().filter_map(locate));
     map.ffi.extend(boundary.ffi.into_iter().filter_map(locate));
 
     let order = |location: &Location| (location.path.clone(), location.start);

@@ -13,7 +13,8 @@ mod trouble;
 mod workspace;
 
 pub use baseline::Baselines;
-pub use check::Audit;
+pub use check::{Audit, contained};
+pub use map::add_to_map;
 pub use progress::Progress;
 pub use request::{Filter, Request};
 pub use scope::Scope;
@@ -33,7 +34,7 @@ pub fn run(request: &Request, new_baseline: Option<PathBuf>) -> Report {
     for Target { mut workspace, scope, staged } in request.open(&mut report) {
         let mut audit = match staged {
             Some(changes) => audit_commit(&mut workspace, &scope, &changes, &mut report),
-            None => Audit::of(&mut workspace, &scope, &mut report),
+            None => audit_now(&mut workspace, &scope, &mut report),
         };
         found.extend(audit.findings.iter().map(|finding| finding.rule.code));
         baselines.apply(&workspace, &scope, &mut audit.findings, &mut report);
@@ -53,20 +54,25 @@ pub fn run(request: &Request, new_baseline: Option<PathBuf>) -> Report {
 pub fn map(request: &Request) -> (Map, Report) {
     let (mut map, mut report) = (Map::default(), Report::default());
     for Target { mut workspace, scope, .. } in request.open(&mut report) {
-        map::add(&mut workspace, &scope, &mut map, &mut report);
+        add_to_map(&mut workspace, &scope, &mut map, &mut report);
         std::mem::forget(workspace);
     }
     (map, report)
 }
 
+fn audit_now(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> Audit {
+    let project = workspace.project();
+    Audit::of(workspace, project, scope, report)
+}
+
 /// The findings that touch the staged files, and those anywhere that `HEAD` does not have.
 /// A changed header or a deleted kernel breaks code whose finding need not point at it.
 fn audit_commit(workspace: &mut Workspace, staged: &Scope, changes: &git::Changes, report: &mut Report) -> Audit {
-    let mut audit = Audit::of(workspace, staged, report);
+    let mut audit = audit_now(workspace, staged, report);
     if changes.modified.is_empty() && changes.deleted.is_empty() {
         return audit;
     }
-    let everywhere = |workspace: &mut Workspace| Audit::of(workspace, &Scope::whole(), &mut Report::default()).findings;
+    let everywhere = |workspace: &mut Workspace| audit_now(workspace, &Scope::whole(), &mut Report::default()).findings;
     let mut elsewhere = everywhere(workspace);
     elsewhere.retain(|finding| !staged.touches(finding));
     if !elsewhere.is_empty() {

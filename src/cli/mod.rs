@@ -7,6 +7,8 @@ mod explain;
 mod hook;
 mod init;
 
+use crate::config::Overrides;
+use crate::server;
 use args::{Cli, Command};
 use clap::{CommandFactory, Parser};
 use console::Console;
@@ -63,6 +65,15 @@ fn execute(cli: Cli) -> Status {
     })
 }
 
+fn serve(overrides: Overrides) -> Outcome {
+    match server::run(Overrides { is_last_run: false, ..overrides }) {
+        Ok(true) => Ok(Status::Clean),
+        // The protocol asks for status 1 when the client leaves without a shutdown.
+        Ok(false) => Ok(Status::Findings),
+        Err(error) => Err(format!("the connection to the editor is lost: {error}")),
+    }
+}
+
 fn dispatch(Cli { command, audit, common }: Cli, console: Console) -> Outcome {
     let overrides = || common.overrides(Path::new("."));
     match command {
@@ -71,7 +82,7 @@ fn dispatch(Cli { command, audit, common }: Cli, console: Console) -> Outcome {
         Some(Command::Explain { rule }) => explain::run(rule.as_deref(), overrides()?, console),
         Some(Command::Init) => init::run(&overrides()?, console),
         Some(Command::Hook) => hook::run(&common, console),
-        Some(Command::Server { .. }) => Err("not yet".to_owned()),
+        Some(Command::Server { .. }) => serve(overrides()?),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();
             clap_complete::generate(shell, &mut Cli::command(), "foxaudit", &mut script);

@@ -1,8 +1,8 @@
 //! The outcome of an audit, ready to be written in any format.
 
-use super::{Boundary, Name, Position, RuleInfo, Severity, SourceFile, Span};
+use super::{Boundary, Definition, Name, Position, RuleInfo, Severity, SourceFile, Span, Unchecked};
 use std::cmp::Reverse;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 #[derive(Default)]
@@ -80,6 +80,12 @@ pub struct Location {
     pub end: Position,
 }
 
+impl Location {
+    pub fn absolute(&self) -> PathBuf {
+        self.root.join(&self.file.path)
+    }
+}
+
 /// A file that was not audited, or not all of it.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Skipped {
@@ -120,14 +126,16 @@ impl Coverage {
 /// The boundary with its places located, for `foxaudit map`.
 #[derive(Default)]
 pub struct Map {
-    pub kernels: Vec<(Location, super::Definition)>,
+    pub kernels: Vec<(Location, Definition)>,
     pub launches: Vec<MappedSite>,
     pub ffi: Vec<MappedSite>,
+    /// The strings that name a kernel.
+    pub names: Vec<MappedSite>,
 }
 
 pub struct MappedSite {
     pub location: Location,
     pub symbols: Vec<Name>,
-    pub targets: Vec<Location>,
-    pub unchecked: Option<super::Unchecked>,
+    pub targets: Vec<(Location, Definition)>,
+    pub unchecked: Option<Unchecked>,
 }

@@ -37,7 +37,7 @@ fn sites(title: &str, sites: &[MappedSite], palette: Palette) -> String {
 
 fn row(site: &MappedSite) -> [String; 4] {
     let status = if site.unchecked.is_none() { "checked" } else { "UNCHECKED" };
-    let mut targets: Vec<_> = site.targets.iter().map(place).collect();
+    let mut targets: Vec<_> = site.targets.iter().map(|(target, _)| place(target)).collect();
     targets.dedup();
     let targets = if targets.is_empty() { String::new() } else { format!("-> {}", some_of(&targets, 1)) };
     let names = if site.symbols.is_empty() { "?".to_owned() } else { some_of(&site.symbols, MOST_NAMED) };
@@ -69,7 +69,7 @@ pub fn json(map: &Map) -> String {
 }
 
 fn site(site: &MappedSite) -> Value {
-    let targets = site.targets.iter().map(|target| json!({ "path": target.path, "line": target.start.line }));
+    let targets = site.targets.iter().map(|(target, _)| json!({ "path": target.path, "line": target.start.line }));
     json!({
         "path": site.location.path,
         "line": site.location.start.line,

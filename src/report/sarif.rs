@@ -2,12 +2,10 @@
 
 use super::text::{self, counted, level};
 use crate::model::{Finding, Location, Report, RuleInfo};
-use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde_json::{Value, json};
 
 /// GitHub refuses a run with more. The most severe come first.
 const MOST_RESULTS: usize = 25_000;
-const NOT_IN_URI_PATH: &AsciiSet = &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
 
 pub fn render(report: &Report) -> String {
     let mut rules: Vec<_> = report.rules.iter().copied().chain(report.findings.iter().map(|each| each.rule)).collect();
@@ -66,7 +64,7 @@ fn result(finding: &Finding, rules: &[&RuleInfo]) -> Value {
 
 fn physical(Location { file, start, end, .. }: &Location) -> Value {
     json!({
-        "artifactLocation": { "uri": utf8_percent_encode(&file.display_path(), NOT_IN_URI_PATH).to_string() },
+        "artifactLocation": { "uri": text::uri_path(&file.display_path()) },
         "region": { "startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column },
     })
 }

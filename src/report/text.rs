@@ -2,6 +2,7 @@
 
 use crate::model::{Finding, Severity};
 use anstyle::{AnsiColor, Style};
+use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use std::borrow::Cow;
 use std::fmt::Write;
 
@@ -81,6 +82,13 @@ pub fn inert(text: &str) -> Cow<'_, str> {
 pub fn leading_path(path: &str) -> String {
     let anchor = if path.trim_start().starts_with("::") { "./" } else { "" };
     format!("{anchor}{}", inert(path))
+}
+
+/// A path with forward slashes, as part of a URI.
+pub fn uri_path(path: &str) -> String {
+    const NOT_IN_URI_PATH: &AsciiSet =
+        &NON_ALPHANUMERIC.remove(b'/').remove(b'.').remove(b'-').remove(b'_').remove(b'~');
+    utf8_percent_encode(path, NOT_IN_URI_PATH).to_string()
 }
 
 /// Indented JSON, in which the characters that JSON allows and a terminal acts on are escaped too.

@@ -24,7 +24,7 @@ pub fn decode(bytes: Vec<u8>) -> Option<String> {
 }
 
 /// Drops byte-order marks and makes every line end in `\n`.
-pub fn normalise(mut text: String) -> String {
+fn normalise(mut text: String) -> String {
     text.drain(..text.len() - text.trim_start_matches('\u{feff}').len());
     if memchr::memchr(b'\r', text.as_bytes()).is_none() {
         return text;

@@ -1,7 +1,7 @@
 //! The project's source files in memory, kept in step with the disk and with an editor's buffers.
 
+use super::paths;
 use super::read::{self, Stamp, Unreadable};
-use super::{decode, paths};
 use crate::model::{FileId, SourceFile, Sources};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
@@ -57,7 +57,7 @@ impl Tree {
     pub fn overlay(&mut self, path: &Path, text: Result<String, Unreadable>) {
         let entry = self.entry(path.to_owned());
         entry.origin = Origin::Overlay;
-        entry.set(path, text.map(decode::normalise));
+        entry.set(path, text);
     }
 
     /// The next refresh reads `path` from the disk again.

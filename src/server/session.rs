@@ -1,0 +1,210 @@
+//! The open documents, their projects, and the work that is owed on them.
+
+use super::diagnostics::Published;
+use super::project::OpenProject;
+use super::uris::{self, Uris};
+use super::{navigation, positions};
+use crate::audit::{Scope, contained};
+use crate::config::Overrides;
+use crate::model::{Definition, Location};
+use crate::source::{paths, root};
+use lsp_server::Message;
+use lsp_types::{
+    DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams, DidSaveTextDocumentParams,
+    Hover, TextDocumentPositionParams,
+};
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+/// How long the user must be still before whole projects are audited, which would delay the next edit.
+const PAUSE_AFTER_EDIT: Duration = Duration::from_secs(1);
+const PAUSE_AFTER_DISK_CHANGE: Duration = Duration::from_millis(200);
+
+/// Paths are absolute and resolved.
+pub struct Session {
+    overrides: Arc<Overrides>,
+    /// The editor's own, which serve as roots where nothing marks one.
+    folders: Vec<PathBuf>,
+    uris: Uris,
+    documents: BTreeMap<PathBuf, Document>,
+    projects: BTreeMap<PathBuf, OpenProject>,
+    published: Published,
+    edited: BTreeSet<PathBuf>,
+    is_disk_stale: bool,
+    whole_audit_at: Option<Instant>,
+}
+
+struct Document {
+    version: i32,
+    text: String,
+}
+
+impl Session {
+    pub fn new(overrides: Arc<Overrides>) -> Self {
+        Session {
+            overrides,
+            folders: Vec::new(),
+            uris: Uris::default(),
+            documents: BTreeMap::new(),
+            projects: BTreeMap::new(),
+            published: Published::default(),
+            edited: BTreeSet::new(),
+            is_disk_stale: false,
+            whole_audit_at: None,
+        }
+    }
+
+    pub fn add_folders<'a>(&mut self, uris: impl Iterator<Item = &'a str>) {
+        self.folders.extend(uris.filter_map(|uri| self.uris.learn(uri)));
+    }
+
+    pub fn open(&mut self, DidOpenTextDocumentParams { text_document: opened }: DidOpenTextDocumentParams) {
+        if let Some(path) = self.uris.learn(opened.uri.as_str()).filter(|path| paths::kind(path).is_some()) {
+            self.documents.insert(path.clone(), Document { version: opened.version, text: opened.text });
+            self.edited.insert(path);
+            self.disk_changed();
+        }
+    }
+
+    pub fn change(&mut self, params: DidChangeTextDocumentParams) {
+        let Some(path) = uris::resolve(params.text_document.uri.as_str()) else { return };
+        let Some(Document { version, text }) = self.documents.get_mut(&path) else { return };
+        *version = params.text_document.version;
+        for change in params.content_changes {
+            let ends = change.range.map(|range| [range.start, range.end].map(|end| positions::offset(text, end)));
+            let [start, end] = ends.unwrap_or([0, text.len()]);
+            text.replace_range(start..end.max(start), &change.text);
+        }
+        self.edited.insert(path);
+        self.whole_audit_at = Some(Instant::now() + PAUSE_AFTER_EDIT);
+    }
+
+    pub fn save(&mut self, params: DidSaveTextDocumentParams) {
+        let path = uris::resolve(params.text_document.uri.as_str());
+        self.edited.extend(path.filter(|path| self.documents.contains_key(path)));
+        self.disk_changed();
+    }
+
+    pub fn close(&mut self, params: DidCloseTextDocumentParams) {
+        let path = uris::resolve(params.text_document.uri.as_str());
+        let Some((path, _)) = path.and_then(|path| self.documents.remove_entry(&path)) else { return };
+        for (root, project) in &mut self.projects {
+            project.workspace.tree.drop_overlay(&paths::relative(&path, root));
+        }
+        self.edited.insert(path);
+        self.disk_changed();
+    }
+
+    pub fn disk_changed(&mut self) {
+        self.is_disk_stale = true;
+        self.whole_audit_at = Some(Instant::now() + PAUSE_AFTER_DISK_CHANGE);
+    }
+
+    /// When there will be work to do.
+    pub fn due(&self) -> Option<Instant> {
+        if self.edited.is_empty() { self.whole_audit_at } else { Some(Instant::now()) }
+    }
+
+    /// Does the most urgent work.
+    pub fn catch_up(&mut self) -> Vec<Message> {
+        if !self.edited.is_empty() {
+            return self.answer_edits();
+        }
+        self.whole_audit_at = None;
+        self.read_disk();
+        self.each_project(|_, project| project.audit_all());
+        self.publish()
+    }
+
+    pub fn answer_edits(&mut self) -> Vec<Message> {
+        if self.edited.is_empty() {
+            return Vec::new();
+        }
+        if self.is_disk_stale {
+            self.read_disk();
+        }
+        self.each_project(|session, project| {
+            let edited: Vec<_> = inside(&project.workspace.root, session.edited.iter()).collect();
+            session.lay_over(&edited, project);
+            if !edited.is_empty() {
+                project.audit_edited(&edited);
+            }
+        });
+        self.publish()
+    }
+
+    pub fn definition(&mut self, at: &TextDocumentPositionParams) -> Option<Vec<lsp_types::Location>> {
+        let targets = self.targets(at)?;
+        let mut locations: Vec<_> = targets.iter().filter_map(|(location, _)| self.uris.location(location)).collect();
+        locations.dedup();
+        Some(locations).filter(|locations| !locations.is_empty())
+    }
+
+    pub fn hover(&mut self, at: &TextDocumentPositionParams) -> Option<Hover> {
+        navigation::hover(&self.targets(at)?)
+    }
+
+    fn targets(&mut self, at: &TextDocumentPositionParams) -> Option<Vec<(Location, Definition)>> {
+        let path = uris::resolve(at.text_document.uri.as_str())?;
+        let (root, project) = self.projects.iter_mut().rev().find(|(root, _)| path.starts_with(root))?;
+        Some(navigation::targets(&mut project.workspace, &paths::relative(&path, root), at.position))
+    }
+
+    /// Finds the projects of the open documents, and reads what has changed in them.
+    fn read_disk(&mut self) {
+        self.is_disk_stale = false;
+        let roots: BTreeSet<_> = self.documents.keys().filter_map(|path| self.root_of(path)).collect();
+        // A project in the editor's folders is kept, since the user will be back.
+        let is_home =
+            |root: &Path| self.folders.iter().any(|folder| root.starts_with(folder) || folder.starts_with(root));
+        self.projects.retain(|root, _| roots.contains(root) || is_home(root));
+        for root in roots {
+            self.projects.entry(root).or_insert_with_key(|root| OpenProject::new(root, self.overrides.clone()));
+        }
+        self.each_project(|session, project| {
+            let open: Vec<_> = inside(&project.workspace.root, session.documents.keys()).collect();
+            project.workspace.refresh(&Scope::from_iter(open.clone()));
+            session.lay_over(&open, project);
+        });
+    }
+
+    fn root_of(&self, path: &Path) -> Option<PathBuf> {
+        let folder = path.parent()?;
+        let given = self.overrides.root.as_deref().filter(|root| path.starts_with(root));
+        let editors = || self.folders.iter().map(PathBuf::as_path).find(|root| path.starts_with(root));
+        Some(given.or_else(|| root::marked(folder)).or_else(editors).unwrap_or(folder).to_owned())
+    }
+
+    fn lay_over(&self, paths: &[PathBuf], project: &mut OpenProject) {
+        for path in paths {
+            if let Some(document) = self.documents.get(&project.workspace.root.join(path)) {
+                project.set_text(path, &document.text);
+            }
+        }
+    }
+
+    /// A project on which foxaudit itself fails is read afresh at the next edit.
+    fn each_project(&mut self, work: impl Fn(&Session, &mut OpenProject)) {
+        let mut projects = std::mem::take(&mut self.projects);
+        for (root, project) in &mut projects {
+            if contained(|| work(self, project)).is_none() {
+                *project = OpenProject::new(root, self.overrides.clone());
+                project.report.errors.push(format!("the audit of {} failed, which is a bug", root.display()));
+                self.is_disk_stale = true;
+            }
+        }
+        self.projects = projects;
+    }
+
+    fn publish(&mut self) -> Vec<Message> {
+        let version_of = |path: &Path| self.documents.get(path).map(|document| document.version);
+        self.published.update(self.projects.values(), &std::mem::take(&mut self.edited), version_of, &self.uris)
+    }
+}
+
+/// Those of `paths` that lie under `root`, relative to it.
+fn inside<'a>(root: &Path, paths: impl Iterator<Item = &'a PathBuf>) -> impl Iterator<Item = PathBuf> {
+    paths.filter_map(move |path| path.strip_prefix(root).ok().map(Path::to_owned))
+}

@@ -1,0 +1,63 @@
+//! Between the client's URIs and resolved paths.
+
+use crate::model::Location;
+use crate::report::text::uri_path;
+use crate::source::paths;
+use lsp_types::Uri;
+use percent_encoding::percent_decode_str;
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+/// Remembers how the client spells each place, which may be through a link, so as to answer in kind.
+#[derive(Default)]
+pub struct Uris {
+    /// By resolved path: files, and the folders above them.
+    spellings: BTreeMap<PathBuf, String>,
+}
+
+impl Uris {
+    /// The resolved path of a `file:` URI.
+    pub fn learn(&mut self, uri: &str) -> Option<PathBuf> {
+        let resolved = resolve(uri)?;
+        let mut spelling = uri.trim_end_matches('/');
+        self.spellings.insert(resolved.clone(), spelling.to_owned());
+        for folder in resolved.ancestors().skip(1) {
+            spelling = spelling.rsplit_once('/').map_or(spelling, |(above, _)| above);
+            if resolve(spelling).as_deref() != Some(folder) {
+                break;
+            }
+            self.spellings.insert(folder.to_owned(), spelling.to_owned());
+        }
+        Some(resolved)
+    }
+
+    pub fn of(&self, path: &Path) -> Option<Uri> {
+        let known = path.ancestors().find_map(|place| Some((place, self.spellings.get(place)?)));
+        let uri = match known {
+            Some((place, spelling)) if place == path => spelling.clone(),
+            Some((place, spelling)) => format!("{spelling}/{}", uri_path(&paths::shown(path, place))),
+            None => {
+                let slashed = path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/");
+                format!("file:///{}", uri_path(slashed.trim_start_matches('/')))
+            }
+        };
+        uri.parse().ok()
+    }
+
+    pub fn location(&self, location: &Location) -> Option<lsp_types::Location> {
+        let range = super::positions::range(&location.file, location.span);
+        Some(lsp_types::Location::new(self.of(&location.absolute())?, range))
+    }
+}
+
+pub fn resolve(uri: &str) -> Option<PathBuf> {
+    let rest = uri.strip_prefix("file:")?;
+    let rest = ["//localhost", "//"].iter().find_map(|host| rest.strip_prefix(host)).unwrap_or(rest);
+    let path = percent_decode_str(rest).decode_utf8().ok()?;
+    let path = match path.as_bytes() {
+        [b'/', _drive, b':', ..] if cfg!(windows) => path[1..].to_owned(),
+        [b'/', ..] => path.into_owned(),
+        _ => format!("//{path}"),
+    };
+    paths::resolve(Path::new(&path)).ok()
+}
