@@ -1,0 +1,15 @@
+//! Tests that drive the real binary. They are one crate, so that it is linked once.
+
+mod baseline;
+mod cases;
+mod commands;
+mod configuration;
+mod formats;
+mod git;
+mod input;
+mod pages;
+mod paths;
+mod properties;
+mod server;
+mod support;
+mod suppressions;

@@ -1,0 +1,197 @@
+//! The language server, over stdio.
+
+use crate::support::{NOISY, PATIENCE, Project};
+use lsp_server::{Message, Notification, Request, Response};
+use serde_json::{Value, json};
+use std::collections::HashMap;
+use std::io::{BufReader, Write};
+use std::process::{Child, ChildStdin, Stdio};
+use std::sync::mpsc::{self, Receiver};
+
+const HOST: &str = "src/lib.rs";
+const KERNEL: &str = "cuda/decay.cu";
+
+struct Editor {
+    project: Project,
+    server: Child,
+    input: ChildStdin,
+    output: Receiver<Message>,
+    /// The latest, by URI.
+    diagnostics: HashMap<String, Vec<Value>>,
+}
+
+impl Editor {
+    fn start(project: Project) -> Editor {
+        let mut command = project.process(env!("CARGO_BIN_EXE_foxaudit"));
+        let mut server = command.arg("server").stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
+        let mut stdout = BufReader::new(server.stdout.take().unwrap());
+        let (sender, output) = mpsc::channel();
+        std::thread::spawn(move || {
+            std::iter::from_fn(|| Message::read(&mut stdout).unwrap()).try_for_each(|message| sender.send(message))
+        });
+        let input = server.stdin.take().unwrap();
+        let mut editor = Editor { project, server, input, output, diagnostics: HashMap::new() };
+        let answer = editor.ask("initialize", json!({ "capabilities": {}, "rootUri": editor.uri("") })).unwrap();
+        assert_eq!(answer["capabilities"]["hoverProvider"], true);
+        editor.tell("initialized", json!({}));
+        editor
+    }
+
+    fn uri(&self, path: &str) -> String {
+        let path = self.project.path(path).to_str().unwrap().replace('\\', "/").replace(' ', "%20");
+        format!("file:///{}", path.trim_start_matches('/').replace('é', "%c3%a9"))
+    }
+
+    fn tell(&mut self, method: &str, params: Value) {
+        Message::from(Notification::new(method.to_owned(), params)).write(&mut self.input).unwrap();
+    }
+
+    fn ask(&mut self, method: &str, params: Value) -> Result<Value, i32> {
+        Message::from(Request::new(1.into(), method.to_owned(), params)).write(&mut self.input).unwrap();
+        loop {
+            if let Some(response) = self.receive() {
+                return response.response_result.map_err(|error| error.code);
+            }
+        }
+    }
+
+    fn receive(&mut self) -> Option<Response> {
+        match self.output.recv_timeout(PATIENCE).unwrap_or_else(|_| panic!("stuck at {:#?}", self.diagnostics)) {
+            Message::Response(response) => return Some(response),
+            Message::Notification(Notification { method, params }) if method == "textDocument/publishDiagnostics" => {
+                let list = params["diagnostics"].as_array().unwrap().clone();
+                self.diagnostics.insert(params["uri"].as_str().unwrap().to_owned(), list);
+            }
+            _ => {}
+        }
+        None
+    }
+
+    /// Waits until the diagnostics of `path` have exactly these codes.
+    fn expect(&mut self, path: &str, codes: &[Value]) -> Vec<Value> {
+        loop {
+            match self.diagnostics.get(&self.uri(path)) {
+                Some(list) if list.iter().map(|each| &each["code"]).eq(codes) => return list.clone(),
+                _ => drop(self.receive()),
+            }
+        }
+    }
+
+    fn open(&mut self, path: &str, text: &str) {
+        let document = json!({ "uri": self.uri(path), "languageId": "", "version": 1, "text": text });
+        self.tell("textDocument/didOpen", json!({ "textDocument": document }));
+    }
+
+    fn change(&mut self, path: &str, change: Value) {
+        let document = json!({ "uri": self.uri(path), "version": 2 });
+        self.tell("textDocument/didChange", json!({ "textDocument": document, "contentChanges": [change] }));
+    }
+
+    /// Asks about the place in `HOST` where `word` first stands.
+    fn ask_at(&mut self, method: &str, word: &str) -> Value {
+        let text = self.project.read(HOST);
+        let (line, character) = text.lines().zip(0..).find_map(|(text, line)| Some((line, text.find(word)?))).unwrap();
+        let position = json!({ "line": line, "character": character });
+        self.ask(method, json!({ "textDocument": { "uri": self.uri(HOST) }, "position": position })).unwrap()
+    }
+}
+
+impl Drop for Editor {
+    fn drop(&mut self) {
+        let _ = self.server.kill().and_then(|()| self.server.wait());
+    }
+}
+
+fn range(line: u32, from: u32, to: u32) -> Value {
+    json!({ "start": { "line": line, "character": from }, "end": { "line": line, "character": to } })
+}
+
+#[test]
+fn editing_a_kernel_marks_its_launches_and_undoing_clears_them() {
+    let mut editor = Editor::start(Project::mended_sample());
+    let kernel = editor.project.read(KERNEL);
+    editor.open(KERNEL, &kernel);
+    editor.expect(KERNEL, &[]);
+
+    editor.change(KERNEL, json!({ "text": kernel.replace("float rate", "double rate") }));
+    let found = editor.expect(HOST, &[json!("FX004")]).remove(0);
+    let message = found["message"].as_str().unwrap();
+    assert!(message.contains("\nFix: ") && message.contains("feedback_cudarc_f64_f32_abi.md"), "{message}");
+    assert_eq!(found["relatedInformation"][0]["location"]["uri"], editor.uri(KERNEL));
+
+    editor.change(KERNEL, json!({ "text": kernel }));
+    editor.expect(HOST, &[]);
+}
+
+#[test]
+fn closing_an_unsaved_header_brings_back_the_disk() {
+    let mut editor = Editor::start(Project::mended_sample());
+    editor.open("cuda/types.h", "typedef double count_t;");
+    editor.expect(HOST, &[json!("FX004")]);
+    editor.tell("textDocument/didClose", json!({ "textDocument": { "uri": editor.uri("cuda/types.h") } }));
+    editor.expect(HOST, &[]);
+}
+
+#[test]
+fn changes_on_disk_are_noticed() {
+    let mut editor = Editor::start(Project::sample());
+    editor.open(HOST, &editor.project.read(HOST));
+    editor.expect(HOST, &[json!("FX004")]);
+    editor.project.edit(KERNEL, "float rate", "double rate");
+    editor.tell("workspace/didChangeWatchedFiles", json!({ "changes": [] }));
+    editor.expect(HOST, &[]);
+}
+
+#[test]
+fn positions_are_utf_16_units() {
+    const PATH: &str = "cuda/café crème.cu";
+    let mut editor = Editor::start(Project::sample());
+    editor.open(PATH, "// naïve\r\n__global__ void k() { /* é🦊 */ printf(\"x\"); }\r\n");
+    assert_eq!(editor.expect(PATH, &[json!("FX101")])[0]["range"]["start"], json!({ "line": 1, "character": 32 }));
+    editor.change(PATH, json!({ "range": range(1, 32, 38), "text": "atomicAdd" }));
+    editor.expect(PATH, &[json!("FX001")]);
+}
+
+#[test]
+fn launches_names_and_declarations_lead_to_the_cuda_source() {
+    let project = Project::sample();
+    project.write("cuda/host.cu", "\nextern \"C\" void reset(int n) {}\n");
+    project.write(HOST, project.read(HOST) + "extern \"C\" {\n    fn reset(n: i32);\n}\n");
+    let mut editor = Editor::start(project);
+    editor.open(HOST, &editor.project.read(HOST));
+    let decay = json!([{ "uri": editor.uri(KERNEL), "range": range(2, 27, 32) }]);
+    assert_eq!(editor.ask_at("textDocument/definition", "launch_builder"), decay);
+    assert_eq!(editor.ask_at("textDocument/definition", "decay"), decay);
+    assert_eq!(editor.ask_at("textDocument/definition", "reset")[0]["uri"], editor.uri("cuda/host.cu"));
+    assert_eq!(editor.ask_at("textDocument/definition", "0.99"), Value::Null);
+    let hover = editor.ask_at("textDocument/hover", "launch_builder");
+    assert!(hover["contents"]["value"].as_str().unwrap().contains("count_t n, float rate)"), "{hover}");
+}
+
+#[test]
+fn nothing_that_a_client_sends_stops_the_server() {
+    let project = Project::sample();
+    project.write("foxaudit.toml", "root = true\nselct = []");
+    let mut editor = Editor::start(project);
+    editor.input.write_all(b"Content-Length: 5\r\n\r\n{nope and more").unwrap();
+    editor.input.write_all(b"Content-Length: 99999999999999\r\n\r\n\xff\xfe").unwrap();
+    editor.tell("textDocument/didOpen", json!({ "textDocument": 7 }));
+    editor.change("never/opened.cu", json!({ "text": "" }));
+    assert_eq!(editor.ask("textDocument/hover", json!([])), Err(-32602));
+    assert_eq!(editor.ask("textDocument/rename", json!({})), Err(-32601));
+
+    editor.open("a.cu", "__global__ void half(");
+    editor.change("a.cu", json!({ "range": range(90, 7, 3), "text": "{{{" }));
+    assert_eq!(editor.expect("foxaudit.toml", &[Value::Null])[0]["range"]["start"]["line"], 1);
+    editor.change("a.cu", json!({ "text": NOISY }));
+    editor.expect("a.cu", &[json!("FX101")]);
+
+    editor.project.write("foxaudit.toml", "root = true\nignore = ['guard']");
+    editor.tell("textDocument/didSave", json!({ "textDocument": { "uri": editor.uri("foxaudit.toml") } }));
+    editor.expect("foxaudit.toml", &[]);
+    editor.expect("a.cu", &[]);
+
+    assert_eq!(editor.ask("shutdown", Value::Null), Ok(Value::Null));
+    editor.tell("exit", Value::Null);
+    assert_eq!(editor.server.wait().unwrap().code(), Some(0));
+}
