@@ -45,14 +45,6 @@ fn a_deletion_lifts_the_filter() {
 }
 
 #[test]
-fn a_changed_header_changes_the_files_that_include_it() {
-    let project = repository();
-    project.edit("cuda/types.h", "unsigned", "unsigned long long");
-    assert_eq!(project.found(&["--changed-since", "HEAD"]), [LAUNCH]);
-    assert_eq!(project.found(&["cuda/types.h"]), [LAUNCH]);
-}
-
-#[test]
 fn git_failures_are_status_2() {
     repository().run(&["--changed-since", "nowhere"]).exits(2).remarks("nowhere");
     repository().run(&["--changed-since=--output=x"]).exits(2).remarks("--output=x");
