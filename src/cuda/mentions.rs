@@ -13,15 +13,17 @@ pub struct Mentions {
 }
 
 impl Mentions {
-    pub fn of(&mut self, body: &[Token]) -> Box<[Mention]> {
+    pub fn of<'t>(&mut self, parts: impl Iterator<Item = &'t [Token]>) -> Box<[Mention]> {
         let mut found = Vec::new();
-        for (at, token) in body.iter().enumerate() {
-            match token.symbol.class() {
-                Class::Punctuation if is_chevrons(body, at) => found.push(Mention::chevrons()),
-                Class::Punctuation | Class::Quoted => {}
-                Class::Number | Class::Word => {
-                    found.extend(*self.alone.entry(token.symbol).or_insert_with(|| alone(*token)));
-                    found.extend(in_use(body, at));
+        for body in parts {
+            for (at, token) in body.iter().enumerate() {
+                match token.symbol.class() {
+                    Class::Punctuation if is_chevrons(body, at) => found.push(Mention::chevrons()),
+                    Class::Punctuation | Class::Quoted => {}
+                    Class::Number | Class::Word => {
+                        found.extend(*self.alone.entry(token.symbol).or_insert_with(|| alone(*token)));
+                        found.extend(in_use(body, at));
+                    }
                 }
             }
         }
@@ -51,7 +53,8 @@ fn alone(token: Token) -> Option<Mention> {
 }
 
 fn in_use(body: &[Token], at: usize) -> Option<Mention> {
-    let (before, next) = (body[at.checked_sub(1)?], *body.get(at + 1)?);
+    let next = *body.get(at + 1)?;
+    let before = at.checked_sub(1).map_or(next.respelled(Symbol::character(b';')), |before| body[before]);
     let is_member = before.mark() == b'.' || before.symbol == Symbol::ARROW;
     let after = if next.mark() == b'<' { body.angle_closer(at + 1)? + 1 } else { at + 1 };
     if body.mark(after) == b'(' || is_chevrons(body, after) {

@@ -12,6 +12,8 @@ mod plan;
 mod preprocess;
 mod skim;
 mod symbol;
+#[cfg(test)]
+mod tests;
 mod token;
 mod unit;
 mod words;

@@ -108,11 +108,15 @@ fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
         return;
     }
     declared.sort_by_key(|one| has(one, Flag::Alternative));
-    let mut seen = FxHashSet::default();
+    let (mut seen, mut bodies) = (FxHashSet::default(), FxHashSet::default());
     declared.retain(|one| {
         let is_new = seen.insert((one.name.clone(), one.owner.clone(), one.module.clone()));
-        match one.shape {
-            Shape::Function(_) => true,
+        match &one.shape {
+            // A variant that changes only the signature adds nothing to see.
+            Shape::Function(shape) => {
+                let body = output.tokens[shape.body.clone().unwrap_or_default()].iter().map(|token| token.span());
+                bodies.insert((one.name.clone(), digest(body.skip(1)))) || one.name_at < output.length
+            }
             _ if !has(one, Flag::Alternative) => true,
             // Such an alias stands in for a type that our platform's library has.
             Shape::Alias(_) if has(one, Flag::OtherPlatform) => false,
@@ -155,6 +159,7 @@ impl Items<'_> {
 
     fn function(&mut self, shape: FunctionShape, generics: Vec<Name>, outer: &[Name], name_span: Span) -> Function {
         let code = shape.body.as_ref().map_or(0..0, |body| shape.initializers.start.min(body.start)..body.end);
+        let variants = self.output.variants_from(code.clone()).iter().map(|variant| variant.tokens.clone());
         let body = shape.body.is_some().then(|| {
             let (output, shape, generics) = (self.output.clone(), shape.clone(), [outer, &generics].concat());
             Deferred::new(move || {
@@ -166,7 +171,7 @@ impl Items<'_> {
             role: shape.role,
             linkage: shape.linkage.clone(),
             marks: Marks { test: shape.is_test, cold: false },
-            mentions: self.mentions.of(&self.output.tokens[code]),
+            mentions: self.mentions.of(variants.chain([code]).map(|range| &self.output.tokens[range])),
             signature: self.later(move |output| lower::signature(output, &shape, &generics)),
             body,
         }

@@ -1,10 +1,10 @@
 //! The parts of an item that are parsed on demand.
 
+use super::Lowerer;
 use super::declaration::{braced, constructed, parameter_list, storage};
 use super::snippet::Snippet;
-use super::statement::{block, preceded};
+use super::statement::preceded;
 use super::types::Qualified;
-use super::{Lowerer, children};
 use crate::cuda::preprocess::Output;
 use crate::cuda::skim::{Declarator, EnumeratorValue, FunctionShape, RecordShape};
 use crate::cuda::symbol::Symbol;
@@ -59,18 +59,8 @@ pub fn body(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Body {
     lowerer.flaw = None;
     let initializers = lowerer.tokens.split_commas(shape.initializers.clone());
     let initializers = initializers.into_iter().filter_map(|one| lowerer.member_initializer(one)).collect();
-    let range = shape.body.clone().unwrap_or_default();
-    let mut snippet = Snippet::default();
-    snippet.put("void f ( )", range.start).code(lowerer.tokens, range.clone());
-    let span = output.span(range.clone(), range.start);
-    let value = lowerer.parse(snippet, |this, root| {
-        let function = root.named_child(0).filter(|_| root.named_child_count() == 1);
-        Some(match function.and_then(|function| function.child_by_field_name("body")) {
-            Some(body) => block(span, this.scoped(|this| this.sequence(&children(body)))),
-            None => this.statement(root),
-        })
-    });
-    lowerer.finish(params, preceded(initializers, value.unwrap_or_else(|| block(span, Vec::new()))))
+    let value = lowerer.scoped(|this| this.block_at(shape.body.clone().unwrap_or_default()));
+    lowerer.finish(params, preceded(initializers, value))
 }
 
 pub fn record(output: &Output, shape: &RecordShape, generics: &[Name]) -> Record {

@@ -14,7 +14,7 @@ use super::preprocess::Output;
 use super::symbol::Symbol;
 use super::token::{Flag, Token};
 use crate::model::{Body, Expr, ExprKind, Flaw, FlawKind, Local, LocalId, MAX_NESTING, Name, Pattern, Span, Type};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use snippet::Snippet;
 use std::cell::RefCell;
 use std::ops::{ControlFlow, Range};
@@ -39,6 +39,8 @@ struct Lowerer<'o> {
     scope_depth: usize,
     depth: usize,
     flaw: Option<Flaw>,
+    /// Where the variants that have been lowered start.
+    variants_taken: FxHashSet<usize>,
 }
 
 #[derive(Clone)]
@@ -60,6 +62,7 @@ impl<'o> Lowerer<'o> {
             scope_depth: 0,
             depth: 0,
             flaw: None,
+            variants_taken: FxHashSet::default(),
         }
     }
 
@@ -81,9 +84,16 @@ impl<'o> Lowerer<'o> {
         result
     }
 
+    fn new_snippet(&self) -> Snippet {
+        /// Enough for any list of parameters, and a bound on the work for each piece of a long function.
+        const MOST: usize = 128;
+        let is_variable = |name: &&Symbol| matches!(self.meanings[*name].last(), Some((_, Meaning::Variable(_))));
+        Snippet::among(self.declared.iter().rev().take(MOST).filter(is_variable).copied().collect())
+    }
+
     /// The expressions that `range` lists.
     fn expressions_at(&mut self, range: Range<usize>) -> Vec<Expr> {
-        let mut snippet = Snippet::default();
+        let mut snippet = self.new_snippet();
         snippet.put("int x = {", range.start).code(self.tokens, range.clone()).put("} ;", range.end.saturating_sub(1));
         let list = |this: &mut Self, root: Node| {
             Some(this.exprs(root.named_child(0)?.child_by_field_name("declarator")?.child_by_field_name("value")?))

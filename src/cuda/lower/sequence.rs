@@ -1,10 +1,10 @@
 //! Runs of statements, grouped as the preprocessor produced them.
 
-use super::Lowerer;
 use super::statement::block;
+use super::{Lowerer, children};
 use crate::cuda::preprocess::Branch;
 use crate::cuda::token::Tokens;
-use crate::model::{Expr, ExprKind};
+use crate::model::{Expr, ExprKind, Span};
 use std::ops::Range;
 use tree_sitter::Node;
 
@@ -30,8 +30,8 @@ impl Lowerer<'_> {
                 let body = block(span, self.nested(nodes[at], inner));
                 let continues = open_group.replace(branch.group) == Some(branch.group);
                 match lowered.last_mut().filter(|_| continues) {
-                    Some(earlier) => add_branch(earlier, body, branch),
-                    None => lowered.push(decided(body, branch)),
+                    Some(earlier) => add_branch(earlier, body, branch.group),
+                    None => lowered.push(decided(body, branch.group)),
                 }
                 at += count;
                 continue;
@@ -44,7 +44,7 @@ impl Lowerer<'_> {
                 (count > 1).then_some((invocation, count))
             });
             let count = several.map_or(1, |(_, count)| count);
-            let statements = nodes[at..at + count].iter().flat_map(|&node| self.statements(node)).collect();
+            let statements = nodes[at..at + count].iter().flat_map(|&node| self.with_variants(node)).collect();
             match several {
                 Some((invocation, _)) => {
                     let body = block(self.output.span(invocation.tokens.clone(), range.start), statements);
@@ -56,18 +56,49 @@ impl Lowerer<'_> {
         }
         lowered
     }
+
+    /// A statement, or else its variants that no statement inside it has taken.
+    fn with_variants(&mut self, node: Node) -> Vec<Expr> {
+        let mut lowered = self.statements(node);
+        for variant in self.output.variants_from(self.declaration_range(node)) {
+            if self.variants_taken.insert(variant.tokens.start) {
+                let (span, flaw) = (self.span(node), self.flaw.take());
+                let other = self.block_at(variant.tokens.clone());
+                self.flaw = flaw;
+                let mut either = decided(block(span, lowered), span);
+                add_branch(&mut either, other, span);
+                lowered = vec![either];
+            }
+        }
+        lowered
+    }
+
+    /// The statements of `range`, in the current scope.
+    pub(super) fn block_at(&mut self, range: Range<usize>) -> Expr {
+        let mut snippet = self.new_snippet();
+        let is_braced = self.tokens.mark(range.start) == b'{';
+        snippet
+            .put(if is_braced { "void f ( )" } else { "void f ( ) {" }, range.start)
+            .code(self.tokens, range.clone());
+        snippet.put(if is_braced { "" } else { "}" }, range.end.saturating_sub(1));
+        let statements = self.parse(snippet, |this, root| {
+            let function = root.named_child(0).filter(|_| root.named_child_count() == 1);
+            Some(this.sequence(&children(function.and_then(|only| only.child_by_field_name("body")).unwrap_or(root))))
+        });
+        block(self.output.span(range.clone(), range.start), statements.unwrap_or_default())
+    }
 }
 
 /// A branch of an undecided `#if` is an `if` that is decided at compile time.
-fn decided(body: Expr, branch: &Branch) -> Expr {
-    let condition = Box::new(Expr::new(branch.group, ExprKind::default()));
+fn decided(body: Expr, test: Span) -> Expr {
+    let condition = Box::new(Expr::new(test, ExprKind::default()));
     Expr::new(body.span, ExprKind::If { condition, then: Box::new(body), otherwise: None, compile_time: true })
 }
 
 /// Makes `body` the `else` of the earlier branches.
-fn add_branch(earlier: &mut Expr, body: Expr, branch: &Branch) {
+fn add_branch(earlier: &mut Expr, body: Expr, test: Span) {
     if matches!(earlier.kind, ExprKind::If { otherwise: Some(_), .. }) {
-        *earlier = decided(std::mem::take(earlier), branch);
+        *earlier = decided(std::mem::take(earlier), test);
     }
     if let ExprKind::If { otherwise, .. } = &mut earlier.kind {
         *otherwise = Some(Box::new(body));

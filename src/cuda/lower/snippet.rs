@@ -16,9 +16,15 @@ pub struct Snippet {
     pub text: String,
     /// For each byte, the token that it stands for.
     origins: Vec<u32>,
+    /// The variables that are in scope where the code stands.
+    in_scope: Vec<Symbol>,
 }
 
 impl Snippet {
+    pub fn among(in_scope: Vec<Symbol>) -> Snippet {
+        Snippet { in_scope, ..Snippet::default() }
+    }
+
     /// The tokens that the bytes stand for.
     pub fn tokens(&self, bytes: Range<usize>) -> Range<usize> {
         let origin = |byte: usize| self.origins.get(byte).or(self.origins.last()).map_or(0, |&at| at as usize);
@@ -37,7 +43,15 @@ impl Snippet {
 
     pub fn code(&mut self, tokens: &[Token], range: Range<usize>) -> &mut Self {
         let tokens = &tokens[..range.end.min(tokens.len())];
-        let mut writer = Writer { snippet: self, tokens, start: range.start, variables: None, blanked: Vec::new() };
+        let mut writer = Writer {
+            snippet: self,
+            tokens,
+            start: range.start,
+            variables: None,
+            statement_ends: Vec::new(),
+            double_closers: Vec::new(),
+            inner_block: None,
+        };
         let mut at = range.start;
         while at < tokens.len() {
             at = writer.write(at) + 1;
@@ -53,7 +67,11 @@ struct Writer<'w> {
     /// The words that are used as only a variable can be.
     variables: Option<FxHashSet<Symbol>>,
     /// Parentheses ahead that end a macro standing for a statement.
-    blanked: Vec<usize>,
+    statement_ends: Vec<usize>,
+    /// The `>>` ahead that close template arguments.
+    double_closers: Vec<usize>,
+    /// A brace that directly follows that of a block, and so begins one too.
+    inner_block: Option<usize>,
 }
 
 impl Writer<'_> {
@@ -69,7 +87,7 @@ impl Writer<'_> {
             Class::Number => self.put("0", at),
             Class::Quoted if token.text().ends_with('\'') => self.put("0", at),
             Class::Quoted => {
-                let is_piece = |token: &&Token| token.symbol.class() == Class::Quoted || token.is_word();
+                let is_piece = |token: &&Token| token.symbol.class() == Class::Quoted || is_string_macro(**token);
                 let last = at + self.tokens[at + 1..].iter().take_while(is_piece).count();
                 self.put("\"", at);
                 self.put("\"", last)
@@ -94,6 +112,12 @@ impl Writer<'_> {
             "template" if matches!(before, "." | "->" | "::") => at,
             "restrict" if before == "*" => at,
             "__int128" => self.put("int", at),
+            "const" if self.follows_new(at) => at,
+            "typeid" => {
+                self.put("x (", at);
+                self.put(")", tokens.closer(at + 1).unwrap_or(at))
+            }
+            "operator" if next == "(" => self.put("x", at) + 2,
             "static_assert" | "_Static_assert" => tokens.closer(at + 1).unwrap_or(at),
             _ if words::is_specifier(word) && word != "typedef" => at,
             _ if words::is_asm(word) => {
@@ -102,10 +126,16 @@ impl Writer<'_> {
                 self.put(")", tokens.closer(open).unwrap_or(at))
             }
             _ if next == "(" && words::is_type_keyword(word) && self.is_functional_cast(at) => self.put("x", at),
-            _ if next.starts_with('"') && !words::begins_statement(word) && !matches!(word, "throw" | "operator") => at,
+            _ if next.starts_with('"') && is_string_macro(tokens[at]) => at,
             _ if matches!(before, "" | ";" | "{" | "}") && words::is_placeholder(tokens[at]) => self.placeholder(at),
             _ => self.put(if word.is_ascii() { word } else { "x" }, at),
         }
+    }
+
+    /// In the type of a `new`, where the grammar has no room for `const` or `*`.
+    fn follows_new(&self, at: usize) -> bool {
+        let before = self.tokens[self.start..at].iter().rev().take(4);
+        before.take_while(|token| token.is_word() || token.mark() == b'*').any(|token| token.text() == "new")
     }
 
     /// `unsigned(x)`, but not `unsigned (*f)(int)` or the `void(int)` of a function's type.
@@ -130,14 +160,14 @@ impl Writer<'_> {
             "}" => self.before(at) != "{" || !matches!(tokens.text(close + 2), ";" | "," | ")"),
             after => after == "{" || tokens.word_at(close + 1),
         };
-        self.blanked.extend(close.filter(ends));
+        self.statement_ends.extend(close.filter(ends));
         self.put("x", at)
     }
 
     fn punctuation(&mut self, at: usize) -> usize {
         let tokens = self.tokens;
         match tokens.text(at) {
-            ")" if self.blanked.pop_if(|close| *close == at).is_some() => self.put(") ;", at),
+            ")" if self.statement_ends.pop_if(|close| *close == at).is_some() => self.put(") ;", at),
             // `(a) * b` could be a cast, and `a < b || c > (d)` a call of a template.
             "(" if self.is_bracketed_value(at) => {
                 self.put("( (", at);
@@ -145,6 +175,20 @@ impl Writer<'_> {
                 self.put(") )", at + 2)
             }
             "<" if at > self.start && self.is_comparison(at) => self.put("<=", at),
+            "<" => {
+                let close = tokens.angle_closer(at).filter(|&close| tokens.is(close, Symbol::SHIFT_RIGHT));
+                self.double_closers.extend(close.filter(|close| self.double_closers.last() != Some(close)));
+                self.put("<", at)
+            }
+            ">>" if self.double_closers.pop_if(|close| *close == at).is_some() => self.put("> >", at),
+            // Among template arguments it would be split.
+            ">=" => self.put("<=", at),
+            "*" if self.follows_new(at) => at,
+            // Nested blocks could be nested lists, and the parser would follow both readings.
+            "{" if tokens.mark(at + 1) == b'{' && (self.inner_block == Some(at) || self.begins_block(at)) => {
+                self.inner_block = Some(at + 1);
+                self.put("{ ;", at)
+            }
             "{" if let Some(close) = self.table_end(at) => {
                 self.put("{", at);
                 let first = (at..close).find(|&at| tokens[at].is_literal()).unwrap_or(at);
@@ -155,6 +199,10 @@ impl Writer<'_> {
         }
     }
 
+    fn begins_block(&self, open: usize) -> bool {
+        matches!(self.before(open), ";" | "}" | "else" | "do") || self.snippet.text.ends_with("f ( ) ")
+    }
+
     fn is_bracketed_value(&mut self, open: usize) -> bool {
         let tokens = self.tokens;
         let before = self.before(open);
@@ -163,7 +211,7 @@ impl Writer<'_> {
         if !ambiguous || is_call || !tokens.word_at(open + 1) || matches!(before, "if" | "while" | "switch") {
             return false;
         }
-        // Nobody casts `+ x`; and a variable, or anything after `(a) * b`'s kind of use, is no type.
+        // Nobody casts `+ x`.
         tokens.mark(open + 3) == b'+' || self.is_variable(open + 1) || !self.may_be_type(open + 1)
     }
 
@@ -187,9 +235,13 @@ impl Writer<'_> {
         }
         let Some(close) = tokens.angle_closer(at) else { return true };
         let is_logical = || tokens[at..close - 1].iter().any(|token| matches!(token.text(), "&&" | "||" | "?"));
-        (self.is_variable(at - 1) && !matches!(self.before(at - 1), "::" | "template")) && {
-            is_logical() || !matches!(self.before(at - 1), "." | "->")
-        } || (matches!(self.before(at - 1), "." | "->") && is_logical())
+        match self.before(at - 1) {
+            "::" | "template" => false,
+            "." | "->" => is_logical(),
+            _ => {
+                self.is_variable(at - 1) || (tokens.mark(close + 1) == b'(' && self.is_variable(at + 1) && is_logical())
+            }
+        }
     }
 
     fn is_variable(&mut self, at: usize) -> bool {
@@ -201,7 +253,7 @@ impl Writer<'_> {
                 "," | ")" | ";" => words::is_type_keyword(three[0].text()) && !words::is_reserved(three[1].text()),
                 _ => false,
             });
-            named.map(|three| three[1].symbol).collect()
+            named.map(|three| three[1].symbol).chain(self.snippet.in_scope.iter().copied()).collect()
         });
         variables.contains(&self.tokens[at].symbol)
     }
@@ -211,4 +263,11 @@ impl Writer<'_> {
         let is_long = self.tokens.get(open..open + LONGEST_TABLE)?.iter().all(is_data);
         is_long.then(|| self.tokens.closer(open)).flatten().filter(|&close| close > open + LONGEST_TABLE)
     }
+}
+
+/// A word beside a string, such as `PRIu64` or `__FILE__`.
+fn is_string_macro(token: Token) -> bool {
+    token.is_word()
+        && token.text().bytes().any(|byte| byte.is_ascii_uppercase() || byte == b'_')
+        && token.text() != "not_eq"
 }

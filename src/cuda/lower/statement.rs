@@ -65,7 +65,8 @@ impl Lowerer<'_> {
             "break_statement" => ExprKind::Break(None),
             "continue_statement" => ExprKind::Continue,
             "try_statement" => return self.attempt(node),
-            "function_definition" => self.closure(node),
+            // Only a body that is broken has these, and the first is the body itself.
+            "function_definition" => return self.statement_or_nothing(node.child_by_field_name("body")),
             _ if is_statement(node) => ExprKind::Other(self.sequence(&children(node))),
             _ => return self.expr(node),
         };

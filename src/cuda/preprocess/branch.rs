@@ -3,6 +3,7 @@
 use super::condition::{Doubt, Value, evaluate};
 use super::macros::Binding;
 use super::script::{Step, Test};
+use super::variant::Choice;
 use super::{Branch, Run, differ};
 use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Flag, Token, Tokens, nesting};
@@ -36,6 +37,12 @@ pub struct Group {
     /// An earlier branch is taken whenever no debug macro is defined.
     rest_is_debug: bool,
     start: Mark,
+    /// The name that its `#ifndef` finds missing and then defines.
+    pub supplies: Option<Symbol>,
+    /// Where its tokens start in the output.
+    first_token: usize,
+    /// The alternative branches that did not fit.
+    misfits: Vec<Vec<Token>>,
 }
 
 /// How things stood when a branch began.
@@ -60,6 +67,9 @@ impl Run<'_> {
 
     pub(super) fn begin_group(&mut self, test: &Test, following: &[Step], wanted: bool) {
         let dead = self.is_dead();
+        // A guard or a default defines the name that it has just found missing, and is taken at its word.
+        let missing = missing_name(test).filter(|&name| self.macros.get(name).is_none_or(|binding| binding.dormant));
+        let supplied = missing.filter(|name| !name.text().starts_with("__CUDA_ARCH") && supplies(following, *name));
         self.groups.push(Group {
             opening: test.line,
             line: test.line,
@@ -73,10 +83,11 @@ impl Run<'_> {
             debug: false,
             rest_is_debug: false,
             start: Mark::default(),
+            supplies: supplied,
+            first_token: self.expander.output.tokens.len(),
+            misfits: Vec::new(),
         });
-        // A guard or a default defines the name that it has just found missing, and is taken at its word.
-        let missing = missing_name(test).filter(|&name| self.macros.get(name).is_none_or(|binding| binding.dormant));
-        let supplied = missing.filter(|name| !name.text().starts_with("__CUDA_ARCH") && supplies(following, *name));
+
         self.begin_branch(test, supplied.as_slice());
     }
 
@@ -88,7 +99,17 @@ impl Run<'_> {
     /// `line` is `None` when the file ends first.
     pub(super) fn end_group(&mut self, line: Option<Span>) {
         self.end_branch(line);
-        self.groups.pop();
+        if let Some(group) = self.groups.pop().filter(|group| !group.misfits.is_empty()) {
+            let output = &mut self.expander.output;
+            let replaces = group.first_token..output.tokens.len();
+            let unfinished = fitting_end(&output.tokens, replaces.start);
+            for token in output.tokens.iter_mut().skip(unfinished).filter(|_| group.own_doubt == Doubt::User) {
+                token.set(Flag::Doubtful, true);
+            }
+            output
+                .choices
+                .extend(group.misfits.into_iter().map(|tokens| Choice { replaces: replaces.clone(), tokens }));
+        }
         self.expander.in_alternative = self.groups.last().is_some_and(|group| group.aside);
     }
 
@@ -140,11 +161,11 @@ impl Run<'_> {
         let output = &mut self.expander.output;
         let tokens = start.tokens..output.tokens.len();
         if own_doubt != Doubt::None && !tokens.is_empty() && start.held == 0 {
-            output.branches.push(Branch { tokens, group: opening, assumed: state == State::Assumed });
+            output.branches.push(Branch { tokens, group: opening });
         }
     }
 
-    /// Drops the part of an alternative branch that would break the code around it.
+    /// Takes an alternative branch out of the output unless it is whole statements or declarations.
     fn keep_what_fits(&mut self, start: Mark, doubt: Doubt) {
         if start.held > 0 {
             self.held.truncate(fitting_end(&self.held, start.held));
@@ -154,8 +175,14 @@ impl Run<'_> {
         self.held.clear();
         let output = &mut self.expander.output;
         let end = fitting_end(&output.tokens, start.tokens);
-        output.tokens.truncate(end);
-        while output.expansions.pop_if(|expansion| expansion.tokens.start >= end).is_some() {}
+        if let Some(group) = self.groups.last_mut().filter(|_| end < output.tokens.len()) {
+            group.misfits.push(output.tokens.split_off(start.tokens));
+        }
+        let end = output.tokens.len();
+        while output.choices.pop_if(|choice| choice.replaces.end > end).is_some() {}
+        while output.expansions.pop_if(|expansion| expansion.tokens.end > end || expansion.tokens.start > end).is_some()
+        {
+        }
         while output.branches.pop_if(|branch| branch.tokens.end > end).is_some() {}
         for token in output.tokens.iter_mut().skip(start.tokens) {
             token.set(Flag::Alternative, true);
@@ -169,8 +196,8 @@ impl Run<'_> {
             let dropped = self.macros.get(name).unwrap_or_default();
             let binding = match replaced.filter(|old| old.definition.is_some()) {
                 Some(old) => {
-                    let contested = doubt == Doubt::User && differ(old.definition, dropped.definition);
-                    Binding { contested: old.contested || contested, doubt: old.doubt.max(doubt), ..old }
+                    let rival = dropped.definition.filter(|_| differ(old.definition, dropped.definition));
+                    Binding { rival: old.rival.or(rival), doubt: old.doubt.max(doubt), ..old }
                 }
                 None => Binding { dormant: true, doubt, ..dropped },
             };

@@ -5,9 +5,10 @@ use super::macros::{Binding, Macro, Macros};
 use super::output::{Expansion, Output};
 use super::substitute::substitute;
 use crate::cuda::symbol::Symbol;
-use crate::cuda::token::{Flag, Token, Tokens};
+use crate::cuda::token::{Flag, Place, Token, Tokens};
 use crate::model::{Flaw, FlawKind, MAX_NESTING, Span};
 use std::borrow::Cow;
+use std::sync::Arc;
 
 /// How many tokens one invocation may produce, counting those that are rescanned.
 const INVOCATION_BUDGET: usize = 2_000_000;
@@ -35,7 +36,7 @@ struct Frame<'t> {
     at: usize,
     /// Which of the output's expansions it is.
     record: Option<usize>,
-    invocation: Option<Expansion>,
+    invocation: Option<(Span, Place)>,
 }
 
 enum Stop {
@@ -158,7 +159,8 @@ impl<'a> Expander<'a> {
         macros: &Macros,
         out: &mut Vec<Token>,
     ) -> Result<(), Stop> {
-        let mut invocation = Expansion { tokens: out.len()..out.len(), span: name.span(), place: name.place() };
+        let mut invocation =
+            Expansion { tokens: out.len()..out.len(), span: name.span(), place: name.place(), rival: None };
         let mut arguments = Vec::new();
         if let Some(params) = &definition.params {
             if !opens_arguments(frames) {
@@ -167,8 +169,8 @@ impl<'a> Expander<'a> {
             }
             // In `#define A B` and `A(x)`, the invocation that the user wrote begins at `A`.
             let finished = frames.iter().rev().take_while(|frame| frame.at == frame.tokens.len()).last();
-            if let Some(outer) = finished.and_then(|frame| frame.invocation.as_ref()) {
-                (invocation.span, invocation.place) = (outer.span, outer.place);
+            if let Some(outer) = finished.and_then(|frame| frame.invocation) {
+                (invocation.span, invocation.place) = outer;
             }
             let most = if definition.variadic { params.len() } else { usize::MAX };
             let close;
@@ -177,23 +179,49 @@ impl<'a> Expander<'a> {
                 invocation.span = invocation.span.to(close.span());
             }
         }
-        let room = INVOCATION_BUDGET.min(self.budget).saturating_sub(self.spent);
-        let mut stop = None;
-        let mut expand = |argument: &[Token]| self.argument(argument, macros).map_err(|why| stop = Some(why)).ok();
-        let tokens = substitute(definition, &arguments, room, &mut expand);
-        let mut tokens = tokens.ok_or_else(|| stop.unwrap_or(self.over_budget()))?;
-        self.spend(tokens.len() + 1)?;
+        let mut tokens = self.substituted(definition, &arguments, macros)?;
+        self.mark(&mut tokens, name, binding, definition.span);
+        let (written, mut record) = (Some((invocation.span, invocation.place)), None);
+        if self.argument_depth == 0 && definition.span.is_some() {
+            // Only a rival that does something is worth a second look: constants and types take one value.
+            let acts = |rival: &&Arc<Macro>| rival.params.is_some() && rival.body.iter().any(|t| t.mark() == b'(');
+            if let Some(rival) = binding.rival.filter(acts).filter(|_| definition.params.is_some()) {
+                invocation.rival = Some(self.rival(rival, &arguments, macros)?.into());
+            }
+            record = Some(self.output.expansions.len());
+            self.output.expansions.push(invocation);
+        }
+        self.active.push(definition.name);
+        frames.push(Frame { tokens: Cow::Owned(tokens), at: 0, record, invocation: written });
+        Ok(())
+    }
+
+    fn substituted(
+        &mut self,
+        definition: &Macro,
+        arguments: &[Vec<Token>],
+        macros: &Macros,
+    ) -> Result<Vec<Token>, Stop> {
         if self.active.len() >= MAX_NESTING {
             return Err(Stop::Limit(FlawKind::Nesting));
         }
-        self.mark(&mut tokens, name, binding, definition.span);
-        let record = (self.argument_depth == 0 && definition.span.is_some()).then(|| {
-            self.output.expansions.push(invocation.clone());
-            self.output.expansions.len() - 1
-        });
+        let room = INVOCATION_BUDGET.min(self.budget).saturating_sub(self.spent);
+        let mut stop = None;
+        let mut expand = |argument: &[Token]| self.argument(argument, macros).map_err(|why| stop = Some(why)).ok();
+        let tokens = substitute(definition, arguments, room, &mut expand);
+        let tokens = tokens.ok_or_else(|| stop.unwrap_or(self.over_budget()))?;
+        self.spend(tokens.len() + 1)?;
+        Ok(tokens)
+    }
+
+    fn rival(&mut self, definition: &Macro, arguments: &[Vec<Token>], macros: &Macros) -> Result<Vec<Token>, Stop> {
+        let tokens = self.substituted(definition, arguments, macros)?;
+        let in_alternative = std::mem::replace(&mut self.in_alternative, true);
         self.active.push(definition.name);
-        frames.push(Frame { tokens: Cow::Owned(tokens), at: 0, record, invocation: Some(invocation) });
-        Ok(())
+        let expanded = self.argument(&tokens, macros);
+        self.active.pop();
+        self.in_alternative = in_alternative;
+        expanded
     }
 
     /// Gives a replacement what it inherits from its macro and from the name that it replaces.
@@ -205,9 +233,10 @@ impl<'a> Expander<'a> {
             first.set(Flag::Spaced, name.has(Flag::Spaced));
         }
         let flag = match binding.doubt {
-            Doubt::User if binding.contested || self.condition.is_some() => Flag::Doubtful,
+            Doubt::User if binding.rival.is_some() || self.condition.is_some() => Flag::Doubtful,
             Doubt::Platform if self.condition.is_some() => Flag::OtherPlatform,
             _ if name.has(Flag::Doubtful) => Flag::Doubtful,
+            _ if binding.is_default && self.condition.is_some() => Flag::OtherPlatform,
             _ if name.has(Flag::OtherPlatform) => Flag::OtherPlatform,
             _ => return,
         };

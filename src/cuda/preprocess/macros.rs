@@ -51,8 +51,10 @@ pub struct Binding<'s> {
     pub doubt: Doubt,
     /// Defined only in a branch that is not assumed, and so expanded only in such branches.
     pub dormant: bool,
-    /// Another branch that could be live defines it differently.
-    pub contested: bool,
+    /// A different definition, in another branch that could be live.
+    pub rival: Option<&'s Arc<Macro>>,
+    /// Defined under its own `#ifndef`, so that a build may give it another value.
+    pub is_default: bool,
 }
 
 #[derive(Default)]

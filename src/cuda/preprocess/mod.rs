@@ -7,6 +7,7 @@ mod macros;
 mod output;
 mod script;
 mod substitute;
+mod variant;
 
 pub use output::{Branch, Outermost, Output};
 pub use script::{Include, Script};
@@ -121,6 +122,7 @@ pub fn run(root: &Linked, headers: &Headers, prelude: &Prelude, goal: Goal) -> (
     }
     run.file(root, matches!(goal, Goal::File { .. }));
     let mut output = run.expander.output;
+    output.append_variants();
     output.tokens.shrink_to_fit();
     output.branches.sort_by_key(|branch| (branch.tokens.start, std::cmp::Reverse(branch.tokens.end)));
     (output, run.inclusions)
@@ -220,9 +222,15 @@ impl<'s> Run<'s> {
 
     fn bind(&mut self, name: Symbol, definition: Option<&'s Arc<Macro>>) {
         let (doubt, alternative) = self.groups.last().map_or((Doubt::None, false), |group| (group.doubt, group.aside));
-        let rival = self.macros.get(name).filter(|old| old.dormant && old.doubt == Doubt::User);
-        let contested = rival.is_some_and(|rival| differ(rival.definition, definition));
-        let replaced = self.macros.bind(name, Binding { definition, doubt, dormant: false, contested });
+        let earlier = self.macros.get(name).filter(|old| old.dormant && differ(old.definition, definition));
+        let binding = Binding {
+            definition,
+            doubt: earlier.map_or(doubt, |earlier| earlier.doubt.max(doubt)),
+            dormant: false,
+            rival: earlier.and_then(|earlier| earlier.definition).filter(|_| !alternative),
+            is_default: self.groups.last().is_some_and(|group| group.supplies == Some(name)),
+        };
+        let replaced = self.macros.bind(name, binding);
         if alternative {
             self.undo.push((name, replaced));
         }

@@ -1,5 +1,6 @@
 //! Preprocessed tokens, and the way back from them to the source.
 
+use super::variant::{Choice, Variant};
 use crate::cuda::token::{Flag, Place, Token};
 use crate::model::{Flaw, Span};
 use std::ops::Range;
@@ -7,6 +8,10 @@ use std::ops::Range;
 #[derive(Default)]
 pub struct Output {
     pub tokens: Vec<Token>,
+    /// How many of the tokens are the file; the rest are its variants.
+    pub length: usize,
+    pub(super) choices: Vec<Choice>,
+    pub(super) variants: Vec<Variant>,
     /// In the order of their starts, the outer first.
     pub expansions: Vec<Expansion>,
     /// The undecided branches that have tokens, in the order of their starts.
@@ -26,6 +31,8 @@ pub struct Expansion {
     /// The invocation.
     pub span: Span,
     pub place: Place,
+    /// What the macro's definition in another branch would give.
+    pub(super) rival: Option<Box<[Token]>>,
 }
 
 #[derive(Clone)]
@@ -33,7 +40,6 @@ pub struct Branch {
     pub tokens: Range<usize>,
     /// The `#if` of its group.
     pub group: Span,
-    pub assumed: bool,
 }
 
 /// How far from an end of a construct to look for a token that is spelled beside its anchor.

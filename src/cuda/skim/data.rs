@@ -34,7 +34,11 @@ impl Skimmer<'_> {
         let end = self.statement_end(close + 1..range.end);
         let rest = || outer_tokens(tokens, close + 1..end);
         // Without its semicolon, a definition runs into the next declaration.
-        let runs_on = rest().take(2).filter(|&at| tokens.word_at(at) && tokens.text(at) != "const").count() == 2;
+        let begins = |at: usize| {
+            words::is_reserved(tokens.text(at))
+                || (tokens.word_at(at) && rest().nth(1).is_some_and(|next| tokens.word_at(next)))
+        };
+        let runs_on = rest().next().is_some_and(|at| !matches!(tokens.text(at), "const" | "volatile") && begins(at));
         let end = if runs_on { close + 1 } else { end };
         let colon = outer_tokens(tokens, key..open).find(|&at| tokens.mark(at) == b':');
         let head = || outer_tokens(tokens, key..colon.unwrap_or(open));

@@ -26,7 +26,7 @@ pub struct Skimmed {
 pub fn skim(output: &Output, is_c: bool) -> Skimmed {
     let found = Skimmed { declared: Vec::new(), brackets: Brackets::new(&output.tokens), broken: Vec::new() };
     let mut skimmer = Skimmer { output, tokens: &output.tokens, found, namespaces: Vec::new() };
-    skimmer.declarations(0..output.tokens.len(), &Scope { c_linkage: is_c, ..Scope::default() }, None);
+    skimmer.declarations(0..output.length, &Scope { c_linkage: is_c, ..Scope::default() }, None);
     skimmer.found
 }
 
@@ -68,7 +68,13 @@ impl Skimmer<'_> {
     fn declarations(&mut self, range: Range<usize>, scope: &Scope, mut members: Option<&mut Members>) {
         let mut at = range.start;
         while at < range.end && scope.depth <= MAX_NESTING {
-            at = self.declaration(at..range.end, scope, members.as_deref_mut()).max(at + 1);
+            let start = at;
+            at = self.declaration(start..range.end, scope, members.as_deref_mut()).max(start + 1);
+            for variant in self.output.variants_from(start..start + 1) {
+                let broken = self.found.broken.len();
+                self.declarations(variant.tokens.clone(), scope, None);
+                self.found.broken.truncate(broken);
+            }
         }
     }
 

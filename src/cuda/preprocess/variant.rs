@@ -1,0 +1,73 @@
+//! Code that could be live but has no place beside the assumed code, such as half of a statement.
+//!
+//! The statement around it is written once more, with the other choice, after the end of the file.
+
+use super::Output;
+use crate::cuda::token::{Flag, Token, nesting};
+use std::ops::Range;
+
+/// Variants may add this many tokens to a file, beyond doubling it.
+const ALLOWANCE: usize = 10_000;
+
+/// Tokens that another configuration would have in place of some of the output.
+#[derive(Clone)]
+pub struct Choice {
+    pub replaces: Range<usize>,
+    pub tokens: Vec<Token>,
+}
+
+pub struct Variant {
+    /// Where the assumed statement or declaration starts.
+    pub start: usize,
+    pub tokens: Range<usize>,
+}
+
+impl Output {
+    pub(super) fn append_variants(&mut self) {
+        self.length = self.tokens.len();
+        let rivals = self.expansions.iter_mut().filter_map(|expansion| {
+            Some(Choice { replaces: expansion.tokens.clone(), tokens: expansion.rival.take()?.into() })
+        });
+        let choices: Vec<_> = std::mem::take(&mut self.choices).into_iter().chain(rivals).collect();
+        for Choice { replaces, tokens } in choices {
+            if self.tokens.len() > 2 * self.length + ALLOWANCE {
+                break;
+            }
+            let assumed = &self.tokens[..self.length];
+            let (Some(before), Some(after)) = (assumed.get(..replaces.start), assumed.get(replaces.end..)) else {
+                continue;
+            };
+            let start = statement_start(before);
+            let mut statement = [&before[start..], &tokens].concat();
+            statement.extend_from_slice(&after[..length_to_end(&statement, after)]);
+            statement.iter_mut().for_each(|token| token.set(Flag::Alternative, true));
+            self.variants.push(Variant { start, tokens: self.tokens.len()..self.tokens.len() + statement.len() });
+            self.tokens.append(&mut statement);
+        }
+        self.variants.sort_by_key(|variant| variant.start);
+    }
+
+    /// The variants of what starts within `range`.
+    pub fn variants_from(&self, range: Range<usize>) -> &[Variant] {
+        let rest = &self.variants[self.variants.partition_point(|variant| variant.start < range.start)..];
+        &rest[..rest.partition_point(|variant| variant.start < range.end)]
+    }
+}
+
+fn statement_start(before: &[Token]) -> usize {
+    before.iter().rposition(|token| matches!(token.mark(), b';' | b'{' | b'}')).map_or(0, |end| end + 1)
+}
+
+/// How much of `after` it takes to complete `begun`.
+fn length_to_end(begun: &[Token], after: &[Token]) -> usize {
+    let mut depth: i32 = begun.iter().map(|&token| nesting(token)).sum();
+    let ends = |token: &Token| matches!(token.mark(), b';' | b'}');
+    if depth <= 0 && begun.last().is_some_and(ends) {
+        return 0;
+    }
+    let last = after.iter().position(|token| {
+        depth += nesting(*token);
+        depth <= 0 && ends(token)
+    });
+    last.map_or(after.len(), |last| last + usize::from(depth == 0))
+}

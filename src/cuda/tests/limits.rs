@@ -1,0 +1,69 @@
+use super::*;
+
+/// The flaws of a file that also holds a sound kernel, on a stack as large as a worker's.
+fn flaws(text: String) -> Vec<FlawKind> {
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(256 << 20).build().expect("a pool starts");
+    pool.install(|| {
+        let fixture = Fixture::of(&format!("{text}\n__global__ void sound() {{ last(); }}"));
+        assert_eq!(fixture.calls("sound"), ["last()"]);
+        fixture.flaws()
+    })
+}
+
+#[test]
+fn a_macro_that_doubles_is_refused() {
+    for (body, start) in [("M{}(x) M{}(x)", "x"), ("M{}(x x)", "x"), ("M{}(x##x)", "x"), ("M{}(x) M{}(x)", "")] {
+        let defines: String =
+            (1..40).map(|n| format!("#define M{n}(x) {}\n", body.replace("{}", &(n - 1).to_string()))).collect();
+        let found = flaws(format!("#define M0(x) {start}\n{defines}int a = M39(1);"));
+        assert!(matches!(found[..], [FlawKind::MacroBudget(_)]), "{body}: {found:?}");
+    }
+}
+
+#[test]
+fn nesting_is_refused_past_the_limit_and_not_before() {
+    let shapes = [
+        ("x = ", "(", "1", ")", ";"),
+        ("", "{", "", "}", ""),
+        ("x = ", "ID(", "1", ")", ";"),
+        ("x = ", "x + ", "1", "", ";"),
+        ("x = ", "!", "1", "", ";"),
+        ("", "A<int, ", "int", ">", " a;"),
+    ];
+    for (before, open, middle, close, after) in shapes {
+        let nested = |depth| {
+            format!(
+                "#define ID(x) x\nvoid f() {{ {before}{}{middle}{}{after} }}",
+                open.repeat(depth),
+                close.repeat(depth)
+            )
+        };
+        assert_eq!(flaws(nested(200)), [], "{open}");
+        assert!(flaws(nested(MAX_NESTING + 10)).contains(&FlawKind::Nesting), "{open}");
+    }
+    assert_eq!(flaws(format!("void f() {{ {}; }}", "if (x) g(); else ".repeat(3 * MAX_NESTING))), [FlawKind::Nesting]);
+}
+
+#[test]
+fn a_table_of_numbers_is_not_parsed() {
+    let fixture = Fixture::of(&format!("void f() {{ float t[] = {{ {} }}; }}", "-1.5f, ".repeat(5000)));
+    let mut count = 0;
+    fixture.body("f").value.walk(&mut |_| count += 1);
+    assert_eq!((count, fixture.flaws()), (4, Vec::new()));
+}
+
+#[test]
+fn no_truncation_is_an_internal_failure() {
+    let text = r#"#define K(T, n) template <class U> __global__ void n##_k(T* p) { asm("a" : "=r"(p[0])); }
+        namespace a { typedef struct alignas(8) { int a[2], b : 1; } S; enum E { A = 1 }; using I = S*; }
+        #ifdef X /* cuda-ok: é */
+        K(float, f)
+        #else
+        struct C { C() : a{1} {} int operator()(int x) { switch (x) { case 1: return [&] { return T(x); }(); } } };
+        #endif
+        extern "C" void g(int (*f)(int)) { dim3 b(f, 'a'); k<<<b, 1>>>(R"(x)", new int[2]); }"#;
+    let cuts = text.char_indices().flat_map(|(at, _)| [&text[..at], &text[at..]]);
+    for cut in cuts {
+        assert!(!Fixture::of(cut).flaws().contains(&FlawKind::Internal), "{cut}");
+    }
+}

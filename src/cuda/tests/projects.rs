@@ -1,0 +1,79 @@
+use super::*;
+
+#[test]
+fn an_include_is_found_beside_the_file_then_in_include_dirs_then_nearest() {
+    let header = |name: &str| format!("#define NAME {name}");
+    let mut fixture = Fixture::files(&[
+        ("a/src/k.cu", "#include \"lib/n.h\"\n#include <missing.h>\nint NAME;"),
+        ("b/lib/n.h", &header("far")),
+        ("a/include/lib/n.h", &header("near")),
+    ]);
+    assert_eq!(fixture.names("a/src/k.cu"), ["near"]);
+    fixture.options.root = Arc::new(Options { include_dirs: vec!["b".into()], ..Options::default() });
+    fixture.run();
+    assert_eq!(fixture.names("a/src/k.cu"), ["far"]);
+    fixture.write("a/src/lib/n.h", &header("beside"));
+    fixture.run();
+    assert_eq!(fixture.names("a/src/k.cu"), ["beside"]);
+    assert_eq!(fixture.unit("a/src/k.cu").includes, [fixture.id("a/src/lib/n.h")]);
+}
+
+#[test]
+fn a_header_owns_its_code_and_an_includer_what_its_macros_make() {
+    let fixture = Fixture::files(&[
+        ("a.cu", "#define NAME one\n#include \"k.inl\"\n#undef NAME\n#define NAME two\n#include \"k.inl\""),
+        ("b.cu", "#define NAME three\n#include \"k.inl\"\nvoid f() {\n#include \"part.inl\"\n}"),
+        ("k.inl", "void common(); __global__ void NAME() {}"),
+        ("part.inl", "if (x) inner();"),
+    ]);
+    let names = ["k.inl", "a.cu", "b.cu", "part.inl"].map(|path| fixture.names(path).join(" "));
+    assert_eq!(names, ["common one", "two", "three f", ""]);
+    assert_eq!(fixture.calls("f"), ["inner()"]);
+    assert_eq!(fixture.flaws(), []);
+}
+
+#[test]
+fn headers_that_include_each_other_are_read_once() {
+    let fixture = Fixture::files(&[("a.cuh", "#include \"b.cuh\"\nint a;"), ("b.cuh", "#include \"a.cuh\"\nint b;")]);
+    assert_eq!([fixture.names("a.cuh"), fixture.names("b.cuh")], [["a"], ["b"]]);
+}
+
+#[test]
+fn c_and_cpp_are_read_only_for_what_rust_imports() {
+    let mut fixture = Fixture::files(&[("a.c", "int wanted(int x) { return x; }"), ("b.cpp", "int other();")]);
+    assert!(fixture.units.is_empty());
+    fixture.imported.insert("wanted".into());
+    fixture.run();
+    assert_eq!(fixture.units.len(), 1);
+    assert_eq!(fixture.function("wanted").linkage, Linkage::Exported);
+}
+
+#[test]
+fn an_edit_redoes_only_the_file_and_its_includers() {
+    let paths = ["a.cu", "b.cu", "h.cuh"];
+    let mut fixture =
+        Fixture::files(&[(paths[0], "#include \"h.cuh\"\nint N;"), (paths[1], ""), (paths[2], "#define N a")]);
+    let mut redone = |path, text| {
+        let before = paths.map(|path| fixture.unit(path).clone());
+        fixture.write(path, text);
+        fixture.run();
+        let changed = paths.iter().zip(before).filter(|(path, unit)| !Arc::ptr_eq(unit, fixture.unit(path)));
+        (changed.map(|(path, _)| *path).collect::<Vec<_>>(), fixture.names("a.cu").join(" "))
+    };
+    assert_eq!(redone("h.cuh", "#define N b"), (vec!["a.cu", "h.cuh"], "b".into()));
+    assert_eq!(redone("a.cu", "#include \"h.cuh\"\nint N, c;"), (vec!["a.cu"], "b c".into()));
+}
+
+#[test]
+fn cuda_in_a_string_is_located_in_the_rust_file() {
+    let code = "__global__ void k___hole0(__hole1 x) { g(x); } __global__ void open(int a __hole2) {}";
+    let mut fixture = Fixture::files(&[("lib.rs", &format!("const K: &str = \"{code}\";"))]);
+    let start = "const K: &str = \"".len();
+    let literal = Span::new(fixture.id("lib.rs"), start - 1..start + code.len() + 1);
+    let offsets = (start..=start + code.len()).map(|at| at as u32).collect();
+    fixture.embedded.push(EmbeddedCuda { literal, text: code.into(), offsets });
+    fixture.run();
+    assert_eq!(fixture.unit("lib.rs").embedded, Some(literal));
+    assert_eq!(fixture.calls("k___hole0"), ["g(x)"]);
+    assert!(fixture.signature("k___hole0").reliable && !fixture.signature("open").reliable);
+}
