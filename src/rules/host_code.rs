@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::ServiceUse;
+use crate::analysis::device::HostCode;
 
 pub const RULE: Rule = rule! {
     code: "FX104",
@@ -11,12 +11,11 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let violation = |(item, first_use): (&Item, Option<ServiceUse>)| {
-        let name = &item.name;
+    let violation = |HostCode { function: name, span, first_use }| {
         let reason = first_use.as_ref().map_or("is marked `__host__`".into(), |found| format!("uses `{}`", found.name));
         let what = format!("`{name}` is host code in a kernel file: it {reason}.");
         let fix = format!("Move `{name}` to the host side, and keep only device code and bare launches here.");
-        let violation = Violation::new(item.name_span, what, fix).symbol(name.clone());
+        let violation = Violation::new(span, what, fix).symbol(name.clone());
         match first_use {
             Some(found) => violation.related(found.span, format!("`{}` is used here", found.name)),
             None => violation,

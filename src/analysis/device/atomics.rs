@@ -103,7 +103,12 @@ impl<'p> Analysis<'p> {
         }
         let intrinsic =
             matches!(name.trim_end_matches("_block").trim_end_matches("_system"), "atomicAdd" | "atomicSub");
-        let callees = if intrinsic { Vec::new() } else { self.callees(call, code) };
+        let callees = match code.language {
+            _ if intrinsic => Vec::new(),
+            Language::Rust => self.callees(call, code),
+            // Which specialisation `Traits::atomic_add` picks does not matter.
+            Language::Cuda => self.index.visible_in_c(name, code.id.unit).collect(),
+        };
         let emulates = |callee: Code| {
             let mut exchanges = false;
             callee.root.walk(&mut |expr| exchanges |= called(expr).is_some_and(|(name, _)| is_exchange(name)));

@@ -16,6 +16,17 @@ pub struct Code<'p> {
     pub root: &'p Expr,
 }
 
+impl Code<'_> {
+    pub fn is_lambda(self) -> bool {
+        !std::ptr::eq(self.root, &self.body.value)
+    }
+
+    /// Whether the body is spelled in a macro's definition.
+    pub fn is_macro_made(self) -> bool {
+        !self.item.span.contains(self.body.value.span)
+    }
+}
+
 /// Words that a body must use for a search of it to find anything.
 pub struct Cues(FxHashSet<Mention>);
 

@@ -166,6 +166,7 @@ fn statistic(flow: &Flow) -> Option<Statistic> {
 
 fn is_result(store: &Store, context: Context) -> bool {
     let data = store.value.data;
-    let is_once_a_group = !data.cooperative || context.single || store.address.term < Term::Thread;
-    !data.reduced.is_empty() && !data.product && !data.elementwise && store.value.fresh == 0 && is_once_a_group
+    let is_once_a_group =
+        if data.cooperative { context.single || store.address.term < Term::Thread } else { !data.elementwise };
+    !data.reduced.is_empty() && !data.product && store.value.fresh == 0 && is_once_a_group
 }

@@ -25,7 +25,7 @@ impl<'p> Analysis<'p> {
             arguments.iter().chain([ty]).any(|ty| is_float(typer.declared(ty, code.id)))
         };
         let mut spans = Vec::new();
-        if std::ptr::eq(code.root, &code.body.value) {
+        if !code.is_lambda() {
             let signature = code.function.signature.get();
             spans.extend(signature.params.iter().filter(|param| declares(&param.ty)).map(|param| param.span));
             spans.extend(declares(&signature.result).then(|| signature.result_span.unwrap_or(code.item.name_span)));

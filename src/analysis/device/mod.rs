@@ -8,9 +8,12 @@ mod code;
 mod effects;
 mod floats;
 mod flow;
+mod math;
 mod promotion;
 mod services;
 mod silence;
+#[cfg(test)]
+mod tests;
 mod twins;
 mod typing;
 
@@ -20,7 +23,7 @@ pub use bins::ContendedBin;
 pub use code::{Code, Cues, called_path};
 pub use effects::{Effects, ParamEffects, Slot, Statistic};
 pub use promotion::Promotion;
-pub use services::{Service, ServiceUse};
+pub use services::{HostCode, Service, ServiceUse};
 
 use super::memo::Memo;
 use crate::model::{FileId, ItemId};

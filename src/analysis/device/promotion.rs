@@ -1,7 +1,8 @@
 //! Finds `float` computations that C's conversions carry out in `double`.
 
 use super::code::{Code, Cues, called, called_path};
-use super::typing::{Ty, Typer, is_overloaded_math, is_single_math};
+use super::math::{is_overloaded_math, is_single_math};
+use super::typing::{Ty, Typer};
 use crate::analysis::Analysis;
 use crate::model::*;
 
@@ -77,8 +78,7 @@ impl<'a, 'p> Search<'a, 'p> {
         let signature = code.function.signature.get();
         let mut types = signature.params.iter().map(|param| &param.ty).chain([&signature.result]);
         let double_in_signature = types.any(|ty| typer.declared(ty, code.id).element() == Some(Scalar::F64));
-        let is_lambda = !std::ptr::eq(code.root, &code.body.value);
-        let result = if is_lambda { Ty::default() } else { typer.declared(&signature.result, code.id) };
+        let result = if code.is_lambda() { Ty::default() } else { typer.declared(&signature.result, code.id) };
         Search { analysis, typer, result, double_in_signature, pending: Vec::new(), found: Vec::new() }
     }
 
@@ -140,7 +140,7 @@ impl<'a, 'p> Search<'a, 'p> {
             }
             ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul | BinaryOp::Div), left, right) => {
                 let operands = (self.precision(left), self.precision(right));
-                return arithmetic(Some(*op), expr, operands);
+                return self.folded(expr, arithmetic(Some(*op), expr, operands));
             }
             ExprKind::Binary(op, left, right) if op.is_comparison() => {
                 self.narrowed(expr, left, right, Scalar::F32.into())
@@ -170,7 +170,10 @@ impl<'a, 'p> Search<'a, 'p> {
             }
             ExprKind::Block { .. } | ExprKind::Loop(_) | ExprKind::Match { .. } => self.statement(expr),
             ExprKind::Call { args, .. } => match called_path(expr).map(Path::name) {
-                Some(name) if is_overloaded_math(name) => return self.overloaded(expr, name, args),
+                Some(name) if is_overloaded_math(name) => {
+                    let precision = self.overloaded(expr, name, args);
+                    return self.folded(expr, precision);
+                }
                 _ => self.arguments(expr, args),
             },
             ExprKind::Method(call) => {
@@ -182,13 +185,23 @@ impl<'a, 'p> Search<'a, 'p> {
         match self.typer.of(expr).scalar() {
             Some(Scalar::F32) => Precision::Single,
             Some(Scalar::F64) => Precision::Declared,
-            Some(scalar) if !scalar.is_float() => Precision::Integer(self.integer_constant(expr)),
+            Some(scalar) if !scalar.is_float() => {
+                Precision::Integer(self.typer.constant(expr).map(|value| value as f64))
+            }
             _ => Precision::Unknown,
         }
     }
 
-    fn integer_constant(&self, expr: &Expr) -> Option<f64> {
-        self.typer.constant(expr).map(|value| value as f64)
+    /// A promotion among constants costs nothing, but leaves a double.
+    fn folded(&self, expr: &Expr, precision: Precision) -> Precision {
+        match precision {
+            Precision::Narrowable(promotion) | Precision::Promoted(promotion)
+                if promotion.span() == expr.span && self.typer.is_compile_time(expr) =>
+            {
+                Precision::Constant(f64::NAN, expr.span)
+            }
+            other => other,
+        }
     }
 
     fn initialise(&mut self, id: LocalId, value: &Expr) {
@@ -205,7 +218,7 @@ impl<'a, 'p> Search<'a, 'p> {
     /// An operation whose result is at once converted to `ty`.
     fn narrowed(&mut self, expr: &Expr, left: &Expr, right: &Expr, ty: Ty) {
         let operands = (self.precision(left), self.precision(right));
-        self.convert(arithmetic(None, expr, operands), ty);
+        self.convert(self.folded(expr, arithmetic(None, expr, operands)), ty);
     }
 
     fn arguments(&mut self, call: &Expr, args: &[Expr]) {
@@ -231,6 +244,7 @@ impl<'a, 'p> Search<'a, 'p> {
         if let [(Integer(None) | Undeclared(_) | Declared, operand)] = operands[..]
             && COSTLY.contains(&name)
             && !self.double_in_signature
+            && !self.typer.is_compile_time(call)
         {
             self.pending.push(Promotion::Call { call: call.span, operand });
             return Declared;

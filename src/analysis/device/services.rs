@@ -20,6 +20,14 @@ pub struct ServiceUse<'p> {
     pub function: &'p Name,
 }
 
+pub struct HostCode<'p> {
+    pub function: &'p Name,
+    /// The function's name, or its start in the macro that defines it.
+    pub span: Span,
+    /// The first use that is not silenced.
+    pub first_use: Option<ServiceUse<'p>>,
+}
+
 const STREAMS: [&str; 4] = ["stdout", "stderr", "cout", "cerr"];
 
 impl Service {
@@ -85,9 +93,8 @@ impl<'p> Analysis<'p> {
         uses
     }
 
-    /// Each host function of a `.cu` or `.cuh` file that is marked `__host__` alone or uses a service,
-    /// with its first use that is not silenced.
-    pub fn host_code_in_kernel_files(&self) -> Vec<(&'p Item, Option<ServiceUse<'p>>)> {
+    /// Each host function of a `.cu` or `.cuh` file that is marked `__host__` alone or uses a service.
+    pub fn host_code_in_kernel_files(&self) -> Vec<HostCode<'p>> {
         let cues = Cues::of(Service::ALL.into_iter().flat_map(Service::cues));
         let promising = |id: ItemId, function: &Function| {
             let file = self.project.sources.get(self.project.unit(id.unit).file);
@@ -96,17 +103,18 @@ impl<'p> Analysis<'p> {
                 && (self.focus.exhaustive || function.role == Role::MarkedHost || cues.seen_in(function))
         };
         self.search_functions(promising, |code| {
-            let first = self.service_uses(code).into_iter().find(|found| !self.is_guard_silenced(found.span));
-            if first.is_some() || code.function.role == Role::MarkedHost {
-                vec![(code.item, first)]
-            } else {
-                Vec::new()
+            let first_use = self.service_uses(code).into_iter().find(|found| !self.is_guard_silenced(found.span));
+            if first_use.is_none() && code.function.role != Role::MarkedHost || self.is_silenced_product(code) {
+                return Vec::new();
             }
+            let in_macro = || code.function.signature.get().result_span.filter(|&span| !code.item.span.contains(span));
+            let span = if code.is_macro_made() { in_macro().unwrap_or(code.root.span) } else { code.item.name_span };
+            vec![HostCode { function: &code.item.name, span, first_use }]
         })
     }
 
     fn service_uses(&self, code: Code<'p>) -> Vec<ServiceUse<'p>> {
-        let on_host = !runs_on_device(code.function) && std::ptr::eq(code.root, &code.body.value);
+        let on_host = !runs_on_device(code.function) && !code.is_lambda();
         let mut uses: Vec<ServiceUse> = Vec::new();
         self.descend_unsilenced(code, &mut |expr| {
             let found = match code.language {

@@ -46,7 +46,7 @@ impl<'p> Analysis<'p> {
 
     /// Whether the function itself comes from a macro whose invocation is silenced.
     pub(super) fn is_silenced_product(&self, code: Code) -> bool {
-        !code.item.span.contains(code.body.value.span) && self.is_guard_silenced(code.item.span)
+        code.is_macro_made() && self.is_guard_silenced(code.item.span)
     }
 
     /// Like [`descend`], but stays out of each macro whose invocation is silenced.

@@ -1,6 +1,7 @@
 //! The types of expressions in device code, as far as rules need them.
 
 use super::code::{Code, called, called_path};
+use super::math::{converts_to_float, is_overloaded_math, is_single_math};
 use crate::analysis::Analysis;
 use crate::analysis::c_abi::fold;
 use crate::model::*;
@@ -66,7 +67,8 @@ pub struct Typer<'a, 'p> {
     analysis: &'a Analysis<'p>,
     code: Code<'p>,
     locals: Vec<Ty>,
-    constants: FxHashMap<LocalId, i128>,
+    /// The variables that the compiler knows, with their values if they are integers.
+    constants: FxHashMap<LocalId, Option<i128>>,
     known: RefCell<FxHashMap<*const Expr, Ty>>,
 }
 
@@ -83,8 +85,8 @@ impl<'a, 'p> Typer<'a, 'p> {
                 if is_inferred(&local.ty) {
                     typer.locals[id.0 as usize] = typer.of(value);
                 }
-                if !local.mutable && code.language == Language::Cuda {
-                    typer.constants.extend(typer.constant(value).map(|value| (*id, value)));
+                if !local.mutable && code.language == Language::Cuda && typer.is_compile_time(value) {
+                    typer.constants.insert(*id, typer.constant(value));
                 }
             }
         });
@@ -103,9 +105,32 @@ impl<'a, 'p> Typer<'a, 'p> {
     /// The value of an integer constant, be it a global or a `const` variable.
     pub fn constant(&self, expr: &Expr) -> Option<i128> {
         match expr.kind {
-            ExprKind::Local(id) => self.constants.get(&id).copied(),
+            ExprKind::Local(id) => *self.constants.get(&id)?,
             ExprKind::Path(_) | ExprKind::Cast { .. } => self.analysis.c_constant(expr, self.code.id),
             _ => fold(expr, &mut |operand| self.constant(operand)),
+        }
+    }
+
+    /// Whether the compiler works `expr` out, so that its precision costs nothing.
+    pub fn is_compile_time(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Literal(_) | ExprKind::SizeOf(_) => true,
+            ExprKind::Local(id) => self.constants.contains_key(id),
+            ExprKind::Path(path) => {
+                let is_variable = |item: &Item| match &item.kind {
+                    ItemKind::Constant(constant) => constant.get().mutable || constant.get().value.is_none(),
+                    _ => false,
+                };
+                let is_member = self.class().and_then(|class| self.member(class, path.name())).is_some();
+                !is_member && self.analysis.c_visible(path, self.code.id, is_variable).is_empty()
+            }
+            ExprKind::Unary(UnaryOp::Negate, inner)
+            | ExprKind::Expansion(inner)
+            | ExprKind::Cast { value: inner, .. } => self.is_compile_time(inner),
+            ExprKind::Binary(_, left, right) => self.is_compile_time(right) && self.is_compile_time(left),
+            _ => called(expr).is_some_and(|(name, args)| {
+                (is_overloaded_math(name) || is_single_math(name)) && args.iter().all(|arg| self.is_compile_time(arg))
+            }),
         }
     }
 
@@ -217,10 +242,7 @@ impl<'a, 'p> Typer<'a, 'p> {
         if self.code.language == Language::Rust || analysis.is_template_parameter(path, within) {
             return None;
         }
-        let class = self.code.item.owner.as_ref().and_then(|owner| {
-            let mut visible = analysis.index.visible_in_c(&owner.name, within.unit);
-            visible.find(|&id| matches!(analysis.project.item(id).kind, ItemKind::Record(_))).map(Base::Record)
-        });
+        let class = self.class();
         if path.name() == "this" {
             return Some(Ty::of(class?).pointer());
         }
@@ -231,6 +253,12 @@ impl<'a, 'p> Typer<'a, 'p> {
                 _ => None,
             }))
         })
+    }
+
+    /// The class whose method this is.
+    fn class(&self) -> Option<Base> {
+        let mut visible = self.analysis.index.visible_in_c(&self.code.item.owner.as_ref()?.name, self.code.id.unit);
+        visible.find(|&id| matches!(self.analysis.project.item(id).kind, ItemKind::Record(_))).map(Base::Record)
     }
 
     fn member(&self, of: Base, name: &str) -> Option<Ty> {
@@ -305,32 +333,4 @@ fn rust_named(name: &str) -> Option<Ty> {
         Some((_, held)) => Some(Ty::of(Base::Atomic(Scalar::from_rust_name(&held.to_lowercase())))),
         None => Scalar::from_rust_name(name).map(Ty::from),
     }
-}
-
-/// Functions that are single precision for `float` operands, and double for any other.
-pub fn is_overloaded_math(name: &str) -> bool {
-    matches!(
-        name,
-        "exp" | "exp2" | "exp10" | "expm1" | "log" | "log2" | "log10" | "log1p" | "sqrt" | "rsqrt" | "cbrt" | "pow"
-    ) || matches!(name, "sin" | "cos" | "tan" | "asin" | "acos" | "atan" | "atan2" | "sinpi" | "cospi" | "hypot")
-        || matches!(name, "sinh" | "cosh" | "tanh" | "asinh" | "acosh" | "atanh" | "erf" | "erfc" | "erfinv" | "fma")
-        || matches!(name, "fabs" | "abs" | "floor" | "ceil" | "round" | "rint" | "nearbyint" | "trunc" | "fmod")
-        || matches!(name, "min" | "max" | "fmin" | "fmax" | "fdim" | "remainder" | "lgamma" | "tgamma" | "normcdf")
-}
-
-/// `expf`, `__expf`, `__fmul_rn` and their kind, which take and give `float`.
-pub fn is_single_math(name: &str) -> bool {
-    let bare = name.trim_start_matches("__");
-    let rounded = bare.rsplit_once('_').filter(|(_, mode)| matches!(*mode, "rn" | "rz" | "ru" | "rd"));
-    bare.strip_suffix('f')
-        .is_some_and(|stem| is_overloaded_math(stem) || matches!(stem, "copysign" | "ldexp" | "saturate" | "fdivide"))
-        || rounded.is_some_and(|(stem, _)| {
-            matches!(stem, "fadd" | "fsub" | "fmul" | "fdiv" | "fmaf" | "frcp" | "fsqrt" | "frsqrt")
-        })
-}
-
-fn converts_to_float(name: &str) -> bool {
-    let conversion = name.split_once("2float").is_some_and(|(_, rest)| rest.is_empty() || rest.starts_with('_'));
-    name.starts_with("__") && (conversion || name.ends_with("_as_float"))
-        || matches!(name, "curand_uniform" | "curand_normal")
 }

@@ -1,6 +1,6 @@
 //! Calls of the project's own functions, and of those about which nothing is known.
 
-use super::value::{Space, Term, Value};
+use super::value::{Divisor, Space, Term, Value};
 use super::{CALL_DEPTH, EventKind, Flow, Interpreter, Update};
 use crate::analysis::device::code::{called, plain, root_variable};
 use crate::model::*;
@@ -49,12 +49,12 @@ impl<'p> Interpreter<'_, 'p> {
         let fresh = values.iter().map(|value| value.fresh).max().unwrap_or(0);
         let returned = |value: Value| {
             let loads = !value.data.is_empty() && value.data.reduced.is_empty();
-            let is_total = value.data.cooperative && !value.data.elementwise;
+
             Value {
                 iterated,
                 fresh: if loads {
                     fresh.max(iterated)
-                } else if is_total {
+                } else if value.data.cooperative {
                     0
                 } else {
                     fresh
@@ -83,6 +83,7 @@ impl<'p> Interpreter<'_, 'p> {
         let ExprKind::Local(id) = root.kind else { return };
         let old = self.variable(id).value;
         if before.space.is_shared() {
+            self.holders.insert(id);
             self.set(id, Value { data: old.data.join(after.data), ..old });
         } else if old.space == Space::None && !self.is_aggregate(id) && std::ptr::eq(root, plain(arg)) {
             self.put(call.span, root, None, after, Update::InPlace);
@@ -106,7 +107,10 @@ impl<'p> Interpreter<'_, 'p> {
         let multiplies = name.contains("fma") || name.contains("mul") || name.contains("dp4a");
         let operands = values.iter().enumerate().map(|(at, value)| (at, value.derived()));
         let combined = operands.reduce(|(_, all), (at, next)| {
-            (at, all.operate(if multiplies && at == 1 { BinaryOp::Mul } else { BinaryOp::BitXor }, next, false))
+            (
+                at,
+                all.operate(if multiplies && at == 1 { BinaryOp::Mul } else { BinaryOp::BitXor }, next, Divisor::Other),
+            )
         });
         match combined {
             Some((_, value)) if super::intrinsics::is_pure(name) => value,

@@ -127,7 +127,7 @@ impl<'p> Interpreter<'_, 'p> {
         for &(id, later) in &carried {
             let value = self.variable(id).value.join(later);
             let iterated = if self.is_aggregate(id) { value.iterated } else { self.loop_depth };
-            self.set(id, Value { iterated, fresh: 0, ..value });
+            self.set(id, Value { iterated, fresh: 0, fixed: false, ..value });
         }
         let (test, condition) = self.loop_condition(repeat);
         let guard = self.open_guard(GuardKind::Loop, test, condition, true);
@@ -176,7 +176,9 @@ impl<'p> Interpreter<'_, 'p> {
                 let mut value = self.eval(condition);
                 // A stride up to a compile-time bound is written to divide evenly among the threads.
                 if let ExprKind::Binary(BinaryOp::Lt, counter, bound) = &plain(condition).kind {
-                    value.varies &= !(self.peek(counter).term == super::Term::Thread && self.peek(bound).fixed);
+                    let (counter, bound) = (self.peek(counter), self.peek(bound));
+                    let is_even = bound.fixed && bound.as_constant().is_none_or(|bound| bound % 32 == 0);
+                    value.varies &= !(counter.term == super::Term::Thread && is_even);
                 }
                 (condition, Value { election: Election::None, ..value })
             }
@@ -184,7 +186,7 @@ impl<'p> Interpreter<'_, 'p> {
     }
 
     /// The value of `expr`, which has been run already.
-    pub fn peek(&mut self, expr: &'p Expr) -> Value {
+    fn peek(&mut self, expr: &'p Expr) -> Value {
         let (events, guards, guard, mark) =
             (self.flow.events.len(), self.flow.guards.len(), self.guard, self.trail.len());
         let value = self.eval(expr);

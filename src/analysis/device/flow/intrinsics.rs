@@ -4,7 +4,7 @@ use super::value::{Term, Value};
 use super::{EventKind, Interpreter, Store, Update};
 use crate::analysis::device::atomics::is_adding_name;
 use crate::analysis::device::code::{called, called_path, plain};
-use crate::analysis::device::typing::{is_overloaded_math, is_single_math};
+use crate::analysis::device::math::{is_overloaded_math, is_single_math};
 use crate::model::*;
 
 /// Calls that every thread of a block must make together.

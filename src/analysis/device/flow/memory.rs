@@ -1,7 +1,7 @@
 //! Expressions: variables, addresses, loads and stores.
 
 use super::intrinsics::is_block_handle;
-use super::value::{Data, Space, Term, Value};
+use super::value::{Data, Divisor, Space, Term, Value};
 use super::{EventKind, Interpreter, Store, Update, Variable};
 use crate::analysis::c_abi::fold;
 use crate::analysis::device::code::{descend, plain, root_variable, same_expression};
@@ -103,15 +103,22 @@ impl<'p> Interpreter<'_, 'p> {
             let mut operands = [first, second].into_iter();
             return Value::constant(fold(expr, &mut |_| operands.next()?.as_constant().map(i128::from)));
         }
-        let is_warp_size = match second.as_constant() {
-            Some(size) => size == if op == BinaryOp::Shr { 5 } else { 32 },
-            None if !matches!(op, BinaryOp::Div | BinaryOp::Shr) => false,
-            None => {
-                let name = self.analysis.project.sources.text(right.span);
-                name.len() < 20 && name.to_lowercase().replace('_', "").ends_with("warpsize")
-            }
+        let divisor = match op {
+            BinaryOp::Div | BinaryOp::Shr if first.varies => self.divisor(op, right, second),
+            _ => Divisor::Other,
         };
-        first.operate(op, second, is_warp_size)
+        first.operate(op, second, divisor)
+    }
+
+    fn divisor(&self, op: BinaryOp, expr: &Expr, value: Value) -> Divisor {
+        let name = self.analysis.project.sources.excerpt(expr.span).to_lowercase().replace('_', "");
+        match value.as_constant().map(|by| if op == BinaryOp::Shr { 1 << by.clamp(0, 16) } else { by }) {
+            Some(32) => Divisor::Warp,
+            Some(..=64) => Divisor::Other,
+            None if name.ends_with("warpsize") => Divisor::Warp,
+            _ if value.fixed || name.contains("blockdim") => Divisor::Block,
+            _ => Divisor::Other,
+        }
     }
 
     fn declare(&mut self, declaration: &'p Let) {
@@ -181,7 +188,7 @@ impl<'p> Interpreter<'_, 'p> {
     /// Whether a variable's value describes many parts, or the contents of memory.
     pub fn is_aggregate(&self, id: LocalId) -> bool {
         let (local, variable) = (self.code.body.local(id), self.variable(id));
-        variable.is_alias || variable.is_partly_assigned || matches!(local.ty, Type::Array { .. })
+        variable.is_alias || self.holders.contains(&id) || matches!(local.ty, Type::Array { .. })
     }
 
     /// Where the place `expr` is.
@@ -281,7 +288,7 @@ impl<'p> Interpreter<'_, 'p> {
         };
         let address = if variable.is_some() { Value::default() } else { self.address(target) };
         let old = variable.map_or(Value { data: address.data, ..Value::default() }, |id| self.variable(id).value);
-        let mut new = op.map_or(value, |op| old.operate(op, value, false));
+        let mut new = op.map_or(value, |op| old.operate(op, value, Divisor::Other));
         // `if (x > best) best = x` and `if (x > 0) count++` take in what their condition reads.
         let selects = self.test.is_some_and(|test| contains(test, target));
         if (update != Update::Overwrite || selects) && new.space == Space::None {
@@ -293,7 +300,9 @@ impl<'p> Interpreter<'_, 'p> {
             };
             let in_tree = address.space.is_shared() && taken.loaded && self.has_just_read_shared();
             if in_tree || taken.fresh > declared && taken.fresh != address.iterated {
-                new = Value { data: new.data.join(taken.data).reduce(in_tree), fresh: 0, ..new };
+                // A running total is no result until its loop ends.
+                let fresh = if variable.is_some() { taken.fresh } else { 0 };
+                new = Value { data: new.data.join(taken.data).reduce(in_tree), fresh, ..new };
             }
         }
         match variable {
@@ -326,7 +335,7 @@ impl<'p> Interpreter<'_, 'p> {
         if let ExprKind::Local(id) = root_variable(place).kind {
             let old = self.variable(id).value;
             if store.address.space == Space::Private || old.space == Space::None {
-                self.variables[id.0 as usize].is_partly_assigned = true;
+                self.holders.insert(id);
                 let held = Value { varies: false, iterated: 0, fresh: 0, ..store.value.derived() };
                 let data = Data { elementwise: held.data.elementwise, ..old.data.join(held.data) };
                 self.set(id, Value { data, ..old.join(held) });
@@ -334,6 +343,7 @@ impl<'p> Interpreter<'_, 'p> {
             } else if store.address.space.is_shared() {
                 let data = Data { elementwise: store.value.data.elementwise, ..old.data.join(store.value.data) };
                 if data != old.data {
+                    self.holders.insert(id);
                     self.set(id, Value { data, ..old });
                 }
             }

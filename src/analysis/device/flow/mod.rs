@@ -16,7 +16,7 @@ pub use visit::Context;
 use super::code::Code;
 use crate::analysis::Analysis;
 use crate::model::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -134,8 +134,7 @@ struct Variable {
     value: Value,
     /// The variable stands for the memory that `value` points to: a reference, or a shared scalar.
     is_alias: bool,
-    /// A struct, of which members have been assigned.
-    is_partly_assigned: bool,
+
     /// A cooperative group of the whole block.
     is_block: bool,
     /// How many loops are around its declaration.
@@ -153,6 +152,8 @@ struct Interpreter<'a, 'p> {
     /// For each loop, what its body had assigned at the end of the previous pass.
     carried: FxHashMap<*const Loop, Vec<(LocalId, Value)>>,
     settled: bool,
+    /// The structs and pointers whose values also describe what was stored in or through them.
+    holders: FxHashSet<LocalId>,
     guard: Option<usize>,
     /// The innermost condition that was written as an `if`.
     test: Option<&'p Expr>,
@@ -167,7 +168,7 @@ struct Interpreter<'a, 'p> {
 impl<'p> Analysis<'p> {
     /// The flow of `code` for any caller: a kernel's arguments are uniform, and any other's unknown.
     pub(super) fn flow(&self, code: Code<'p>) -> Arc<Flow> {
-        if !std::ptr::eq(code.root, &code.body.value) {
+        if code.is_lambda() {
             return Arc::new(self.run(code, &[], CALL_DEPTH));
         }
         let params = code.function.signature.get().params.iter().enumerate();
@@ -204,6 +205,7 @@ impl<'p> Analysis<'p> {
             trail: Vec::new(),
             carried: FxHashMap::default(),
             settled: false,
+            holders: FxHashSet::default(),
             guard: None,
             test: None,
             breakable: Vec::new(),

@@ -50,6 +50,15 @@ pub enum Term {
     Thread,
 }
 
+/// What a thread's index is divided by.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Divisor {
+    Warp,
+    /// It may be the block's size, which leaves one quotient for all threads.
+    Block,
+    Other,
+}
+
 /// Which value of a condition lets only one thread through.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Election {
@@ -239,8 +248,8 @@ impl Value {
         Value { number, space: self.space, targets: self.targets, data: self.data, ..self.join(index) }
     }
 
-    /// `self op other`, where `is_warp_size` tells whether `other` divides threads into warps.
-    pub fn operate(self, op: BinaryOp, other: Value, is_warp_size: bool) -> Value {
+    /// `self op other`. Only division and right shifts look at `divisor`.
+    pub fn operate(self, op: BinaryOp, other: Value, divisor: Divisor) -> Value {
         use BinaryOp::*;
         match (op, self.space, other.space) {
             (Add, Space::None, Space::None) | (Sub, Space::None, _) => {}
@@ -261,10 +270,8 @@ impl Value {
                 value.varies &= !(self.is_thread_index() && other.is_thread_index());
             }
             Div | Shr if self.term == Term::Thread && other.as_constant() != Some(i32::from(op == Div)) => {
-                value.term = other.term.max(if is_warp_size { Term::Warp } else { Term::Group });
-                // A quotient by what may be the block's size may be the same for all of it.
-                let most = if op == Div { 64 } else { 6 };
-                value.varies &= is_warp_size || self.loaded || other.as_constant().is_some_and(|by| by <= most);
+                value.term = other.term.max(if divisor == Divisor::Warp { Term::Warp } else { Term::Group });
+                value.varies &= divisor != Divisor::Block;
             }
             Eq | Ne if self.is_thread_index() || other.is_thread_index() => value.election = Election::When(op == Eq),
             Lt | Le | Gt | Ge
