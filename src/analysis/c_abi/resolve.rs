@@ -132,13 +132,16 @@ impl<'a> Scope<'a> {
     }
 
     fn layout(self, item: &Item, record: &Record) -> Option<Layout> {
-        let scope = self.deeper(RECORD_COST).filter(|_| record.repr != Repr::Opaque && !record.fields.is_empty())?;
+        let scope = self.deeper(RECORD_COST).filter(|_| record.repr != Repr::Opaque)?;
         let fields = record.fields.iter().map(|field| {
             let abi = scope.abi(&field.ty);
             abi.size()?;
             Some((LaidField { name: field.name.clone(), span: Some(field.span), abi, offset: 0 }, field.align))
         });
-        Layout::of(item.name.clone(), Some(item.name_span), fields.collect::<Option<_>>()?, record.alignment)
+        let layout =
+            Layout::of(item.name.clone(), Some(item.name_span), fields.collect::<Option<_>>()?, record.alignment)?;
+        // An empty struct still takes a byte.
+        Some(Layout { size: layout.size.max(layout.align), ..layout })
     }
 }
 

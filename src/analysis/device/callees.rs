@@ -15,13 +15,14 @@ impl<'p> Analysis<'p> {
         }
         let Some((name, args)) = called(call) else { return Vec::new() };
         let defined = |item: &Item| item.function().is_some_and(|it| it.body.is_some() && it.role != Role::Kernel);
-        let mut found = match called_path(call) {
-            Some(path) => self.c_visible(path, code.id, defined),
-            None => {
-                let visible = self.index.visible_in_c(name, code.id.unit);
-                visible.filter(|&id| defined(self.project.item(id)) && self.project.item(id).owner.is_some()).collect()
-            }
-        };
+        let path = called_path(call);
+        let mut found = path.map(|path| self.c_visible(path, code.id, defined)).unwrap_or_default();
+        // The class of a method, or behind `Traits::`, may be a template's parameter or an alias.
+        let is_member = path.is_none_or(|path| path.qualifier().is_some_and(|it| it.starts_with(char::is_uppercase)));
+        if found.is_empty() && is_member {
+            let visible = self.index.visible_in_c(name, code.id.unit);
+            found.extend(visible.filter(|&id| defined(self.project.item(id)) && self.project.item(id).owner.is_some()));
+        }
         // Parameters may have defaults, so a longer list fits too, but less well.
         let spare = |&id: &ItemId| self.signature_of(id)?.params.len().checked_sub(args.len());
         let best = found.iter().filter_map(spare).min();

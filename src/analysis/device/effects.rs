@@ -147,6 +147,8 @@ impl Effects {
 fn statistic(flow: &Flow) -> Option<Statistic> {
     let (mut inputs, mut outputs, mut does_more) = (Params::default(), Params::default(), false);
     flow.visit(&mut |event, context| {
+        // What unknown code does with a buffer may make this a product.
+        does_more |= matches!(event.kind, EventKind::Escape(pointer) if !pointer.targets.is_empty());
         let EventKind::Store(store) = &event.kind else { return };
         if store.address.space != Space::Global {
             return;

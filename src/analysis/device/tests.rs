@@ -90,6 +90,7 @@ fn reductions_are_statistics() {
         "for (int r = b; r < n; r += gridDim.x) { sum = x[r * n]; for (int j = 1; j < n; ++j) sum = fminf(sum, x[r * n + j]); out[r] = sum; }",
         "for (int j = t; j < n; j += 128) { float d = x[j] - y[b]; sum += d * d; } s[t] = sum; fold(s); if (t == 0) out[b] = s[0];",
         "atomicAdd(out + b, x[i] * x[i]);",
+        "__shared__ int at[128]; s[t] = x[i]; at[t] = i; for (int gap = 64; gap; gap /= 2) if (t < gap && s[t + gap] < s[t]) { s[t] = s[t + gap]; at[t] = at[t + gap]; } if (t == 0) out[b] = at[0];",
         "sum = cub::BlockReduce<float, 128>(s).Sum(x[i]); if (t == 0) out[b] = sum;",
         "s[t] = x[i]; __syncthreads(); if (t == 0) { for (int j = 0; j < 128; ++j) sum += s[j]; out[b] = sum; }",
     ] {
@@ -103,6 +104,10 @@ fn reductions_are_statistics() {
 fn products_rows_and_scans_are_not_statistics() {
     for body in [
         "out[i] = x[i] + y[i];",
+        "const float* row = x + b * n; for (int j = 0; j < n; ++j) sum += row[j] * y[j]; out[b] = sum;",
+        "for (int j = 0; j < n; ++j) sum += x[j] * unpack(y, j); out[b] = sum;",
+        "for (int j = 0; j < n; ++j) { out[j] = sum; sum += x[j]; }",
+        "int bits = 0; for (int j = 0; j < 8; ++j) bits |= (int)x[i * 8 + j] << j; out[i] = bits;",
         "for (int j = i; j < n; j += 128) out[j] += x[j];",
         "for (int j = 0; j < n; ++j) sum += x[b * n + j] * y[j * n + t]; out[i] = sum;",
         "for (int j = t; j < n; j += 32) sum = fmaf(x[b * n + j], y[j], sum); sum = warp_sum(sum); if (t == 0) out[b] = sum;",

@@ -127,7 +127,9 @@ impl<'p> Interpreter<'_, 'p> {
         for &(id, later) in &carried {
             let value = self.variable(id).value.join(later);
             let iterated = if self.is_aggregate(id) { value.iterated } else { self.loop_depth };
-            self.set(id, Value { iterated, fresh: 0, fixed: false, ..value });
+            let is_running_total = !value.data.reduced.is_empty() && !self.is_aggregate(id);
+            let fresh = if is_running_total { self.loop_depth } else { 0 };
+            self.set(id, Value { iterated, fresh, fixed: false, ..value });
         }
         let (test, condition) = self.loop_condition(repeat);
         let guard = self.open_guard(GuardKind::Loop, test, condition, true);

@@ -1,6 +1,6 @@
 //! What the GPU libraries' own variables, functions and instructions do.
 
-use super::value::{Term, Value};
+use super::value::{Space, Term, Value};
 use super::{EventKind, Interpreter, Store, Update};
 use crate::analysis::device::atomics::is_adding_name;
 use crate::analysis::device::code::{called, called_path, plain};
@@ -66,6 +66,9 @@ impl<'p> Interpreter<'_, 'p> {
             }
             "threadIdx_y" | "threadIdx_z" | "thread_idx_y" | "thread_idx_z" => self.thread(Term::Group),
             "index" if is_rust && called_path(call).is_some() && args.is_empty() => self.thread(Term::Thread),
+            _ if args.is_empty() && called_path(call).is_some_and(names_dynamic_shared) => {
+                Value::pointer(Space::DynamicShared(call.span))
+            }
             "meta_group_rank" | "warp_id" if args.is_empty() => self.thread(Term::Warp),
             _ if is_rust && ["block", "grid"].iter().any(|it| name.starts_with(it)) && args.is_empty() => {
                 Value::default()
@@ -175,6 +178,13 @@ impl<'p> Interpreter<'_, 'p> {
             self.put(expr.span, output, None, value, Update::Overwrite);
         }
     }
+}
+
+/// The usual C++ wrapper around `extern __shared__`, and cuda-oxide's and rust-cuda's handles to it.
+fn names_dynamic_shared(path: &Path) -> bool {
+    path.segments
+        .iter()
+        .any(|name| matches!(name.as_str(), "SharedMemory" | "DynamicSharedArray" | "dynamic_shared_mem"))
 }
 
 fn is_block_type(name: &str) -> bool {

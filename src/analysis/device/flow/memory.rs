@@ -116,6 +116,7 @@ impl<'p> Interpreter<'_, 'p> {
             Some(32) => Divisor::Warp,
             Some(..=64) => Divisor::Other,
             None if name.ends_with("warpsize") => Divisor::Warp,
+            None if op == BinaryOp::Shr => Divisor::Block,
             _ if value.fixed || name.contains("blockdim") => Divisor::Block,
             _ => Divisor::Other,
         }
@@ -245,6 +246,10 @@ impl<'p> Interpreter<'_, 'p> {
         matches!(expr.kind, ExprKind::Local(id) if matches!(self.code.body.local(id).ty, Type::Array { .. }))
     }
 
+    fn is_unmoved(&self, pointer: &Expr) -> bool {
+        matches!(plain(pointer).kind, ExprKind::Local(id) if self.variable(id).value.number.is_some())
+    }
+
     pub fn load(&mut self, place: &Expr, address: Value) -> Value {
         let value = Value { fresh: address.iterated, fixed: false, optional: false, ..address.derived() };
         if !address.space.is_memory() {
@@ -256,7 +261,8 @@ impl<'p> Interpreter<'_, 'p> {
         let mut data = address.data;
         if address.space == Space::Global && (address.iterated > 0 || address.varies) {
             let index = match &plain(place).kind {
-                ExprKind::Index { index, .. } => Self::fingerprint(index, true),
+                // A pointer that has been moved, to a row say, is a part of the index.
+                ExprKind::Index { base, index } if self.is_unmoved(base) => Self::fingerprint(index, true),
                 _ => Self::fingerprint(place, true),
             };
             data = data.join(Data { sources: address.targets, index: (index >> 32) as u16 | 1, ..Data::default() });
@@ -291,8 +297,11 @@ impl<'p> Interpreter<'_, 'p> {
         let mut new = op.map_or(value, |op| old.operate(op, value, Divisor::Other));
         // `if (x > best) best = x` and `if (x > 0) count++` take in what their condition reads.
         let selects = self.test.is_some_and(|test| contains(test, target));
+        let condition = self.guard.map(|guard| self.flow.guards[guard].condition).filter(|_| self.test.is_some());
+        if let Some(condition) = condition.filter(|_| address.space.is_shared()) {
+            new.data = new.chosen_by(condition).data;
+        }
         if (update != Update::Overwrite || selects) && new.space == Space::None {
-            let condition = self.guard.map(|guard| self.flow.guards[guard].condition).filter(|_| self.test.is_some());
             let taken = condition.filter(|_| value.data.is_empty()).unwrap_or(value);
             let declared = match root_variable(target).kind {
                 ExprKind::Local(id) => self.variable(id).loop_depth,

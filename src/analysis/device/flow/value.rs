@@ -101,7 +101,7 @@ pub struct Data {
     pub cooperative: bool,
     /// A single element was mixed in after the reduction, as in a softmax.
     pub elementwise: bool,
-    /// It multiplies elements that were loaded at different indices, as a matrix product does.
+    /// It multiplies elements that were loaded at different indices, as a matrix product does, or packs their bits.
     pub product: bool,
     /// A fingerprint of the index that it was loaded at, or 0.
     pub index: u16,
@@ -219,11 +219,15 @@ impl Value {
 
     /// This value where `condition` chose it over another.
     pub fn chosen_by(self, condition: Value) -> Value {
+        // The position of a maximum is as much a statistic as the maximum.
+        let is_position = self.data.is_empty() && !condition.data.reduced.is_empty();
+        let elementwise = condition.data.elementwise && condition.fresh == 0;
         Value {
+            fresh: if is_position { condition.fresh } else { self.fresh },
             varies: self.varies || condition.varies,
             loaded: self.loaded || condition.loaded,
             fixed: self.fixed && condition.fixed,
-            data: if self.data.is_empty() && !condition.data.reduced.is_empty() { condition.data } else { self.data },
+            data: if is_position { Data { elementwise, ..condition.data } } else { self.data },
             ..self
         }
     }
@@ -279,6 +283,7 @@ impl Value {
             {
                 value.election = Election::When(matches!(op, Lt | Le));
             }
+            Shl => value.data.product |= !self.data.is_empty(),
             And if elects(true) => value.election = Election::When(true),
             Or if elects(false) => value.election = Election::When(false),
             _ => {}
