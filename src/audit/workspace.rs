@@ -44,9 +44,8 @@ impl Workspace {
     pub fn refresh(&mut self, named: &Scope) {
         let mut configuration =
             Configuration::load(self.root.clone(), self.overrides.clone(), Some(&self.configuration));
-        let outermost = configuration.outermost().clone();
-        let excludes = Arc::new(move |path: &Path| outermost.excludes(path));
-        let walk = Walk { root: self.root.clone(), gitignore: !self.overrides.no_ignore, excludes };
+        let excludes = &|path: &Path| configuration.outermost().excludes(path);
+        let walk = Walk { root: &self.root, gitignore: !self.overrides.no_ignore, excludes };
         let mut listing = walk.list(named.paths().filter(|path| !configuration.excludes(path)));
         configuration.add_nested(&listing.configured, Some(&self.configuration));
         if configuration.nested().next().is_some() {

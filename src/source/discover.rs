@@ -1,21 +1,22 @@
 //! Walks a project for its sources, manifests and configuration files.
 
+use super::gitignore::Ignores;
 use super::read::Unreadable;
-use super::{CONFIG_NAME, MANIFEST_NAME, paths, root};
-use ignore::{DirEntry, WalkBuilder};
+use super::{CONFIG_NAME, MANIFEST_NAME, paths};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use walkdir::{DirEntry, WalkDir};
 
 /// Folders that tools keep for themselves.
 const NEVER_SOURCE: [&str; 7] = [".git", ".hg", ".jj", ".svn", ".venv", ".cargo", "node_modules"];
 
-pub struct Walk {
-    pub root: Arc<Path>,
+pub struct Walk<'a> {
+    pub root: &'a Path,
     pub gitignore: bool,
     /// Given absolute paths.
-    pub excludes: Arc<dyn Fn(&Path) -> bool + Send + Sync>,
+    pub excludes: &'a dyn Fn(&Path) -> bool,
 }
 
 /// Paths are relative to the root.
@@ -28,12 +29,12 @@ pub struct Listing {
     pub configured: Vec<PathBuf>,
 }
 
-impl Walk {
+impl Walk<'_> {
     /// Everything under the root, and under the `named` paths even where ignore files hide them.
     pub fn list<'a>(&self, named: impl Iterator<Item = &'a Path>) -> Listing {
         let mut listing = Listing::default();
-        let mut folders = rustc_hash::FxHashSet::default();
-        self.walk(&self.root, &mut listing, &mut folders);
+        let mut folders = FxHashSet::default();
+        self.walk(self.root, &mut listing, &mut folders);
         for path in named {
             if !listing.sources.contains_key(path) && !folders.contains(path) {
                 let unseen = path.ancestors().skip(1).filter(|folder| !folders.contains(*folder));
@@ -52,39 +53,38 @@ impl Walk {
         listing
     }
 
-    fn walk(&self, start: &Path, listing: &mut Listing, folders: &mut rustc_hash::FxHashSet<PathBuf>) {
+    fn walk(&self, start: &Path, listing: &mut Listing, folders: &mut FxHashSet<PathBuf>) {
         if !start.is_dir() {
             if start.symlink_metadata().is_ok() {
-                listing.add(paths::relative(start, &self.root), obstacle(start));
+                listing.add(paths::relative(start, self.root), obstacle(start));
             }
             return;
         }
-        let in_git = root::git_top_level(start).is_some();
-        let excludes = self.excludes.clone();
-        let walker = WalkBuilder::new(start)
-            .standard_filters(false)
-            .git_ignore(self.gitignore)
-            .git_exclude(self.gitignore)
-            .parents(self.gitignore && in_git && start == &*self.root)
-            .require_git(in_git)
-            .filter_entry(move |entry| is_wanted(entry) && !excludes(entry.path()))
-            .build();
-        for entry in walker {
+        // Any other start was named by the user, in spite of the ignore files above it.
+        let mut ignores = if self.gitignore && start == self.root { Ignores::above(start) } else { Ignores::default() };
+        let entries = WalkDir::new(start).into_iter().filter_entry(|entry| {
+            let (path, is_folder) = (entry.path(), entry.file_type().is_dir());
+            let is_kept =
+                entry.depth() == 0 || is_wanted(entry) && !ignores.hide(path, is_folder) && !(self.excludes)(path);
+            if is_kept && is_folder && self.gitignore {
+                ignores.enter(path);
+            }
+            is_kept
+        });
+        for entry in entries {
             match entry {
                 Ok(entry) => {
-                    let path = paths::relative(entry.path(), &self.root);
+                    let path = paths::relative(entry.path(), self.root);
                     match entry.file_type() {
-                        Some(kind) if kind.is_dir() => drop(folders.insert(path)),
-                        Some(kind) if kind.is_file() => listing.add(path, None),
+                        kind if kind.is_dir() => drop(folders.insert(path)),
+                        kind if kind.is_file() => listing.add(path, None),
                         _ if self.is_second_name(entry.path()) => {}
                         _ => listing.add(path, obstacle(entry.path())),
                     }
                 }
                 Err(error) => {
-                    if let (Some(path), Some(cause)) = (failed_path(&error), error.io_error()) {
-                        let cause = Unreadable::Io(cause.kind().to_string());
-                        listing.sources.insert(paths::relative(path, &self.root), Some(cause));
-                    }
+                    let path = paths::relative(error.path().unwrap_or(start), self.root);
+                    listing.sources.insert(path, error.into_io_error().map(Unreadable::from));
                 }
             }
         }
@@ -93,7 +93,7 @@ impl Walk {
     /// A link to a folder, or to a source that the walk finds under its own name.
     fn is_second_name(&self, link: &Path) -> bool {
         dunce::canonicalize(link).is_ok_and(|target| {
-            let is_found_anyway = target != link && target.starts_with(&self.root) && paths::kind(&target).is_some();
+            let is_found_anyway = target != link && target.starts_with(self.root) && paths::kind(&target).is_some();
             is_found_anyway || target.is_dir()
         })
     }
@@ -113,7 +113,7 @@ impl Listing {
 
 fn is_wanted(entry: &DirEntry) -> bool {
     let (name, path) = (entry.file_name(), entry.path());
-    if entry.file_type().is_some_and(|kind| kind.is_dir()) {
+    if entry.file_type().is_dir() {
         // A Rust module may be called `target` too.
         let is_module = || path.join("mod.rs").exists() || path.with_extension("rs").exists();
         return !NEVER_SOURCE.iter().any(|never| name == *never) && (name != "target" || is_module());
@@ -127,13 +127,5 @@ fn obstacle(path: &Path) -> Option<Unreadable> {
     match fs::metadata(path) {
         Ok(metadata) => (!metadata.is_file()).then_some(Unreadable::Special),
         Err(error) => Some(error.into()),
-    }
-}
-
-fn failed_path(error: &ignore::Error) -> Option<&Path> {
-    match error {
-        ignore::Error::WithPath { path, .. } => Some(path),
-        ignore::Error::WithDepth { err, .. } => failed_path(err),
-        _ => None,
     }
 }

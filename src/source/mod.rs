@@ -4,6 +4,7 @@ mod decode;
 pub mod discover;
 pub mod extent;
 pub mod git;
+mod gitignore;
 pub mod manifest;
 pub mod paths;
 pub mod read;

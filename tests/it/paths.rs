@@ -50,6 +50,17 @@ fn ignored_files_are_read_only_on_request() {
 }
 
 #[test]
+fn the_innermost_ignore_file_has_the_last_word() {
+    let project = Project::of(&["a/x.gen.cu", "a/keep.gen.cu", "b/keep.gen.cu", "b/y.cu"].map(|path| (path, NOISY)));
+    project.write(".git/info/exclude", "y.cu");
+    project.write(".gitignore", "\u{feff}*.gen.cu\r\n");
+    project.write("a/.gitignore", "!keep.*");
+    for args in [&[][..], &["a", "--root", "a"]] {
+        assert_eq!(project.found(args), ["device-printf a/keep.gen.cu:2"]);
+    }
+}
+
+#[test]
 fn tests_hidden_folders_and_a_module_called_target_are_audited() {
     let paths = [".kernels/a.cu", "benches/a.cu", "src/target/a.cu", "tests/a.cu"];
     let project = Project::of(&paths.map(|path| (path, NOISY)));

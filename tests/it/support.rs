@@ -8,7 +8,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 /// Only there to turn a hang into a failure.
-pub const PATIENCE: Duration = Duration::from_secs(120);
+pub const PATIENCE: Duration = Duration::from_secs(60);
 
 /// One `device-printf` finding, on line 2.
 pub const NOISY: &str = "__global__ void noisy(int n) {\n    printf(\"%d\", n);\n}\n";
