@@ -1,11 +1,20 @@
 //! Facts about the project, computed on demand and remembered. Rules read them; none has its own resolver.
 
+mod api;
+pub mod boundary;
 pub mod c_abi;
 pub mod device;
+mod eval;
 pub mod index;
 mod memo;
+mod reach;
+mod rust_abi;
+pub mod trace;
+mod types;
+pub mod value;
 
-use crate::model::{Boundary, Focus, Project, RuleInfo};
+use crate::model::{Focus, Project, RuleInfo};
+use api::Apis;
 use index::Index;
 
 pub struct Analysis<'p> {
@@ -14,6 +23,10 @@ pub struct Analysis<'p> {
     pub index: Index<'p>,
     /// The rules that run, for one that leaves a finding to another.
     selected: Vec<&'static RuleInfo>,
+    apis: Apis<'p>,
+    types: types::Cache,
+    reach: reach::Cache,
+    eval: eval::Cache,
     c_abi: c_abi::Cache,
     device: device::Cache,
 }
@@ -25,6 +38,10 @@ impl<'p> Analysis<'p> {
             focus,
             index: Index::new(project),
             selected,
+            apis: Apis::new(project),
+            types: Default::default(),
+            reach: Default::default(),
+            eval: Default::default(),
             c_abi: Default::default(),
             device: Default::default(),
         }
@@ -32,26 +49,5 @@ impl<'p> Analysis<'p> {
 
     pub fn runs(&self, rule_name: &str) -> bool {
         self.selected.iter().any(|rule| rule.name == rule_name)
-    }
-
-    pub fn boundary(&self) -> Boundary {
-        Boundary { kernels: self.kernel_definitions(), ..Boundary::default() }
-    }
-
-    fn kernel_definitions(&self) -> Vec<crate::model::Definition> {
-        use crate::model::*;
-        let kernels = self.project.items().filter(|(_, item)| self.focus.includes(item.span.file));
-        kernels
-            .filter_map(|(id, item)| {
-                let function = item.function().filter(|f| f.role == Role::Kernel && f.body.is_some())?;
-                let params = function.signature.get().params.iter();
-                let params = params.map(|p| DefinedParam {
-                    name: p.name.clone(),
-                    spelling: p.spelling.clone(),
-                    size: self.c_abi(&p.ty, id).size(),
-                });
-                Some(Definition { name: item.name.clone(), span: item.name_span, params: params.collect() })
-            })
-            .collect()
     }
 }

@@ -167,6 +167,10 @@ impl Mention {
         Self::of(5u8)
     }
 
+    pub fn bits(self) -> u32 {
+        self.0
+    }
+
     fn of(parts: impl Hash) -> Self {
         let hash = rustc_hash::FxBuildHasher.hash_one(parts);
         Mention((hash ^ (hash >> 32)) as u32)

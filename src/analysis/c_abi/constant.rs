@@ -79,7 +79,7 @@ pub fn fold<'e>(expr: &'e Expr, operand: &mut impl FnMut(&'e Expr) -> Option<i12
     }
 }
 
-fn apply(op: BinaryOp, left: i128, right: i128) -> Option<i128> {
+pub fn apply(op: BinaryOp, left: i128, right: i128) -> Option<i128> {
     let shift = || u32::try_from(right).ok().filter(|&bits| bits < 64);
     match op {
         BinaryOp::Add => left.checked_add(right),

@@ -5,7 +5,7 @@ mod library;
 mod names;
 mod resolve;
 
-pub use constant::fold;
+pub use constant::{apply, fold};
 
 use super::Analysis;
 use super::memo::Memo;

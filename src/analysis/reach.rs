@@ -1,0 +1,182 @@
+//! Which host functions may lead to the GPU, judged from names alone. It errs towards yes:
+//! it decides what is worth evaluating, and evaluation decides what is true.
+
+use super::Analysis;
+use super::api::Api;
+use super::memo::Memo;
+use crate::model::api::Operation;
+use crate::model::*;
+use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
+
+#[derive(Default)]
+pub struct Cache {
+    gpu_distances: OnceLock<Distances>,
+    unit_words: Memo<(UnitId, Name), bool>,
+}
+
+/// For each function that may reach one of some calls, how many calls away the nearest is.
+pub type Distances = FxHashMap<ItemId, u8>;
+
+impl Analysis<'_> {
+    /// The host functions that may make one of the `wanted` library calls themselves, in order.
+    pub fn functions_calling(&self, wanted: impl Fn(Api) -> bool) -> Vec<ItemId> {
+        let mut found = Vec::new();
+        for spelling in self.apis.spellings().filter(|spelling| wanted(spelling.api)) {
+            let is_common = !spelling.selector.library.is_empty() || spelling.name == "synchronize";
+            let users = spelling.mentions().into_iter().flat_map(|mention| self.index.mentioning(mention));
+            found.extend(users.filter(|id| !is_common || self.names_gpu(id.unit)));
+        }
+        self.host_functions(found)
+    }
+
+    /// The host functions that may launch a kernel themselves.
+    pub fn launching_functions(&self) -> Vec<ItemId> {
+        let mut found = self.functions_calling(|api| matches!(api, Api::Launch(_) | Api::Builder(_)));
+        found.extend(self.index.mentioning(Mention::chevrons()));
+        // A typed push API may launch through a crate that is not in the project.
+        found.extend(
+            ["raw_launch", "launch_raw"]
+                .into_iter()
+                .flat_map(|name| [Mention::call(name), Mention::method(name)])
+                .flat_map(|mention| self.index.mentioning(mention)),
+        );
+        self.host_functions(found)
+    }
+
+    fn host_functions(&self, mut found: Vec<ItemId>) -> Vec<ItemId> {
+        found.sort_unstable();
+        found.dedup();
+        found.retain(|&id| self.is_host_function(id));
+        found
+    }
+
+    fn is_host_function(&self, id: ItemId) -> bool {
+        let is_host = self
+            .project
+            .item(id)
+            .function()
+            .is_some_and(|function| matches!(function.role, Role::Host | Role::MarkedHost));
+        is_host && !self.index.crates.is_script(id.unit)
+    }
+
+    /// How many calls lie between `function` and a GPU call of any kind, if it may reach one.
+    pub fn gpu_distance(&self, function: ItemId) -> Option<u8> {
+        const FARTHEST: u8 = 8;
+        let distances = self.reach.gpu_distances.get_or_init(|| {
+            let mut seeds = self.functions_calling(|api| match api {
+                Api::Push(_) => false,
+                Api::Operation(entry) => entry.kind != Operation::SetAttribute,
+                _ => true,
+            });
+            seeds.extend(self.launching_functions());
+            let imports = self.project.items().filter(|&(id, _)| self.calls_into_cuda(id));
+            seeds.extend(imports.flat_map(|(_, item)| self.index.mentioning(Mention::call(&item.name))));
+            self.spread(self.host_functions(seeds), FARTHEST)
+        });
+        distances.get(&function).copied()
+    }
+
+    /// Whether this is a Rust declaration of one of the project's CUDA functions.
+    pub fn calls_into_cuda(&self, id: ItemId) -> bool {
+        let Some(Function { linkage: Linkage::Imported(symbol), .. }) = self.project.item(id).function() else {
+            return false;
+        };
+        self.index.named(symbol).iter().any(|other| self.index.file(other.unit).is_some_and(|file| file.kind.is_cuda()))
+    }
+
+    /// `seeds` and their possible callers, up to `farthest` calls away.
+    pub fn spread(&self, seeds: Vec<ItemId>, farthest: u8) -> Distances {
+        let mut distances: Distances = seeds.iter().map(|&id| (id, 0)).collect();
+        let mut level = seeds;
+        for distance in 1..=farthest {
+            let callers: Vec<_> = level
+                .iter()
+                .flat_map(|&callee| self.callers_among(callee, |caller| !distances.contains_key(&caller)))
+                .collect();
+            level = self.host_functions(callers);
+            distances.extend(level.iter().map(|&id| (id, distance)));
+        }
+        distances
+    }
+
+    /// The functions that may call `callee`, in order.
+    pub fn possible_callers(&self, callee: ItemId) -> Vec<ItemId> {
+        let mut callers = self.callers_among(callee, |caller| caller != callee);
+        callers.sort_unstable();
+        callers.dedup();
+        callers
+    }
+
+    fn callers_among(&self, callee: ItemId, is_new: impl Fn(ItemId) -> bool) -> Vec<ItemId> {
+        let (index, item) = (&self.index, self.project.item(callee));
+        if item.function().is_none_or(|function| function.marks.test) {
+            return Vec::new();
+        }
+        let language = index.language(callee);
+        let is_trait_member = item.owner.as_ref().is_some_and(|owner| owner.of_trait.is_some());
+        let mentioning = |mention| {
+            index.mentioning(mention).filter(|&caller| {
+                let sees = || {
+                    language == Language::Cuda
+                        || index.crates.sees(caller.unit, callee.unit)
+                        || is_trait_member && index.crates.sees(callee.unit, caller.unit)
+                };
+                is_new(caller) && index.language(caller) == language && sees()
+            })
+        };
+        // A file that defines a function of that name calls its own.
+        let has_own = |caller: &ItemId| {
+            caller.unit != callee.unit
+                && index.named_in(&item.name, caller.unit).iter().any(|&own| self.project.item(own).owner.is_none())
+        };
+        let Some(owner) = &item.owner else {
+            return mentioning(Mention::call(&item.name))
+                .filter(|caller| {
+                    !has_own(caller) || language == Language::Cuda && self.is_prototyped(&item.name, caller.unit)
+                })
+                .collect();
+        };
+        if language == Language::Cuda {
+            return mentioning(Mention::call(&item.name)).chain(mentioning(Mention::method(&item.name))).collect();
+        }
+        let is_distinctive = index.named(&item.name).len() <= 3 && !super::eval::is_standard_method(&item.name);
+        let names_owner = |caller: &ItemId| {
+            let names = |word: &str| self.names_word(caller.unit, word);
+            is_distinctive
+                || caller.unit == callee.unit
+                || names(&owner.name)
+                || owner.of_trait.as_deref().is_some_and(|name| names(name) && self.names_gpu(caller.unit))
+        };
+        mentioning(Mention::method(&item.name))
+            .filter(names_owner)
+            .chain(mentioning(Mention::associated(&owner.name, &item.name)))
+            .collect()
+    }
+
+    fn is_prototyped(&self, name: &str, unit: UnitId) -> bool {
+        self.index
+            .named_in(name, unit)
+            .iter()
+            .all(|&id| self.project.item(id).function().is_none_or(|function| function.body.is_none()))
+    }
+
+    /// Whether `word` occurs anywhere in the text of the unit's file.
+    fn names_word(&self, unit: UnitId, word: &str) -> bool {
+        self.reach.unit_words.get((unit, word.into()), || {
+            self.index
+                .file(unit)
+                .is_some_and(|file| memchr::memmem::find(file.text.as_bytes(), word.as_bytes()).is_some())
+        })
+    }
+
+    /// Whether the unit's text mentions one of `words`.
+    pub fn names_any(&self, unit: UnitId, words: &[String]) -> bool {
+        words.iter().any(|word| self.names_word(unit, word))
+    }
+
+    fn names_gpu(&self, unit: UnitId) -> bool {
+        self.project.unit(unit).language == Language::Cuda
+            || ["cuda", "Cuda", "cust", "cutile", "CUstream"].iter().any(|word| self.names_word(unit, word))
+    }
+}

@@ -1,0 +1,74 @@
+//! The conditions under which a value is chosen or an event happens.
+
+use super::Key;
+use std::sync::Arc;
+
+/// "The subject is (or is not) one of these." Labels stand for variants, constants and `true`.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Test {
+    pub subject: Key,
+    pub labels: Arc<[Key]>,
+    pub holds: bool,
+}
+
+impl Test {
+    pub fn is(subject: Key, label: Key) -> Test {
+        Test { subject, labels: Arc::new([label]), holds: true }
+    }
+
+    pub fn negated(&self) -> Test {
+        Test { holds: !self.holds, ..self.clone() }
+    }
+
+    fn excludes(&self, other: &Test) -> bool {
+        let within = |inner: &Test, outer: &Test| inner.labels.iter().all(|label| outer.labels.contains(label));
+        self.subject == other.subject
+            && match (self.holds, other.holds) {
+                (true, true) => !self.labels.iter().any(|label| other.labels.contains(label)),
+                (true, false) => within(self, other),
+                (false, true) => within(other, self),
+                (false, false) => false,
+            }
+    }
+}
+
+/// Tests that all hold. Forgetting one only makes a guard allow more.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Guard(pub Vec<Test>);
+
+impl Guard {
+    const MOST_TESTS: usize = 24;
+
+    pub fn of(tests: &[Test]) -> Guard {
+        Guard(tests[tests.len().saturating_sub(Self::MOST_TESTS)..].to_vec())
+    }
+
+    pub fn allows(&self, other: &Guard) -> bool {
+        !self.0.iter().any(|ours| other.0.iter().any(|theirs| ours.excludes(theirs)))
+    }
+
+    /// Both at once, unless they contradict each other.
+    pub fn and(&self, other: &Guard) -> Option<Guard> {
+        let new = other.0.iter().filter(|test| !self.0.contains(test));
+        self.allows(other).then(|| Guard(self.0.iter().chain(new).take(2 * Self::MOST_TESTS).cloned().collect()))
+    }
+
+    /// What holds whichever of `guards` does.
+    pub fn any<'g>(guards: impl Iterator<Item = &'g Guard> + Clone) -> Guard {
+        let first = guards.clone().next().into_iter().flat_map(|guard| &guard.0);
+        let shared = first.filter_map(|test| {
+            if guards.clone().all(|guard| guard.0.contains(test)) {
+                return Some(test.clone());
+            }
+            let each =
+                guards.clone().map(|guard| guard.0.iter().find(|other| other.subject == test.subject && other.holds));
+            let each: Vec<_> = each.collect::<Option<_>>()?;
+            Some(Test {
+                subject: test.subject,
+                labels: each.iter().flat_map(|other| other.labels.iter().copied()).collect(),
+                holds: true,
+            })
+        });
+        Guard(shared.collect())
+    }
+}

@@ -1,0 +1,330 @@
+//! What the evaluator knows of a host value: its type, its identity and how it came to be.
+
+mod guard;
+mod ty;
+
+pub use guard::{Guard, Test};
+pub use ty::{Named, Ty};
+
+use crate::model::api::{ImageFormat, Space};
+use crate::model::{BinaryOp, ItemId, Name, Span};
+use rustc_hash::FxHashSet;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+/// Within one trace, values with one key are the same value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key(u64);
+
+impl Key {
+    pub fn of(parts: impl Hash) -> Key {
+        let hash = rustc_hash::FxBuildHasher.hash_one(parts);
+        Key((hash ^ (hash >> 29)).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Value {
+    node: Arc<Node>,
+    pub ty: Ty,
+    /// The expression that gave it. Reading a variable does not change this.
+    pub span: Span,
+    /// A Rust reference to the value, which is otherwise the value itself.
+    pub borrowed: bool,
+}
+
+#[derive(Debug)]
+struct Node {
+    key: Key,
+    kind: Kind,
+    depth: u16,
+}
+
+/// A cast changes a value's type and nothing else. `Some(x)` and `Ok(x)` are `x`.
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Opaque,
+    /// A parameter of the function that was traced.
+    Param {
+        function: ItemId,
+        index: usize,
+    },
+    /// A global variable, or a kernel or other function named as a value.
+    Item(ItemId),
+    /// A constant that is not the project's, such as `cudaMemcpyHostToDevice`.
+    Constant(Name),
+    Int(i128),
+    Float,
+    Bool(bool),
+    /// With the span of its literal.
+    Text(Name, Span),
+    /// Text made of parts.
+    Join(Vec<Value>),
+    /// The contents of the file with this path, at compile time or at run time.
+    File(Value),
+    Null,
+    /// `None`
+    Absent,
+    /// `Err(..)`
+    Failure,
+    /// A tuple, an array or a `Vec`.
+    List(List),
+    /// A struct, or a variant of an enum.
+    Record {
+        name: Name,
+        definition: Option<ItemId>,
+        fields: Vec<(Name, Value)>,
+    },
+    Choice(Vec<(Guard, Value)>),
+    Field {
+        base: Value,
+        name: Name,
+    },
+    /// What an index, an iterator or a pointer reads.
+    Element {
+        base: Value,
+        index: Option<Value>,
+    },
+    /// The same memory as `base`: a slice of it, or a pointer into it.
+    View {
+        base: Value,
+        offset: Option<Value>,
+    },
+    /// A pointer to one value.
+    Address(Value),
+    /// Its index among the closures of the trace.
+    Closure(usize),
+    /// A kernel, looked up by name.
+    Handle {
+        name: Value,
+        module: Option<Value>,
+    },
+    /// Device code, or the module made of it.
+    Image {
+        content: Value,
+        format: Option<ImageFormat>,
+        compiled: bool,
+    },
+    /// cudarc's `LaunchArgs`. `born` counts the calls entered before it was made.
+    Builder {
+        function: Value,
+        stream: Option<Value>,
+        born: u32,
+    },
+    /// A fresh allocation.
+    Memory(Space),
+    DefaultStream,
+    Derived {
+        how: How,
+        operands: Vec<Value>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum How {
+    Binary(BinaryOp),
+    Negate,
+    Not,
+    /// Whether the first operand fits a pattern; the test says which.
+    Matches(Option<PatternTest>),
+    /// The length or size of the operand, which says nothing of its contents.
+    Size,
+    Range,
+    /// The counter of a loop over the operand.
+    Round,
+    /// A variable that a loop changes; the operands are values that it has had.
+    Varying,
+    /// Known when compiling, but not to us: `cfg!`, `sizeof`, `env!` or a generic constant.
+    CompileTime(Name),
+    /// A call that was not followed. A receiver is the first operand.
+    Call {
+        name: Name,
+        callee: Option<ItemId>,
+    },
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum PatternTest {
+    /// `Ok` or `Err`.
+    Success(bool),
+    /// `Some` or `None`.
+    Present(bool),
+    OneOf(Vec<Key>),
+}
+
+#[derive(Clone, Debug)]
+pub struct List {
+    pub entries: Vec<Entry>,
+    /// How many calls had been entered when it was made.
+    pub born: u32,
+}
+
+#[derive(Clone, Debug)]
+pub enum Entry {
+    /// With the span that a finding about it should have.
+    One(Value, Span),
+    /// Any number of values like this one.
+    Many(Value),
+    /// What each arm of a branch added.
+    Fork(Vec<(Guard, Vec<Entry>)>),
+}
+
+impl Entry {
+    pub fn each_value<'v>(&'v self, visit: &mut impl FnMut(&'v Value)) {
+        match self {
+            Entry::One(value, _) | Entry::Many(value) => visit(value),
+            Entry::Fork(arms) => arms.iter().flat_map(|(_, entries)| entries).for_each(|entry| entry.each_value(visit)),
+        }
+    }
+}
+
+impl Value {
+    /// A longer history is forgotten, which bounds every recursion over values.
+    const MOST_DEPTH: u16 = 96;
+    const MOST_ALTERNATIVES: usize = 512;
+
+    pub fn new(key: Key, kind: Kind, ty: Ty, span: Span) -> Value {
+        let mut depth = 0;
+        kind.each_part(&mut |part| depth = depth.max(part.node.depth + 1));
+        let node = if depth > Self::MOST_DEPTH {
+            Node { key, kind: Kind::Opaque, depth: 0 }
+        } else {
+            Node { key, kind, depth }
+        };
+        Value { node: Arc::new(node), ty, span, borrowed: false }
+    }
+
+    /// Derived values with the same history are the same value.
+    pub fn derived(how: How, operands: Vec<Value>, ty: Ty, span: Span) -> Value {
+        let key = operands
+            .iter()
+            .fold(Key::of(&how), |key, operand| Key::of((key, operand.label().unwrap_or(operand.key()))));
+        Value::new(key, Kind::Derived { how, operands }, ty, span)
+    }
+
+    /// One of several. `None` if there are none.
+    pub fn choice(alternatives: Vec<(Guard, Value)>, span: Span) -> Option<Value> {
+        let mut flat = Vec::with_capacity(alternatives.len());
+        let ty = alternatives.iter().fold(Ty::Unknown, |ty, (_, value)| ty.or(value.ty.clone()));
+        let (_, first) = alternatives.first()?;
+        if alternatives.iter().all(|(_, value)| value.key() == first.key() && (value.ty == first.ty)) {
+            return Some(first.clone());
+        }
+        let borrowed = first.borrowed;
+        for (guard, value) in alternatives {
+            match value.kind() {
+                Kind::Choice(inner) => {
+                    flat.extend(inner.iter().filter_map(|(its, value)| Some((guard.and(its)?, value.clone()))))
+                }
+                _ => flat.push((guard, value)),
+            }
+        }
+        let key = flat.iter().fold(Key::of(span), |key, (_, value)| Key::of((key, value.key())));
+        let kind = if flat.len() > Self::MOST_ALTERNATIVES { Kind::Opaque } else { Kind::Choice(flat) };
+        Some(Value { borrowed, ..Value::new(key, kind, ty, span) })
+    }
+
+    pub fn key(&self) -> Key {
+        self.node.key
+    }
+
+    pub fn kind(&self) -> &Kind {
+        &self.node.kind
+    }
+
+    pub fn typed(self, ty: Ty) -> Value {
+        Value { ty, ..self }
+    }
+
+    pub fn at(self, span: Span) -> Value {
+        Value { span, ..self }
+    }
+
+    /// What a [`Test`] calls this value, if it is a constant.
+    pub fn label(&self) -> Option<Key> {
+        match self.kind() {
+            Kind::Int(number) => Some(Key::of(number)),
+            Kind::Bool(truth) => Some(Key::of(("bool", truth))),
+            Kind::Text(name, _) | Kind::Constant(name) | Kind::Record { name, definition: None, .. } => {
+                Some(Key::of(name))
+            }
+            _ => None,
+        }
+    }
+
+    pub fn int(&self) -> Option<i128> {
+        if let Kind::Int(number) = self.kind() { Some(*number) } else { None }
+    }
+
+    /// Each value that this may be, with its guard. `None` and `Err` are left out.
+    pub fn alternatives(&self) -> Vec<(Guard, Value)> {
+        let all = match self.kind() {
+            Kind::Choice(all) => all.clone(),
+            _ => vec![(Guard::default(), self.clone())],
+        };
+        all.into_iter().filter(|(_, value)| !matches!(value.kind(), Kind::Absent | Kind::Failure)).collect()
+    }
+
+    /// The buffer that this value is, or is a view or the address of.
+    pub fn buffer(&self) -> &Value {
+        match self.kind() {
+            Kind::View { base, .. } => base.buffer(),
+            Kind::Address(target) => match target.kind() {
+                Kind::Element { base, .. } => base.buffer(),
+                _ => target.buffer(),
+            },
+            _ => self,
+        }
+    }
+
+    /// The elements of a list whose length is known.
+    pub fn elements(&self) -> Option<Vec<&Value>> {
+        let Kind::List(list) = self.kind() else { return None };
+        list.entries.iter().map(|entry| if let Entry::One(value, _) = entry { Some(value) } else { None }).collect()
+    }
+
+    /// Visits this value and all that it was made from, each once. `visit` says whether to look inside.
+    pub fn walk<'v>(&'v self, visit: &mut impl FnMut(&'v Value) -> bool) {
+        const MOST_VISITS: usize = 4096;
+        let (mut pending, mut seen) = (vec![self], FxHashSet::default());
+        while let Some(value) = pending.pop().filter(|_| seen.len() < MOST_VISITS) {
+            if seen.insert(Arc::as_ptr(&value.node)) && visit(value) {
+                let first = pending.len();
+                value.kind().each_part(&mut |part| pending.push(part));
+                pending[first..].reverse();
+            }
+        }
+    }
+
+    /// Whether this value, or anything that it was made from, satisfies `test`.
+    pub fn involves(&self, mut test: impl FnMut(&Value) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |value| {
+            found = found || test(value);
+            !found
+        });
+        found
+    }
+}
+
+impl Kind {
+    pub fn each_part<'v>(&'v self, visit: &mut impl FnMut(&'v Value)) {
+        match self {
+            Kind::Join(parts) | Kind::Derived { operands: parts, .. } => parts.iter().for_each(visit),
+            Kind::File(one) | Kind::Field { base: one, .. } | Kind::Address(one) | Kind::Image { content: one, .. } => {
+                visit(one)
+            }
+            Kind::List(list) => list.entries.iter().for_each(|entry| entry.each_value(visit)),
+            Kind::Record { fields, .. } => fields.iter().for_each(|(_, value)| visit(value)),
+            Kind::Choice(alternatives) => alternatives.iter().for_each(|(_, value)| visit(value)),
+            Kind::Element { base: first, index: second }
+            | Kind::View { base: first, offset: second }
+            | Kind::Handle { name: first, module: second }
+            | Kind::Builder { function: first, stream: second, .. } => {
+                std::iter::once(first).chain(second).for_each(visit)
+            }
+            _ => {}
+        }
+    }
+}
