@@ -1,5 +1,7 @@
 //! What is tied to what across the Rust/CUDA boundary, and where the two sides differ.
 
+pub mod compare;
+
 use super::Analysis;
 use crate::model::*;
 
