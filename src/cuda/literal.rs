@@ -3,7 +3,9 @@
 use crate::model::{Literal, Scalar};
 
 pub fn parse(text: &str) -> Option<Literal> {
-    if text.ends_with('"') {
+    if let Ok(truth) = text.parse() {
+        Some(Literal::Bool(truth))
+    } else if text.ends_with('"') {
         Some(Literal::Text(string(text).into()))
     } else if let Some(open) = text.strip_suffix('\'') {
         let character = unescape(open.split_once('\'')?.1).chars().next()?;

@@ -22,7 +22,9 @@ impl Mentions {
                     Class::Punctuation | Class::Quoted => {}
                     Class::Number | Class::Word => {
                         found.extend(*self.alone.entry(token.symbol).or_insert_with(|| alone(*token)));
-                        found.extend(in_use(body, at));
+                        if token.is_word() {
+                            found.extend(in_use(body, at));
+                        }
                     }
                 }
             }
@@ -67,11 +69,17 @@ fn in_use(body: &[Token], at: usize) -> Option<Mention> {
         return Some(Mention::call(body.text(at)));
     }
     // A method may name a field of its own without `this->`, so a bare name counts too.
-    let is_taken = before.mark() == b'&' || (is_member && at >= 3 && body.mark(at - 3) == b'&');
-    let is_assigned = match next.text() {
-        "==" | "!=" | "<=" | ">=" => false,
-        operator => operator.ends_with('=') || matches!(operator, "++" | "--"),
+    let is_changed_by = |operator: Token| operator.mark() == b'&' || is_step(operator);
+    let is_prefixed = is_changed_by(before) || (is_member && at >= 3 && is_changed_by(body[at - 3]));
+    let is_assigned = match next.mark() {
+        0 if next.symbol.class() == Class::Punctuation => {
+            is_step(next) || (next.text().ends_with('=') && !matches!(next.text(), "==" | "!=" | "<=" | ">="))
+        }
+        mark => mark == b'=',
     };
-    let is_stepped = || [1, 3].iter().any(|&back| at >= back && matches!(body.text(at - back), "++" | "--"));
-    ((is_assigned && !before.is_word()) || is_taken || is_stepped()).then(|| Mention::store(body.text(at)))
+    ((is_assigned && !before.is_word()) || is_prefixed).then(|| Mention::store(body.text(at)))
+}
+
+fn is_step(token: Token) -> bool {
+    matches!(token.symbol, Symbol::INCREMENT | Symbol::DECREMENT)
 }

@@ -41,6 +41,8 @@ well_known! {
     Punctuation CHEVRONS "<<<"
     Punctuation SHIFT_LEFT "<<"
     Punctuation SHIFT_RIGHT ">>"
+    Punctuation INCREMENT "++"
+    Punctuation DECREMENT "--"
     Word DEFINED "defined"
     Word ELSE "else"
     Word GLOBAL "__global__"
@@ -119,6 +121,7 @@ impl Symbol {
         if self.0 < ASCII { self.0 as u8 } else { 0 }
     }
 
+    #[inline]
     pub fn text(self) -> &'static str {
         let number = self.number();
         let Some(past_ascii) = number.checked_sub(ASCII as usize) else { return &CHARACTERS[number..=number] };

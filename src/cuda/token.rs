@@ -147,7 +147,9 @@ impl Tokens for [Token] {
                 _ if brackets > 0 => {}
                 b'<' if at == open || self.word_at(at - 1) => angles += 1,
                 b'>' => angles -= 1,
-                _ if token.symbol == Symbol::SHIFT_RIGHT && !self.get(at + 1)?.is_literal() => angles -= 2,
+                _ if token.symbol == Symbol::SHIFT_RIGHT && !self.get(at + 1).is_some_and(|next| next.is_literal()) => {
+                    angles -= 2
+                }
                 _ => {}
             }
             if angles <= 0 {

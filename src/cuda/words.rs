@@ -153,6 +153,15 @@ pub fn is_placeholder(token: Token) -> bool {
     token.is_shouted() || token.text().starts_with(EmbeddedCuda::HOLE)
 }
 
+/// An unknown macro where a declaration has no room for a type or a name, as in `ALIGNED float* RESTRICT p`.
+pub fn is_decoration(tokens: &[Token], at: usize) -> bool {
+    let (next, follows_star) = (tokens.text(at + 1), at > 0 && tokens.mark(at - 1) == b'*');
+    let is_typed =
+        || is_type_keyword(next) || is_class_key(next) || matches!(next, "typename" | "static" | "constexpr");
+    let is_operator = matches!(next, "and" | "or" | "const");
+    tokens.word_at(at + 1) && is_placeholder(tokens[at]) && (is_typed() || (follows_star && !is_operator))
+}
+
 /// The type that C's keywords spell, in any order.
 pub fn built_in_type(words: &[&str]) -> Type {
     let says = |word| words.contains(&word);

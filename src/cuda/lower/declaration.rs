@@ -1,15 +1,12 @@
 //! Declarations inside a body, and parameters.
 
+use super::syntax::Node;
 use super::types::{Declared, Qualified};
-use super::{Lowerer, Meaning, children, fields};
-use crate::cuda::token::Token;
+use super::{Lowerer, Meaning};
+use crate::cuda::token::{Token, Tokens};
 use crate::cuda::words;
-use crate::model::{Closure, Expr, ExprKind, Let, Local, Name, Path, Pattern, Span, Storage, Type};
+use crate::model::{Closure, Expr, ExprKind, Let, Name, Path, Pattern, Span, Storage, Type};
 use std::ops::Range;
-use tree_sitter::Node;
-
-/// How many tokens of attributes and specifiers may stand before a declaration's type.
-const LONGEST_SPECIFIERS: usize = 32;
 
 pub fn storage(specifiers: &[Token]) -> Storage {
     let says = |word| specifiers.iter().any(|token| token.text() == word);
@@ -24,16 +21,14 @@ pub fn storage(specifiers: &[Token]) -> Storage {
 
 impl Lowerer<'_> {
     /// One `Let` for each variable, after the methods of a class that the declaration defines.
-    pub(super) fn declaration(&mut self, node: Node) -> Vec<Expr> {
-        let declarators = fields(node, "declarator");
-        let range = self.declaration_range(node);
-        let first = declarators.first().map_or(range.end, |first| self.range(*first).start);
+    pub(super) fn declaration(&mut self, node: Node, start: usize) -> Vec<Expr> {
+        let range = start..self.range(node).end;
+        let first = node.field("declarator").map_or(range.end, |first| self.range(first).start);
         let storage = storage(&self.tokens[range.start..first.max(range.start)]);
-        let mut lowered = node.child_by_field_name("type").map(|class| self.methods(class)).unwrap_or_default();
+        let mut lowered = node.field("type").map(|class| self.methods(class)).unwrap_or_default();
         let base = self.specified(node);
-        for declarator in declarators {
-            let mut declared = self.declarator(base.clone(), Some(declarator));
-            declared.value = declared.value.or(node.child_by_field_name("value"));
+        for declarator in node.fields("declarator") {
+            let declared = self.declarator(base.clone(), Some(declarator));
             let Some(name) = declared.name else { continue };
             let span = self.output.span(range.clone(), self.range(name).start);
             if declared.arguments.is_some_and(|arguments| self.is_parameter_list(arguments)) {
@@ -47,17 +42,6 @@ impl Lowerer<'_> {
             ));
         }
         lowered
-    }
-
-    /// With the specifiers that tree-sitter was not shown.
-    pub(super) fn declaration_range(&self, node: Node) -> Range<usize> {
-        let range = self.range(node);
-        let before = self.tokens[..range.start].iter().rev().take(LONGEST_SPECIFIERS);
-        let statement = before.take_while(|token| !matches!(token.mark(), b';' | b'{' | b'}' | b':')).count();
-        let start = range.start - statement;
-        let is_hidden =
-            words::is_specifier(self.tokens[start].text()) || words::attribute_end(self.tokens, start).is_some();
-        if is_hidden { start..range.end } else { range }
     }
 
     /// Whether a declaration in a body is a prototype after all.
@@ -88,19 +72,18 @@ impl Lowerer<'_> {
     pub(super) fn variable(&mut self, name: Node, ty: Qualified, storage: Storage) -> Pattern {
         if name.kind() == "structured_binding_declarator" {
             let part = |name| self.variable(name, Qualified { ty: Type::Unknown, constant: ty.constant }, storage);
-            return Pattern::Sequence(children(name).into_iter().map(part).collect());
+            return Pattern::Sequence(name.children().map(part).collect());
         }
-        let local = Local { name: self.name(name), span: self.span(name), ty: ty.ty, storage, mutable: !ty.constant };
-        self.bind(self.first_token(name), local)
+        self.bind(self.range(name).start, ty, storage)
     }
 
     pub(super) fn local_alias(&mut self, node: Node) {
         let declared = if node.kind() == "alias_declaration" {
-            let ty = node.child_by_field_name("type").map(|ty| self.described(ty)).unwrap_or_default();
-            vec![(node.child_by_field_name("name"), ty)]
+            let ty = node.field("type").map(|ty| self.described(ty)).unwrap_or_default();
+            vec![(node.field("name"), ty)]
         } else {
             let base = self.specified(node);
-            let declared = fields(node, "declarator").into_iter().map(|one| self.declarator(base.clone(), Some(one)));
+            let declared = node.fields("declarator").map(|one| self.declarator(base.clone(), Some(one)));
             declared.map(|one| (one.name, one.ty.ty)).collect()
         };
         // An alias may name earlier ones many times over, and each use copies it.
@@ -112,21 +95,22 @@ impl Lowerer<'_> {
 
     /// The methods of a class inside a function, as closures.
     pub(super) fn methods(&mut self, class: Node) -> Vec<Expr> {
-        let members = class.child_by_field_name("body").map(children).unwrap_or_default();
-        let methods = members.into_iter().filter(|member| member.kind() == "function_definition");
+        let members = class.field("body").into_iter().flat_map(Node::children);
+        let methods = members.filter(|member| member.kind() == "function_definition");
         methods.map(|method| Expr::new(self.span(method), self.closure(method))).collect()
     }
 
     /// A lambda or a function definition.
     pub(super) fn closure(&mut self, node: Node) -> ExprKind {
-        let body = node.child_by_field_name("body");
-        let head = self.declaration_range(node).start..body.map_or(0, |body| self.range(body).start);
+        let body = node.field("body");
+        let head = self.range(node).start..body.map_or(0, |body| self.range(body).start);
         let device = self.tokens.get(head).is_some_and(|head| head.iter().any(|token| token.text() == "__device__"));
         self.scoped(|this| {
-            let captures = node.child_by_field_name("captures").map(children).unwrap_or_default();
-            let mut statements: Vec<_> = captures.into_iter().filter_map(|capture| this.capture(capture)).collect();
-            let params = parameter_list(node).map(|list| this.bind_parameters(list)).unwrap_or_default();
-            let mut body = this.statement_or_nothing(body);
+            let captures = node.field("captures").into_iter().flat_map(Node::children);
+            let mut statements: Vec<_> = captures.filter_map(|capture| this.capture(capture)).collect();
+            let params = parameter_list(node).map(|list| this.range(list));
+            let params = params.map(|list| this.bind_parameters_at(list.start + 1..list.end - 1)).unwrap_or_default();
+            let mut body = body.map(|body| this.block_at(this.range(body))).unwrap_or_default();
             if !statements.is_empty() {
                 let span = body.span;
                 statements.push(body);
@@ -138,48 +122,69 @@ impl Lowerer<'_> {
 
     /// `[name = value]`
     fn capture(&mut self, node: Node) -> Option<Expr> {
-        let value = Some(self.expr(node.child_by_field_name("right")?));
-        let pattern = self.variable(node.child_by_field_name("left")?, Qualified::default(), Storage::Plain);
+        let value = Some(self.expr(node.field("right")?));
+        let pattern = self.variable(node.field("left")?, Qualified::default(), Storage::Plain);
         Some(Expr::new(
             self.span(node),
             ExprKind::Let(Box::new(Let { pattern, ty: Type::Unknown, value, otherwise: None })),
         ))
     }
 
-    /// Each parameter with its type as the function receives it.
-    pub(super) fn parameters<'t>(&mut self, list: Node<'t>) -> Vec<(Node<'t>, Declared<'t>)> {
-        let declarations = children(list).into_iter().filter(|child| child.kind().ends_with("parameter_declaration"));
-        let parameter = |node: Node<'t>| {
-            let base = self.specified(node);
-            let mut declared = self.declarator(base, node.child_by_field_name("declarator"));
-            declared.ty = match declared.ty {
-                Qualified { ty: Type::Void, .. } => return None,
+    /// Each parameter that `list` declares, with its type as the function receives it.
+    pub(super) fn parameters_at(&mut self, list: Range<usize>) -> Vec<Parameter> {
+        let tokens = self.tokens;
+        let parts = tokens.split_commas(list).into_iter();
+        let parts = parts.filter(|part| part.len() != 1 || !matches!(tokens.text(part.start), "void" | "..."));
+        let parameter = |part: Range<usize>| {
+            let default = words::outer_tokens(tokens, part.clone()).find(|&at| tokens.mark(at) == b'=');
+            let written = part.start..default.unwrap_or(part.end);
+            let (ty, name_at) = self.typed_name(None, std::slice::from_ref(&written));
+            let ty = match ty {
                 Qualified { ty: Type::Array { element, .. }, constant } => {
                     Qualified { ty: Type::Pointer { to: element, constant }, constant: false }
                 }
-                _ if declared.arguments.is_some() => Qualified { ty: Type::Function, constant: false },
                 other => other,
             };
-            Some((node, declared))
+            Parameter { tokens: written, name_at, ty }
         };
-        declarations.filter_map(parameter).collect()
+        parts.map(parameter).collect()
     }
 
-    pub(super) fn bind_parameters(&mut self, list: Node) -> Vec<Pattern> {
-        let parameters = self.parameters(list).into_iter();
-        parameters
-            .map(|(_, one)| one.name.map_or(Pattern::Any, |name| self.variable(name, one.ty, Storage::Plain)))
-            .collect()
+    pub(super) fn bind_parameters_at(&mut self, list: Range<usize>) -> Vec<Pattern> {
+        let parameters = self.parameters_at(list).into_iter();
+        parameters.map(|one| one.name_at.map_or(Pattern::Any, |at| self.bind(at, one.ty, Storage::Plain))).collect()
+    }
+
+    /// The type that the tokens of `parts` spell, and the name among them. `defined` stands for the specifiers' type.
+    pub(super) fn typed_name(&mut self, defined: Option<Type>, parts: &[Range<usize>]) -> (Qualified, Option<usize>) {
+        let opening = if defined.is_some() { "void f ( int" } else { "void f (" };
+        let lower = |this: &mut Self, root: Node| {
+            let node = parameter_list(root.first_child()?)?.first_child()?;
+            let mut base = this.specified(node);
+            base.ty = defined.unwrap_or(base.ty);
+            let declared = this.declarator(base, node.field("declarator"));
+            let ty = if declared.arguments.is_some() {
+                Qualified { ty: Type::Function, constant: false }
+            } else {
+                declared.ty
+            };
+            Some((ty, declared.name.map(|name| this.range(name).start)))
+        };
+        self.parse([opening, ") { }"], parts, lower).unwrap_or_default()
     }
 }
 
+pub struct Parameter {
+    pub tokens: Range<usize>,
+    pub name_at: Option<usize>,
+    pub ty: Qualified,
+}
+
 /// The parameters of a lambda, a definition or a prototype.
-pub fn parameter_list(mut node: Node) -> Option<Node> {
+fn parameter_list(mut node: Node) -> Option<Node> {
     loop {
-        node = node
-            .child_by_field_name("declarator")
-            .or(node.named_child(0).filter(|_| node.kind() == "reference_declarator"))?;
-        if let Some(list) = node.child_by_field_name("parameters") {
+        node = node.field("declarator").or(node.first_child().filter(|_| node.kind() == "reference_declarator"))?;
+        if let Some(list) = node.field("parameters") {
             return Some(list);
         }
     }

@@ -1,7 +1,8 @@
 //! Expressions.
 
 use super::declaration::{braced, is_scalar_name};
-use super::{Lowerer, Meaning, child_of_kind, children};
+use super::syntax::Node;
+use super::{Lowerer, Meaning};
 use crate::cuda::symbol::{Class, Symbol};
 use crate::cuda::token::Tokens;
 use crate::cuda::{literal, words};
@@ -9,7 +10,6 @@ use crate::model::{
     BinaryOp, ChevronLaunch, Expr, ExprKind, Literal, MethodCall, Name, Path, RecordLiteral, Scalar, Type, UnaryOp,
 };
 use std::ops::Range;
-use tree_sitter::Node;
 
 impl Lowerer<'_> {
     pub(super) fn expr(&mut self, node: Node) -> Expr {
@@ -18,38 +18,41 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn exprs(&mut self, list: Node) -> Vec<Expr> {
-        children(list).into_iter().map(|child| self.expr(child)).collect()
+        list.children().map(|child| self.expr(child)).collect()
     }
 
-    pub(super) fn field(&mut self, node: Node, name: &str) -> Box<Expr> {
-        let child = node.child_by_field_name(name);
+    fn operand(&mut self, node: Node, name: &str) -> Box<Expr> {
+        let child = node.field(name);
         Box::new(child.map(|child| self.expr(child)).unwrap_or_else(|| Expr::new(self.span(node), ExprKind::default())))
     }
 
     /// Without a mark for the macro that it may be the whole of.
     fn bare_expr(&mut self, node: Node) -> Expr {
         if node.kind() == "parenthesized_expression"
-            && let Some(inner) = node.named_child(0).filter(|_| node.named_child_count() == 1)
+            && let Some(inner) = node.first_child().filter(|_| node.children().count() == 1)
         {
             let same = self.range(inner) == self.range(node);
-            return self.nested(node, |this| if same { this.bare_expr(inner) } else { this.expr(inner) });
+            return self
+                .nested(self.range(node).start, |this| if same { this.bare_expr(inner) } else { this.expr(inner) });
         }
-        let kind = self.nested(node, |this| this.expr_kind(node).unwrap_or_else(|| ExprKind::Other(this.exprs(node))));
+        let kind = self.nested(self.range(node).start, |this| {
+            this.expr_kind(node).unwrap_or_else(|| ExprKind::Other(this.exprs(node)))
+        });
         Expr::new(self.output.span(self.range(node), self.anchor(node)), kind)
     }
 
     /// The token that makes an expression what it is: its operator, or the name that it calls.
     fn anchor(&self, node: Node) -> usize {
-        let after = |field| Some(self.range(node.child_by_field_name(field)?).end);
+        let after = |field| Some(self.range(node.field(field)?).end);
         let anchor = match node.kind() {
             "binary_expression" | "assignment_expression" | "comma_expression" => after("left"),
             "conditional_expression" => after("condition"),
             "subscript_expression" | "field_expression" => after("argument"),
-            "update_expression" => node.child_by_field_name("operator").map(|operator| self.range(operator).start),
-            "call_expression" => node.child_by_field_name("function").map(|callee| {
-                let range = self.range(callee.child_by_field_name("field").unwrap_or(callee));
+            "update_expression" => after("argument"),
+            "call_expression" => node.field("function").map(|callee| {
+                let range = self.range(callee.field("field").unwrap_or(callee));
                 // A launch is where its chevrons are, whoever names the kernel.
-                if node.named_child_count() > 2 { range.end } else { range.start }
+                if node.children().count() > 2 { range.end } else { range.start }
             }),
             _ => None,
         };
@@ -60,45 +63,44 @@ impl Lowerer<'_> {
     fn expr_kind(&mut self, node: Node) -> Option<ExprKind> {
         let operator = || self.tokens.text(self.anchor(node));
         Some(match node.kind() {
-            "identifier" | "this" | "type_identifier" | "type_descriptor" | "null" => self.identifier(node),
+            "identifier" | "this" | "type_identifier" | "type_descriptor" => self.identifier(node),
             "qualified_identifier" | "template_function" => ExprKind::Path(Box::new(self.path(node))),
             "number_literal" => ExprKind::Literal(literal::parse(self.first_token(node).text())?),
-            "string_literal" | "concatenated_string" => {
-                ExprKind::Literal(Literal::Text(self.text(self.range(node)).into()))
-            }
-            truth @ ("true" | "false") => ExprKind::Literal(Literal::Bool(truth == "true")),
+            "string_literal" => ExprKind::Literal(Literal::Text(self.text(self.range(node)).into())),
+
             "binary_expression" => {
-                ExprKind::Binary(binary_op(operator())?, self.field(node, "left"), self.field(node, "right"))
+                ExprKind::Binary(binary_op(operator())?, self.operand(node, "left"), self.operand(node, "right"))
             }
             "assignment_expression" => {
                 let op = operator().strip_suffix('=').and_then(binary_op);
-                ExprKind::Assign { op, target: self.field(node, "left"), value: self.field(node, "right") }
+                ExprKind::Assign { op, target: self.operand(node, "left"), value: self.operand(node, "right") }
             }
             "update_expression" => {
                 let (op, at) = (operator().get(1..).and_then(binary_op), self.anchor(node));
                 let one = Expr::new(self.tokens[at].span(), ExprKind::Literal(Literal::Int(1, Some(Scalar::I32))));
-                ExprKind::Assign { op, target: self.field(node, "argument"), value: Box::new(one) }
+                ExprKind::Assign { op, target: self.operand(node, "argument"), value: Box::new(one) }
             }
             "unary_expression" | "pointer_expression" => match unary_op(operator()) {
-                Some(op) => ExprKind::Unary(op, self.field(node, "argument")),
-                None => self.field(node, "argument").kind,
+                Some(op) => ExprKind::Unary(op, self.operand(node, "argument")),
+                None => self.operand(node, "argument").kind,
             },
             "conditional_expression" => ExprKind::If {
-                condition: self.field(node, "condition"),
-                then: self.field(node, "consequence"),
-                otherwise: Some(self.field(node, "alternative")),
+                condition: self.operand(node, "condition"),
+                then: self.operand(node, "consequence"),
+                otherwise: Some(self.operand(node, "alternative")),
                 compile_time: false,
             },
-            "comma_expression" => {
-                ExprKind::Block { statements: vec![*self.field(node, "left")], tail: Some(self.field(node, "right")) }
-            }
+            "comma_expression" => ExprKind::Block {
+                statements: vec![*self.operand(node, "left")],
+                tail: Some(self.operand(node, "right")),
+            },
             "field_expression" => {
-                let name = self.path(node.child_by_field_name("field")?).segments.pop()?;
-                ExprKind::Field { base: self.field(node, "argument"), name }
+                let name = self.path(node.field("field")?).segments.pop()?;
+                ExprKind::Field { base: self.operand(node, "argument"), name }
             }
             "subscript_expression" => {
-                let index = node.child_by_field_name("indices")?.named_child(0)?;
-                ExprKind::Index { base: self.field(node, "argument"), index: Box::new(self.expr(index)) }
+                let index = node.field("indices")?.first_child()?;
+                ExprKind::Index { base: self.operand(node, "argument"), index: Box::new(self.expr(index)) }
             }
             "cast_expression" => self.cast(node)?,
             "call_expression" => self.call(node)?,
@@ -107,11 +109,9 @@ impl Lowerer<'_> {
             "compound_literal_expression" => self.compound_literal(node)?,
             "lambda_expression" => self.closure(node),
             "new_expression" => self.allocation(node),
-            "delete_expression" => ExprKind::Delete(Box::new(self.expr(node.named_child(0)?))),
+            "delete_expression" => ExprKind::Delete(Box::new(self.expr(node.first_child()?))),
             "alignof_expression" | "offsetof_expression" | "requires_expression" | "decltype" => ExprKind::default(),
-            kind if kind.ends_with("_statement") || matches!(kind, "declaration" | "for_range_loop") => {
-                self.statement(node).kind
-            }
+            "compound_statement" => self.block_at(self.range(node)).kind,
             _ => return None,
         })
     }
@@ -132,10 +132,10 @@ impl Lowerer<'_> {
     }
 
     fn cast(&mut self, node: Node) -> Option<ExprKind> {
-        let descriptor = node.child_by_field_name("type")?;
+        let descriptor = node.field("type")?;
         let is_variable = matches!(self.meaning(self.first_token(descriptor)), Some(Meaning::Variable(_)));
         if is_variable && self.range(descriptor).len() == 1 {
-            let (left, right) = (Box::new(self.expr(descriptor)), self.field(node, "value"));
+            let (left, right) = (Box::new(self.expr(descriptor)), self.operand(node, "value"));
             return Some(match right.kind {
                 ExprKind::Unary(UnaryOp::Deref, right) => ExprKind::Binary(BinaryOp::Mul, left, right),
                 ExprKind::Unary(UnaryOp::Negate, right) => ExprKind::Binary(BinaryOp::Sub, left, right),
@@ -143,20 +143,20 @@ impl Lowerer<'_> {
                 _ => ExprKind::Call { callee: left, args: vec![*right] },
             });
         }
-        Some(ExprKind::Cast { ty: Box::new(self.described(descriptor)), value: self.field(node, "value") })
+        Some(ExprKind::Cast { ty: Box::new(self.described(descriptor)), value: self.operand(node, "value") })
     }
 
     fn call(&mut self, node: Node) -> Option<ExprKind> {
-        let (function, arguments) = (node.child_by_field_name("function")?, node.child_by_field_name("arguments")?);
+        let (function, arguments) = (node.field("function")?, node.field("arguments")?);
         if words::is_asm(self.first_token(function).text()) {
             return Some(self.asm(self.range(node)));
         }
-        if let Some(config) = child_of_kind(node, "kernel_call_syntax") {
+        if let Some(config) = node.child_of_kind("kernel_call_syntax") {
             let (kernel, config, args) = (self.bare_expr(function), self.exprs(config), self.exprs(arguments));
             return Some(ExprKind::Launch(Box::new(ChevronLaunch { kernel, config, args })));
         }
-        if let Some(field) = function.child_by_field_name("field") {
-            let (receiver, mut path) = (*self.field(function, "argument"), self.path(field));
+        if let Some(field) = function.field("field") {
+            let (receiver, mut path) = (*self.operand(function, "argument"), self.path(field));
             let (name, name_span) = (path.segments.pop()?, self.first_token(field).span());
             let call = MethodCall { receiver, name, name_span, type_args: path.args, args: self.exprs(arguments) };
             return Some(ExprKind::Method(Box::new(call)));
@@ -211,7 +211,7 @@ impl Lowerer<'_> {
         let range = self.range(node);
         let mut operand = self.tokens[range.start + 1..range.end].iter().filter(|t| !matches!(t.mark(), b'(' | b')'));
         let only = operand.next().filter(|only| only.is_word() && operand.next().is_none()).copied();
-        let ty = match (only.map(|only| (only, self.meaning(only))), node.child_by_field_name("type")) {
+        let ty = match (only.map(|only| (only, self.meaning(only))), node.field("type")) {
             (Some((_, Some(Meaning::Variable(id)))), _) => self.locals[id.0 as usize].ty.clone(),
             (Some((_, Some(Meaning::Type(ty)))), _) => ty.clone(),
             (_, Some(descriptor))
@@ -229,15 +229,15 @@ impl Lowerer<'_> {
 
     /// `{a, b}`, or `{.x = a, .y = b}` as a record of `path`.
     fn list(&mut self, node: Node, path: Path) -> ExprKind {
-        let elements = children(node);
+        let elements: Vec<_> = node.children().collect();
         let name = |pair: &Node| {
-            let designator = pair.child_by_field_name("designator").filter(|one| one.kind() == "field_designator")?;
-            Some(self.name(designator.named_child(0)?))
+            let designator = pair.field("designator").filter(|one| one.kind() == "field_designator")?;
+            Some(self.name(designator.first_child()?))
         };
         let names: Option<Vec<_>> = elements.iter().map(name).collect();
-        let values = elements.iter().map(|&one| {
-            self.expr(one.child_by_field_name("value").filter(|_| one.kind() == "initializer_pair").unwrap_or(one))
-        });
+        let values = elements
+            .iter()
+            .map(|&one| self.expr(one.field("value").filter(|_| one.kind() == "initializer_pair").unwrap_or(one)));
         let values: Vec<_> = values.collect();
         let is_abridged = values.len() == 1 && self.range(node).len() > self.range(elements[0]).len() + 3;
         match names.filter(|names| !names.is_empty()) {
@@ -253,7 +253,7 @@ impl Lowerer<'_> {
 
     /// `T{a, b}` is `T(a, b)`.
     fn compound_literal(&mut self, node: Node) -> Option<ExprKind> {
-        let (named, value) = (node.child_by_field_name("type")?, node.child_by_field_name("value")?);
+        let (named, value) = (node.field("type")?, node.field("value")?);
         let ty = if named.kind() == "type_descriptor" { self.described(named) } else { self.specifier(named) };
         let path = if let Type::Named(path) = &ty { path.clone() } else { Path::default() };
         let list = Expr::new(self.span(value), self.list(value, path.clone()));
@@ -268,13 +268,13 @@ impl Lowerer<'_> {
     }
 
     fn allocation(&mut self, node: Node) -> ExprKind {
-        let place = node.child_by_field_name("placement");
+        let place = node.field("placement");
         let is_nothrow =
             place.is_some_and(|place| self.tokens[self.range(place)].iter().any(|t| t.text() == "nothrow"));
         let mut args = place.map(|place| self.exprs(place)).unwrap_or_default();
         let ty = Box::new(self.specified(node).ty);
-        args.extend(node.child_by_field_name("declarator").map(|array| *self.field(array, "length")));
-        args.extend(node.child_by_field_name("arguments").map(|list| self.exprs(list)).unwrap_or_default());
+        args.extend(node.field("declarator").map(|array| *self.operand(array, "length")));
+        args.extend(node.field("arguments").map(|list| self.exprs(list)).unwrap_or_default());
         ExprKind::New { ty, args, placement: place.is_some() && !is_nothrow }
     }
 }

@@ -1,8 +1,8 @@
 //! The parts of an item that are parsed on demand.
 
 use super::Lowerer;
-use super::declaration::{braced, constructed, parameter_list, storage};
-use super::snippet::Snippet;
+use super::declaration::{Parameter, braced, constructed, storage};
+
 use super::statement::preceded;
 use super::types::Qualified;
 use crate::cuda::preprocess::Output;
@@ -11,55 +11,52 @@ use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Flag, Token, Tokens};
 use crate::cuda::words;
 use crate::model::{
-    Alias, BinaryOp, Body, Constant, Expr, ExprKind, Field, Generic, Literal, Name, Param, Path, Record, Repr, Scalar,
-    Signature, Span, Storage, Type,
+    Alias, BinaryOp, Body, Constant, EmbeddedCuda, Expr, ExprKind, Field, Generic, Literal, Name, Param, Path, Record,
+    Repr, Scalar, Signature, Span, Storage, Type,
 };
 use std::ops::Range;
-use tree_sitter::Node;
 
 pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Signature {
     let mut lowerer = Lowerer::new(output, generics);
     let tokens = lowerer.tokens;
     let inside = shape.params.clone().unwrap_or_default();
-    let params = lowerer.parameter_list(shape, |this, list| {
-        let parameters = this.parameters(list).into_iter();
-        parameters.map(|(node, declared)| this.param(node, declared.name, declared.ty.ty)).collect::<Vec<_>>()
-    });
+    let params = lowerer.parameters_at(inside.clone()).into_iter().map(|one| param(output, one)).collect();
     // One word that is not a type's name may be a macro or a hole that lists several parameters.
     let is_unknown = |part: &Range<usize>| {
         let is_call = tokens.mark(part.start + 1) == b'(' && tokens.mark(part.start + 2) != b'*';
-        let ends_oddly =
-            part.len() > 2 && tokens.word_at(part.end - 2) && tokens.text(part.end - 1).starts_with("__hole");
         let is_generic = generics.iter().any(|generic| generic == tokens.text(part.start));
         let alone = !part.is_empty() && words::is_placeholder(tokens[part.start]) && (part.len() == 1 || is_call);
-        (alone && !is_generic) || ends_oddly
+        let is_decorated = part.clone().any(|at| words::is_decoration(&tokens[..part.end], at));
+        let ends_in_hole =
+            part.len() > 2 && tokens.word_at(part.end - 2) && tokens.text(part.end - 1).starts_with(EmbeddedCuda::HOLE);
+        (alone && !is_generic) || is_decorated || ends_in_hole
     };
     let is_doubtful =
         tokens.get(inside.start..=inside.end).is_some_and(|all| all.iter().any(|t| t.has(Flag::Doubtful)));
     let parts = tokens.split_commas(inside.clone());
-    let reliable = params.is_some() && lowerer.flaw.is_none() && !is_doubtful && !parts.iter().any(is_unknown);
+    let reliable = shape.params.is_some() && lowerer.flaw.is_none() && !is_doubtful && !parts.iter().any(is_unknown);
     let (result, result_span) = lowerer.result(shape);
     let bounds = shape.head.clone().find(|&at| tokens.text(at) == "__launch_bounds__");
     let bounds = bounds.and_then(|at| tokens.split_commas(at + 2..tokens.closer(at + 1)?).into_iter().next());
     Signature {
-        params: params.unwrap_or_default(),
+        params,
         result,
         result_span,
         generics: plain_generics(generics),
         variadic: tokens[inside].iter().any(|token| token.symbol == Symbol::ELLIPSIS),
-        launch_bounds: bounds.and_then(|operand| lowerer.expressions_at(operand).pop()),
+        launch_bounds: bounds.and_then(|operand| lowerer.expression_at(operand)),
         reliable,
     }
 }
 
 pub fn body(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Body {
     let mut lowerer = Lowerer::new(output, generics);
-    let params = lowerer.parameter_list(shape, Lowerer::bind_parameters).unwrap_or_default();
+    let params = lowerer.bind_parameters_at(shape.params.clone().unwrap_or_default());
     // A fault in the parameters makes the signature unreliable, but leaves no code out.
     lowerer.flaw = None;
     let initializers = lowerer.tokens.split_commas(shape.initializers.clone());
     let initializers = initializers.into_iter().filter_map(|one| lowerer.member_initializer(one)).collect();
-    let value = lowerer.scoped(|this| this.block_at(shape.body.clone().unwrap_or_default()));
+    let value = lowerer.block_at(shape.body.clone().unwrap_or_default());
     lowerer.finish(params, preceded(initializers, value))
 }
 
@@ -89,7 +86,7 @@ pub fn constant(output: &Output, declarator: &Declarator, generics: &[Name]) -> 
             let args = lowerer.expressions_at(written.start + 1..written.end - 1);
             Some(constructed(&ty, args, output.span(written.clone(), written.start)))
         }
-        mark => lowerer.expressions_at(written.start + usize::from(mark == b'=')..written.end).pop(),
+        mark => lowerer.expression_at(written.start + usize::from(mark == b'=')..written.end),
     };
     let specifiers = &tokens[declarator.specifiers.clone()];
     let mutable = !constant && !specifiers.iter().any(|token| token.text() == "constexpr");
@@ -106,7 +103,7 @@ pub fn enumerator(output: &Output, base: Range<usize>, value: &EnumeratorValue, 
     let mut lowerer = Lowerer::new(output, &[]);
     let number = |count| Expr::new(span, ExprKind::Literal(Literal::Int(count, Some(Scalar::I32))));
     let value = match value {
-        EnumeratorValue::Written(range) => lowerer.expressions_at(range.clone()).pop(),
+        EnumeratorValue::Written(range) => lowerer.expression_at(range.clone()),
         EnumeratorValue::Counted(None, count) => Some(number(*count)),
         EnumeratorValue::Counted(Some(earlier), count) => {
             let earlier = Expr::new(span, ExprKind::Path(Box::new(path_of(earlier.clone()))));
@@ -126,26 +123,6 @@ fn path_of(name: Name) -> Path {
 }
 
 impl Lowerer<'_> {
-    fn parameter_list<T>(&mut self, shape: &FunctionShape, lower: impl FnOnce(&mut Self, Node) -> T) -> Option<T> {
-        let inside = shape.params.clone()?;
-        let mut snippet = Snippet::default();
-        snippet.put("void f (", inside.start - 1).code(self.tokens, inside.clone()).put(") { }", inside.end);
-        self.parse(snippet, |this, root| Some(lower(this, parameter_list(root.named_child(0)?)?)))
-    }
-
-    fn param(&self, node: Node, name: Option<Node>, ty: Type) -> Param {
-        let range = self.range(node);
-        let name_at = name.map(|name| self.range(name).start);
-        let end = node.child_by_field_name("default_value").map_or(range.end, |value| self.range(value).start - 1);
-        let spelled = (range.start..end).filter(|&at| Some(at) != name_at).map(|at| self.tokens[at]);
-        Param {
-            name: name.map(|name| self.name(name)).unwrap_or_default(),
-            span: self.output.span(range.clone(), name_at.unwrap_or(range.start)),
-            ty,
-            spelling: spelling(spelled.filter(|token| !words::is_specifier(token.text()))),
-        }
-    }
-
     /// The type before the name, without the macros from missing headers that decorate it.
     fn result(&mut self, shape: &FunctionShape) -> (Type, Option<Span>) {
         let tokens = self.tokens;
@@ -173,41 +150,19 @@ impl Lowerer<'_> {
         }
     }
 
-    /// The type that the tokens of `parts` spell, with or without a declarator's name among them.
     fn type_at(&mut self, parts: &[Range<usize>]) -> Qualified {
-        self.type_after(None, parts)
+        self.typed_name(None, parts).0
     }
 
     fn declared_type(&mut self, declarator: &Declarator) -> Qualified {
         let defined = declarator.defined_type.clone().map(|name| Type::Named(path_of(name)));
-        self.type_after(defined, &[declarator.specifiers.clone(), declarator.tokens.clone()])
-    }
-
-    /// `defined` takes the place of the specifiers' type.
-    fn type_after(&mut self, defined: Option<Type>, parts: &[Range<usize>]) -> Qualified {
-        let start = parts.first().map_or(0, |first| first.start);
-        if let ([only], None) = (parts, &defined)
-            && only.len() == 1
-            && words::is_type_keyword(self.tokens.text(start))
-        {
-            return Qualified { ty: words::built_in_type(&[self.tokens.text(start)]), constant: false };
-        }
-        let mut snippet = Snippet::default();
-        snippet.put(if defined.is_some() { "void f ( int" } else { "void f (" }, start);
-        for part in parts {
-            let typedef = part.clone().find(|&at| self.tokens.text(at) == "typedef");
-            snippet.code(self.tokens, part.start..typedef.unwrap_or(part.end));
-            snippet.code(self.tokens, typedef.map_or(part.end, |at| at + 1)..part.end);
-        }
-        snippet.put(") { }", start);
-        let lower = |this: &mut Self, root: Node| {
-            let node = parameter_list(root.named_child(0).filter(|_| !root.has_error())?)?.named_child(0)?;
-            let mut base = this.specified(node);
-            base.ty = defined.unwrap_or(base.ty);
-            let declared = this.declarator(base, node.child_by_field_name("declarator"));
-            Some(if declared.arguments.is_some() { Qualified::default() } else { declared.ty })
-        };
-        self.parse(snippet, lower).unwrap_or_default()
+        let Range { start, end } = declarator.specifiers;
+        let typedef = (start..end).find(|&at| self.tokens.text(at) == "typedef").unwrap_or(end);
+        let flaw = self.flaw.take();
+        let (ty, _) = self.typed_name(defined, &[start..typedef, end.min(typedef + 1)..end, declarator.tokens.clone()]);
+        let ty = if self.flaw.is_none() { ty } else { Qualified::default() };
+        self.flaw = flaw.or(self.flaw.take());
+        ty
     }
 
     /// `member(value)` is `member = value`.
@@ -219,6 +174,16 @@ impl Lowerer<'_> {
         let name = self.tokens[range.start];
         let target = Expr::new(name.span(), ExprKind::Path(Box::new(path_of(Name::new_static(name.text())))));
         Some(Expr::new(span, ExprKind::Assign { op: None, target: Box::new(target), value: Box::new(value) }))
+    }
+}
+
+fn param(output: &Output, Parameter { tokens, name_at, ty }: Parameter) -> Param {
+    let spelled = tokens.clone().filter(|&at| Some(at) != name_at).map(|at| output.tokens[at]);
+    Param {
+        name: Name::new_static(name_at.map_or("", |at| output.tokens.text(at))),
+        span: output.span(tokens.clone(), name_at.unwrap_or(tokens.start)),
+        ty: ty.ty,
+        spelling: spelling(spelled.filter(|token| !words::is_specifier(token.text()))),
     }
 }
 

@@ -6,6 +6,7 @@ mod item;
 mod sequence;
 mod snippet;
 mod statement;
+mod syntax;
 mod types;
 
 pub use item::{alias, body, constant, enum_base, enumerator, plain_generics, record, signature};
@@ -13,16 +14,14 @@ pub use item::{alias, body, constant, enum_base, enumerator, plain_generics, rec
 use super::preprocess::Output;
 use super::symbol::Symbol;
 use super::token::{Flag, Token};
-use crate::model::{Body, Expr, ExprKind, Flaw, FlawKind, Local, LocalId, MAX_NESTING, Name, Pattern, Span, Type};
+use crate::model::{
+    Body, Expr, ExprKind, Flaw, FlawKind, Local, LocalId, MAX_NESTING, Name, Pattern, Span, Storage, Type,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 use snippet::Snippet;
-use std::cell::RefCell;
-use std::ops::{ControlFlow, Range};
-use tree_sitter::{Node, ParseOptions, Parser, Tree};
-
-thread_local! {
-    static PARSER: RefCell<Parser> = RefCell::new(Parser::new());
-}
+use std::ops::Range;
+use syntax::{Node, Syntax};
+use types::Qualified;
 
 struct Lowerer<'o> {
     output: &'o Output,
@@ -70,48 +69,51 @@ impl<'o> Lowerer<'o> {
         Body { locals: self.locals, params, value, flaw: self.flaw }
     }
 
-    /// Parses `snippet` and gives its root to `lower`. This may happen in the middle of another tree.
-    fn parse<T>(&mut self, snippet: Snippet, lower: impl FnOnce(&mut Self, Node) -> Option<T>) -> Option<T> {
-        let tree = parse_text(&snippet.text);
+    /// Parses the tokens of `parts` inside a `frame` of text, and gives the root to `lower`.
+    /// This may happen in the middle of another tree.
+    fn parse<T>(
+        &mut self,
+        frame: [&str; 2],
+        parts: &[Range<usize>],
+        lower: impl FnOnce(&mut Self, Node) -> Option<T>,
+    ) -> Option<T> {
+        let snippet = Snippet::new(self, frame, parts)?;
+        let syntax = Syntax::of(&snippet.text);
         let outer = std::mem::replace(&mut self.snippet, snippet);
-        let root = tree.as_ref().map(Tree::root_node);
-        if root.is_none_or(|root| root.has_error()) {
-            let at = self.snippet.tokens(root.map_or(0..1, |root| first_error(root).byte_range())).start;
-            self.note(FlawKind::Syntax, self.output.span(at..at + 1, at));
+        if let Some(byte) = syntax.error {
+            self.note(FlawKind::Syntax, self.snippet.tokens(byte..byte + 1).start);
         }
-        let result = root.and_then(|root| lower(self, root));
+        let result = syntax.root().and_then(|root| lower(self, root));
         self.snippet = outer;
         result
     }
 
-    fn new_snippet(&self) -> Snippet {
-        /// Enough for any list of parameters, and a bound on the work for each piece of a long function.
-        const MOST: usize = 128;
-        let is_variable = |name: &&Symbol| matches!(self.meanings[*name].last(), Some((_, Meaning::Variable(_))));
-        Snippet::among(self.declared.iter().rev().take(MOST).filter(is_variable).copied().collect())
+    /// `None` if `range` is empty.
+    fn expression_at(&mut self, range: Range<usize>) -> Option<Expr> {
+        let span = self.span_at(range.clone());
+        self.parse(["return", ";"], &[range], |this, root| {
+            let mut found: Vec<_> = root.children().flat_map(|statement| this.exprs(statement)).collect();
+            Some(if found.len() == 1 { found.remove(0) } else { Expr::new(span, ExprKind::Other(found)) })
+        })
     }
 
     /// The expressions that `range` lists.
     fn expressions_at(&mut self, range: Range<usize>) -> Vec<Expr> {
-        let mut snippet = self.new_snippet();
-        snippet.put("int x = {", range.start).code(self.tokens, range.clone()).put("} ;", range.end.saturating_sub(1));
-        let list = |this: &mut Self, root: Node| {
-            Some(this.exprs(root.named_child(0)?.child_by_field_name("declarator")?.child_by_field_name("value")?))
-        };
-        if range.is_empty() { Vec::new() } else { self.parse(snippet, list).unwrap_or_default() }
+        let list = |this: &mut Self, root: Node| Some(this.exprs(root.first_child()?.first_child()?));
+        self.parse(["return {", "} ;"], &[range], list).unwrap_or_default()
     }
 
-    fn note(&mut self, kind: FlawKind, span: Span) {
+    fn note(&mut self, kind: FlawKind, at: usize) {
         if self.flaw.as_ref().is_none_or(|flaw| flaw.kind == FlawKind::Syntax && kind != FlawKind::Syntax) {
-            self.flaw = Some(Flaw { span, kind });
+            self.flaw = Some(Flaw { span: self.span_at(at..at + 1), kind });
         }
     }
 
     /// Runs `lower` one level deeper, unless that is past the limit.
-    fn nested<T: Default>(&mut self, node: Node, lower: impl FnOnce(&mut Self) -> T) -> T {
+    fn nested<T: Default>(&mut self, at: usize, lower: impl FnOnce(&mut Self) -> T) -> T {
         // A level of braces is two here: the block and its statement.
         if self.depth > 2 * MAX_NESTING {
-            self.note(FlawKind::Nesting, self.span(node));
+            self.note(FlawKind::Nesting, at);
             return T::default();
         }
         self.depth += 1;
@@ -121,7 +123,7 @@ impl<'o> Lowerer<'o> {
     }
 
     fn range(&self, node: Node) -> Range<usize> {
-        let range = self.snippet.tokens(node.byte_range());
+        let range = self.snippet.tokens(node.bytes());
         let last = self.tokens.len().saturating_sub(1);
         range.start.min(last)..range.end.min(last + 1)
     }
@@ -135,7 +137,10 @@ impl<'o> Lowerer<'o> {
     }
 
     fn span(&self, node: Node) -> Span {
-        let range = self.range(node);
+        self.span_at(self.range(node))
+    }
+
+    fn span_at(&self, range: Range<usize>) -> Span {
         self.output.span(range.clone(), range.start)
     }
 
@@ -166,7 +171,10 @@ impl<'o> Lowerer<'o> {
     }
 
     /// Two branches of an `#if` that declare one name declare one variable, of the assumed branch's type.
-    fn bind(&mut self, name: Token, local: Local) -> Pattern {
+    fn bind(&mut self, at: usize, ty: Qualified, storage: Storage) -> Pattern {
+        let name = self.tokens[at];
+        let local =
+            Local { name: Name::new_static(name.text()), span: name.span(), ty: ty.ty, storage, mutable: !ty.constant };
         let known = self.meanings.get(&name.symbol).and_then(|all| all.last());
         if let Some(&(_, Meaning::Variable(id))) = known.filter(|(depth, _)| *depth == self.scope_depth) {
             if !name.has(Flag::Alternative) {
@@ -179,43 +187,4 @@ impl<'o> Lowerer<'o> {
         self.define(name, Meaning::Variable(id));
         Pattern::Bind(id)
     }
-}
-
-/// `None` when the parser's work outgrows the text, as its error recovery can.
-fn parse_text(text: &str) -> Option<Tree> {
-    PARSER.with_borrow_mut(|parser| {
-        if parser.language().is_none() {
-            parser.set_language(&tree_sitter_cuda::LANGUAGE.into()).ok()?;
-        }
-        // The parser reports once in a hundred operations, and takes a few operations a token.
-        let mut reports_left = 200 + text.len() / 8;
-        let mut progress = |_: &_| {
-            reports_left = reports_left.saturating_sub(1);
-            if reports_left == 0 { ControlFlow::Break(()) } else { ControlFlow::Continue(()) }
-        };
-        let mut read = |at: usize, _| text.as_bytes().get(at..).unwrap_or_default();
-        let tree =
-            parser.parse_with_options(&mut read, None, Some(ParseOptions::new().progress_callback(&mut progress)));
-        parser.reset();
-        tree
-    })
-}
-
-fn first_error(mut node: Node) -> Node {
-    while let Some(child) = node.children(&mut node.walk()).find(Node::has_error) {
-        node = child;
-    }
-    node
-}
-
-fn children(node: Node) -> Vec<Node> {
-    node.named_children(&mut node.walk()).collect()
-}
-
-fn child_of_kind<'t>(node: Node<'t>, kind: &str) -> Option<Node<'t>> {
-    children(node).into_iter().find(|child| child.kind() == kind)
-}
-
-fn fields<'t>(node: Node<'t>, name: &str) -> Vec<Node<'t>> {
-    node.children_by_field_name(name, &mut node.walk()).collect()
 }

@@ -1,33 +1,31 @@
 //! Runs of statements, grouped as the preprocessor produced them.
 
+use super::Lowerer;
 use super::statement::block;
-use super::{Lowerer, children};
 use crate::cuda::preprocess::Branch;
+use crate::cuda::skim::Statement;
 use crate::cuda::token::Tokens;
 use crate::model::{Expr, ExprKind, Span};
-use std::ops::Range;
-use tree_sitter::Node;
 
 impl Lowerer<'_> {
-    pub(super) fn sequence(&mut self, nodes: &[Node]) -> Vec<Expr> {
-        let ranges: Vec<_> = nodes.iter().map(|&node| self.declaration_range(node)).collect();
-        let whole = ranges.first().zip(ranges.last()).map_or(0..0, |(first, last)| first.start..last.end);
-        self.run(nodes, &ranges, self.output.branches_from(whole))
+    pub(super) fn sequence(&mut self, all: &[Statement]) -> Vec<Expr> {
+        let whole = all.first().zip(all.last()).map_or(0..0, |(first, last)| first.tokens.start..last.tokens.end);
+        self.run(all, self.output.branches_from(whole))
     }
 
-    /// `branches` are those that may still begin at one of the nodes.
-    fn run(&mut self, nodes: &[Node], ranges: &[Range<usize>], mut branches: &[Branch]) -> Vec<Expr> {
+    /// `branches` are those that may still begin at one of the statements.
+    fn run(&mut self, all: &[Statement], mut branches: &[Branch]) -> Vec<Expr> {
         let (mut lowered, mut at) = (Vec::new(), 0);
         let mut open_group = None;
-        while let Some(range) = ranges.get(at) {
+        while let Some(Statement { tokens: range, .. }) = all.get(at) {
             branches = &branches[branches.partition_point(|branch| branch.tokens.start < range.start)..];
             let count_to =
-                |end: usize| ranges[at..].binary_search_by_key(&end, |range| range.end).ok().map(|last| last + 1);
+                |end: usize| all[at..].binary_search_by_key(&end, |one| one.tokens.end).ok().map(|last| last + 1);
             let branch = branches.first().filter(|branch| branch.tokens.start == range.start);
             if let Some((branch, count)) = branch.and_then(|branch| Some((branch, count_to(branch.tokens.end)?))) {
-                let inner = |this: &mut Self| this.run(&nodes[at..at + count], &ranges[at..at + count], &branches[1..]);
+                let inner = |this: &mut Self| this.run(&all[at..at + count], &branches[1..]);
                 let span = self.output.span(branch.tokens.clone(), range.start);
-                let body = block(span, self.nested(nodes[at], inner));
+                let body = block(span, self.nested(range.start, inner));
                 let continues = open_group.replace(branch.group) == Some(branch.group);
                 match lowered.last_mut().filter(|_| continues) {
                     Some(earlier) => add_branch(earlier, body, branch.group),
@@ -44,7 +42,7 @@ impl Lowerer<'_> {
                 (count > 1).then_some((invocation, count))
             });
             let count = several.map_or(1, |(_, count)| count);
-            let statements = nodes[at..at + count].iter().flat_map(|&node| self.with_variants(node)).collect();
+            let statements = all[at..at + count].iter().flat_map(|one| self.with_variants(one)).collect();
             match several {
                 Some((invocation, _)) => {
                     let body = block(self.output.span(invocation.tokens.clone(), range.start), statements);
@@ -58,11 +56,11 @@ impl Lowerer<'_> {
     }
 
     /// A statement, or else its variants that no statement inside it has taken.
-    fn with_variants(&mut self, node: Node) -> Vec<Expr> {
-        let mut lowered = self.statements(node);
-        for variant in self.output.variants_from(self.declaration_range(node)) {
+    pub(super) fn with_variants(&mut self, statement: &Statement) -> Vec<Expr> {
+        let mut lowered = self.statement(statement);
+        for variant in self.output.variants_from(statement.tokens.clone()) {
             if self.variants_taken.insert(variant.tokens.start) {
-                let (span, flaw) = (self.span(node), self.flaw.take());
+                let (span, flaw) = (self.span_at(statement.tokens.clone()), self.flaw.take());
                 let other = self.block_at(variant.tokens.clone());
                 self.flaw = flaw;
                 let mut either = decided(block(span, lowered), span);
@@ -71,21 +69,6 @@ impl Lowerer<'_> {
             }
         }
         lowered
-    }
-
-    /// The statements of `range`, in the current scope.
-    pub(super) fn block_at(&mut self, range: Range<usize>) -> Expr {
-        let mut snippet = self.new_snippet();
-        let is_braced = self.tokens.mark(range.start) == b'{';
-        snippet
-            .put(if is_braced { "void f ( )" } else { "void f ( ) {" }, range.start)
-            .code(self.tokens, range.clone());
-        snippet.put(if is_braced { "" } else { "}" }, range.end.saturating_sub(1));
-        let statements = self.parse(snippet, |this, root| {
-            let function = root.named_child(0).filter(|_| root.named_child_count() == 1);
-            Some(this.sequence(&children(function.and_then(|only| only.child_by_field_name("body")).unwrap_or(root))))
-        });
-        block(self.output.span(range.clone(), range.start), statements.unwrap_or_default())
     }
 }
 

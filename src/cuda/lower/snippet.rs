@@ -2,27 +2,42 @@
 //!
 //! Names and values are read back from the tokens, so the text need only have the right shape.
 
+use super::{Lowerer, Meaning};
 use crate::cuda::symbol::{Class, Symbol};
 use crate::cuda::token::{Token, Tokens};
 use crate::cuda::words;
-use rustc_hash::FxHashSet;
 use std::ops::Range;
 
 /// An initializer list of more literals than this is written as its first.
 const LONGEST_TABLE: usize = 512;
+/// How many tokens back a declaration may show that a name is a type.
+const NEARBY: usize = 512;
 
 #[derive(Default)]
 pub struct Snippet {
     pub text: String,
     /// For each byte, the token that it stands for.
     origins: Vec<u32>,
-    /// The variables that are in scope where the code stands.
-    in_scope: Vec<Symbol>,
 }
 
 impl Snippet {
-    pub fn among(in_scope: Vec<Symbol>) -> Snippet {
-        Snippet { in_scope, ..Snippet::default() }
+    /// The tokens of `parts` inside `frame`. `None` if there are none.
+    pub(super) fn new(lowerer: &Lowerer, frame: [&str; 2], parts: &[Range<usize>]) -> Option<Snippet> {
+        let mut parts = parts.iter().filter(|part| !part.is_empty()).peekable();
+        let mut snippet = Snippet { text: String::with_capacity(128), origins: Vec::with_capacity(128) };
+        let mut at = parts.peek()?.start;
+        snippet.put(frame[0], at);
+        for part in parts {
+            let tokens = lowerer.tokens.get(..part.end)?;
+            let mut writer =
+                Writer { snippet: &mut snippet, lowerer, tokens, start: part.start, double_closers: Vec::new() };
+            at = part.start;
+            while at < part.end {
+                at = writer.write(at) + 1;
+            }
+        }
+        snippet.put(frame[1], at - 1);
+        Some(snippet)
     }
 
     /// The tokens that the bytes stand for.
@@ -33,45 +48,20 @@ impl Snippet {
     }
 
     /// Appends text that stands for the token at `origin`.
-    pub fn put(&mut self, text: &str, origin: usize) -> &mut Self {
+    fn put(&mut self, text: &str, origin: usize) {
         self.text.push_str(text);
-        // Error recovery works by the line.
-        self.text.push(if matches!(text, ";" | "{" | "}") { '\n' } else { ' ' });
+        self.text.push(' ');
         self.origins.resize(self.text.len(), origin as u32);
-        self
-    }
-
-    pub fn code(&mut self, tokens: &[Token], range: Range<usize>) -> &mut Self {
-        let tokens = &tokens[..range.end.min(tokens.len())];
-        let mut writer = Writer {
-            snippet: self,
-            tokens,
-            start: range.start,
-            variables: None,
-            statement_ends: Vec::new(),
-            double_closers: Vec::new(),
-            inner_block: None,
-        };
-        let mut at = range.start;
-        while at < tokens.len() {
-            at = writer.write(at) + 1;
-        }
-        self
     }
 }
 
 struct Writer<'w> {
     snippet: &'w mut Snippet,
+    lowerer: &'w Lowerer<'w>,
     tokens: &'w [Token],
     start: usize,
-    /// The words that are used as only a variable can be.
-    variables: Option<FxHashSet<Symbol>>,
-    /// Parentheses ahead that end a macro standing for a statement.
-    statement_ends: Vec<usize>,
     /// The `>>` ahead that close template arguments.
     double_closers: Vec<usize>,
-    /// A brace that directly follows that of a block, and so begins one too.
-    inner_block: Option<usize>,
 }
 
 impl Writer<'_> {
@@ -119,6 +109,7 @@ impl Writer<'_> {
             }
             "operator" if next == "(" => self.put("x", at) + 2,
             "static_assert" | "_Static_assert" => tokens.closer(at + 1).unwrap_or(at),
+            "true" | "false" => self.put("0", at),
             _ if words::is_specifier(word) && word != "typedef" => at,
             _ if words::is_asm(word) => {
                 let open = at + 1 + tokens[at + 1..].iter().take_while(|token| token.is_word()).count();
@@ -127,8 +118,11 @@ impl Writer<'_> {
             }
             _ if next == "(" && words::is_type_keyword(word) && self.is_functional_cast(at) => self.put("x", at),
             _ if next.starts_with('"') && is_string_macro(tokens[at]) => at,
-            _ if matches!(before, "" | ";" | "{" | "}") && words::is_placeholder(tokens[at]) => self.placeholder(at),
-            _ => self.put(if word.is_ascii() { word } else { "x" }, at),
+            _ if words::is_decoration(tokens, at) => at,
+            // A name that is known to be a type leaves the parser one reading.
+            _ if is_fixed_width(word) && before != "::" && !words::is_type_keyword(before) => self.put("int", at),
+            "float" | "double" | "char" | "bool" => self.put("int", at),
+            _ => self.put(if is_keyword(word) { word } else { "x" }, at),
         }
     }
 
@@ -146,28 +140,9 @@ impl Writer<'_> {
         !words::is_reserved(before) && before != "new" && before != "operator" && !declares
     }
 
-    /// An unknown macro at the start of a statement may be a pragma, or a statement with its own semicolon.
-    fn placeholder(&mut self, at: usize) -> usize {
-        let tokens = self.tokens;
-        let next = tokens.text(at + 1);
-        let begins_other = words::begins_statement(next) || (words::is_reserved(next) && next != "const");
-        let is_declaration = tokens.word_at(at + 1) && tokens.word_at(at + 2);
-        if begins_other || is_declaration || (next == "}" && self.before(at) != "{") {
-            return at;
-        }
-        let close = (next == "(").then(|| tokens.closer(at + 1)).flatten();
-        let ends = |close: &usize| match tokens.text(close + 1) {
-            "}" => self.before(at) != "{" || !matches!(tokens.text(close + 2), ";" | "," | ")"),
-            after => after == "{" || tokens.word_at(close + 1),
-        };
-        self.statement_ends.extend(close.filter(ends));
-        self.put("x", at)
-    }
-
     fn punctuation(&mut self, at: usize) -> usize {
         let tokens = self.tokens;
         match tokens.text(at) {
-            ")" if self.statement_ends.pop_if(|close| *close == at).is_some() => self.put(") ;", at),
             // `(a) * b` could be a cast, and `a < b || c > (d)` a call of a template.
             "(" if self.is_bracketed_value(at) => {
                 self.put("( (", at);
@@ -184,10 +159,10 @@ impl Writer<'_> {
             // Among template arguments it would be split.
             ">=" => self.put("<=", at),
             "*" if self.follows_new(at) => at,
-            // Nested blocks could be nested lists, and the parser would follow both readings.
-            "{" if tokens.mark(at + 1) == b'{' && (self.inner_block == Some(at) || self.begins_block(at)) => {
-                self.inner_block = Some(at + 1);
-                self.put("{ ;", at)
+            // Statements are read by themselves.
+            "{" if let Some(close) = self.block_end(at) => {
+                self.put("{ ;", at);
+                self.put("}", close)
             }
             "{" if let Some(close) = self.table_end(at) => {
                 self.put("{", at);
@@ -195,15 +170,29 @@ impl Writer<'_> {
                 self.put("0", first);
                 self.put("}", close)
             }
+            "%" => self.put("/", at),
+            "-" => self.put("+", at),
+            "!=" => self.put("==", at),
+            "--" => self.put("++", at),
+            "-=" | "*=" | "/=" | "%=" | "|=" | "&=" | "^=" | "<<=" | ">>=" => self.put("+=", at),
             text => self.put(text, at),
         }
     }
 
-    fn begins_block(&self, open: usize) -> bool {
-        matches!(self.before(open), ";" | "}" | "else" | "do") || self.snippet.text.ends_with("f ( ) ")
+    /// The end of the braces at `open`, if they hold statements: not a list, nor the members of a class.
+    fn block_end(&self, open: usize) -> Option<usize> {
+        let head = self.tokens[self.start..open].iter().rev();
+        let mut head = head.take_while(|token| !matches!(token.mark(), b')' | b']' | b';' | b'{' | b'}' | b'='));
+        if self.before(open) == "{" || head.any(|token| words::is_class_key(token.text())) {
+            return None;
+        }
+        let close = self.tokens.closer(open)?;
+        let mut outer = words::outer_tokens(self.tokens, open + 1..close).map(|at| self.tokens.text(at));
+        let is_block = self.tokens.mark(open + 1) == b'{' && matches!(self.before(open), "]" | "mutable");
+        (is_block || outer.any(|text| text == ";" || words::begins_statement(text))).then_some(close)
     }
 
-    fn is_bracketed_value(&mut self, open: usize) -> bool {
+    fn is_bracketed_value(&self, open: usize) -> bool {
         let tokens = self.tokens;
         let before = self.before(open);
         let is_call = open > self.start && tokens.word_at(open - 1) && !words::begins_statement(before);
@@ -221,14 +210,16 @@ impl Writer<'_> {
         let is_familiar = matches!(stem, "T" | "U" | "half" | "uint" | "ulong" | "uchar" | "ushort" | "u" | "i" | "f");
         let is_conventional = word.ends_with("_t") || word.ends_with("_type") || word.starts_with("__");
         let declares = |pair: &[Token]| pair[0].symbol == self.tokens[at].symbol && pair[1].is_word();
-        let nearby = &self.tokens[self.start.max(at.saturating_sub(LONGEST_TABLE))..at];
-        words::is_type_keyword(stem)
+        let nearby = &self.tokens[at.saturating_sub(NEARBY)..at];
+        let is_alias = self.lowerer.meaning(self.tokens[at]).is_some();
+        is_alias
+            || words::is_type_keyword(stem)
             || is_conventional
             || (is_familiar && word != "i")
             || nearby.windows(2).any(declares)
     }
 
-    fn is_comparison(&mut self, at: usize) -> bool {
+    fn is_comparison(&self, at: usize) -> bool {
         let tokens = self.tokens;
         if !tokens.word_at(at - 1) || tokens.is(at - 1, Symbol::OPERATOR) {
             return false;
@@ -244,18 +235,8 @@ impl Writer<'_> {
         }
     }
 
-    fn is_variable(&mut self, at: usize) -> bool {
-        let code = &self.tokens[self.start..];
-        let variables = self.variables.get_or_insert_with(|| {
-            let named = code.windows(3).filter(|three| three[1].is_word()).filter(|three| match three[2].text() {
-                "=" => !matches!(three[0].text(), "using" | "typename" | "class"),
-                "+=" | "++" | "." | "->" => true,
-                "," | ")" | ";" => words::is_type_keyword(three[0].text()) && !words::is_reserved(three[1].text()),
-                _ => false,
-            });
-            named.map(|three| three[1].symbol).chain(self.snippet.in_scope.iter().copied()).collect()
-        });
-        variables.contains(&self.tokens[at].symbol)
+    fn is_variable(&self, at: usize) -> bool {
+        matches!(self.lowerer.meaning(self.tokens[at]), Some(Meaning::Variable(_)))
     }
 
     fn table_end(&self, open: usize) -> Option<usize> {
@@ -270,4 +251,38 @@ fn is_string_macro(token: Token) -> bool {
     token.is_word()
         && token.text().bytes().any(|byte| byte.is_ascii_uppercase() || byte == b'_')
         && token.text() != "not_eq"
+}
+
+fn is_fixed_width(word: &str) -> bool {
+    let stem = word.strip_suffix("_t").map(|stem| stem.trim_start_matches('u'));
+    matches!(stem, Some("size" | "int8" | "int16" | "int32" | "int64" | "intptr" | "ptrdiff"))
+}
+
+/// The words that shape a parse.
+fn is_keyword(word: &str) -> bool {
+    words::is_reserved(word)
+        || words::begins_statement(word)
+        || matches!(
+            word,
+            "new"
+                | "delete"
+                | "using"
+                | "namespace"
+                | "template"
+                | "operator"
+                | "alignof"
+                | "offsetof"
+                | "default"
+                | "public"
+                | "private"
+                | "protected"
+                | "and"
+                | "or"
+                | "not"
+                | "xor"
+                | "bitand"
+                | "bitor"
+                | "compl"
+                | "not_eq"
+        )
 }

@@ -1,184 +1,209 @@
 //! Statements.
 
-use super::{Lowerer, children};
+use super::Lowerer;
+use super::syntax::Node;
+use crate::cuda::skim::{Form, Statement, statements};
 use crate::cuda::token::Tokens;
-use crate::model::{Arm, Expr, ExprKind, Literal, Loop, LoopKind, Pattern, Span, Storage};
-use tree_sitter::Node;
+use crate::cuda::words;
+use crate::model::{Arm, Expr, ExprKind, Literal, Loop, LoopKind, Pattern, Span};
+use std::ops::Range;
 
 impl Lowerer<'_> {
-    /// A statement where there must be exactly one.
-    pub(super) fn statement(&mut self, node: Node) -> Expr {
-        let mut lowered = self.statements(node);
-        if lowered.len() == 1 { lowered.remove(0) } else { block(self.span(node), lowered) }
+    /// The statements of `range`, in the current scope.
+    pub(super) fn block_at(&mut self, range: Range<usize>) -> Expr {
+        let (found, faults) = statements(self.tokens, range.clone());
+        for (kind, at) in faults {
+            self.note(kind, at);
+        }
+        match &found[..] {
+            [only @ Statement { form: Form::Block(_), .. }] => self.control(only),
+            _ => block(self.span_at(range), self.sequence(&found)),
+        }
     }
 
-    pub(super) fn statement_or_nothing(&mut self, node: Option<Node>) -> Expr {
-        node.map(|node| self.statement(node)).unwrap_or_default()
+    /// A statement where there must be exactly one.
+    fn substatement(&mut self, statement: &Statement) -> Expr {
+        let mut lowered = self.scoped(|this| this.with_variants(statement));
+        if lowered.len() == 1 { lowered.remove(0) } else { block(self.span_at(statement.tokens.clone()), lowered) }
     }
 
     /// What one statement lowers to: nothing for a typedef, several for `int a, b;`.
-    pub(super) fn statements(&mut self, node: Node) -> Vec<Expr> {
-        let mut lowered = self.nested(node, |this| match node.kind() {
-            "declaration" => this.declaration(node),
-            "expression_statement" => this.exprs(node),
-            "labeled_statement" | "attributed_statement" | "else_clause" | "init_statement" => {
-                children(node).pop().map(|inner| this.statements(inner)).unwrap_or_default()
-            }
-            "type_definition" | "alias_declaration" => {
-                this.local_alias(node);
-                Vec::new()
-            }
-            "struct_specifier" | "class_specifier" | "union_specifier" => this.methods(node),
-            "using_declaration" | "namespace_alias_definition" | "enum_specifier" | "statement_identifier" => {
-                Vec::new()
-            }
-            _ => vec![this.control(node)],
+    pub(super) fn statement(&mut self, statement: &Statement) -> Vec<Expr> {
+        let range = statement.tokens.clone();
+        let mut lowered = self.nested(range.start, |this| match &statement.form {
+            Form::Simple(code) => this.simple(code.clone()),
+            Form::Case(_) => Vec::new(),
+            _ => vec![this.control(statement)],
         });
-        // A macro may or may not bring its own semicolon.
-        let range = if node.kind() == "declaration" { self.declaration_range(node) } else { self.range(node) };
-        let is_wrapper = matches!(node.kind(), "else_clause" | "init_statement") || !is_statement(node);
-        if lowered.len() == 1 && !is_wrapper {
-            let mut only = lowered.remove(0);
-            if node.kind() != "expression_statement" && self.tokens.mark(range.end - 1) == b';' {
-                only = self.expanded(range.start..range.end - 1, only);
+        if let [only] = &mut lowered[..] {
+            // A macro may or may not bring its own semicolon.
+            if !matches!(only.kind, ExprKind::Expansion(_)) && self.tokens.mark(range.end.saturating_sub(1)) == b';' {
+                *only = self.expanded(range.start..range.end - 1, std::mem::take(only));
             }
-            lowered.push(self.expanded(range, only));
+            *only = self.expanded(range, std::mem::take(only));
         }
         lowered
     }
 
-    fn control(&mut self, node: Node) -> Expr {
-        let span = self.span(node);
-        let kind = match node.kind() {
-            "compound_statement" | "ERROR" | "translation_unit" | "case_statement" => {
-                return self.scoped(|this| block(span, this.sequence(&children(node))));
+    /// An expression or a declaration.
+    fn simple(&mut self, code: Range<usize>) -> Vec<Expr> {
+        if code.is_empty() || matches!(self.tokens.text(code.start), "static_assert" | "namespace") {
+            return Vec::new();
+        }
+        let lower = |this: &mut Self, root: Node| {
+            let inside = root.children().flat_map(|whole| whole.children());
+            Some(inside.flat_map(|node| this.simple_node(node, code.start)).collect())
+        };
+        self.parse(["{", "; }"], std::slice::from_ref(&code), lower).unwrap_or_default()
+    }
+
+    fn simple_node(&mut self, node: Node, start: usize) -> Vec<Expr> {
+        match node.kind() {
+            "declaration" => self.declaration(node, start),
+            "expression_statement" => self.exprs(node),
+            "type_definition" | "alias_declaration" => {
+                self.local_alias(node);
+                Vec::new()
             }
-            "if_statement" | "while_statement" | "switch_statement" => return self.scoped(|this| this.tested(node)),
-            "for_statement" => return self.scoped(|this| this.counted_loop(node)),
-            "for_range_loop" => self.scoped(|this| this.range_loop(node)),
-            "do_statement" => self.do_loop(node),
-            "return_statement" => ExprKind::Return(node.named_child(0).map(|value| Box::new(self.expr(value)))),
-            "throw_statement" => {
-                let thrown = ExprKind::Other(self.exprs(node));
+            "struct_specifier" | "class_specifier" | "union_specifier" => self.methods(node),
+            "using_declaration" | "enum_specifier" => Vec::new(),
+            _ => vec![self.expr(node)],
+        }
+    }
+
+    fn control(&mut self, statement: &Statement) -> Expr {
+        let span = self.span_at(statement.tokens.clone());
+        let value = |this: &mut Self, code: &Range<usize>| this.expression_at(code.clone()).map(Box::new);
+        let kind = match &statement.form {
+            Form::Block(inside) => return block(span, self.scoped(|this| this.sequence(inside))),
+            Form::If { header, then, otherwise } => {
+                return self.tested(header, span, |this, condition| ExprKind::If {
+                    condition: Box::new(condition),
+                    then: Box::new(this.substatement(then)),
+                    otherwise: otherwise.as_ref().map(|otherwise| Box::new(this.substatement(otherwise))),
+                    compile_time: this.tokens.text(header.start.saturating_sub(2)) == "constexpr",
+                });
+            }
+            Form::While(header, body) => {
+                return self
+                    .tested(header, span, |this, condition| repeat(Some(condition), None, this.substatement(body)));
+            }
+            Form::Switch(header, body) => {
+                return self.tested(header, span, |this, subject| ExprKind::Match {
+                    subject: Box::new(subject),
+                    arms: this.arms(body),
+                });
+            }
+            Form::For(header, body) => return self.scoped(|this| this.for_loop(header, body, span)),
+            Form::Do(header, body) => self.do_loop(header, body),
+            // A handler runs under a condition that is not modelled.
+            Form::Catch(header, body) => self.scoped(|this| {
+                this.bind_parameters_at(header.clone());
+                let (condition, then) =
+                    (Box::new(Expr::new(span, ExprKind::default())), Box::new(this.substatement(body)));
+                ExprKind::If { condition, then, otherwise: None, compile_time: false }
+            }),
+            Form::Return(code) => ExprKind::Return(value(self, code)),
+            Form::Throw(code) => {
+                let thrown = ExprKind::Other(self.expressions_at(code.clone()));
                 ExprKind::Return(Some(Box::new(Expr::new(span, thrown))))
             }
-            "break_statement" => ExprKind::Break(None),
-            "continue_statement" => ExprKind::Continue,
-            "try_statement" => return self.attempt(node),
-            // Only a body that is broken has these, and the first is the body itself.
-            "function_definition" => return self.statement_or_nothing(node.child_by_field_name("body")),
-            _ if is_statement(node) => ExprKind::Other(self.sequence(&children(node))),
-            _ => return self.expr(node),
+            Form::Break => ExprKind::Break(None),
+            Form::Continue => ExprKind::Continue,
+            Form::Simple(_) | Form::Case(_) => ExprKind::default(),
         };
         Expr::new(span, kind)
     }
 
-    /// A statement with a condition, which may declare variables first.
-    fn tested(&mut self, node: Node) -> Expr {
-        let span = self.span(node);
-        let Some(clause) = node.child_by_field_name("condition") else { return block(span, Vec::new()) };
-        let mut before =
-            clause.child_by_field_name("initializer").map(|init| self.statements(init)).unwrap_or_default();
-        let condition = match clause.child_by_field_name("value").filter(|value| value.kind() == "declaration") {
-            Some(declaration) => {
-                before.extend(self.declaration(declaration));
-                let tested = self.locals.len().checked_sub(1).map(|last| crate::model::LocalId(last as u32));
-                Box::new(Expr::new(self.span(declaration), tested.map(ExprKind::Local).unwrap_or_default()))
-            }
-            None => self.field(clause, "value"),
-        };
-        let mut part = |name| node.child_by_field_name(name).map(|part| self.scoped(|this| this.statement(part)));
-        let kind = match node.kind() {
-            "if_statement" => ExprKind::If {
-                condition,
-                then: Box::new(part("consequence").unwrap_or_default()),
-                otherwise: part("alternative").map(Box::new),
-                compile_time: self.tokens.text(self.range(node).start + 1) == "constexpr",
-            },
-            "while_statement" => repeat(Some(*condition), None, part("body").unwrap_or_default()),
-            _ => ExprKind::Match { subject: condition, arms: self.arms(node) },
-        };
-        preceded(before, Expr::new(span, kind))
+    /// The parts of a header between the `mark`s that are in no bracket.
+    fn parts(&self, header: &Range<usize>, mark: u8) -> Vec<Range<usize>> {
+        let marks = words::outer_tokens(self.tokens, header.clone()).filter(|&at| self.tokens.mark(at) == mark);
+        let mut start = header.start;
+        marks.chain([header.end]).map(|end| std::mem::replace(&mut start, end + 1)..end).collect()
     }
 
-    fn arms(&mut self, switch: Node) -> Vec<Arm> {
-        let (mut arms, mut labels) = (Vec::new(), Vec::new());
-        let cases = switch.child_by_field_name("body").map(children).unwrap_or_default();
-        for (index, &case) in cases.iter().enumerate() {
-            let (label, mut nodes) = (case.child_by_field_name("value"), children(case));
-            if case.kind() == "case_statement" {
-                nodes.retain(|node| Some(*node) != label);
-                labels.push(label.map_or(Pattern::Any, |label| Pattern::Value(self.expr(label))));
-            } else {
-                nodes = vec![case];
-            }
-            if nodes.is_empty() && index + 1 < cases.len() {
-                continue;
-            }
-            let mut body = block(self.span(case), self.sequence(&nodes));
+    /// A statement with a condition, which may declare variables first.
+    fn tested(&mut self, header: &Range<usize>, span: Span, rest: impl FnOnce(&mut Self, Expr) -> ExprKind) -> Expr {
+        self.scoped(|this| {
+            let mut parts = this.parts(header, b';');
+            let test = parts.pop().unwrap_or_default();
+            let mut before: Vec<_> = parts.into_iter().flat_map(|init| this.simple(init)).collect();
+            let condition = match this.declared_in(&test) {
+                Some(name) => {
+                    before.extend(this.simple(test));
+                    this.expression_at(name..name + 1)
+                }
+                None => this.expression_at(test),
+            };
+            let kind = rest(this, condition.unwrap_or_else(|| Expr::new(span, ExprKind::default())));
+            preceded(before, Expr::new(span, kind))
+        })
+    }
+
+    /// The name in `if (T* name = value)`.
+    fn declared_in(&self, test: &Range<usize>) -> Option<usize> {
+        let equals = words::outer_tokens(self.tokens, test.clone()).find(|&at| self.tokens.mark(at) == b'=')?;
+        let typed = equals >= test.start + 2 && self.tokens.word_at(test.start) && self.tokens.word_at(equals - 1);
+        (typed && !matches!(self.tokens.text(equals - 2), "." | "->" | "::" | ",")).then(|| equals - 1)
+    }
+
+    fn arms(&mut self, body: &Statement) -> Vec<Arm> {
+        let inside = if let Form::Block(inside) = &body.form { inside } else { std::slice::from_ref(body) };
+        let is_case = |statement: &Statement| matches!(statement.form, Form::Case(_));
+        let arm = |run: &[Statement]| {
+            let labels = run.iter().map_while(|statement| match &statement.form {
+                Form::Case(value) => Some(self.expression_at(value.clone()).map_or(Pattern::Any, Pattern::Value)),
+                _ => None,
+            });
+            let mut labels: Vec<_> = labels.collect();
+            let span = self.span_at(run[0].tokens.start..run[run.len() - 1].tokens.end);
+            let mut body = block(span, self.sequence(&run[labels.len()..]));
             drop_final_break(&mut body);
             let pattern = match labels.len() {
                 0 => Pattern::Other,
                 1 => labels.remove(0),
-                _ => Pattern::Either(std::mem::take(&mut labels)),
+                _ => Pattern::Either(labels),
             };
-            arms.push(Arm { pattern, guard: None, body });
+            Arm { pattern, guard: None, body }
+        };
+        inside.chunk_by(|earlier, later| is_case(earlier) || !is_case(later)).map(arm).collect()
+    }
+
+    fn for_loop(&mut self, header: &Range<usize>, body: &Statement, span: Span) -> Expr {
+        let mut parts = self.parts(header, b';');
+        if let [init, condition, step] = &parts[..] {
+            let before = self.simple(init.clone());
+            let [condition, step] = [condition, step].map(|part| self.expression_at(part.clone()));
+            let always = || Expr::new(span, ExprKind::Literal(Literal::Bool(true)));
+            let condition = condition.or_else(|| step.is_some().then(always));
+            return preceded(before, Expr::new(span, repeat(condition, step, self.substatement(body))));
         }
-        arms
-    }
-
-    fn counted_loop(&mut self, node: Node) -> Expr {
-        let before = node.child_by_field_name("initializer").map(|init| self.statements(init)).unwrap_or_default();
-        let [condition, step] = ["condition", "update"].map(|name| Some(self.expr(node.child_by_field_name(name)?)));
-        let span = self.span(node);
-        let always = || Expr::new(span, ExprKind::Literal(Literal::Bool(true)));
-        let condition = condition.or_else(|| step.is_some().then(always));
-        let body = self.scoped(|this| this.statement_or_nothing(node.child_by_field_name("body")));
-        preceded(before, Expr::new(span, repeat(condition, step, body)))
-    }
-
-    fn range_loop(&mut self, node: Node) -> ExprKind {
-        let (over, base) = (*self.field(node, "right"), self.specified(node));
-        let declared = self.declarator(base, node.child_by_field_name("declarator"));
-        let pattern = declared.name.map_or(Pattern::Any, |name| self.variable(name, declared.ty, Storage::Plain));
-        let body = self.statement_or_nothing(node.child_by_field_name("body"));
-        ExprKind::Loop(Box::new(Loop { kind: LoopKind::Each { pattern, over }, body }))
+        let last = parts.pop().unwrap_or_default();
+        let before = parts.into_iter().flat_map(|init| self.simple(init)).collect();
+        let variable = self.parts(&last, b':').swap_remove(0);
+        let over =
+            self.expression_at(variable.end + 1..last.end).unwrap_or_else(|| Expr::new(span, ExprKind::default()));
+        let pattern = match self.simple(variable).pop().map(|declared| declared.kind) {
+            Some(ExprKind::Let(declaration)) => declaration.pattern,
+            _ => Pattern::Any,
+        };
+        let each = Loop { kind: LoopKind::Each { pattern, over }, body: self.substatement(body) };
+        preceded(before, Expr::new(span, ExprKind::Loop(Box::new(each))))
     }
 
     /// `do { .. } while (0)` is no loop, unless something breaks out of it.
-    fn do_loop(&mut self, node: Node) -> ExprKind {
-        let body = self.statement_or_nothing(node.child_by_field_name("body"));
-        let condition = *self.field(node, "condition");
-        if !matches!(condition.kind, ExprKind::Literal(Literal::Int(0, _) | Literal::Bool(false))) {
-            return repeat(Some(condition), None, body);
+    fn do_loop(&mut self, header: &Range<usize>, body: &Statement) -> ExprKind {
+        let body = self.substatement(body);
+        match self.expression_at(header.clone()) {
+            Some(Expr { kind: ExprKind::Literal(Literal::Int(0, _) | Literal::Bool(false)), span }) => {
+                if !leaves_loop(&body) {
+                    return body.kind;
+                }
+                repeat(None, None, block(body.span, vec![body, Expr::new(span, ExprKind::Break(None))]))
+            }
+            condition => repeat(condition, None, body),
         }
-        if !leaves_loop(&body) {
-            return body.kind;
-        }
-        repeat(None, None, block(body.span, vec![body, Expr::new(condition.span, ExprKind::Break(None))]))
     }
-
-    /// A handler runs under a condition that is not modelled.
-    fn attempt(&mut self, node: Node) -> Expr {
-        let mut parts = vec![self.statement_or_nothing(node.child_by_field_name("body"))];
-        for handler in children(node).into_iter().filter(|child| child.kind() == "catch_clause") {
-            let span = self.span(handler);
-            let body = self.scoped(|this| {
-                handler.child_by_field_name("parameters").map(|list| this.bind_parameters(list));
-                this.statement_or_nothing(handler.child_by_field_name("body"))
-            });
-            let condition = Box::new(Expr::new(span, ExprKind::default()));
-            parts.push(Expr::new(
-                span,
-                ExprKind::If { condition, then: Box::new(body), otherwise: None, compile_time: false },
-            ));
-        }
-        block(self.span(node), parts)
-    }
-}
-
-fn is_statement(node: Node) -> bool {
-    node.kind().ends_with("_statement") || matches!(node.kind(), "declaration" | "for_range_loop")
 }
 
 pub fn block(span: Span, statements: Vec<Expr>) -> Expr {

@@ -1,10 +1,10 @@
 //! Types, paths and declarators.
 
-use super::{Lowerer, Meaning, child_of_kind, children};
+use super::syntax::Node;
+use super::{Lowerer, Meaning};
 use crate::cuda::words;
 use crate::model::{Path, Type};
 use std::sync::Arc;
-use tree_sitter::Node;
 
 /// A type, and whether it is `const` itself.
 #[derive(Clone, Default)]
@@ -27,21 +27,21 @@ pub struct Declared<'t> {
 impl Lowerer<'_> {
     /// The type that the specifiers of a declaration or a type descriptor name.
     pub(super) fn specified(&mut self, node: Node) -> Qualified {
-        let specifier = node.child_by_field_name("type");
-        let ty = specifier.map(|specifier| self.nested(specifier, |this| this.specifier(specifier)));
+        let specifier = node.field("type");
+        let ty = specifier.map(|specifier| self.nested(self.range(specifier).start, |this| this.specifier(specifier)));
         let constant = self.is_const(node) || specifier.is_some_and(|specifier| self.is_const(specifier));
         Qualified { ty: ty.unwrap_or_default(), constant }
     }
 
     fn is_const(&self, node: Node) -> bool {
         let is_const = |child: &Node| matches!(self.first_token(*child).text(), "const" | "constexpr");
-        children(node).iter().any(|child| child.kind() == "type_qualifier" && is_const(child))
+        node.children().any(|child| child.kind() == "type_qualifier" && is_const(&child))
     }
 
     /// The whole type of a type descriptor or a parameter.
     pub(super) fn described(&mut self, node: Node) -> Type {
         let base = self.specified(node);
-        self.declarator(base, node.child_by_field_name("declarator")).ty.ty
+        self.declarator(base, node.field("declarator")).ty.ty
     }
 
     pub(super) fn specifier(&mut self, node: Node) -> Type {
@@ -59,7 +59,7 @@ impl Lowerer<'_> {
             }
             "qualified_identifier" | "template_type" => Type::Named(self.path(node)),
             "struct_specifier" | "class_specifier" | "union_specifier" | "enum_specifier" => {
-                node.child_by_field_name("name").map_or(Type::Unknown, |name| Type::Named(self.path(name)))
+                node.field("name").map_or(Type::Unknown, |name| Type::Named(self.path(name)))
             }
             _ => Type::Unknown,
         }
@@ -71,14 +71,15 @@ impl Lowerer<'_> {
         while let Some(node) = pending.pop() {
             match node.kind() {
                 "qualified_identifier" => {
-                    pending.extend(["name", "scope"].map(|f| node.child_by_field_name(f)).into_iter().flatten())
+                    pending.extend(["name", "scope"].map(|f| node.field(f)).into_iter().flatten())
                 }
-                "dependent_name" => pending.extend(node.named_child(0)),
+                "dependent_name" => pending.extend(node.first_child()),
                 "template_type" | "template_function" | "template_method" => {
-                    pending.extend(node.child_by_field_name("name"));
-                    let args = node.child_by_field_name("arguments").map(children).unwrap_or_default();
-                    path.args =
-                        args.into_iter().map(|arg| self.nested(arg, |this| this.template_argument(arg))).collect();
+                    pending.extend(node.field("name"));
+                    let args = node.field("arguments").into_iter().flat_map(Node::children);
+                    path.args = args
+                        .map(|arg| self.nested(self.range(arg).start, |this| this.template_argument(arg)))
+                        .collect();
                 }
                 "operator_name" | "destructor_name" => {
                     path.segments.push(self.tokens[self.range(node)].iter().map(|token| token.text()).collect());
@@ -104,8 +105,8 @@ impl Lowerer<'_> {
         let mut found = Declared { ty: base, ..Declared::default() };
         while let Some(node) = next {
             let Qualified { ty, constant } = std::mem::take(&mut found.ty);
-            next = node.child_by_field_name("declarator");
-            let inner = || children(node).into_iter().rfind(|child| !child.kind().contains("attribute"));
+            next = node.field("declarator");
+            let inner = || node.children().filter(|child| !child.kind().contains("attribute")).last();
             found.ty = match node.kind().trim_start_matches("abstract_") {
                 "pointer_declarator" | "pointer_type_declarator" => {
                     let is_function = matches!(ty, Type::Function) && found.arguments.take().is_some();
@@ -117,19 +118,19 @@ impl Lowerer<'_> {
                     Qualified { ty: Type::Reference { to: Box::new(ty), constant }, constant }
                 }
                 "array_declarator" => {
-                    let length = node.child_by_field_name("size").map(|size| Arc::new(self.expr(size)));
+                    let length = node.field("size").map(|size| Arc::new(self.expr(size)));
                     Qualified { ty: Type::Array { element: Box::new(ty), length }, constant }
                 }
                 "function_declarator" => {
-                    found.arguments = node.child_by_field_name("parameters");
+                    found.arguments = node.field("parameters");
                     let is_plain = next.is_some_and(|name| name.kind() == "identifier");
                     Qualified { ty: if is_plain { ty } else { Type::Function }, constant }
                 }
                 kind => {
                     match kind {
-                        "init_declarator" => found.value = node.child_by_field_name("value"),
+                        "init_declarator" => found.value = node.field("value"),
                         "parenthesized_declarator" | "attributed_declarator" => next = inner(),
-                        "variadic_declarator" => found.name = child_of_kind(node, "identifier"),
+                        "variadic_declarator" => found.name = node.child_of_kind("identifier"),
                         _ => found.name = Some(node),
                     }
                     Qualified { ty, constant }

@@ -169,6 +169,7 @@ impl Run<'_> {
     fn keep_what_fits(&mut self, start: Mark, doubt: Doubt) {
         if start.held > 0 {
             self.held.truncate(fitting_end(&self.held, start.held));
+            self.held.iter_mut().skip(start.held).for_each(|token| token.set(Flag::Alternative, true));
             self.held_depth = start.held_depth;
             return;
         }

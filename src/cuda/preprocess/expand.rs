@@ -68,6 +68,7 @@ impl<'a> Expander<'a> {
     pub fn expand(&mut self, input: &[Token], macros: &Macros, last: bool) -> Option<usize> {
         self.budget += ALLOWANCE * input.len();
         let mut tokens = std::mem::take(&mut self.output.tokens);
+        tokens.reserve(input.len());
         let (mut at, mut unclosed) = (0, None);
         while at < input.len() {
             let plain = input[at..].iter().take_while(|token| !self.is_special(**token, macros)).count();
@@ -113,7 +114,8 @@ impl<'a> Expander<'a> {
 
     /// Expands what the first token begins, and says how many tokens that took.
     fn invocation(&mut self, input: &[Token], macros: &Macros, out: &mut Vec<Token>) -> Result<usize, Stop> {
-        let mut frames = vec![Frame { tokens: Cow::Borrowed(input), at: 0, record: None, invocation: None }];
+        let mut frames = Vec::with_capacity(4);
+        frames.push(Frame { tokens: Cow::Borrowed(input), at: 0, record: None, invocation: None });
         while let Some(mut token) = self.next(&mut frames, out.len()) {
             match self.binding(&mut token, macros) {
                 Some((binding, definition)) => self.replace(token, binding, definition, &mut frames, macros, out)?,

@@ -54,7 +54,7 @@ impl Script {
     pub fn new(file: FileId, file_text: &str, text: &str, offsets: Option<&[u32]>) -> Script {
         let mut lexer = Lexer::new(text, file, offsets);
         let mut reader = Reader::default();
-        reader.script.code.reserve(text.len() / 4);
+        reader.script.code.reserve(text.len() / 3);
         loop {
             let start = reader.script.code.len();
             if !lexer.line(&mut reader.script.code) {

@@ -14,7 +14,7 @@ type Expand<'e> = &'e mut dyn FnMut(&[Token]) -> Option<Vec<Token>>;
 /// `None` if the result outgrows `room`, or if `expand` gives up on an argument.
 pub fn substitute(definition: &Macro, arguments: &[Vec<Token>], room: usize, expand: Expand) -> Option<Vec<Token>> {
     let expanded = vec![None; definition.params.as_ref().map_or(0, Vec::len)];
-    let out = Vec::with_capacity(definition.body.len());
+    let out = Vec::with_capacity(definition.body.len() + arguments.iter().map(Vec::len).sum::<usize>());
     let mut substitution = Substitution { definition, arguments, expanded, expand, room, out };
     substitution.run(&definition.body)?;
     Some(substitution.out)

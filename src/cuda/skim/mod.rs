@@ -4,9 +4,11 @@ mod brackets;
 mod data;
 mod function;
 mod shape;
+mod statements;
 
 pub use brackets::Brackets;
 pub use shape::*;
+pub use statements::{Form, Statement, statements};
 
 use super::preprocess::Output;
 use super::symbol::Symbol;

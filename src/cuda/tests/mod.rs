@@ -1,5 +1,6 @@
 //! Drives the whole front end on small projects held in memory.
 
+mod against_cpp;
 mod items;
 mod limits;
 mod lowering;

@@ -1,0 +1,223 @@
+//! Splits a body into statements, so that each is parsed, and can fail, by itself.
+
+use crate::cuda::token::{Token, Tokens};
+use crate::cuda::words;
+use crate::model::{FlawKind, MAX_NESTING};
+use std::ops::Range;
+
+/// After this many faults the rest of a body is given up, since each may cost a scan of it.
+const MOST_FAULTS: usize = 100;
+
+pub struct Statement {
+    pub tokens: Range<usize>,
+    pub form: Form,
+}
+
+/// A header is what stands between a statement's parentheses.
+pub enum Form {
+    /// An expression or a declaration, without its semicolon. It may be empty.
+    Simple(Range<usize>),
+    Block(Vec<Statement>),
+    If {
+        header: Range<usize>,
+        then: Box<Statement>,
+        otherwise: Option<Box<Statement>>,
+    },
+    While(Range<usize>, Box<Statement>),
+    For(Range<usize>, Box<Statement>),
+    Switch(Range<usize>, Box<Statement>),
+    Do(Range<usize>, Box<Statement>),
+    Catch(Range<usize>, Box<Statement>),
+    /// The value of a `case`, or nothing for `default`.
+    Case(Range<usize>),
+    Return(Range<usize>),
+    Throw(Range<usize>),
+    Break,
+    Continue,
+}
+
+/// The statements of `range`, and the tokens at which it is faulty.
+pub fn statements(tokens: &[Token], range: Range<usize>) -> (Vec<Statement>, Vec<(FlawKind, usize)>) {
+    let mut reader = Reader { tokens: &tokens[..range.end], at: range.start, depth: 0, faults: Vec::new() };
+    let mut found = reader.list();
+    while reader.at < range.end {
+        reader.fault(FlawKind::Syntax);
+        reader.at += 1;
+        found.extend(reader.list());
+    }
+    (found, reader.faults)
+}
+
+struct Reader<'t> {
+    tokens: &'t [Token],
+    at: usize,
+    depth: usize,
+    faults: Vec<(FlawKind, usize)>,
+}
+
+impl Reader<'_> {
+    fn fault(&mut self, kind: FlawKind) {
+        self.faults.push((kind, self.at.min(self.tokens.len() - 1)));
+        if kind == FlawKind::Nesting || self.faults.len() > MOST_FAULTS {
+            self.at = self.tokens.len();
+        }
+    }
+
+    fn eat(&mut self, text: &str) -> bool {
+        let found = self.tokens.text(self.at) == text;
+        self.at += usize::from(found);
+        found
+    }
+
+    fn expect(&mut self, text: &str) {
+        if !self.eat(text) {
+            self.fault(FlawKind::Syntax);
+        }
+    }
+
+    fn list(&mut self) -> Vec<Statement> {
+        let mut found = Vec::new();
+        while self.at < self.tokens.len() && self.tokens.mark(self.at) != b'}' {
+            found.push(self.statement());
+        }
+        found
+    }
+
+    fn statement(&mut self) -> Statement {
+        let start = self.at;
+        self.depth += 1;
+        if self.depth > 2 * MAX_NESTING {
+            self.fault(FlawKind::Nesting);
+        }
+        self.skip_decorations();
+        let form = self.form();
+        self.depth -= 1;
+        Statement { tokens: start..self.at, form }
+    }
+
+    /// Labels, attributes, `try`, and macros from missing headers that stand for pragmas.
+    fn skip_decorations(&mut self) {
+        while let Some(&token) = self.tokens.get(self.at) {
+            let next = self.tokens.text(self.at + 1);
+            let is_pragma = || matches!(next, "{" | "}") || words::begins_statement(next);
+            self.at += match token.text() {
+                "try" => 1,
+                "[" => match words::attribute_end(self.tokens, self.at) {
+                    Some(end) => end + 1 - self.at,
+                    None => return,
+                },
+                word if next == ":" && token.is_word() && word != "default" => 2,
+                _ if is_pragma() && words::is_placeholder(token) => 1,
+                _ => return,
+            };
+        }
+    }
+
+    fn form(&mut self) -> Form {
+        let keyword = self.tokens.text(self.at);
+        if matches!(keyword, "" | "}") {
+            return Form::Simple(self.at..self.at);
+        }
+        self.at += 1;
+        match keyword {
+            "{" => {
+                let inside = self.list();
+                self.expect("}");
+                Form::Block(inside)
+            }
+            "if" => {
+                self.eat("constexpr");
+                let (header, then) = self.headed();
+                Form::If { header, then, otherwise: self.eat("else").then(|| Box::new(self.statement())) }
+            }
+            "while" | "for" | "switch" | "catch" => {
+                let (header, body) = self.headed();
+                match keyword {
+                    "while" => Form::While(header, body),
+                    "for" => Form::For(header, body),
+                    "switch" => Form::Switch(header, body),
+                    _ => Form::Catch(header, body),
+                }
+            }
+            "do" => {
+                let body = Box::new(self.statement());
+                self.expect("while");
+                let header = self.header();
+                self.expect(";");
+                Form::Do(header, body)
+            }
+            "case" | "default" => {
+                let rest = words::outer_tokens(self.tokens, self.at..self.tokens.len());
+                let end = rest.into_iter().find(|&at| matches!(self.tokens.mark(at), b':' | b';' | b'}'));
+                let value = self.at..end.unwrap_or(self.tokens.len());
+                self.at = value.end;
+                self.expect(":");
+                Form::Case(value)
+            }
+            // An `#if` may have kept one that no `if` of its own comes before.
+            "else" => self.statement().form,
+            "return" => Form::Return(self.simple()),
+            "throw" => Form::Throw(self.simple()),
+            "break" | "continue" | "goto" => {
+                let end = self.simple().end;
+                match keyword {
+                    "break" => Form::Break,
+                    "continue" => Form::Continue,
+                    _ => Form::Simple(end..end),
+                }
+            }
+            _ => {
+                self.at -= 1;
+                Form::Simple(self.macro_statement().unwrap_or_else(|| self.simple()))
+            }
+        }
+    }
+
+    fn headed(&mut self) -> (Range<usize>, Box<Statement>) {
+        (self.header(), Box::new(self.statement()))
+    }
+
+    fn header(&mut self) -> Range<usize> {
+        let open = self.at;
+        let close = (self.tokens.mark(open) == b'(').then(|| self.tokens.closer(open)).flatten();
+        let Some(close) = close.filter(|&close| self.tokens.mark(close) == b')') else {
+            let rest = self.tokens[open..].iter().take_while(|token| !matches!(token.mark(), b'{' | b'}' | b';'));
+            self.at += rest.count();
+            self.fault(FlawKind::Syntax);
+            return open..open;
+        };
+        self.at = close + 1;
+        open + 1..close
+    }
+
+    /// `MACRO(...)` from a missing header, which brings its own semicolon or heads a block.
+    fn macro_statement(&mut self) -> Option<Range<usize>> {
+        let start = self.at;
+        let is_call = self.tokens.mark(start + 1) == b'(' && words::is_placeholder(self.tokens[start]);
+        let end = is_call.then(|| self.tokens.closer(start + 1))?? + 1;
+        (self.tokens.word_at(end) || matches!(self.tokens.text(end), "{" | "}" | "")).then(|| {
+            self.at = end;
+            start..end
+        })
+    }
+
+    /// Up to the semicolon, or to where one is plainly missing.
+    fn simple(&mut self) -> Range<usize> {
+        let (start, mut braces) = (self.at, 0usize);
+        while let Some(token) = self.tokens.get(self.at) {
+            match token.mark() {
+                b'{' => braces += 1,
+                b';' | b'}' if braces == 0 => break,
+                b'}' => braces -= 1,
+                _ if braces == 0 && self.at > start && token.is_word() && words::begins_statement(token.text()) => {
+                    break;
+                }
+                _ => {}
+            }
+            self.at += 1;
+        }
+        let code = start..self.at;
+        self.expect(";");
+        code
+    }
+}
