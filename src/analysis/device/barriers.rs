@@ -1,7 +1,6 @@
 //! Block barriers that some threads skip on their way to more work.
 
-use super::code::Cues;
-use super::flow::{BARRIERS, CALL_DEPTH, Event, EventKind, Flow, Guard, GuardKind};
+use super::flow::{Event, EventKind, Flow, Guard, GuardKind};
 use crate::analysis::Analysis;
 use crate::model::*;
 use rustc_hash::FxHashSet;
@@ -23,16 +22,11 @@ pub struct Divergence<'p> {
 
 impl<'p> Analysis<'p> {
     pub fn divergent_barriers(&self) -> Vec<Divergence<'p>> {
-        let cues =
-            Cues::of(BARRIERS.into_iter().chain(["sync", "asm"])).through_calls(self.device_functions(), CALL_DEPTH);
-        self.search_device_code(
-            |_, function| cues.seen_in(function),
-            |code| {
-                let mut found = Vec::new();
-                search(&self.flow(code), &code.item.name, &mut FxHashSet::default(), &mut found);
-                found
-            },
-        )
+        self.search_block_flows(|code, flow| {
+            let mut found = Vec::new();
+            search(flow, &code.item.name, &mut FxHashSet::default(), &mut found);
+            found
+        })
     }
 }
 

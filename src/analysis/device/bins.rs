@@ -1,7 +1,6 @@
 //! Plain increments of shared memory at an index that threads may share.
 
-use super::code::Cues;
-use super::flow::{CALL_DEPTH, EventKind, Term, Update};
+use super::flow::{EventKind, Term, Update};
 use crate::analysis::Analysis;
 use crate::model::*;
 
@@ -15,34 +14,27 @@ pub struct ContendedBin<'p> {
 
 impl<'p> Analysis<'p> {
     pub fn contended_bins(&self) -> Vec<ContendedBin<'p>> {
-        // Shared memory that is declared outside a function shows nothing in the bodies that use it.
-        let barriers = super::flow::BARRIERS.into_iter().chain(["__shared__", "sync"]);
-        let cues = Cues::of(barriers).through_calls(self.device_functions(), CALL_DEPTH);
-        self.search_device_code(
-            |_, function| cues.seen_in(function),
-            |code| {
-                let flow = self.flow(code);
-                let mut found = Vec::new();
-                // A kernel that never asks for a thread's index is launched with one.
-                if !flow.uses_threads {
-                    return found;
+        self.search_block_flows(|code, flow| {
+            let mut found = Vec::new();
+            // A kernel that never asks for a thread's index is launched with one.
+            if !flow.uses_threads {
+                return found;
+            }
+            flow.visit(&mut |event, context| {
+                if let EventKind::Store(store) = &event.kind
+                    && store.update == Update::Increment
+                    && store.address.space.is_shared()
+                    && store.address.loaded
+                    && store.address.term <= Term::Warp
+                    && !context.single
+                    && (store.address.varies || code.function.role == Role::Kernel)
+                {
+                    let per_warp = store.address.term == Term::Warp;
+                    let function = &code.item.name;
+                    found.push(ContendedBin { statement: event.span, bin: store.target, per_warp, function });
                 }
-                flow.visit(&mut |event, context| {
-                    if let EventKind::Store(store) = &event.kind
-                        && store.update == Update::Increment
-                        && store.address.space.is_shared()
-                        && store.address.loaded
-                        && store.address.term <= Term::Warp
-                        && !context.single
-                        && (store.address.varies || code.function.role == Role::Kernel)
-                    {
-                        let per_warp = store.address.term == Term::Warp;
-                        let function = &code.item.name;
-                        found.push(ContendedBin { statement: event.span, bin: store.target, per_warp, function });
-                    }
-                });
-                found
-            },
-        )
+            });
+            found
+        })
     }
 }

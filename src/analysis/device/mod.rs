@@ -20,18 +20,22 @@ mod typing;
 pub use atomics::AtomicAdd;
 pub use barriers::Divergence;
 pub use bins::ContendedBin;
-pub use code::{Code, Cues, called_path};
+pub use code::{Code, called_path};
 pub use effects::{Effects, ParamEffects, Slot, Statistic};
 pub use promotion::Promotion;
 pub use services::{HostCode, Service, ServiceUse};
 
 use super::memo::Memo;
-use crate::model::{FileId, ItemId};
+use crate::model::{FileId, ItemId, UnitId};
+use code::Cues;
+use rustc_hash::FxHashSet;
 use std::sync::{Arc, OnceLock};
 
 #[derive(Default)]
 pub struct Cache {
     rust_code: OnceLock<Vec<ItemId>>,
+    block_cues: OnceLock<Cues>,
+    repeats: Memo<UnitId, Arc<FxHashSet<ItemId>>>,
     silences: OnceLock<silence::Silences>,
     declares_atomics: Memo<FileId, bool>,
     flows: Memo<flow::Key, Arc<flow::Flow>>,

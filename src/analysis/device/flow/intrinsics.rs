@@ -19,6 +19,9 @@ pub const BARRIERS: [&str; 8] = [
     "sync_threads_count",
 ];
 
+/// With a thread count, these would be for a part of the block.
+pub const PTX_BARRIERS: [&str; 2] = ["bar.sync 0", "barrier.sync 0"];
+
 impl<'p> Interpreter<'_, 'p> {
     /// `threadIdx.x` and its kind.
     pub fn builtin(&mut self, base: &Expr, axis: &str) -> Option<Value> {
@@ -163,10 +166,7 @@ impl<'p> Interpreter<'_, 'p> {
             self.escape(expr.span, value);
             all = all.join(value.derived());
         }
-        // A barrier with a thread count is for a part of the block.
-        let is_barrier =
-            |line: &str| matches!(line.split_whitespace().collect::<Vec<_>>()[..], ["bar.sync" | "barrier.sync", "0"]);
-        if template.split(';').any(is_barrier) {
+        if template.split(';').any(|instruction| PTX_BARRIERS.contains(&instruction.trim())) {
             self.barrier(expr.span);
         }
         let value = if template.contains("%laneid") || template.contains("%tid.x") {

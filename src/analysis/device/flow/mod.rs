@@ -6,10 +6,10 @@ mod calls;
 mod control;
 mod intrinsics;
 mod memory;
+mod search;
 mod value;
 mod visit;
 
-pub use intrinsics::BARRIERS;
 pub use value::{Number, Params, Space, Term, Value};
 pub use visit::Context;
 
@@ -21,7 +21,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// How many calls deep a flow goes.
-pub const CALL_DEPTH: u8 = 6;
+const CALL_DEPTH: u8 = 6;
 /// A body is run again until its loops carry nothing new, but no more often than this.
 const PASSES: usize = 3;
 
@@ -167,9 +167,9 @@ struct Interpreter<'a, 'p> {
 
 impl<'p> Analysis<'p> {
     /// The flow of `code` for any caller: a kernel's arguments are uniform, and any other's unknown.
-    pub(super) fn flow(&self, code: Code<'p>) -> Arc<Flow> {
+    pub(super) fn flow(&self, code: Code<'p>) -> Flow {
         if code.is_lambda() {
-            return Arc::new(self.run(code, &[], CALL_DEPTH));
+            return self.run(code, &[], CALL_DEPTH);
         }
         let params = code.function.signature.get().params.iter().enumerate();
         let args = params.map(|(index, param)| {
@@ -183,7 +183,7 @@ impl<'p> Analysis<'p> {
             };
             if code.function.role == Role::Kernel { value } else { Value { term: Term::Thread, ..value } }
         });
-        Arc::new(self.run(code, &args.collect::<Vec<_>>(), CALL_DEPTH))
+        self.run(code, &args.collect::<Vec<_>>(), CALL_DEPTH)
     }
 
     pub(super) fn is_buffer(&self, ty: &Type, code: Code) -> bool {
