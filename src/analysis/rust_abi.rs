@@ -21,12 +21,19 @@ impl Analysis<'_> {
             Ty::Sequence(element, Some(length)) => Abi::Array(self.nested_abi(element, open).into(), (*length).into()),
             Ty::Named(named) => match named.definition {
                 Some(id) => self.defined_abi(id, named, open).unwrap_or_default(),
-                None if self.apis.is_buffer_type(&named.name) => Abi::pointer_to(self.nested_abi(&ty.element(), open)),
+                None if self.passes_as_pointer(&named.name, !open.is_empty()) => {
+                    Abi::pointer_to(self.nested_abi(&ty.element(), open))
+                }
                 None if is_handle(&named.name) => Abi::pointer_to(Abi::Unknown),
                 None => Abi::Unknown,
             },
             _ => Abi::Unknown,
         }
+    }
+
+    /// A buffer that is a field is stored whole, with its length and its owner.
+    fn passes_as_pointer(&self, name: &str, is_field: bool) -> bool {
+        matches!(name, "DevicePointer" | "UnifiedPointer") || !is_field && self.apis.is_buffer_type(name)
     }
 
     fn defined_abi(&self, id: ItemId, named: &Named, open: &mut Vec<ItemId>) -> Option<Abi> {

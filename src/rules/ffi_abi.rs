@@ -1,4 +1,6 @@
 use super::prelude::*;
+use crate::analysis::boundary::compare::{compare, rust_spelling};
+use crate::analysis::boundary::ffi::{Disagreement, Fault, Side};
 
 pub const RULE: Rule = rule! {
     code: "FX201",
@@ -9,6 +11,128 @@ pub const RULE: Rule = rule! {
     summary: "An `extern \"C\"` declaration that does not match its C side",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let sources = &analysis.project.sources;
+    let violations = |found: Disagreement| {
+        let violation = |fault: &Fault| match fault {
+            Fault::Count => count(&found, sources),
+            Fault::Order(positions) => order(&found, positions, sources),
+            Fault::Type(index, mismatch) => parameter(&found, *index, mismatch.consequence(), sources).severity(mismatch.severity()),
+            Fault::Result => result(&found, sources),
+            Fault::IgnoredResult => result(&found, sources).severity(Severity::Low),
+        };
+        found.faults.iter().map(|fault| violation(fault).symbol(found.symbol.clone())).collect::<Vec<_>>()
+    };
+    analysis.ffi_disagreements().into_iter().flat_map(violations).collect()
+}
+
+fn count(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources) -> Violation {
+    let (given, wanted, place) = (rust.params.len(), c.params.len(), sources.locate(c.item.name_span));
+    let plural = if given == 1 { "" } else { "s" };
+    let what = format!("`{symbol}` is declared with {given} parameter{plural}, but {place} has {wanted}.");
+    let (fix, severity) = if given < wanted {
+        let missing = unmatched(c, rust);
+        let after = missing.first().and_then(|first| rust.signature.params.get(first.checked_sub(1)?));
+        let position = match missing.windows(2).all(|pair| pair[0] + 1 == pair[1]) {
+            true => after.map_or("first".into(), |param| format!("after `{}`", param.name)),
+            false => "where C has them".into(),
+        };
+        let params = quoted(missing.iter().map(|&index| format!("{}: {}", label(c, index), rust_type(c, index))));
+        (format!("Add {params} {position}, here and in each call."), Severity::Blocker)
+    } else {
+        let extra = quoted(unmatched(rust, c).into_iter().map(|index| label(rust, index)));
+        (format!("Remove {extra}, here and from each call."), Severity::High)
+    };
+    Violation::new(written_name(rust, sources), what, fix).severity(severity).related(c.item.name_span, "the C side")
+}
+
+fn order(Disagreement { symbol, rust, c, .. }: &Disagreement, positions: &[usize], sources: &Sources) -> Violation {
+    let names = |side: &Side| positions.iter().map(|&index| label(side, index)).collect::<Vec<_>>().join(", ");
+    let (ours, theirs) = (&rust.signature.params[positions[0]], &c.signature.params[positions[0]]);
+    let (written, wanted, place) = (names(rust), names(c), sources.locate(theirs.span));
+    let mismatches = positions.iter().filter_map(|&index| compare(&rust.params[index], &c.params[index]));
+    let severity = mismatches.map(|mismatch| mismatch.severity()).fold(Severity::High, Severity::max);
+    let what = format!("`{symbol}` is declared with `{written}` in that order, but {place} has `{wanted}`.");
+    Violation::new(ours.span, what, format!("Put them in the order `{wanted}`, here and in each call."))
+        .severity(severity)
+        .related(theirs.span, "the C side's order")
+}
+
+fn parameter(found: &Disagreement, index: usize, consequence: &str, sources: &Sources) -> Violation {
+    let Disagreement { symbol, rust, c, .. } = found;
+    let (ours, theirs, name) = (&rust.signature.params[index], &c.signature.params[index], label(rust, index));
+    let (place, wanted) = (sources.locate(theirs.span), rust_type(c, index));
+    let declared = format!("{} {}", theirs.spelling, theirs.name);
+    let what = format!(
+        "Parameter {} of `{symbol}` is `{name}: {}`, but {place} declares `{}`{}, so {consequence}.",
+        index + 1,
+        ours.spelling,
+        declared.trim_end(),
+        if matches!(theirs.ty, Type::Named(_)) { format!(", which is `{wanted}`") } else { String::new() },
+    );
+    Violation::new(ours.span, what, format!("Declare it as `{name}: {wanted}`.")).related(theirs.span, "the C parameter")
+}
+
+fn result(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources) -> Violation {
+    let (place, wanted) = (sources.locate(c.result_span()), rust_spelling(&c.result));
+    let (declared, span) = match rust.signature.result_span {
+        Some(span) => (format!("to return `{}`", sources.excerpt(span)), span),
+        None => ("without a result".into(), written_name(rust, sources)),
+    };
+    let (returned, fix) = match (&rust.result, &c.result) {
+        (_, Abi::Void) => {
+            ("nothing, so its callers read garbage".into(), format!("Remove the return type, or make the C `{symbol}` return one."))
+        }
+        (Abi::Void, _) => (format!("`{wanted}`"), format!("Add `-> {wanted}`, and use the result.")),
+        _ => (format!("`{wanted}`"), format!("Declare it as `-> {wanted}`.")),
+    };
+    Violation::new(span, format!("`{symbol}` is declared {declared}, but {place} returns {returned}."), fix)
+        .related(c.result_span(), "the C result")
+}
+
+/// The parameters of `longer` that `shorter` lacks: those that are left when names, or else types, are paired in order.
+fn unmatched(longer: &Side, shorter: &Side) -> Vec<usize> {
+    let names = |side: &Side| (0..side.params.len()).map(|index| side.plain_name(index)).collect::<Vec<_>>();
+    let (ours, theirs) = (names(longer), names(shorter));
+    let mut left = Vec::new();
+    for (index, name) in ours.iter().enumerate() {
+        let other = index - left.len();
+        let pairs = theirs.get(other).is_some_and(|its| {
+            let is_named_later = !its.is_empty() && ours[index + 1..].contains(its);
+            its == name || !is_named_later && compare(&shorter.params[other], &longer.params[index]).is_none()
+        });
+        if !pairs && left.len() < ours.len() - theirs.len() {
+            left.push(index);
+        }
+    }
+    left
+}
+
+/// The function's name; in a macro's body, what stands for it there.
+fn written_name(side: &Side, sources: &Sources) -> Span {
+    let in_macro = side.signature.params.first().map(|param| param.span).filter(|&first| !side.item.span.contains(first));
+    let placeholder = in_macro.and_then(|first| {
+        let before = sources.text(Span { start: 0, end: first.start, ..first });
+        let start = before.rfind("fn ")? + "fn ".len();
+        Some(Span::new(first.file, start..start + before[start..].find('(')?))
+    });
+    placeholder.unwrap_or(side.item.name_span)
+}
+
+fn label(side: &Side, index: usize) -> String {
+    let name = &side.signature.params[index].name;
+    if name.is_empty() { "_".into() } else { name.to_string() }
+}
+
+fn rust_type(c: &Side, index: usize) -> String {
+    let (param, abi) = (&c.signature.params[index], &c.params[index]);
+    match (abi, &param.ty) {
+        (Abi::Unknown, _) => param.spelling.to_string(),
+        (Abi::Pointer(target), Type::Pointer { constant: true, .. }) => format!("*const {}", rust_spelling(target)),
+        _ => rust_spelling(abi),
+    }
+}
+
+fn quoted(parts: impl Iterator<Item = String>) -> String {
+    parts.map(|part| format!("`{part}`")).collect::<Vec<_>>().join(" and ")
 }

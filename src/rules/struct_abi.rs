@@ -1,4 +1,7 @@
 use super::prelude::*;
+use crate::analysis::boundary::compare::rust_spelling;
+use crate::analysis::boundary::layout::{Difference, is_padding, plain};
+use crate::analysis::boundary::structs::{Crossing, StructFault, StructFaultKind};
 
 pub const RULE: Rule = rule! {
     code: "FX202",
@@ -9,6 +12,80 @@ pub const RULE: Rule = rule! {
     summary: "A struct laid out differently on the two sides",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let sources = &analysis.project.sources;
+    let violation = |StructFault { kind, crossing }| {
+        let Crossing { at, param, symbol, .. } = crossing;
+        let violation = match kind {
+            StructFaultKind::Unordered { name, span, c } => unordered(name, span, c.unwrap_or(param), sources),
+            StructFaultKind::Layout(difference) => layout(&difference, param, sources)?,
+        };
+        Some(violation.related(at, format!("it crosses here, to `{symbol}`")))
+    };
+    analysis.struct_faults().into_iter().filter_map(violation).collect()
+}
+
+fn unordered(name: Name, span: Span, c: Span, sources: &Sources) -> Violation {
+    let place = sources.locate(c);
+    let what = format!("`{name}` lacks `#[repr(C)]`, so Rust may reorder the fields that {place} reads in order.");
+    Violation::new(span, what, format!("Add `#[repr(C)]` to `{name}`.")).symbol(name).related(c, "the C side")
+}
+
+fn layout(difference: &Difference, param: Span, sources: &Sources) -> Option<Violation> {
+    let Difference { rust, c, shifts, .. } = difference;
+    let ours = difference.rust_field.map(|index| &rust.fields[index]);
+    let theirs = difference.c_field.map(|index| &c.fields[index]);
+    let other_end = theirs.and_then(|field| field.span).or(c.span).unwrap_or(param);
+    let (name, c_name, place) = (&rust.name, &c.name, sources.locate(other_end));
+    let describe = |field: &LaidField| format!("`{}` (`{}`) at byte {}", field.name, rust_spelling(&field.abi), field.offset);
+    let what = match (ours, theirs) {
+        (Some(ours), Some(theirs)) => {
+            format!("`{name}` has {}, but `{c_name}` at {place} has {}.", describe(ours), describe(theirs))
+        }
+        (Some(ours), None) => format!("`{name}` has {}, which `{c_name}` at {place} lacks.", describe(ours)),
+        (None, Some(theirs)) => format!("`{name}` ends before {} of `{c_name}` at {place}.", describe(theirs)),
+        (None, None) => format!("`{name}` is {} bytes long, but `{c_name}` at {place} is {}.", rust.size, c.size),
+    };
+    let violation = Violation::new(ours.and_then(|field| field.span).or(rust.span)?, what, fix(rust, c, ours, theirs));
+    let severity = if *shifts { Severity::Blocker } else { Severity::High };
+    Some(violation.severity(severity).symbol(name.clone()).related(other_end, "the C side"))
+}
+
+fn fix(rust: &Layout, c: &Layout, ours: Option<&LaidField>, theirs: Option<&LaidField>) -> String {
+    let names = |layout: &Layout| {
+        layout.fields.iter().filter(|field| !is_padding(field)).map(|field| plain(&field.name)).collect::<Vec<_>>()
+    };
+    let (our_names, their_names) = (names(rust), names(c));
+    let lacking = |layout: &'_ Layout, others: &[String]| {
+        layout.fields.iter().position(|field| !is_padding(field) && !others.contains(&plain(&field.name)))
+    };
+    let declared = |field: &LaidField| format!("`{}: {}`", field.name, rust_spelling(&field.abi));
+    let name = &rust.name;
+    match (lacking(rust, &their_names), lacking(c, &our_names), ours, theirs) {
+        (None, Some(missing), ..) => match missing.checked_sub(1) {
+            Some(before) => format!("Add {} to `{name}`, after `{}`.", declared(&c.fields[missing]), c.fields[before].name),
+            None => format!("Add {} to `{name}`, as its first field.", declared(&c.fields[missing])),
+        },
+        (Some(extra), None, ..) => format!("Remove `{}` from `{name}`, or add it in C.", rust.fields[extra].name),
+        (None, None, ..) if our_names != their_names => {
+            let order: Vec<_> = c.fields.iter().map(|field| field.name.as_str()).collect();
+            format!("Put the fields of `{name}` in the order `{}`.", order.join(", "))
+        }
+        (.., Some(ours), Some(theirs)) if rust_spelling(&ours.abi) != rust_spelling(&theirs.abi) && !is_moved(ours, theirs) => {
+            format!("Declare it as `{}: {}`.", ours.name, rust_spelling(&theirs.abi))
+        }
+        (.., Some(ours), Some(theirs)) if ours.offset < theirs.offset => {
+            format!("Put {} bytes of padding before `{}`, and give `{name}` C's alignment of {}.", theirs.offset - ours.offset, ours.name, c.align)
+        }
+        (.., Some(ours), Some(theirs)) => format!("Pack `{name}` as C does, so that `{}` lies at byte {}.", ours.name, theirs.offset),
+        (.., Some(ours), None) => format!("Remove `{}` from `{name}`, or add it in C.", ours.name),
+        (.., None, Some(theirs)) => format!("Add {} at the end of `{name}`.", declared(theirs)),
+        (.., None, None) if rust.align < c.align => format!("Give `{name}` `#[repr(C, align({}))]`.", c.align),
+        (.., None, None) => format!("Change the padding or alignment of `{name}` so that it is {} bytes long.", c.size),
+    }
+}
+
+/// Whether the two are one field at two offsets.
+fn is_moved(ours: &LaidField, theirs: &LaidField) -> bool {
+    ours.offset != theirs.offset && ours.abi.size() == theirs.abi.size()
 }

@@ -29,6 +29,38 @@ impl Mismatch {
             _ => Severity::Blocker,
         }
     }
+
+    /// What happens at run time, as a clause that can follow "so".
+    pub fn consequence(self) -> &'static str {
+        match self {
+            Mismatch::FloatType => "its bits are read in another format",
+            Mismatch::IntegerForFloat => "the float that arrives is garbage",
+            Mismatch::FloatForInteger => "the integer that arrives is garbage",
+            Mismatch::NarrowerInteger => "its upper bytes are garbage",
+            Mismatch::WiderInteger => "a large value is cut short",
+            Mismatch::PointerForScalar => "an address is read as the value",
+            Mismatch::ScalarForPointer => "the value is used as an address",
+            Mismatch::Aggregate => "its bytes are misread",
+            Mismatch::BufferFloatType => "every element is read in another format",
+            Mismatch::BufferElement => "every element is misread",
+        }
+    }
+}
+
+/// The Rust type that has this layout: `f32`, `*mut u32`, `[f32; 4]`. A struct keeps its name.
+pub fn rust_spelling(abi: &Abi) -> String {
+    match abi {
+        Abi::Unknown | Abi::Void => "c_void".into(),
+        Abi::Scalar(Scalar::F8) => "u8".into(),
+        Abi::Scalar(scalar) => scalar.rust_name().into(),
+        Abi::Pointer(target) => format!("*mut {}", rust_spelling(target)),
+        Abi::Array(element, length) => format!("[{}; {length}]", rust_spelling(element)),
+        Abi::Record(layout) => match (layout.span, &layout.fields[..]) {
+            (None, [only]) => rust_spelling(&only.abi),
+            (None, [first, ..]) => format!("[{}; {}]", rust_spelling(&first.abi), layout.fields.len()),
+            _ => layout.name.to_string(),
+        },
+    }
 }
 
 /// `None` when they agree, when either is unknown, and for two structs, whose layouts are a question of their own.
@@ -67,7 +99,8 @@ fn scalars(given: Scalar, wanted: Scalar) -> Option<Mismatch> {
 /// Compares what two pointers point to.
 fn buffers(given: &Abi, wanted: &Abi) -> Option<Mismatch> {
     let (given, wanted) = (element(given), element(wanted));
-    if matches!((given, wanted), (Abi::Record(_), Abi::Record(_))) || packs(given, wanted) || packs(wanted, given) {
+    let is_about_layout = matches!(given, Abi::Record(layout) if !layout.ordered || matches!(wanted, Abi::Record(_)));
+    if is_about_layout || packs(given, wanted) || packs(wanted, given) {
         return None;
     }
     // A struct of several types can be carried in a buffer of any one of them.
@@ -111,7 +144,7 @@ fn holds_address(scalar: Scalar) -> bool {
     !scalar.is_float() && scalar.size() == 8
 }
 
-fn is_untyped(element: &Abi) -> bool {
+pub fn is_untyped(element: &Abi) -> bool {
     matches!(element, Abi::Unknown | Abi::Void | Abi::Scalar(Scalar::U8 | Scalar::I8))
 }
 
@@ -136,7 +169,7 @@ pub fn element(abi: &Abi) -> &Abi {
 }
 
 /// The scalars and pointers that a type starts with, an array counting once.
-fn lanes(abi: &Abi) -> Vec<&Abi> {
+pub fn lanes(abi: &Abi) -> Vec<&Abi> {
     const MOST_STEPS: usize = 256;
     let (mut found, mut pending) = (Vec::new(), vec![abi]);
     for _ in 0..MOST_STEPS {

@@ -1,9 +1,13 @@
 //! What is tied to what across the Rust/CUDA boundary, and where the two sides differ.
 
 pub mod compare;
+pub mod ffi;
+pub mod layout;
+pub mod structs;
 
 use super::Analysis;
 use crate::model::*;
+use structs::Crossing;
 
 impl Analysis<'_> {
     pub fn boundary(&self) -> Boundary {
@@ -12,7 +16,16 @@ impl Analysis<'_> {
                 && item.function().is_some_and(|function| function.role == Role::Kernel && function.body.is_some())
         };
         let kernels = self.project.items().filter(|(_, item)| is_wanted(item));
-        Boundary { kernels: kernels.map(|(id, _)| self.definition(id)).collect(), ..Boundary::default() }
+        Boundary {
+            kernels: kernels.map(|(id, _)| self.definition(id)).collect(),
+            ffi: self.ffi_sites(),
+            ..Boundary::default()
+        }
+    }
+
+    /// The arguments of launches that are structs, or buffers of them.
+    fn launch_crossings(&self) -> Vec<Crossing> {
+        Vec::new()
     }
 
     /// A kernel or a C function, as `map` and the editor show it.

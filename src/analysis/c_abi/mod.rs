@@ -6,6 +6,7 @@ mod names;
 mod resolve;
 
 pub use constant::{apply, fold};
+pub use names::generics_of;
 
 use super::Analysis;
 use super::memo::Memo;

@@ -1,0 +1,205 @@
+//! Where two layouts of one struct part, compared as scalars at offsets.
+
+use super::compare::{compare, element, is_untyped};
+use crate::model::{Abi, LaidField, Layout};
+use std::sync::Arc;
+
+/// Of a larger struct, only this many runs and the size are compared.
+const MOST_RUNS: usize = 4096;
+
+/// The first difference, in the innermost struct that has one.
+pub struct Difference {
+    pub rust: Arc<Layout>,
+    pub c: Arc<Layout>,
+    /// The fields, by position, that first disagree. A side has none if it has ended by then.
+    pub rust_field: Option<usize>,
+    pub c_field: Option<usize>,
+    /// Whether some field lies at another offset.
+    pub shifts: bool,
+}
+
+/// Scalars of one type, one after another.
+#[derive(Clone, Copy)]
+struct Run<'a> {
+    abi: &'a Abi,
+    offset: u64,
+    count: u64,
+    /// The outermost field that holds it.
+    field: usize,
+    /// Padding, or the bytes of a struct that hides its fields: it stands for anything.
+    is_filler: bool,
+    /// The size of the toolkit's vector that it starts.
+    vector: Option<u64>,
+}
+
+pub fn difference(rust: &Arc<Layout>, c: &Arc<Layout>) -> Option<Difference> {
+    let (ours, theirs) = (runs(rust), runs(c));
+    let (rust_field, c_field) = first_mismatch(&ours, &theirs).or((rust.size != c.size).then_some((None, None)))?;
+    // The cause may lie in a field that comes earlier and is itself too long or too short.
+    let so_far = &rust.fields[..rust_field.map_or(rust.fields.len(), |index| index + 1)];
+    for (index, field) in so_far.iter().enumerate() {
+        let Some(other) = c.fields.iter().position(|other| other.offset == field.offset) else { continue };
+        let (abi, other_abi) = (&field.abi, &c.fields[other].abi);
+        let is_followed = index + 1 < rust.fields.len() && other + 1 < c.fields.len();
+        if let (Abi::Record(inner), Abi::Record(other)) = (element(abi), element(other_abi))
+            && let Some(found) = difference(inner, other)
+        {
+            let moves_others =
+                inner.size != other.size && matches!(abi, Abi::Array(..)) || shifts(rust, c, &ours, &theirs);
+            return Some(Difference { shifts: found.shifts || moves_others, ..found });
+        }
+        if matches!((abi, other_abi), (Abi::Array(..), Abi::Array(..)))
+            && abi.size() != other_abi.size()
+            && plain(&field.name) == plain(&c.fields[other].name)
+        {
+            let (rust, c) = (rust.clone(), c.clone());
+            return Some(Difference { rust, c, rust_field: Some(index), c_field: Some(other), shifts: is_followed });
+        }
+    }
+    let is_inserted = rust_field.is_some() && c_field.is_some() && scalars(&ours) != scalars(&theirs);
+    let shifts = is_inserted && rust.size != c.size || shifts(rust, c, &ours, &theirs);
+    Some(Difference { rust: rust.clone(), c: c.clone(), rust_field, c_field, shifts })
+}
+
+/// The pointers that lie at one offset on both sides, as what each points to.
+pub fn pointees<'a>(rust: &'a Layout, c: &'a Layout) -> Vec<(&'a Abi, &'a Abi)> {
+    let theirs = runs(c);
+    let pair = |run: Run<'a>| {
+        let other = theirs.get(theirs.binary_search_by_key(&run.offset, |other| other.offset).ok()?)?;
+        matches!((run.abi, other.abi), (Abi::Pointer(_), Abi::Pointer(_))).then_some((run.abi, other.abi))
+    };
+    runs(rust).into_iter().filter_map(pair).collect()
+}
+
+/// A name without case or underscores, which the two languages spell differently.
+pub fn plain(name: &str) -> String {
+    name.chars().filter(|&letter| letter != '_').flat_map(char::to_lowercase).collect()
+}
+
+pub fn is_padding(field: &LaidField) -> bool {
+    let name = plain(&field.name);
+    let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
+    matches!(name, "pad" | "padding" | "bindgenpadding" | "reserved" | "unused" | "spare" | "dummy" | "align")
+}
+
+fn first_mismatch(ours: &[Run], theirs: &[Run]) -> Option<(Option<usize>, Option<usize>)> {
+    let is_cut_short = ours.len().max(theirs.len()) >= MOST_RUNS;
+    let (mut ours, mut theirs) = (Cursor::new(ours), Cursor::new(theirs));
+    loop {
+        let end = match (ours.head, theirs.head) {
+            (None, None) => return None,
+            (None, _) | (_, None) if is_cut_short => return None,
+            (Some(our), Some(their)) if our.offset == their.offset && our.agrees_with(their) => {
+                our.end().min(their.end())
+            }
+            (Some(our), Some(their)) if our.offset == their.offset && our.packs(their) => our.offset + our.width(),
+            (Some(filler), other) | (other, Some(filler)) if filler.covers(other) => filler.end(),
+            (our, their) => return Some((our.map(|run| run.field), their.map(|run| run.field))),
+        };
+        ours.skip_to(end);
+        theirs.skip_to(end);
+    }
+}
+
+/// Whether a field of one name, or the scalar of one rank, has two offsets.
+fn shifts(rust: &Layout, c: &Layout, ours: &[Run], theirs: &[Run]) -> bool {
+    let namesakes: rustc_hash::FxHashMap<_, _> =
+        c.fields.iter().map(|field| (plain(&field.name), field.offset)).collect();
+    let has_moved = |field: &LaidField| {
+        !is_padding(field) && namesakes.get(&plain(&field.name)).is_some_and(|&at| at != field.offset)
+    };
+    rust.fields.iter().any(has_moved) || offsets(ours).zip(offsets(theirs)).any(|(ours, theirs)| ours != theirs)
+}
+
+fn offsets(runs: &[Run]) -> impl Iterator<Item = u64> {
+    let data = runs.iter().filter(|run| !run.is_filler);
+    data.flat_map(|run| (0..run.count).map(|index| run.offset + index * run.width())).take(MOST_RUNS)
+}
+
+fn scalars(runs: &[Run]) -> u64 {
+    runs.iter().filter(|run| !run.is_filler).map(|run| run.count).sum()
+}
+
+fn runs(layout: &Layout) -> Vec<Run<'_>> {
+    let mut found = Vec::new();
+    for (field, laid) in layout.fields.iter().enumerate() {
+        let is_filler = is_filler(layout, laid);
+        flatten(Run { abi: &laid.abi, offset: laid.offset, count: 1, field, is_filler, vector: None }, &mut found);
+    }
+    found
+}
+
+fn is_filler(layout: &Layout, field: &LaidField) -> bool {
+    is_padding(field) || layout.fields.len() == 1 && matches!(&field.abi, Abi::Array(byte, _) if is_untyped(byte))
+}
+
+fn flatten<'a>(run: Run<'a>, found: &mut Vec<Run<'a>>) {
+    match run.abi {
+        _ if found.len() >= MOST_RUNS || run.count == 0 => {}
+        Abi::Array(abi, length) => flatten(Run { abi, count: run.count.saturating_mul(*length), ..run }, found),
+        Abi::Record(layout) => {
+            for start in (0..run.count.min(MOST_RUNS as u64)).map(|index| run.offset + index * layout.size) {
+                if found.len() >= MOST_RUNS || layout.fields.is_empty() {
+                    break;
+                }
+                for field in &layout.fields {
+                    let is_filler = run.is_filler || is_filler(layout, field);
+                    let vector = (layout.span.is_none() && field.offset == 0).then_some(layout.size);
+                    let offset = start + field.offset;
+                    flatten(Run { abi: &field.abi, offset, count: 1, is_filler, vector, ..run }, found);
+                }
+            }
+        }
+        _ => found.push(run),
+    }
+}
+
+impl Run<'_> {
+    fn width(self) -> u64 {
+        self.abi.size().unwrap_or(1)
+    }
+
+    fn end(self) -> u64 {
+        self.offset + self.count * self.width()
+    }
+
+    fn agrees_with(self, other: Run) -> bool {
+        let holds_address = |pointer: &Abi, word: &Abi| matches!((pointer, word), (Abi::Pointer(_), Abi::Scalar(word)) if !word.is_float());
+        self.width() == other.width() && (compare(self.abi, other.abi).is_none() || holds_address(self.abi, other.abi))
+    }
+
+    /// Whether this is an integer that holds a whole vector, as `u32` does a `half2`.
+    fn packs(self, other: Run) -> bool {
+        matches!(self.abi, Abi::Scalar(word) if !word.is_float()) && other.vector == Some(self.width())
+    }
+
+    /// Whether this is a filler that hides no shift: what starts inside it on the other side also ends there.
+    fn covers(self, other: Option<Run>) -> bool {
+        let fits = |other: Run| other.offset >= self.end() || other.offset >= self.offset && other.end() <= self.end();
+        self.is_filler && other.is_none_or(|other| other.is_filler && self.end() <= other.end() || fits(other))
+    }
+}
+
+/// What is left of a struct's runs.
+struct Cursor<'a> {
+    head: Option<Run<'a>>,
+    rest: std::slice::Iter<'a, Run<'a>>,
+}
+
+impl<'a> Cursor<'a> {
+    fn new(runs: &'a [Run<'a>]) -> Self {
+        let mut rest = runs.iter();
+        Cursor { head: rest.next().copied(), rest }
+    }
+
+    /// Drops the scalars that end at or before `offset`.
+    fn skip_to(&mut self, offset: u64) {
+        while self.head.is_some_and(|run| run.end() <= offset) {
+            self.head = self.rest.next().copied();
+        }
+        if let Some(run) = &mut self.head {
+            let passed = offset.saturating_sub(run.offset) / run.width();
+            (run.offset, run.count) = (run.offset + passed * run.width(), run.count - passed);
+        }
+    }
+}
