@@ -62,13 +62,14 @@ fn parameter(found: &Disagreement, index: usize, consequence: &str, sources: &So
     let Disagreement { symbol, rust, c, .. } = found;
     let (ours, theirs, name) = (&rust.signature.params[index], &c.signature.params[index], label(rust, index));
     let (place, wanted) = (sources.locate(theirs.span), rust_type(c, index));
+    let is_alias = matches!((&theirs.ty, &c.params[index]), (Type::Named(_), Abi::Scalar(_)));
     let declared = format!("{} {}", theirs.spelling, theirs.name);
     let what = format!(
         "Parameter {} of `{symbol}` is `{name}: {}`, but {place} declares `{}`{}, so {consequence}.",
         index + 1,
         ours.spelling,
         declared.trim_end(),
-        if matches!(theirs.ty, Type::Named(_)) { format!(", which is `{wanted}`") } else { String::new() },
+        if is_alias { format!(", which is `{wanted}`") } else { String::new() },
     );
     Violation::new(ours.span, what, format!("Declare it as `{name}: {wanted}`.")).related(theirs.span, "the C parameter")
 }
@@ -128,6 +129,7 @@ fn rust_type(c: &Side, index: usize) -> String {
     let (param, abi) = (&c.signature.params[index], &c.params[index]);
     match (abi, &param.ty) {
         (Abi::Unknown, _) => param.spelling.to_string(),
+        (Abi::Record(layout), _) => layout.name.to_string(),
         (Abi::Pointer(target), Type::Pointer { constant: true, .. }) => format!("*const {}", rust_spelling(target)),
         _ => rust_spelling(abi),
     }

@@ -72,7 +72,7 @@ fn fix(rust: &Layout, c: &Layout, ours: Option<&LaidField>, theirs: Option<&Laid
             format!("Put the fields of `{name}` in the order `{}`.", order.join(", "))
         }
         (.., Some(ours), Some(theirs)) if rust_spelling(&ours.abi) != rust_spelling(&theirs.abi) && !is_moved(ours, theirs) => {
-            format!("Declare it as `{}: {}`.", ours.name, rust_spelling(&theirs.abi))
+            format!("Change the type of `{}` to `{}`.", ours.name, rust_spelling(&theirs.abi))
         }
         (.., Some(ours), Some(theirs)) if ours.offset < theirs.offset => {
             format!("Put {} bytes of padding before `{}`, and give `{name}` C's alignment of {}.", theirs.offset - ours.offset, ours.name, c.align)

@@ -203,3 +203,52 @@ impl<'a> Cursor<'a> {
         }
     }
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::model::Alignment;
+    use crate::model::Scalar::{self, *};
+
+    fn layout(fields: &[(&str, Abi)]) -> Arc<Layout> {
+        let field =
+            |(name, abi): &(&str, Abi)| LaidField { name: (*name).into(), span: None, abi: abi.clone(), offset: 0 };
+        let fields = fields.iter().map(|each| (field(each), None)).collect();
+        Arc::new(Layout::of("Record".into(), Some(Default::default()), fields, Alignment::default()).unwrap())
+    }
+
+    fn flat(fields: &[(&str, Scalar)]) -> Arc<Layout> {
+        layout(&fields.iter().map(|&(name, scalar)| (name, Abi::Scalar(scalar))).collect::<Vec<_>>())
+    }
+
+    fn verdict(rust: &Arc<Layout>, c: &Arc<Layout>) -> Option<(Option<usize>, bool)> {
+        difference(rust, c).map(|found| (found.rust_field, found.shifts))
+    }
+
+    #[test]
+    fn fields_shift_only_when_an_offset_moves() {
+        let c = flat(&[("a", F32), ("b", F32), ("n", I32)]);
+        assert_eq!(verdict(&flat(&[("x", F32), ("y", F32), ("count", U32)]), &c), None);
+        assert_eq!(verdict(&flat(&[("a", F32), ("b", I32), ("n", I32)]), &c), Some((Some(1), false)));
+        assert_eq!(verdict(&flat(&[("a", F32), ("b", F32)]), &c), Some((None, false)));
+        assert_eq!(verdict(&flat(&[("a", F64), ("b", F32), ("n", I32)]), &c), Some((Some(0), true)));
+        assert_eq!(verdict(&flat(&[("x", F32), ("count", I32)]), &c), Some((Some(1), true)));
+        assert_eq!(verdict(&flat(&[("b", F32), ("a", F32), ("n", I32)]), &c), None);
+    }
+
+    #[test]
+    fn padding_stands_for_anything_but_hides_no_shift() {
+        let c = flat(&[("kind", U8), ("id", U32)]);
+        assert_eq!(verdict(&flat(&[("kind", U8), ("_pad", U16), ("id", U32)]), &c), None);
+        assert_eq!(verdict(&flat(&[("kind", U8), ("_reserved", F32)]), &c), None);
+        assert_eq!(verdict(&flat(&[("kind", U8), ("_pad", U32), ("id", U32)]), &c), Some((Some(2), true)));
+    }
+
+    #[test]
+    fn a_huge_array_of_structs_is_compared_in_bounded_time() {
+        let table =
+            |length| layout(&[("rows", Abi::Array(Abi::Record(flat(&[("a", U8), ("b", F32)])).into(), length))]);
+        assert_eq!(verdict(&table(1 << 40), &table(1 << 40)), None);
+        assert_eq!(verdict(&table(1 << 40), &table(1 << 41)), Some((Some(0), false)));
+    }
+}

@@ -139,6 +139,8 @@ fn faults(crossing: &Crossing) -> Vec<StructFault> {
     while let Some((rust, c, is_buffer)) = pending.pop() {
         match (element(rust), element(c)) {
             (Abi::Pointer(rust), Abi::Pointer(c)) => pending.push((rust, c, true)),
+            // An empty struct behind a pointer is a handle.
+            (_, Abi::Record(c)) if is_buffer && c.fields.is_empty() => {}
             (Abi::Record(rust), Abi::Record(c)) if seen.insert((identity(rust), identity(c))) => {
                 if let Some(kind) = unordered(rust, c.span) {
                     found.push(kind);

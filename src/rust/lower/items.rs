@@ -185,12 +185,18 @@ impl Lowerer {
     }
 
     fn fields(&mut self, fields: &syn::Fields) -> Vec<Field> {
+        let unnamed = match fields {
+            syn::Fields::Unnamed(list) => {
+                self.tokens.split(self.tokens.inside(stream::position(list.paren_token.span.open())))
+            }
+            _ => Vec::new(),
+        };
         let lowered = fields.iter().enumerate().map(|(index, field)| {
             let (name, span) = match (&field.ident, &field.colon_token) {
                 (Some(ident), Some(colon)) => {
                     (self.name(ident), self.span_of(stream::position(ident.span())..self.type_after(colon).end))
                 }
-                _ => (index.to_string().into(), self.tokens.span(1)),
+                _ => (index.to_string().into(), self.span_of(unnamed.get(index).cloned().unwrap_or(1..2))),
             };
             Field {
                 name,
