@@ -20,6 +20,7 @@ impl Analysis<'_> {
             Ty::Pointer(target) => Abi::pointer_to(self.nested_abi(target, open)),
             Ty::Sequence(element, Some(length)) => Abi::Array(self.nested_abi(element, open).into(), (*length).into()),
             Ty::Named(named) => match named.definition {
+                Some(id) if self.has_cfg_rival(id) => Abi::Unknown,
                 Some(id) => self.defined_abi(id, named, open).unwrap_or_default(),
                 None if self.passes_as_pointer(&named.name, !open.is_empty()) => {
                     Abi::pointer_to(self.nested_abi(&ty.element(), open))

@@ -86,7 +86,8 @@ impl Analysis<'_> {
             ExprKind::Path(path) => {
                 let id = self.index.rust_item(&path.segments, within, |kind| matches!(kind, ItemKind::Constant(_)))?;
                 let ItemKind::Constant(constant) = &self.project.item(id).kind else { return None };
-                self.integer_constant(&constant.get().value.as_ref()?.value, id, depth + 1)
+                let value = constant.get().value.as_ref().filter(|_| !self.has_cfg_rival(id))?;
+                self.integer_constant(&value.value, id, depth + 1)
             }
             _ => None,
         }
@@ -130,6 +131,7 @@ impl Analysis<'_> {
         );
         let is_library_buffer = |id: ItemId| self.apis.is_buffer_type(&name) && self.is_gpu_library(id.unit);
         match definition.filter(|&id| !is_library_buffer(id)).map(|id| (id, &self.project.item(id).kind)) {
+            Some((id, ItemKind::Alias(_))) if self.has_cfg_rival(id) => Ty::Unknown,
             Some((id, ItemKind::Alias(alias))) if name != "Result" || !args.is_empty() => {
                 let bindings = bind(&alias.get().generics, &args);
                 self.resolve_type(&alias.get().ty, TypeScope { within: id, bindings: &bindings, ..scope })
@@ -139,6 +141,17 @@ impl Analysis<'_> {
             }
             None => library_type(&name, args, scope.exact),
         }
+    }
+
+    /// Whether another `cfg` gives this Rust item's name another definition.
+    pub fn has_cfg_rival(&self, id: ItemId) -> bool {
+        let item = self.project.item(id);
+        let is_rival = |&other: &ItemId| {
+            let rival = self.project.item(other);
+            let head = self.project.sources.text(Span { end: rival.name_span.start, ..rival.span });
+            other != id && rival.owner.is_none() && rival.module == item.module && head.contains("#[cfg(")
+        };
+        self.index.named_in(&item.name, id.unit).iter().any(is_rival)
     }
 
     /// `Self`, or a generic parameter of the item or of its `impl`.

@@ -21,9 +21,21 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             Fault::Result => result(&found, sources),
             Fault::IgnoredResult => result(&found, sources).severity(Severity::Low),
         };
-        found.faults.iter().map(|fault| violation(fault).symbol(found.symbol.clone())).collect::<Vec<_>>()
+        found.faults.iter().map(|fault| {
+            let mut violation = violation(fault).symbol(found.symbol.clone());
+            violation.related.extend([&found.rust, &found.c].into_iter().flat_map(|side| typedefs(analysis, side, fault)));
+            violation
+        }).collect::<Vec<_>>()
     };
     analysis.ffi_disagreements().into_iter().flat_map(violations).collect()
+}
+
+fn typedefs(analysis: &Analysis, side: &Side, fault: &Fault) -> Vec<Related> {
+    match fault {
+        Fault::Type(index, _) => analysis.type_definitions(&side.signature.params[*index].ty, side.id),
+        Fault::Result => analysis.type_definitions(&side.signature.result, side.id),
+        Fault::Count | Fault::Order(_) | Fault::IgnoredResult => Vec::new(),
+    }
 }
 
 fn count(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources) -> Violation {

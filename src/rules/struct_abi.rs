@@ -18,7 +18,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let Crossing { at, param, symbol, .. } = crossing;
         let violation = match kind {
             StructFaultKind::Unordered { name, span, c } => unordered(name, span, c.unwrap_or(param), sources),
-            StructFaultKind::Layout(difference) => layout(&difference, param, sources)?,
+            StructFaultKind::Layout(difference) => layout(&difference, param, analysis)?,
         };
         Some(violation.related(at, format!("it crosses here, to `{symbol}`")))
     };
@@ -31,12 +31,12 @@ fn unordered(name: Name, span: Span, c: Span, sources: &Sources) -> Violation {
     Violation::new(span, what, format!("Add `#[repr(C)]` to `{name}`.")).symbol(name).related(c, "the C side")
 }
 
-fn layout(difference: &Difference, param: Span, sources: &Sources) -> Option<Violation> {
+fn layout(difference: &Difference, param: Span, analysis: &Analysis) -> Option<Violation> {
     let Difference { rust, c, shifts, .. } = difference;
     let ours = difference.rust_field.map(|index| &rust.fields[index]);
     let theirs = difference.c_field.map(|index| &c.fields[index]);
     let other_end = theirs.and_then(|field| field.span).or(c.span).unwrap_or(param);
-    let (name, c_name, place) = (&rust.name, &c.name, sources.locate(other_end));
+    let (name, c_name, place) = (&rust.name, &c.name, analysis.project.sources.locate(other_end));
     let describe = |field: &LaidField| format!("`{}` (`{}`) at byte {}", field.name, rust_spelling(&field.abi), field.offset);
     let what = match (ours, theirs) {
         (Some(ours), Some(theirs)) => {
@@ -48,7 +48,11 @@ fn layout(difference: &Difference, param: Span, sources: &Sources) -> Option<Vio
     };
     let violation = Violation::new(ours.and_then(|field| field.span).or(rust.span)?, what, fix(rust, c, ours, theirs));
     let severity = if *shifts { Severity::Blocker } else { Severity::High };
-    Some(violation.severity(severity).symbol(name.clone()).related(other_end, "the C side"))
+    let mut violation = violation.severity(severity).symbol(name.clone()).related(other_end, "the C side");
+    for (layout, field) in [(rust, ours), (c, theirs)] {
+        violation.related.extend(field.into_iter().flat_map(|field| analysis.field_type_definitions(layout, field)));
+    }
+    Some(violation)
 }
 
 fn fix(rust: &Layout, c: &Layout, ours: Option<&LaidField>, theirs: Option<&LaidField>) -> String {

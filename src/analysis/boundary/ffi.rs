@@ -19,6 +19,7 @@ pub struct Disagreement<'p> {
 /// One side's view of a function.
 #[derive(Clone)]
 pub struct Side<'p> {
+    pub id: ItemId,
     pub item: &'p Item,
     pub signature: &'p Signature,
     /// For each parameter.
@@ -69,7 +70,7 @@ impl<'p> Analysis<'p> {
             let (c, faults) = closest(&rust, targets, self.returns_value(tie.declaration))?;
             (!faults.is_empty()).then_some(Disagreement { symbol: tie.symbol, rust, c, faults })
         };
-        self.ties().into_par_iter().filter(|tie| self.may_touch_focus(tie)).filter_map(judge).collect()
+        self.ties_near_focus().into_par_iter().filter_map(judge).collect()
     }
 
     /// The parameters and results that are structs, or point to them.
@@ -93,9 +94,15 @@ impl<'p> Analysis<'p> {
             };
             Some(pairs.map(crossing).collect::<Vec<_>>())
         };
-        let may_matter = self.focus_defines_types();
-        let ties = self.ties().into_par_iter().filter(|tie| may_matter || self.may_touch_focus(tie));
-        ties.filter(has_struct).filter_map(crossings).flatten().collect()
+        self.ties_near_focus().into_par_iter().filter(has_struct).filter_map(crossings).flatten().collect()
+    }
+
+    fn ties_near_focus(&self) -> Vec<Tie<'p>> {
+        let mut ties = self.ties();
+        if !self.focus_defines_types() {
+            ties.retain(|tie| self.may_touch_focus(tie));
+        }
+        ties
     }
 
     fn ties(&self) -> Vec<Tie<'p>> {
@@ -185,7 +192,7 @@ impl<'p> Analysis<'p> {
         let item = self.project.item(id);
         let signature = Some(item.function()?.signature.get()).filter(|signature| signature.reliable)?;
         let params = signature.params.iter().map(|param| abi(&param.ty)).collect();
-        Some(Side { item, signature, params, result: abi(&signature.result) })
+        Some(Side { id, item, signature, params, result: abi(&signature.result) })
     }
 
     /// True also of a library's type whose layout is not known.

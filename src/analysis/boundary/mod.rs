@@ -4,6 +4,7 @@ pub mod compare;
 pub mod ffi;
 pub mod layout;
 pub mod structs;
+mod typedefs;
 
 use super::Analysis;
 use crate::model::*;

@@ -56,10 +56,11 @@ impl Analysis<'_> {
         found
     }
 
-    /// Whether an edit of a file in focus could change a layout anywhere.
+    /// Whether a file in focus defines a type that any other file may use. What a `.cu` file defines stays in it.
     pub(super) fn focus_defines_types(&self) -> bool {
-        let is_type = |item: &Item| matches!(item.kind, ItemKind::Record(_));
-        let mut units = self.project.units.iter().filter(|unit| self.focus.needs(unit.file));
+        let is_type = |item: &Item| matches!(item.kind, ItemKind::Record(_) | ItemKind::Alias(_) | ItemKind::Enum(_));
+        let is_shared = |file| self.project.sources.get(file).is_some_and(|file| file.kind != FileKind::Cuda);
+        let mut units = self.project.units.iter().filter(|unit| self.focus.needs(unit.file) && is_shared(unit.file));
         units.any(|unit| unit.items.iter().any(is_type))
     }
 

@@ -10,7 +10,7 @@ pub use names::generics_of;
 
 use super::Analysis;
 use super::memo::Memo;
-use crate::model::{Abi, Expr, ItemId, Name, Type};
+use crate::model::{Abi, Expr, ItemId, Name, Path, Type};
 use resolve::{Argument, Scope};
 
 /// A definition's result depends on how much depth was left to reach it, so that is part of each key.
@@ -32,6 +32,11 @@ impl Analysis<'_> {
                 other => other,
             },
         }
+    }
+
+    /// The project's definitions of the type `path`: several when `#if` offers alternatives.
+    pub fn c_type_definitions(&self, path: &Path, within: ItemId) -> Vec<ItemId> {
+        Scope::new(self, within).definitions(path)
     }
 
     /// The value of an integer constant expression that names no local.

@@ -78,18 +78,23 @@ impl<'a> Scope<'a> {
             let Argument::Type(abi) = self.bound(path)? else { return None };
             return Some(abi.clone());
         }
-        let mut definitions = analysis.c_visible(path, self.within, defines_type);
+        let definitions = self.definitions(path);
         if definitions.is_empty() {
-            // A file that cannot see a redefinition of `half` or `size_t` gets the library's.
-            if let Some(abi) = self.library(path) {
-                return Some(abi);
-            }
-            definitions = analysis.c_elsewhere(path, self.within, defines_type);
+            return self.library(path);
         }
         let arguments: Vec<_> = path.args.iter().map(|argument| self.argument(argument)).collect();
         let mut alternatives = definitions.into_iter().map(|id| self.defined(id, &arguments));
         let first = alternatives.next()?;
         Some(alternatives.fold(first, common))
+    }
+
+    /// A file that cannot see a redefinition of `half` or `size_t` gets the library's.
+    pub fn definitions(self, path: &Path) -> Vec<ItemId> {
+        let visible = self.analysis.c_visible(path, self.within, defines_type);
+        if !visible.is_empty() || self.library(path).is_some() {
+            return visible;
+        }
+        self.analysis.c_elsewhere(path, self.within, defines_type)
     }
 
     fn library(self, path: &Path) -> Option<Abi> {

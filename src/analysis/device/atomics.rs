@@ -168,14 +168,15 @@ fn opcode_in_text(expr: &Expr) -> Option<&str> {
     found
 }
 
-/// The first `atom` or `red` instruction that has `add` among its dotted parts.
+/// The first atomic or reducing instruction that has `add` among its dotted parts.
 fn adding_opcode(template: &str) -> Option<&str> {
     let code = template.lines().filter_map(|line| line.split("//").next());
     let mut words = code.flat_map(|line| line.split(|c: char| !(c.is_alphanumeric() || matches!(c, '.' | '_' | ':'))));
     words.find(|word| {
-        let mut parts = word.split('.');
-        parts.next().is_some_and(|first| matches!(first.rsplit(':').next(), Some("atom" | "red")))
-            && parts.any(|part| part == "add")
+        let label = word.split('.').next().and_then(|first| first.rfind(':'));
+        let opcode = &word[label.map_or(0, |colon| colon + 1)..];
+        ["atom.", "red.", "multimem.red.", "cp.reduce.", "sured."].iter().any(|start| opcode.starts_with(start))
+            && opcode.split('.').any(|part| part == "add")
     })
 }
 

@@ -59,7 +59,7 @@ impl<'p> Interpreter<'_, 'p> {
         let is_rust = self.code.language == Language::Rust;
         let operand = receiver.or(args.first());
         Some(match name {
-            _ if BARRIERS.contains(&name) => {
+            _ if BARRIERS.contains(&name) || self.calls_synchronising_lambda(call) => {
                 args.iter().for_each(|arg| _ = self.eval(arg));
                 self.barrier(call.span)
             }
@@ -107,6 +107,11 @@ impl<'p> Interpreter<'_, 'p> {
         })
     }
 
+    fn calls_synchronising_lambda(&self, call: &Expr) -> bool {
+        let ExprKind::Call { callee, .. } = &call.kind else { return false };
+        matches!(callee.kind, ExprKind::Local(id) if self.variable(id).synchronises)
+    }
+
     /// The methods of Rust's slices and pointers.
     fn slice_method(&mut self, call: &'p Expr, name: &str, receiver: &'p Expr, args: &'p [Expr]) -> Option<Value> {
         Some(match (name, args) {
@@ -136,7 +141,7 @@ impl<'p> Interpreter<'_, 'p> {
         }
         self.store(call.span, pointer, Store { target: pointer.span, address, value, update, rereads: false });
         // Each thread gets a ticket of its own.
-        Value { loaded: true, ..Value::unknown() }
+        Value { loaded: true, ..Value::thread(Term::Thread) }
     }
 
     /// An exchange between threads, after which they may well agree.

@@ -128,6 +128,7 @@ impl<'p> Interpreter<'_, 'p> {
             _ => None,
         };
         let ty = local.map_or(&Type::Unknown, |local| &local.ty);
+        let earlier = self.flow.events.len();
         let initial = declaration.value.as_ref().map(|value| self.bound(value, ty));
         let value = match (local.and_then(|local| shared_space(local.storage, ty, local.span)), ty) {
             (Some(space), _) => Value::pointer(space),
@@ -136,7 +137,10 @@ impl<'p> Interpreter<'_, 'p> {
         };
         self.bind(&declaration.pattern, value);
         if let Pattern::Bind(id) = declaration.pattern {
-            self.variables[id.0 as usize].is_block = declaration.value.as_ref().is_some_and(is_block_handle);
+            let (variable, value) = (&mut self.variables[id.0 as usize], declaration.value.as_ref());
+            variable.is_block = value.is_some_and(is_block_handle);
+            variable.synchronises = value.is_some_and(|value| matches!(value.kind, ExprKind::Closure(_)))
+                && self.flow.events[earlier..].iter().any(|event| event.kind.has_barrier());
         }
     }
 

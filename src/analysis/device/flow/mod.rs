@@ -62,6 +62,13 @@ pub enum EventKind {
 }
 
 impl EventKind {
+    pub fn has_barrier(&self) -> bool {
+        match self {
+            EventKind::Call(callee) => callee.has_barrier,
+            other => matches!(other, EventKind::Barrier),
+        }
+    }
+
     /// Whether other threads or the caller can tell that it happened.
     pub fn is_work(&self) -> bool {
         match self {
@@ -134,7 +141,8 @@ struct Variable {
     value: Value,
     /// The variable stands for the memory that `value` points to: a reference, or a shared scalar.
     is_alias: bool,
-
+    /// A lambda with a barrier in it.
+    synchronises: bool,
     /// A cooperative group of the whole block.
     is_block: bool,
     /// How many loops are around its declaration.
