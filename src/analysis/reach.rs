@@ -35,12 +35,7 @@ impl Analysis<'_> {
         let mut found = self.functions_calling(|api| matches!(api, Api::Launch(_) | Api::Builder(_)));
         found.extend(self.index.mentioning(Mention::chevrons()));
         // A typed push API may launch through a crate that is not in the project.
-        found.extend(
-            ["raw_launch", "launch_raw"]
-                .into_iter()
-                .flat_map(|name| [Mention::call(name), Mention::method(name)])
-                .flat_map(|mention| self.index.mentioning(mention)),
-        );
+        found.extend(super::eval::typed_push_names().flat_map(|name| self.index.mentioning(Mention::method(&name))));
         self.host_functions(found)
     }
 

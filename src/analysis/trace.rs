@@ -8,8 +8,13 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub struct Trace {
     pub function: ItemId,
     pub events: Vec<Event>,
+    pub result: Value,
+    /// The project's structs and variants that the traced function itself builds, as it leaves them.
+    pub constructed: Vec<Value>,
     /// The unsuffixed numbers that some use gives a type, which may be unknown.
     pub inferred: FxHashMap<Key, Ty>,
+    /// Each name that a module is loaded under, with the module.
+    pub modules: Vec<(Value, Value)>,
     /// The handles whose look-up is allowed to fail.
     pub probed: FxHashSet<Key>,
 }
@@ -63,13 +68,11 @@ pub enum EventKind {
     Call(Box<Call>),
     /// `?` and `return`. A `?` is recorded only in tests and once capture has begun.
     Exit(Exit),
-    /// An assignment, or a push to a field. `place` is what the target held or named.
+    /// An assignment to anything but a variable, or a push. `place` is a `Field`, an `Element` or a global.
     Store {
         place: Value,
         value: Value,
     },
-    /// A literal of one of the project's structs, in the traced function itself.
-    Construct(Value),
     /// A Rust macro such as `println!` or `assert_eq!`. Recorded only in tests and build scripts.
     Macro {
         name: Name,
@@ -95,6 +98,8 @@ pub struct Launch {
     pub passing: Passing,
     /// A wrapper's launch: its callers supply the arguments.
     pub forwards: bool,
+    /// In a branch that a constant turns off.
+    pub is_disabled: bool,
     /// The call that starts the launch.
     pub start: Span,
     /// The macro invocation that it came from.
@@ -242,6 +247,14 @@ pub fn walk<'e>(events: &'e [Event], visit: &mut impl FnMut(&'e Event)) {
 }
 
 impl Trace {
+    /// The value's type, with an unsuffixed number's settled.
+    pub fn type_of(&self, value: &Value) -> Ty {
+        match value.ty {
+            Ty::Number(default) => self.inferred.get(&value.key()).cloned().unwrap_or(Ty::Scalar(default)),
+            _ => value.ty.clone(),
+        }
+    }
+
     pub fn all_events(&self) -> Vec<&Event> {
         let mut all = Vec::new();
         walk(&self.events, &mut |event| all.push(event));

@@ -96,6 +96,10 @@ impl<'p> Apis<'p> {
         })
     }
 
+    pub fn knows(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
     pub fn is_buffer_type(&self, name: &str) -> bool {
         self.tables.iter().any(|table| table.buffer_types.iter().any(|known| known == name))
     }

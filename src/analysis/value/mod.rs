@@ -1,9 +1,11 @@
 //! What the evaluator knows of a host value: its type, its identity and how it came to be.
 
 mod guard;
+mod list;
 mod ty;
 
 pub use guard::{Guard, Test};
+pub use list::{Entry, List};
 pub use ty::{Named, Ty};
 
 use crate::model::api::{ImageFormat, Space};
@@ -31,6 +33,8 @@ pub struct Value {
     pub span: Span,
     /// A Rust reference to the value, which is otherwise the value itself.
     pub borrowed: bool,
+    /// How many `Some` and `Ok` are known to be around it.
+    pub wraps: u8,
 }
 
 #[derive(Debug)]
@@ -153,32 +157,6 @@ pub enum PatternTest {
     OneOf(Vec<Key>),
 }
 
-#[derive(Clone, Debug)]
-pub struct List {
-    pub entries: Vec<Entry>,
-    /// How many calls had been entered when it was made.
-    pub born: u32,
-}
-
-#[derive(Clone, Debug)]
-pub enum Entry {
-    /// With the span that a finding about it should have.
-    One(Value, Span),
-    /// Any number of values like this one.
-    Many(Value),
-    /// What each arm of a branch added.
-    Fork(Vec<(Guard, Vec<Entry>)>),
-}
-
-impl Entry {
-    pub fn each_value<'v>(&'v self, visit: &mut impl FnMut(&'v Value)) {
-        match self {
-            Entry::One(value, _) | Entry::Many(value) => visit(value),
-            Entry::Fork(arms) => arms.iter().flat_map(|(_, entries)| entries).for_each(|entry| entry.each_value(visit)),
-        }
-    }
-}
-
 impl Value {
     /// A longer history is forgotten, which bounds every recursion over values.
     const MOST_DEPTH: u16 = 96;
@@ -192,7 +170,7 @@ impl Value {
         } else {
             Node { key, kind, depth }
         };
-        Value { node: Arc::new(node), ty, span, borrowed: false }
+        Value { node: Arc::new(node), ty, span, borrowed: false, wraps: 0 }
     }
 
     /// Derived values with the same history are the same value.
@@ -208,15 +186,15 @@ impl Value {
         let mut flat = Vec::with_capacity(alternatives.len());
         let ty = alternatives.iter().fold(Ty::Unknown, |ty, (_, value)| ty.or(value.ty.clone()));
         let (_, first) = alternatives.first()?;
-        if alternatives.iter().all(|(_, value)| value.key() == first.key() && (value.ty == first.ty)) {
+        if alternatives.iter().all(|(_, value)| value.is(first) && value.ty == first.ty && value.wraps == first.wraps) {
             return Some(first.clone());
         }
         let borrowed = first.borrowed;
         for (guard, value) in alternatives {
             match value.kind() {
-                Kind::Choice(inner) => {
-                    flat.extend(inner.iter().filter_map(|(its, value)| Some((guard.and(its)?, value.clone()))))
-                }
+                Kind::Choice(inner) => flat.extend(inner.iter().filter_map(|(its, one)| {
+                    Some((guard.and(its)?, Value { wraps: one.wraps.saturating_add(value.wraps), ..one.clone() }))
+                })),
                 _ => flat.push((guard, value)),
             }
         }
@@ -227,6 +205,49 @@ impl Value {
 
     pub fn key(&self) -> Key {
         self.node.key
+    }
+
+    /// The same value, in the same state of knowledge.
+    pub fn is(&self, other: &Value) -> bool {
+        self.key() == other.key() && std::mem::discriminant(self.kind()) == std::mem::discriminant(other.kind())
+    }
+
+    pub fn rekeyed(&self, key: Key) -> Value {
+        Value { node: Arc::new(Node { key, kind: self.kind().clone(), depth: self.node.depth }), ..self.clone() }
+    }
+
+    pub fn lent(self, borrowed: bool) -> Value {
+        Value { borrowed, ..self }
+    }
+
+    /// Inside a `Some` or an `Ok`.
+    pub fn wrapped(self) -> Value {
+        Value { wraps: self.wraps.saturating_add(1), ..self }
+    }
+
+    /// What is inside the `Some` or the `Ok`.
+    pub fn unwrapped(self) -> Value {
+        let (Kind::Choice(all), 0) = (self.kind(), self.wraps) else {
+            return Value { wraps: self.wraps.saturating_sub(1), ..self };
+        };
+        if all.iter().all(|(_, one)| one.wraps == 0 && !one.is_nothing()) {
+            return self;
+        }
+        let present = all.iter().filter(|(_, one)| one.wraps > 0 || !one.is_nothing());
+        let inside = present.map(|(guard, one)| (guard.clone(), one.clone().unwrapped())).collect();
+        Value::choice(inside, self.span).map_or(self.clone(), |inside| inside.typed(self.ty.clone()))
+    }
+
+    /// `None` or `Err(..)`.
+    pub fn is_nothing(&self) -> bool {
+        matches!(self.kind(), Kind::Absent | Kind::Failure)
+    }
+
+    /// What is left of a choice once `guard` is known to hold.
+    pub fn under(&self, guard: &Guard) -> Value {
+        let Kind::Choice(all) = self.kind() else { return self.clone() };
+        let left = all.iter().filter(|(its, _)| its.allows(guard)).cloned().collect();
+        Value::choice(left, self.span).map_or(self.clone(), |left| left.typed(self.ty.clone()).lent(self.borrowed))
     }
 
     pub fn kind(&self) -> &Kind {
@@ -263,7 +284,7 @@ impl Value {
             Kind::Choice(all) => all.clone(),
             _ => vec![(Guard::default(), self.clone())],
         };
-        all.into_iter().filter(|(_, value)| !matches!(value.kind(), Kind::Absent | Kind::Failure)).collect()
+        all.into_iter().filter(|(_, value)| !value.is_nothing()).collect()
     }
 
     /// The buffer that this value is, or is a view or the address of.

@@ -86,6 +86,17 @@ impl Ty {
         }
     }
 
+    /// Whether nothing in it is left open.
+    pub fn is_concrete(&self) -> bool {
+        match self {
+            Ty::Unknown | Ty::Number(_) | Ty::Generic(_) => false,
+            Ty::Void | Ty::Scalar(_) | Ty::Text => true,
+            Ty::Pointer(inner) | Ty::Sequence(inner, _) | Ty::Iterator(inner) => inner.is_concrete(),
+            Ty::Tuple(parts) => parts.iter().all(Ty::is_concrete),
+            Ty::Named(named) => named.args.iter().all(Ty::is_concrete),
+        }
+    }
+
     /// What indexing, dereferencing or iterating gives.
     pub fn element(&self) -> Ty {
         match self {

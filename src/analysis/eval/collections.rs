@@ -1,0 +1,154 @@
+//! Building lists, tuples and records.
+
+use super::prelude::*;
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn list(&mut self, entries: Vec<Entry>, ty: Ty, span: Span) -> Value {
+        self.list_from(None, entries, ty, span)
+    }
+
+    /// A list made of the elements of `source` is as old as that.
+    pub(super) fn list_from(&mut self, source: Option<&Value>, entries: Vec<Entry>, ty: Ty, span: Span) -> Value {
+        let born = match source.map(|source| source.buffer().kind()) {
+            Some(Kind::List(list)) => list.born,
+            _ => self.calls_entered,
+        };
+        let list = self.fresh(Kind::List(List { entries, born, absorbed: 0 }), ty, span);
+        if !matches!(list.ty, Ty::Tuple(_)) {
+            self.open_list(&list);
+        }
+        list
+    }
+
+    /// A list with what has been pushed to it so far.
+    pub(super) fn settle(&self, value: &Value) -> Value {
+        const MOST_ENTRIES: usize = 2048;
+        let (Kind::List(list), Some(pushed)) = (value.kind(), self.state.pushed(value.key())) else {
+            return value.clone();
+        };
+        let Some(more @ [.., last]) = pushed.entries.get(list.absorbed..) else { return value.clone() };
+        let entries = match list.entries.len() + more.len() {
+            ..=MOST_ENTRIES => [&list.entries[..], more].concat(),
+            _ => Entry::unordered(std::slice::from_ref(last)),
+        };
+        let mut ty = value.ty.clone();
+        if ty == Ty::Unknown.sequence() {
+            last.each_value(&mut |element| ty = super::places::settled(element.ty.clone()).sequence());
+        }
+        let settled = List { entries, born: list.born.min(pushed.born), absorbed: pushed.entries.len() };
+        let mut settled = Value::new(value.key(), Kind::List(settled), ty, value.span).lent(value.borrowed);
+        settled.wraps = value.wraps;
+        settled
+    }
+
+    /// What `value` would add to a list that is extended with it.
+    pub(super) fn entries_of(&mut self, value: &Value) -> Vec<Entry> {
+        let whole = match value.kind() {
+            Kind::View { base, offset: None } => self.settle(base),
+            _ => self.settle(value),
+        };
+        match whole.kind() {
+            Kind::List(list) => list.entries.clone(),
+            Kind::Choice(all) if all.iter().all(|(_, one)| matches!(one.buffer().kind(), Kind::List(_))) => {
+                vec![Entry::fork(all.iter().map(|(guard, one)| (guard.clone(), self.entries_of(one))).collect())]
+            }
+            _ => {
+                let rounds = self.rounds(value, value.span);
+                rounds.spread(&[Entry::One(rounds.element.clone(), value.span)])
+            }
+        }
+    }
+
+    pub(super) fn append_unordered(&mut self, list: Key, entries: &[Entry]) {
+        self.append(list, Entry::unordered(entries));
+    }
+
+    pub(super) fn tuple(&mut self, parts: Vec<Argument>, span: Span) -> Value {
+        // Types are compared part by part, so one that doubles with each line must not grow for ever.
+        let flat = |ty: &Ty| match ty {
+            Ty::Tuple(inner) if inner.iter().any(|part| matches!(part, Ty::Tuple(_))) => Ty::Unknown,
+            _ => ty.clone(),
+        };
+        let ty = if parts.is_empty() {
+            Ty::Void
+        } else {
+            Ty::Tuple(parts.iter().map(|part| flat(&part.value.ty)).collect())
+        };
+        self.list(parts.into_iter().map(|part| Entry::One(part.value, part.span)).collect(), ty, span)
+    }
+
+    pub(super) fn array(&mut self, elements: &'a [Expr], span: Span) -> Value {
+        const LONGEST: usize = 1024;
+        let length = u32::try_from(elements.len()).ok();
+        let parts = self.arguments(if elements.len() > LONGEST { &elements[..1] } else { elements });
+        let element = if self.is_c() { Ty::Unknown } else { self.common_type(parts.iter().map(|part| &part.value)) };
+        let entry = |part: Argument| {
+            if elements.len() > LONGEST { Entry::Many(part.value) } else { Entry::One(part.value, part.span) }
+        };
+        // A `Vec` may grow, and the list itself knows its length.
+        let ty = Ty::Sequence(element.into(), length.filter(|&length| length > 0));
+        self.list(parts.into_iter().map(entry).collect(), ty, span)
+    }
+
+    pub(super) fn repeated(&mut self, element: Value, length: &Value, span: Span) -> Value {
+        const LONGEST: usize = 64;
+        self.infer(length, &Ty::USIZE);
+        let ty = element.ty.clone().sequence();
+        // Only an array of pointers is filled in place by place, to be a kernel's arguments.
+        let length = length.int().and_then(|length| usize::try_from(length).ok());
+        match length.filter(|&length| length <= LONGEST && matches!(element.kind(), Kind::Null)) {
+            Some(length) => self.list(vec![Entry::One(element, span); length], ty, span),
+            None => self.list(vec![Entry::Many(element)], ty, span),
+        }
+    }
+
+    pub(super) fn dim3(&mut self, sizes: Vec<Value>, span: Span) -> Value {
+        let mut sizes = sizes.into_iter();
+        let mut size = |axis: &str| {
+            (axis.into(), sizes.next().unwrap_or_else(|| self.fresh(Kind::Int(1), Ty::Scalar(Scalar::U32), span)))
+        };
+        let fields = vec![size("x"), size("y"), size("z")];
+        self.fresh(
+            Kind::Record { name: "dim3".into(), definition: None, fields },
+            Ty::library("dim3", Vec::new()),
+            span,
+        )
+    }
+
+    pub(super) fn record_literal(&mut self, literal: &'a RecordLiteral, span: Span) -> Value {
+        let mut fields: Vec<_> = literal.fields.iter().map(|(name, value)| (name.clone(), self.eval(value))).collect();
+        if let Some(rest) = &literal.rest {
+            let rest = self.eval(rest);
+            if let Kind::Record { fields: others, .. } = self.as_it_stands(&rest).kind() {
+                let missing: Vec<_> =
+                    others.iter().filter(|(name, _)| fields.iter().all(|(own, _)| own != name)).cloned().collect();
+                fields.extend(missing);
+            }
+        }
+        self.record(&literal.path, fields, span)
+    }
+
+    /// A struct or a variant, named by `path`.
+    pub(super) fn record(&mut self, path: &'a Path, fields: Vec<(Name, Value)>, span: Span) -> Value {
+        let owner = self.owner_type(path).filter(|_| !self.is_c());
+        let variant = owner.is_some().then(|| path.name());
+        let ty = owner.unwrap_or_else(|| self.resolve(&Type::Named(path.clone())));
+        let mut conformed = Vec::with_capacity(fields.len());
+        for (name, value) in fields {
+            let declared = self.analysis.field_type(&ty, variant, &name);
+            self.infer(&value, &declared);
+            if value.wraps == 0 && self.analysis.is_optional_field(&ty, &name) {
+                self.note_probe(&value);
+            }
+            let value = self.settle(&value);
+            conformed.push((name, self.conform(value, declared)));
+        }
+        let name = variant.or(ty.name()).unwrap_or(path.name()).into();
+        let definition = ty.definition().filter(|_| variant.is_none());
+        let record = self.fresh(Kind::Record { name, definition, fields: conformed }, ty, span);
+        if self.is_at_root() && record.ty.definition().is_some() {
+            self.constructed.push(record.clone());
+        }
+        record
+    }
+}

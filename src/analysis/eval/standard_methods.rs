@@ -1,0 +1,258 @@
+//! The standard library's methods on numbers, text and pointers, and the buffer methods that only make views.
+
+use super::expressions::{address, view};
+use super::places::settled;
+use super::prelude::*;
+
+impl<'a> Evaluator<'a> {
+    /// `written` is the receiver's expression.
+    pub(super) fn standard_method(
+        &mut self,
+        call: &Invocation,
+        receiver: &Value,
+        written: &'a Expr,
+        span: Span,
+    ) -> Option<Value> {
+        self.iterator_method(call, receiver, span)
+            .or_else(|| self.option_method(call, receiver, span))
+            .or_else(|| self.memory_method(call, receiver, span))
+            .or_else(|| self.text_method(call, receiver, written, span))
+            .or_else(|| self.wrapper_method(call, receiver, span))
+            .or_else(|| self.number_method(call, receiver, span))
+    }
+
+    /// Methods that only take a value into or out of a wrapper.
+    fn wrapper_method(&mut self, call: &Invocation, receiver: &Value, span: Span) -> Option<Value> {
+        Some(match (call.name.as_str(), call.arg(0)) {
+            ("clone" | "to_vec" | "to_owned", None)
+                if matches!(receiver.ty, Ty::Sequence(..)) || call.name == "to_vec" && receiver.ty != Ty::Text =>
+            {
+                let entries = self.entries_of(receiver);
+                self.list_from(Some(receiver), entries, settled(receiver.ty.element()).sequence(), span)
+            }
+            (
+                "clone" | "cloned" | "copied" | "to_owned" | "to_vec" | "into_owned" | "into_inner" | "assume_init"
+                | "get" | "into_boxed_slice" | "value",
+                None,
+            ) => receiver.clone().lent(false),
+            (
+                "as_ref" | "as_mut" | "as_deref" | "as_deref_mut" | "borrow" | "borrow_mut" | "deref" | "deref_mut"
+                | "get_mut" | "leak",
+                None,
+            ) => receiver.clone().lent(true),
+            (
+                "lock" | "try_lock" | "read" | "write" | "transpose" | "by_ref" | "peekable" | "result" | "to_result"
+                | "w",
+                None,
+            ) => receiver.clone(),
+            ("into" | "try_into", None) if receiver.ty.is_number() || receiver.ty.definition().is_some() => {
+                self.infer(receiver, &Ty::Unknown);
+                receiver.clone().typed(Ty::Unknown)
+            }
+            ("into" | "try_into", None) => receiver.clone(),
+            ("take", None) => {
+                let nothing = self.fresh(Kind::Absent, Ty::Unknown, span);
+                self.overwrite(receiver, nothing, span);
+                receiver.rekeyed(self.fresh_key())
+            }
+            ("set" | "replace" | "insert" | "store", Some(new)) if call.args.len() == 1 || call.name == "store" => {
+                self.infer(new, &Ty::Unknown);
+                self.overwrite(receiver, new.clone(), call.span);
+                new.clone()
+            }
+            _ => return None,
+        })
+    }
+
+    fn memory_method(&mut self, call: &Invocation, receiver: &Value, span: Span) -> Option<Value> {
+        let is_buffer = receiver.ty.name().is_some_and(|name| self.analysis.apis.is_buffer_type(name));
+        let is_pointer = matches!(receiver.ty, Ty::Pointer(_));
+        let element = || settled(receiver.ty.element());
+        let asked = || call.type_args.first().cloned().unwrap_or_default();
+        let as_type = |ty: Ty| view(receiver, None, ty, span);
+        Some(match (call.name.as_str(), call.arg(0)) {
+            ("as_kernel_param", None) => address(receiver.clone().lent(false), span),
+            ("as_ptr" | "as_mut_ptr" | "c_str" | "data", None) if receiver.ty == Ty::Text => receiver.clone(),
+            // `MaybeUninit`.
+            ("as_mut_ptr", None) if matches!(receiver.kind(), Kind::Null) => address(receiver.clone(), span),
+            ("as_ptr" | "as_mut_ptr" | "as_raw_ptr", None) if is_pointer => receiver.clone(),
+            ("as_ptr" | "as_mut_ptr" | "as_raw_ptr" | "as_raw_mut", None) => as_type(element().pointer()),
+            ("data", None) if self.is_c() => as_type(element().pointer()),
+            ("cast_mut" | "cast_const", None) => receiver.clone(),
+            ("cast", None) if is_pointer || !receiver.ty.is_known() => {
+                receiver.clone().typed(asked().pointer()).lent(false)
+            }
+            ("cast" | "transmute" | "transmute_mut", _) if is_buffer => as_type(Ty::library("CudaView", vec![asked()])),
+            ("as_cuda_slice" | "as_cuda_slice_mut", None) => as_type(Ty::library("CudaSlice", vec![asked()])),
+            ("as_slice" | "as_mut_slice" | "as_view" | "as_view_mut", None)
+                if is_buffer || call.name.contains("view") =>
+            {
+                as_type(receiver.ty.clone())
+            }
+            ("as_slice" | "as_mut_slice", None) => as_type(element().sequence()),
+            ("as_device_ptr" | "as_unified_ptr", None) => as_type(Ty::library("DevicePointer", vec![element()])),
+            ("as_raw", None) if is_buffer => as_type(Ty::Scalar(Scalar::U64)),
+            ("device_ptr" | "device_ptr_mut", None) if is_buffer => as_type(Ty::Scalar(Scalar::U64)).lent(true),
+            ("device_ptr" | "device_ptr_mut", Some(_)) => {
+                let parts = [as_type(Ty::Scalar(Scalar::U64)), self.opaque(Ty::Unknown, span)];
+                self.tuple(parts.map(Argument::of).into(), span)
+            }
+            ("slice" | "slice_mut" | "try_slice" | "try_slice_mut" | "index", Some(range))
+                if matches!(range.ty, Ty::Iterator(_)) =>
+            {
+                self.index(receiver, range.clone(), span).lent(false)
+            }
+            ("add" | "offset" | "wrapping_add" | "wrapping_offset" | "byte_add", Some(offset))
+                if is_pointer || is_buffer =>
+            {
+                self.infer(offset, &Ty::USIZE);
+                view(receiver, Some(offset.clone()), receiver.ty.clone(), span)
+            }
+            ("read" | "read_volatile" | "read_unaligned", None) if is_pointer => {
+                self.deref(receiver.clone().lent(false), span)
+            }
+            ("write" | "write_volatile" | "write_unaligned", Some(new)) if is_pointer => {
+                self.assign_through(&receiver.clone().lent(false), new.clone(), call.span);
+                self.void(span)
+            }
+            _ => return None,
+        })
+    }
+
+    fn text_method(&mut self, call: &Invocation, receiver: &Value, written: &'a Expr, span: Span) -> Option<Value> {
+        let text = || receiver.clone().typed(Ty::Text);
+        Some(match (call.name.as_str(), call.arg(0)) {
+            ("to_string", None) if receiver.ty != Ty::Text && receiver.ty.is_known() => {
+                self.join(vec![receiver.clone()], span)
+            }
+            (
+                "to_string" | "as_str" | "as_c_str" | "to_str" | "to_string_lossy" | "display" | "as_path"
+                | "to_path_buf" | "as_os_str" | "into_os_string" | "into_string" | "into_boxed_str",
+                None,
+            ) => {
+                if receiver.ty.name().is_some() {
+                    self.join(vec![receiver.clone()], span)
+                } else {
+                    text()
+                }
+            }
+            ("as_bytes" | "as_bytes_with_nul" | "into_bytes" | "to_bytes" | "trim" | "canonicalize", None)
+                if receiver.ty == Ty::Text =>
+            {
+                text()
+            }
+            ("to_lowercase" | "to_ascii_lowercase", None) => self.respelled(receiver, &str::to_lowercase, span),
+            ("to_uppercase" | "to_ascii_uppercase", None) => self.respelled(receiver, &str::to_uppercase, span),
+            ("replace", Some(old))
+                if let (Kind::Text(old, _), Some(Kind::Text(new, _))) = (old.kind(), call.arg(1).map(Value::kind))
+                    && !old.is_empty() =>
+            {
+                self.respelled(
+                    receiver,
+                    &|text| {
+                        if text.len() * new.len() < 1 << 16 { text.replace(old.as_str(), new) } else { String::new() }
+                    },
+                    span,
+                )
+            }
+            ("join", Some(part)) if receiver.ty == Ty::Text || !receiver.ty.is_known() && part.ty == Ty::Text => {
+                let slash = self.fresh(Kind::Text("/".into(), span), Ty::Text, span);
+                self.join(vec![receiver.clone(), slash, part.clone()], span)
+            }
+            ("join" | "concat", separator) if let Some(parts) = self.settle(receiver).elements() => {
+                let parts = parts
+                    .into_iter()
+                    .flat_map(|part| separator.into_iter().chain([part]))
+                    .skip(usize::from(separator.is_some()));
+                self.join(parts.cloned().collect(), span)
+            }
+            ("push_str" | "push", Some(more)) if receiver.ty == Ty::Text => {
+                let longer = self.join(vec![receiver.clone(), more.clone()], span);
+                if let ExprKind::Local(_) = written.kind {
+                    self.assign(written, longer, span)
+                } else {
+                    self.overwrite(receiver, longer, span)
+                }
+                self.void(span)
+            }
+            ("contains" | "starts_with" | "ends_with" | "contains_key" | "exists" | "eq" | "ne", _) => {
+                Value::derived(call.how(None), call.values(), Ty::BOOL, span)
+            }
+            ("parse", None) => {
+                Value::derived(call.how(None), call.values(), call.type_args.first().cloned().unwrap_or_default(), span)
+            }
+            _ => return None,
+        })
+    }
+
+    /// `text` with each literal in it changed.
+    fn respelled(&mut self, text: &Value, change: &dyn Fn(&str) -> String, span: Span) -> Value {
+        self.steps = self.steps.saturating_add(1);
+        match text.kind() {
+            Kind::Text(letters, literal) => self.fresh(Kind::Text(change(letters).into(), *literal), Ty::Text, span),
+            Kind::Choice(all) => {
+                let each = all.iter().map(|(guard, one)| (guard.clone(), self.respelled(one, change, span))).collect();
+                self.choice(each, span)
+            }
+            _ => Value::derived(How::Other, vec![text.clone()], Ty::Text, span).rekeyed(self.fresh_key()),
+        }
+    }
+
+    fn number_method(&mut self, call: &Invocation, receiver: &Value, span: Span) -> Option<Value> {
+        let name = call.name.as_str();
+        let bare = ["saturating_", "wrapping_", "checked_"]
+            .iter()
+            .find_map(|prefix| name.strip_prefix(prefix))
+            .unwrap_or(name);
+        let ty = match bare {
+            "min" | "max" | "clamp" | "div_ceil" | "next_multiple_of" | "rem_euclid" | "div_euclid" | "mul_add"
+            | "powf" | "hypot" | "atan2" | "copysign" | "abs_diff" | "add" | "sub" | "mul" | "div" | "rem"
+                if !call.args.is_empty() && (receiver.ty.is_number() || !receiver.ty.is_known()) =>
+            {
+                self.common_type(call.operands().map(|arg| &arg.value).collect::<Vec<_>>().into_iter())
+            }
+            "abs" | "sqrt" | "cbrt" | "recip" | "ln" | "ln_1p" | "log2" | "log10" | "exp" | "exp2" | "sin" | "cos"
+            | "tan" | "tanh" | "floor" | "ceil" | "round" | "trunc" | "signum" | "pow" | "powi" | "neg"
+            | "next_power_of_two" | "to_radians" | "shl" | "shr" | "isqrt"
+                if receiver.ty.is_number() =>
+            {
+                call.args.iter().for_each(|arg| self.infer(&arg.value, &Ty::Unknown));
+                receiver.ty.clone()
+            }
+            "count_ones" | "leading_zeros" | "trailing_zeros" | "ilog2" => Ty::Scalar(Scalar::U32),
+            "to_bits" => match receiver.ty {
+                Ty::Scalar(scalar) => [Scalar::U16, Scalar::U32, Scalar::U64]
+                    .into_iter()
+                    .find(|bits| bits.size() == scalar.size())
+                    .map(Ty::Scalar)?,
+                _ => return None,
+            },
+            "gen" | "random" | "to_scalar" | "to_vec0" | "item" => call.type_args.first()?.clone(),
+            _ if name.starts_with("to_") || name.starts_with("as_") => {
+                Ty::Scalar(Scalar::from_rust_name(name.rsplit('_').next()?)?)
+            }
+            _ => return None,
+        };
+        let result = match folded(bare, receiver.int(), call.arg(0).and_then(Value::int))
+            .filter(|_| !ty.is_float() && call.args.len() < 2)
+        {
+            Some(number) => self.fresh(Kind::Int(number), ty, span),
+            None => Value::derived(call.how(None), call.values(), ty, span),
+        };
+        Some(self.own_number(result, receiver))
+    }
+}
+
+fn folded(method: &str, receiver: Option<i128>, arg: Option<i128>) -> Option<i128> {
+    let receiver = u64::try_from(receiver?).ok()?;
+    let arg = || u64::try_from(arg?).ok();
+    let number = match method {
+        "min" => receiver.min(arg()?),
+        "max" => receiver.max(arg()?),
+        "div_ceil" => receiver.div_ceil(arg().filter(|&divisor| divisor > 0)?),
+        "pow" => receiver.checked_pow(arg()?.try_into().ok()?)?,
+        "next_power_of_two" => receiver.checked_next_power_of_two()?,
+        _ => return None,
+    };
+    Some(number.into())
+}
