@@ -13,7 +13,7 @@ mod preprocess;
 mod skim;
 mod symbol;
 #[cfg(test)]
-mod tests;
+pub mod tests;
 mod token;
 mod unit;
 mod words;

@@ -3,6 +3,7 @@
 use super::strings;
 use super::token::{Kind, Tokens};
 use crate::model::{Alignment, Marks, Name, Repr, Role, Scalar};
+use std::ops::Range;
 
 #[derive(Clone, Default)]
 pub struct Attributes {
@@ -37,13 +38,8 @@ impl Attributes {
         (attributes, at)
     }
 
-    /// Whether this is the stand-in for a build without CUDA.
     pub fn is_stub(&self) -> bool {
-        self.condition.as_ref().is_some_and(|condition| {
-            condition.starts_with("not(")
-                && !condition.starts_with("not(all(")
-                && (condition.contains("\"cuda\"") || condition.contains("\"gpu\""))
-        })
+        self.condition.as_deref().is_some_and(is_stub)
     }
 
     fn add(&mut self, tokens: &Tokens, start: usize) {
@@ -55,11 +51,18 @@ impl Attributes {
         match tokens.word(last) {
             "test" | "rstest" | "test_case" => self.marks.test = true,
             "cold" => self.marks.cold = true,
+            "unsafe" if tokens.is_group(last + 1) && tokens.word(last + 2) != "unsafe" => self.add(tokens, last + 2),
             "kernel" => self.role = Some(Role::Kernel),
             "entry" if tokens.context.file.text.contains("cutile") => self.role = Some(Role::Kernel),
             "device" | "gpu_only" => self.role = self.role.or(Some(Role::Device)),
             "module" => self.device_module = tokens.context.file.text.contains("cutile"),
-            "cfg" => self.condition = Some(tokens.spell(arguments).into()),
+            "cfg" => {
+                let predicate = tokens.spell(arguments);
+                self.condition = Some(match &self.condition {
+                    Some(earlier) => format!("all({earlier}, {predicate})").into(),
+                    None => predicate.into(),
+                });
+            }
             "cfg_attr" if start < 2 || tokens.is(start - 2, b'#') => {
                 tokens
                     .split(arguments)
@@ -68,8 +71,9 @@ impl Attributes {
                     .filter(|part| tokens.word(part.start) != "cfg_attr")
                     .for_each(|part| self.add(tokens, part.start));
             }
-            "link_name" | "path" if tokens.kind(last + 2) == Some(Kind::Str) => {
-                self.renamed = Some(strings::value(tokens.text(last + 2)).into())
+            "link_name" | "path" if tokens.is(last + 1, b'=') => {
+                let end = tokens.level(last..tokens.list.len()).find(|&at| ends_attribute(tokens, at));
+                self.renamed = Some(text_value(tokens, last + 2..end.unwrap_or(last)).into())
             }
             "repr" => {
                 for at in tokens.level(arguments) {
@@ -86,4 +90,31 @@ impl Attributes {
             _ => {}
         }
     }
+}
+
+/// Whether code under this `cfg` predicate is the stand-in for a build without CUDA.
+pub fn is_stub(predicate: &str) -> bool {
+    let mut rest = predicate;
+    while let Some(all) = rest.strip_prefix("all(") {
+        rest = all;
+    }
+    let is_conjunction = rest.len() < predicate.len() && !rest.contains("any(");
+    let mut negations = rest.match_indices("not(").filter(|(at, _)| *at == 0 || is_conjunction);
+    negations.any(|(at, _)| {
+        let negated = rest[at..].split(')').next().unwrap_or_default();
+        !negated.starts_with("not(all(") && (negated.contains("\"cuda\"") || negated.contains("\"gpu\""))
+    })
+}
+
+fn ends_attribute(tokens: &Tokens, at: usize) -> bool {
+    tokens.is(at, b',') || matches!(tokens.kind(at), Some(Kind::Close(_)))
+}
+
+/// A string, or one made with `concat!` and `stringify!`. A leading `\x01` only tells the linker not to mangle.
+fn text_value(tokens: &Tokens, range: Range<usize>) -> String {
+    let parts = range.filter_map(|at| match tokens.kind(at)? {
+        Kind::Str => Some(strings::value(tokens.text(at))),
+        _ => (tokens.word(at) == "stringify").then(|| tokens.spell(tokens.inside(at + 2))),
+    });
+    parts.collect::<String>().trim_start_matches('\x01').to_owned()
 }

@@ -1,8 +1,9 @@
 //! One file to its unit.
 
-use super::macros::{Budget, MacroTable};
+use super::lexer::Lexed;
+use super::macros::{Budget, Context, MacroTable};
 use super::outline::{Outline, Outliner, Scope};
-use super::token::{Context, Kind, Token, Tokens};
+use super::token::Tokens;
 use super::{imports, lexer, nesting, strings};
 use crate::model::*;
 use crate::source::extent::{Shape, cover};
@@ -17,52 +18,37 @@ pub fn lower(file: &Arc<SourceFile>, macros: &Arc<MacroTable>, has_gpu: bool) ->
 }
 
 fn outline(file: &Arc<SourceFile>, macros: &Arc<MacroTable>, has_gpu: bool) -> (Unit, Vec<EmbeddedCuda>) {
-    let mut lexed = lexer::lex(file, 0..file.text.len());
-    let has_shebang = file.text.starts_with("#!/");
-    if has_shebang {
-        lexed = lexer::lex(file, file.text.find('\n').unwrap_or(file.text.len())..file.text.len());
-    }
-    let context = Context {
-        file: file.clone(),
-        macros: macros.clone(),
-        macro_aliases: macro_aliases(file, &lexed.tokens, macros),
-    };
-    let tokens = Arc::new(Tokens { context: Arc::new(context), list: lexed.tokens, pasted: Vec::new() });
+    let shebang = if file.text.starts_with("#!/") { file.text.find('\n').unwrap_or(file.text.len()) } else { 0 };
+    let code = shebang..file.text.len();
+    let has_cuda = has_gpu && strings::names_cuda(&file.text);
+    let needs_no_tokens = |(lexed, _): &(Lexed, _)| !lexed.comments.iter().any(|&span| is_addressed(file, span));
+    let hollow = if has_cuda { None } else { lexer::lex_hollow(file, code.clone()).filter(needs_no_tokens) };
+    let (lexed, surveys) = hollow.unwrap_or_else(|| (lexer::lex(file, code), Vec::new()));
+    let tokens = Arc::new(Tokens::new(&Arc::new(Context::new(file.clone(), macros.clone())), lexed.tokens));
     let all = 0..tokens.list.len();
     let mut outline = Outline::default();
     outline.flaws.extend(lexed.broken.map(|span| Flaw { span, kind: FlawKind::Syntax }));
     outline.flaws.extend(has_gpu.then(|| nesting::too_deep(&tokens, all.clone())).flatten());
-    let is_written = lexed.broken.is_none();
-    Outliner { tokens: &tokens, is_written, has_gpu, budget: &mut Budget::new(), outline: &mut outline }
+    let (is_written, budget) = (lexed.broken.is_none(), &mut Budget::new(0));
+    Outliner { tokens: &tokens, surveys: &surveys, is_written, has_gpu, budget, outline: &mut outline }
         .items(all, &Scope::default());
     let Outline { items, modules, uses, flaws } = outline;
-    let has_cuda = has_gpu && (file.text.contains("__global__") || file.text.contains("__device__"));
     let embedded = if has_cuda { strings::embedded_cuda(&tokens) } else { Vec::new() };
     let imports = Deferred::new(move || imports::parse(&uses));
     let comments = addressed_comments(&tokens, &lexed.comments);
     (Unit { items, modules, imports, comments, flaws, ..Unit::empty(file.id, Language::Rust) }, embedded)
 }
 
-fn macro_aliases(file: &SourceFile, tokens: &[Token], macros: &MacroTable) -> Vec<(Name, Name)> {
-    let renames = tokens.windows(4).filter(|run| {
-        let is_words = run[1].span.len() == 2 && run[..3].iter().all(|token| token.kind == Kind::Ident);
-        is_words
-            && file.slice(run[1].span) == "as"
-            && matches!(run[3].kind, Kind::Punct(b',' | b';') | Kind::Close(b'{'))
-    });
-    let renames = renames.map(|run| (file.slice(run[2].span), file.slice(run[0].span)));
-    renames
-        .filter(|(_, original)| macros.defines(original))
-        .map(|(alias, original)| (alias.into(), original.into()))
-        .collect()
+/// Documentation may show a suppression without being one.
+fn is_addressed(file: &SourceFile, comment: Span) -> bool {
+    let text = file.slice(comment);
+    let is_documentation = ["///", "//!", "/**", "/*!"].iter().any(|opener| text.starts_with(opener));
+    !is_documentation && text.contains(':') && Comment::is_addressed(text)
 }
 
 fn addressed_comments(tokens: &Tokens, comments: &[Span]) -> Vec<Comment> {
     let file = &tokens.context.file;
-    let addressed: Vec<_> = comments
-        .iter()
-        .filter(|&&span| file.slice(span).contains(':') && Comment::is_addressed(file.slice(span)))
-        .collect();
+    let addressed: Vec<_> = comments.iter().filter(|&&span| is_addressed(file, span)).collect();
     if addressed.is_empty() {
         return Vec::new();
     }

@@ -8,7 +8,7 @@ use std::ops::Range;
 pub fn parse(declarations: &[Snippet]) -> Vec<Import> {
     let mut imports = Vec::new();
     for declaration in declarations {
-        let tokens = declaration.tokens();
+        let (tokens, _) = declaration.tokens();
         tree(&tokens, 0..tokens.list.len(), Vec::new(), 0, &mut imports);
     }
     imports

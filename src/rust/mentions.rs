@@ -1,77 +1,84 @@
-//! What a body calls, builds and assigns, read off its tokens.
+//! What a function mentions: what its body does, and what the macros that it invokes do.
 
-use super::token::{Kind, Tokens};
-use crate::model::Mention;
+use super::lexer::Survey;
+use super::macros::{self, Budget, Context, Definition};
+use super::token::Tokens;
+use crate::model::{FileId, Mention};
 use std::ops::Range;
+use std::sync::Arc;
 
-/// Methods that change a field through which they are called.
-const MUTATORS: [&str; 8] = ["push", "insert", "extend", "replace", "set", "take", "get_or_init", "store"];
-
-/// `owner` is what `Self` means here. `invoked` is told of each macro.
-pub fn collect(
-    tokens: &Tokens,
-    range: Range<usize>,
-    owner: &str,
-    found: &mut Vec<Mention>,
-    mut invoked: impl FnMut(usize),
-) {
-    let named = |at: usize| match tokens.word(at) {
-        "Self" => owner,
-        word => word,
-    };
-    for at in range.start.max(1)..range.end {
-        match tokens.list[at].kind {
-            Kind::Ident | Kind::Pasted => {}
-            Kind::Punct(b'<') if tokens.starts(at, "<<<") => {
-                found.push(Mention::chevrons());
-                continue;
-            }
-            _ => continue,
-        }
-        let is_member = tokens.is(at - 1, b'.');
-        let is_called = tokens.opens(at + 1, b'(') || tokens.starts(at + 1, "::<");
-        if is_member {
-            if is_called {
-                found.push(Mention::method(tokens.word(at)));
-            } else if is_stored(tokens, at) {
-                found.push(Mention::store(tokens.word(at)));
-            }
-        } else if tokens.is(at + 1, b'!') && tokens.is_group(at + 2) {
-            found.push(Mention::call(tokens.word(at)));
-            invoked(at);
-        } else if is_called || tokens.opens(at + 1, b'{') {
-            let name = named(at);
-            if name.starts_with(|first: char| first.is_ascii_uppercase()) {
-                found.push(Mention::record(name));
-            } else if is_called {
-                found.push(Mention::call(name));
-                if at >= 3 && tokens.starts(at - 2, "::") {
-                    found.push(Mention::associated(named(qualifier(tokens, at - 3)), name));
-                }
-            }
-        }
-    }
+pub struct Mentions<'a> {
+    context: &'a Context,
+    /// What `Self` means here.
+    owner: &'a str,
+    found: Vec<Mention>,
+    /// The macros whose rules have been added.
+    invoked: Vec<&'a Arc<Definition>>,
+    /// One of them calls what its arguments name, so that only expanding it tells.
+    pub needs_expansion: bool,
 }
 
-/// The name of the path segment that ends at `last`, before its generic arguments.
-fn qualifier(tokens: &Tokens, last: usize) -> usize {
-    if !tokens.is(last, b'>') {
-        return last;
+impl<'a> Mentions<'a> {
+    pub fn new(context: &'a Context, owner: &'a str) -> Self {
+        Mentions { context, owner, found: Vec::new(), invoked: Vec::new(), needs_expansion: false }
     }
-    let turbofish = (last.saturating_sub(32)..last).rev().find(|&at| tokens.starts(at, "::<"));
-    turbofish.map_or(last, |at| at.saturating_sub(1))
-}
 
-fn is_stored(tokens: &Tokens, field: usize) -> bool {
-    let next = if tokens.opens(field + 1, b'[') { tokens.after(field + 1) } else { field + 1 };
-    match tokens.kind(next) {
-        Some(Kind::Punct(b'=')) => {
-            !tokens.list[next].joint || !(tokens.is(next + 1, b'=') || tokens.is(next + 1, b'>'))
+    /// Adds a body as it is written in the context's file.
+    pub fn add_written(&mut self, survey: &Survey) {
+        let mut next = self.invoked.len();
+        self.add_with_macros(survey, &self.context.file.text);
+        while let Some(&definition) = self.invoked.get(next) {
+            self.add_with_macros(definition.survey(), &definition.file.text);
+            next += 1;
         }
-        Some(Kind::Punct(b'+' | b'-' | b'*' | b'/' | b'%' | b'|' | b'&' | b'^')) => {
-            tokens.list[next].joint && tokens.is(next + 1, b'=')
+    }
+
+    /// Adds tokens and all that they expand to. Says whether they may hold items.
+    pub fn add_expanded(&mut self, tokens: &Tokens, range: Range<usize>, budget: &mut Budget) -> bool {
+        let mut pasted = tokens.with_list(Vec::new());
+        pasted.list = macros::paste(&tokens.list[range], &mut pasted);
+        let text = pasted.spell(0..pasted.list.len());
+        let survey = Survey::of(FileId::default(), &text, 0..text.len());
+        self.add(&survey, &text);
+        let mut at = 0;
+        while at < pasted.list.len() && !survey.macros.is_empty() {
+            let is_invocation = pasted.is(at + 1, b'!') && pasted.is_group(at + 2);
+            let definition = is_invocation.then(|| self.context.resolve(pasted.word(at), pasted.span(at))).flatten();
+            let expansion = definition.map(|it| macros::expand(it, &pasted, pasted.inside(at + 2), budget));
+            if let Some(Ok(Some(list))) = expansion {
+                let all = 0..list.len();
+                budget.within(|budget| self.add_expanded(&pasted.with_list(list), all, budget));
+                at = pasted.after(at + 2);
+            } else if pasted.word(at) == "macro_rules" {
+                at = pasted.after(at + 3);
+            } else {
+                at += 1;
+            }
         }
-        Some(Kind::Punct(b'.')) => MUTATORS.contains(&tokens.word(next + 1)),
-        _ => field >= 3 && tokens.word(field - 3) == "mut",
+        survey.may_hold_items
+    }
+
+    pub fn finish(mut self) -> Box<[Mention]> {
+        self.found.sort_unstable();
+        self.found.dedup();
+        self.found.as_slice().into()
+    }
+
+    fn add(&mut self, survey: &Survey, text: &str) {
+        self.found.extend_from_slice(&survey.mentions);
+        self.found.extend(survey.builds_own.then(|| Mention::record(self.owner)));
+        let own_calls = survey.own_calls.iter().filter_map(|name| text.get(name.range()));
+        self.found.extend(own_calls.map(|name| Mention::associated(self.owner, name)));
+    }
+
+    fn add_with_macros(&mut self, survey: &Survey, text: &str) {
+        self.add(survey, text);
+        self.needs_expansion |= survey.has_open_calls;
+        for &site in &survey.macros {
+            let name = text.get(site.range()).unwrap_or_default();
+            self.needs_expansion |= name == "paste";
+            let definition = self.context.resolve(name, site);
+            self.invoked.extend(definition.filter(|new| !self.invoked.iter().any(|old| Arc::ptr_eq(old, new))));
+        }
     }
 }

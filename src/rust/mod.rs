@@ -14,6 +14,8 @@ mod outline;
 mod relevance;
 mod repair;
 mod strings;
+#[cfg(test)]
+mod tests;
 mod token;
 
 use crate::model::{EmbeddedCuda, FileId, FileKind, Linkage, Name, Package, SourceFile, Sources, Unit};
@@ -64,7 +66,7 @@ impl Frontend {
             },
         ));
         forget_users(&mut wanted, changed_macros);
-        let table = Arc::new(MacroTable::new(wanted.iter().flat_map(|known| known.macros.iter().flatten())));
+        let table = Arc::new(MacroTable::new(wanted.iter().flat_map(|known| known.macros.iter().flatten()), packages));
         wanted.par_iter_mut().with_max_len(1).filter(|known| known.lowered.is_none()).for_each(|known| {
             let has_gpu = known.names_gpu || relevance.is_device_crate(&known.source);
             let (unit, embedded) = file::lower(&known.source, &table, has_gpu);

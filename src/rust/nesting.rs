@@ -9,44 +9,110 @@ pub fn too_deep(tokens: &Tokens, range: Range<usize>) -> Option<Flaw> {
     if range.len() <= MAX_NESTING {
         return None;
     }
-    let mut outer = Vec::new();
-    let (mut base, mut chain, mut generics) = (0usize, 0usize, 0usize);
-    for at in range {
+    let mut gauge = Gauge { tokens, lists: Vec::new(), depth: 0, operator: None, binary_bar: None };
+    let at = range.into_iter().find(|&at| gauge.step(at) > MAX_NESTING)?;
+    Some(Flaw { span: tokens.span(at), kind: FlawKind::Nesting })
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Enclosure {
+    Brackets,
+    /// Or a comparison, which lasts until its statement ends.
+    Angles,
+    /// A closure's parameters.
+    Bars,
+}
+
+/// Something in which a comma starts a new chain.
+struct List {
+    enclosure: Enclosure,
+    inside: usize,
+    outside: usize,
+}
+
+struct Gauge<'t> {
+    tokens: &'t Tokens,
+    lists: Vec<List>,
+    depth: usize,
+    /// Where the last operator is. Brackets after it are its operand, and no further level.
+    operator: Option<usize>,
+    binary_bar: Option<usize>,
+}
+
+impl Gauge<'_> {
+    /// The depth after the token at `at`.
+    fn step(&mut self, at: usize) -> usize {
+        let (tokens, before) = (self.tokens, at.wrapping_sub(1));
+        let follows_operator = self.operator == Some(before);
+        let continues = |operator| at > 0 && tokens.starts(before, operator);
         match tokens.list[at].kind {
             Kind::Open(_) => {
-                let is_postfix = at > 0 && matches!(tokens.kind(at - 1), Some(Kind::Close(b'(' | b'[')));
-                chain += usize::from(is_postfix);
-                outer.push((base, chain, generics));
-                (base, chain, generics) = (base + chain + generics + 1, 0, 0);
+                self.depth += usize::from(matches!(tokens.kind(before), Some(Kind::Close(b'(' | b'['))));
+                self.open(Enclosure::Brackets, usize::from(!follows_operator));
             }
             Kind::Close(opener) => {
-                (base, chain, generics) = outer.pop().unwrap_or_default();
+                self.end_statement();
+                self.close(Enclosure::Brackets);
                 let goes_on = matches!(tokens.kind(at + 1), Some(Kind::Punct(byte)) if byte != b'#')
                     || matches!(tokens.word(at + 1), "else" | "as");
                 if opener == b'{' && !goes_on {
-                    (chain, generics) = (0, 0);
+                    self.end_statement();
                 }
             }
-            Kind::Punct(b';') => (chain, generics) = (0, 0),
-            Kind::Punct(b',' | b'#') => chain = 0,
-            Kind::Punct(b'<')
-                if at > 0 && (tokens.is(at - 1, b':') || tokens.word(at - 1).starts_with(char::is_uppercase)) =>
-            {
-                generics += 1
+            Kind::Punct(b';') => self.end_statement(),
+            Kind::Punct(b'>') if continues("=>") => self.end_statement(),
+            Kind::Punct(b',') => self.depth = self.lists.last().map_or(0, |list| list.inside),
+            Kind::Punct(b'<') if !self.is_surely_operator(at) => self.open(Enclosure::Angles, 1),
+            Kind::Punct(b'>') if continues("->") || self.close(Enclosure::Angles) => {}
+            Kind::Punct(b'|') if self.lists.pop_if(|list| list.enclosure == Enclosure::Bars).is_some() => {}
+            Kind::Punct(b'|') if self.binary_bar == Some(before) => self.operator = Some(at),
+            Kind::Punct(b'|') if self.starts_operand(at) => self.open(Enclosure::Bars, 1),
+            Kind::Punct(b':' | b'#' | b'$') => {}
+            Kind::Punct(b'=') if follows_operator && tokens.list[before].joint => self.operator = Some(at),
+            Kind::Punct(byte) => {
+                self.depth += 1;
+                self.operator = Some(at);
+                self.binary_bar = (byte == b'|').then_some(at);
             }
-            Kind::Punct(b'>') if generics > 0 => generics -= 1,
-            Kind::Punct(b':') => {}
-            Kind::Punct(_) => chain += 1,
-            Kind::Ident
-                if matches!(tokens.word(at), "as" | "if" | "return" | "break" | "match" | "while" | "yield") =>
-            {
-                chain += 1
+            Kind::Ident => {
+                self.depth += match tokens.word(at) {
+                    "as" | "return" | "break" | "yield" | "become" | "box" => 1,
+                    // Otherwise the level is that of their braces.
+                    "if" | "match" | "while" | "for" => usize::from(!tokens.word(before).is_empty()),
+                    _ => 0,
+                }
             }
             _ => {}
         }
-        if base + chain + generics > MAX_NESTING {
-            return Some(Flaw { span: tokens.span(at), kind: FlawKind::Nesting });
+        self.depth
+    }
+
+    fn is_surely_operator(&self, angle: usize) -> bool {
+        let is_number = |at| matches!(self.tokens.kind(at), Some(Kind::Int | Kind::Float));
+        let shifts = |at| self.tokens.starts(at, "<<") && (is_number(at + 2) || is_number(at.wrapping_sub(1)));
+        self.tokens.starts(angle, "<=") || shifts(angle) || angle > 0 && (shifts(angle - 1) || is_number(angle - 1))
+    }
+
+    fn starts_operand(&self, at: usize) -> bool {
+        let before = at.wrapping_sub(1);
+        match self.tokens.kind(before) {
+            None | Some(Kind::Open(_)) => true,
+            Some(Kind::Punct(byte)) => byte != b'?',
+            _ => matches!(self.tokens.word(before), "move" | "async" | "return" | "break" | "static"),
         }
     }
-    None
+
+    fn open(&mut self, enclosure: Enclosure, levels: usize) {
+        self.lists.push(List { enclosure, inside: self.depth + levels, outside: self.depth });
+        self.depth += levels;
+    }
+
+    fn close(&mut self, enclosure: Enclosure) -> bool {
+        self.lists.pop_if(|list| list.enclosure == enclosure).map(|list| self.depth = list.outside).is_some()
+    }
+
+    fn end_statement(&mut self) {
+        while self.lists.pop_if(|list| list.enclosure != Enclosure::Brackets).is_some() {}
+        self.depth = self.lists.last().map_or(0, |list| list.inside);
+    }
 }

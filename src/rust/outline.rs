@@ -1,9 +1,11 @@
 //! Finds the items of a file from its tokens. syn sees an item only when the analysis asks for it.
 
 use super::attributes::Attributes;
+use super::lexer::{self, Survey};
 use super::macros::{self, Budget};
+use super::mentions::Mentions;
 use super::token::{Kind, Snippet, Token, Tokens};
-use super::{lower, mentions};
+use super::{lower, nesting};
 use crate::model::*;
 use std::ops::Range;
 use std::sync::Arc;
@@ -32,6 +34,8 @@ pub struct Scope {
 
 pub struct Outliner<'a> {
     pub tokens: &'a Arc<Tokens>,
+    /// Of the bodies that the tokens leave out, in order.
+    pub surveys: &'a [Survey],
     /// Whether lexing a span again gives these very tokens.
     pub is_written: bool,
     /// Whether `#[kernel]` and its kin mean a GPU here.
@@ -48,6 +52,12 @@ struct Head {
     abi: Option<Name>,
 }
 
+struct BodyTokens {
+    tokens: Arc<Tokens>,
+    inside: Range<usize>,
+    is_written: bool,
+}
+
 impl Outliner<'_> {
     pub fn items(&mut self, range: Range<usize>, scope: &Scope) {
         if scope.depth > MAX_NESTING {
@@ -57,6 +67,9 @@ impl Outliner<'_> {
         let mut at = range.start;
         while at < range.end {
             let head = self.head(at);
+            if head.keyword >= range.end {
+                break;
+            }
             at = match self.item(&head, range.end, &scope) {
                 Some(end) => end,
                 None => self.skip(head.keyword, range.end, &scope),
@@ -96,10 +109,11 @@ impl Outliner<'_> {
             if tokens.is_group(at) && scope.in_body {
                 self.items(tokens.inside(at), scope);
             }
-            let next_is_item =
-                !scope.in_body && (tokens.is(at + 1, b'#') || matches!(tokens.word(at + 1), "pub" | "fn" | "impl"));
+            let next = tokens.after(at);
+            let next_is_item = !scope.in_body
+                && (tokens.is(next, b'#') || tokens.word(next) == "impl" || self.surely_starts_item(next));
             if tokens.is(at, b';') || tokens.opens(at, b'{') || next_is_item {
-                return tokens.after(at);
+                return next;
             }
         }
         end
@@ -112,9 +126,9 @@ impl Outliner<'_> {
         let is_named = !tokens.word(at + 1).is_empty();
         let last = match keyword {
             "const" | "static" | "type" | "extern" if is_named => {
-                tokens.level(at..end).find(|&next| tokens.is(next, b';'))?
+                self.own_tokens(at, end).find(|&next| tokens.is(next, b';'))?
             }
-            "use" => tokens.level(at..end).find(|&next| tokens.is(next, b';'))?,
+            "use" => self.own_tokens(at, end).find(|&next| tokens.is(next, b';'))?,
             "fn" | "struct" | "union" | "enum" | "trait" | "mod" if is_named => self.header_end(at, end)?,
             "impl" => self.header_end(at, end)?,
             "" if head.abi.is_some() && tokens.opens(at, b'{') => at,
@@ -157,10 +171,11 @@ impl Outliner<'_> {
             "use" if at + 1 < last => self.outline.uses.push(self.snippet(at + 1..last)),
             "mod" if tokens.is(last, b';') => match &attributes.renamed {
                 Some(path) => self.outline.modules.push(path.to_string()),
-                None => self
-                    .outline
-                    .modules
-                    .extend([".rs", "/mod.rs"].map(|ending| format!("{}{ending}", tokens.name(at + 1)))),
+                None => {
+                    let folder = if scope.module.is_empty() { String::new() } else { format!("{}/", scope.module) };
+                    let name = tokens.name(at + 1);
+                    self.outline.modules.extend([".rs", "/mod.rs"].map(|ending| format!("{folder}{name}{ending}")));
+                }
             },
             "mod" => {
                 let is_device = scope.is_device || attributes.device_module;
@@ -170,10 +185,23 @@ impl Outliner<'_> {
                 );
             }
             "impl" | "trait" if tokens.is_group(last) => self.members(head, last, scope),
+            "" if matches!(head.abi.as_deref(), Some("Rust" | "C++")) => {}
             "" => self.items(tokens.inside(last), &Scope { is_foreign: true, in_body: false, ..scope.clone() }),
             _ => {}
         }
         Some(whole.end)
+    }
+
+    /// The outer tokens of an item. One that is half typed ends where the next begins.
+    fn own_tokens(&self, keyword: usize, end: usize) -> impl Iterator<Item = usize> {
+        self.tokens.level(keyword + 1..end).take_while(|&at| !self.surely_starts_item(at))
+    }
+
+    fn surely_starts_item(&self, at: usize) -> bool {
+        match self.tokens.word(at) {
+            "fn" => !self.tokens.word(at + 1).is_empty(),
+            word => matches!(word, "pub" | "struct" | "enum" | "trait" | "mod"),
+        }
     }
 
     fn header_end(&self, keyword: usize, end: usize) -> Option<usize> {
@@ -181,7 +209,7 @@ impl Outliner<'_> {
         let is_argument = |at: usize| {
             tokens.is(tokens.after(at), b'>') || tokens.is(tokens.after(at), b',') && tokens.is(at - 1, b'<')
         };
-        tokens.level(keyword..end).find(|&at| tokens.is(at, b';') || tokens.opens(at, b'{') && !is_argument(at))
+        self.own_tokens(keyword, end).find(|&at| tokens.is(at, b';') || tokens.opens(at, b'{') && !is_argument(at))
     }
 
     fn members(&mut self, head: &Head, brace: usize, scope: &Scope) {
@@ -228,61 +256,49 @@ impl Outliner<'_> {
             let (whole, condition) = (self.snippet(at..tokens.after(last)), attributes.condition.clone());
             Deferred::new(move || lower::body(&whole, last - at, condition))
         });
-        let mentions = self.mentions(tokens.inside(last), scope);
-        self.push(
-            head,
-            at + 1,
-            last,
-            scope,
-            ItemKind::Function(Function { role, linkage, marks: attributes.marks, mentions, signature, body }),
-        );
-        let starts_item = |at: usize| {
-            let follows_statement =
-                matches!(tokens.list[at - 1].kind, Kind::Punct(b';') | Kind::Open(b'{') | Kind::Close(b'{' | b'['));
-            follows_statement
-                && matches!(
-                    tokens.word(at),
-                    "fn" | "const"
-                        | "static"
-                        | "use"
-                        | "struct"
-                        | "enum"
-                        | "impl"
-                        | "type"
-                        | "extern"
-                        | "pub"
-                        | "unsafe"
-                )
-                && !tokens.is_group(at + 1)
-        };
-        if tokens.inside(last).any(starts_item) {
-            self.items(
-                tokens.inside(last),
-                &Scope { in_body: true, owner: None, is_device: role != Role::Host, ..scope.clone() },
-            );
+        let nested = Scope { in_body: true, owner: None, is_device: role != Role::Host, ..scope.clone() };
+        let (mentions, with_items) = if body.is_some() { self.inspect(last, scope) } else { Default::default() };
+        let function = Function { role, linkage, marks: attributes.marks, mentions, signature, body };
+        self.push(head, at + 1, last, scope, ItemKind::Function(function));
+        if let Some(BodyTokens { tokens, inside, is_written }) = with_items {
+            self.over(&tokens, is_written).items(inside, &nested);
         }
     }
 
-    /// A body mentions whatever the macros that it invokes mention.
-    fn mentions(&self, body: Range<usize>, scope: &Scope) -> Box<[Mention]> {
-        let owner = scope.owner.as_ref().map_or("", |owner| &owner.name);
-        let (mut found, mut invoked) = (Vec::new(), Vec::new());
-        let mut scan = |tokens: &Tokens, range, invoked: &mut Vec<Arc<macros::Definition>>| {
-            mentions::collect(tokens, range, owner, &mut found, |name| {
-                invoked.extend(
-                    macros::resolve(tokens, name).filter(|new| !invoked.iter().any(|old| Arc::ptr_eq(old, new))),
-                );
-            });
-        };
-        scan(self.tokens, body, &mut invoked);
-        let mut next = 0;
-        while let Some(rules) = invoked.get(next).map(|definition| self.tokens.with_list(definition.rules.clone())) {
-            scan(&rules, 0..rules.list.len(), &mut invoked);
-            next += 1;
+    /// The mentions of the body at `brace`, and its tokens if items may be among them.
+    fn inspect(&mut self, brace: usize, scope: &Scope) -> (Box<[Mention]>, Option<BodyTokens>) {
+        let (tokens, close) = (self.tokens, self.tokens.span(self.tokens.after(brace) - 1));
+        let (file, inside) = (&tokens.context.file, tokens.span(brace).end as usize..close.start as usize);
+        let mut mentions = Mentions::new(&tokens.context, scope.owner.as_ref().map_or("", |owner| &owner.name));
+        let at_hand =
+            || BodyTokens { tokens: tokens.clone(), inside: tokens.inside(brace), is_written: self.is_written };
+        if !self.is_written {
+            let has_items = mentions.add_expanded(tokens, tokens.inside(brace), self.budget);
+            return (mentions.finish(), has_items.then(at_hand));
         }
-        found.sort_unstable();
-        found.dedup();
-        found.as_slice().into()
+        let hollow = self.surveys.binary_search_by_key(&Some(close.end), |survey| survey.end).ok();
+        let fresh = hollow.is_none().then(|| Survey::of(file.id, &file.text, inside.clone()));
+        let Some(survey) = fresh.as_ref().or(hollow.map(|found| &self.surveys[found])) else {
+            return Default::default();
+        };
+        mentions.add_written(survey);
+        let is_suspect = hollow.is_some() && self.has_gpu && survey.may_nest_too_deep;
+        if !(mentions.needs_expansion || survey.may_hold_items || is_suspect) {
+            return (mentions.finish(), None);
+        }
+        let body = if hollow.is_none() {
+            at_hand()
+        } else {
+            let lexed = lexer::lex(file, inside);
+            let (inside, is_written) = (0..lexed.tokens.len(), lexed.broken.is_none());
+            BodyTokens { tokens: Arc::new(Tokens::new(&tokens.context, lexed.tokens)), inside, is_written }
+        };
+        if let Some(flaw) = is_suspect.then(|| nesting::too_deep(&body.tokens, body.inside.clone())).flatten() {
+            self.flaw(flaw);
+        } else if mentions.needs_expansion {
+            mentions.add_expanded(&body.tokens, body.inside.clone(), self.budget);
+        }
+        (mentions.finish(), survey.may_hold_items.then_some(body))
     }
 
     /// A macro in the place of an item.
@@ -304,17 +320,15 @@ impl Outliner<'_> {
             return Some(end);
         }
         let invocation = scope.invocation.or(Some(tokens.span(name).to(tokens.span(end - 1))));
-        if let Some(definition) = macros::resolve(tokens, name) {
-            self.budget.renew();
-            match macros::expand(&definition, tokens, input, self.budget) {
+        if let Some(definition) = tokens.context.resolve(tokens.word(name), tokens.span(name)) {
+            match macros::expand(definition, tokens, input, self.budget) {
                 Ok(expansion) => self
                     .expansion(tokens.with_list(expansion.unwrap_or_default()), &Scope { invocation, ..scope.clone() }),
                 Err(flaw) => self.flaw(Flaw { span: invocation.unwrap_or(flaw.span), ..flaw }),
             }
         } else if matches!(tokens.word(name), "paste" | "item") {
-            let mut pasted = tokens.with_list(tokens.list[input].to_vec());
-            let all = 0..pasted.list.len();
-            pasted.list = macros::paste(&mut pasted, all);
+            let mut pasted = tokens.with_list(Vec::new());
+            pasted.list = macros::paste(&tokens.list[input], &mut pasted);
             self.expansion(pasted, scope);
         } else if tokens.word(name) == "include" && tokens.kind(input.start) == Some(Kind::Str) {
             self.outline.modules.push(super::strings::value(tokens.text(input.start)));
@@ -326,16 +340,14 @@ impl Outliner<'_> {
 
     fn expansion(&mut self, tokens: Tokens, scope: &Scope) {
         let all = 0..tokens.list.len();
-        self.budget.depth += 1;
-        Outliner {
-            tokens: &Arc::new(tokens),
-            is_written: false,
-            has_gpu: self.has_gpu,
-            budget: self.budget,
-            outline: self.outline,
-        }
-        .items(all, scope);
-        self.budget.depth -= 1;
+        self.budget.enter();
+        self.over(&Arc::new(tokens), false).items(all, scope);
+        self.budget.leave();
+    }
+
+    /// Adds to the same outline from other tokens.
+    fn over<'t>(&'t mut self, tokens: &'t Arc<Tokens>, is_written: bool) -> Outliner<'t> {
+        Outliner { tokens, surveys: &[], is_written, has_gpu: self.has_gpu, budget: self.budget, outline: self.outline }
     }
 
     fn push(&mut self, head: &Head, name: usize, last: usize, scope: &Scope, kind: ItemKind) {
@@ -366,7 +378,7 @@ impl Outliner<'_> {
 
     /// What a macro expands to may be beyond us without being broken, so only its limits count.
     fn flaw(&mut self, flaw: Flaw) {
-        let is_ours = flaw.kind == FlawKind::Syntax && (self.budget.depth > 0 || !self.has_gpu);
+        let is_ours = flaw.kind == FlawKind::Syntax && (self.budget.is_expanding() || !self.has_gpu);
         if !is_ours && !self.outline.flaws.iter().any(|known| known.kind == flaw.kind) {
             self.outline.flaws.push(flaw);
         }

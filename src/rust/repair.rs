@@ -89,7 +89,12 @@ pub fn broken_statements(tokens: &Tokens, range: Range<usize>) -> Vec<Range<usiz
     let mut broken = Vec::new();
     collect_broken(tree.root_node(), None, &mut broken);
     let token_at = |offset| range.start + starts.partition_point(|&start| start < offset);
-    broken.into_iter().map(|bytes| token_at(bytes.start)..token_at(bytes.end)).collect()
+    // tree-sitter would rather skip a semicolon than end a statement at it.
+    let up_to_semicolon = |statement: Range<usize>| {
+        let semicolon = tokens.level(statement.clone()).find(|&at| tokens.is(at, b';'));
+        statement.start..semicolon.map_or(statement.end, |at| at + 1)
+    };
+    broken.into_iter().map(|bytes| up_to_semicolon(token_at(bytes.start)..token_at(bytes.end))).collect()
 }
 
 fn collect_broken(node: Node, statement: Option<Node>, broken: &mut Vec<Range<usize>>) {

@@ -81,6 +81,11 @@ pub fn format_position(macro_name: &str) -> Option<usize> {
     }
 }
 
+pub fn names_cuda(text: &str) -> bool {
+    let mut underscores = memchr::memmem::find_iter(text.as_bytes(), "__");
+    underscores.any(|at| ["__global__", "__device__"].iter().any(|word| text[at..].starts_with(word)))
+}
+
 /// The literals, or `concat!`s of literals, that define a kernel or a device function.
 pub fn embedded_cuda(tokens: &Tokens) -> Vec<EmbeddedCuda> {
     let (mut found, mut at) = (Vec::new(), 0);
@@ -97,10 +102,7 @@ pub fn embedded_cuda(tokens: &Tokens) -> Vec<EmbeddedCuda> {
         } else if tokens.kind(at) == Some(Kind::Str) {
             literals.push(at);
         }
-        let has = |words: &[&str]| {
-            literals.iter().any(|&literal| words.iter().any(|word| tokens.text(literal).contains(word)))
-        };
-        if has(&["__global__", "__device__"]) {
+        if literals.iter().any(|&literal| names_cuda(tokens.text(literal))) {
             let cuda = decode(tokens, &literals, format_strings.last() == Some(&at));
             found.extend(Some(cuda).filter(|cuda| defines_function(&cuda.text)));
         }

@@ -1,7 +1,7 @@
 //! Rust tokens that remember where they were spelled, through any number of macro expansions.
 
-use super::macros::MacroTable;
-use crate::model::{Name, SourceFile, Span};
+use super::macros::Context;
+use crate::model::{Name, Span};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -39,22 +39,18 @@ impl Token {
     }
 }
 
-/// What every piece of one file is parsed with.
-pub struct Context {
-    pub file: Arc<SourceFile>,
-    pub macros: Arc<MacroTable>,
-    /// `use a as b` where `a` is a macro: `(b, a)`.
-    pub macro_aliases: Vec<(Name, Name)>,
-}
-
 /// Balanced tokens. Reading past the end is harmless.
 pub struct Tokens {
     pub context: Arc<Context>,
     pub list: Vec<Token>,
-    pub pasted: Vec<Name>,
+    pub pasted: Arc<Vec<Name>>,
 }
 
 impl Tokens {
+    pub fn new(context: &Arc<Context>, list: Vec<Token>) -> Tokens {
+        Tokens { context: context.clone(), list, pasted: Arc::default() }
+    }
+
     pub fn kind(&self, at: usize) -> Option<Kind> {
         self.list.get(at).map(|token| token.kind)
     }
@@ -73,7 +69,7 @@ impl Tokens {
         } else if token.span.file == self.context.file.id {
             self.context.file.slice(token.span)
         } else {
-            self.context.macros.text(token.span)
+            self.context.file_of(token.span).slice(token.span)
         }
     }
 
@@ -137,10 +133,14 @@ impl Tokens {
 
     /// Where the expression that starts `range` ends: at a `,`, `;` or `=>` that is not its own.
     pub fn expression_end(&self, range: Range<usize>) -> usize {
-        let mut at = range.start;
+        let (mut at, mut in_type) = (range.start, false);
         while at < range.end && !(self.is(at, b',') || self.is(at, b';') || self.starts(at, "=>")) {
-            let starts_operand = at == range.start || self.word(at - 1) == "move";
-            let is_turbofish = self.is(at, b'<') && (starts_operand || self.is(at - 1, b':'));
+            let starts_operand = at == range.start
+                || matches!(self.word(at - 1), "move" | "async" | "mut" | "return")
+                || self.is(at - 1, b'=')
+                || self.is(at - 1, b'&') && at - 1 == range.start;
+            in_type = self.word(at) == "as" || self.starts(at, "->") || in_type && self.continues_type(at);
+            let is_turbofish = self.is(at, b'<') && (starts_operand || in_type || self.is(at - 1, b':'));
             at = if is_turbofish {
                 self.type_level(at..range.end).nth(1).unwrap_or(range.end)
             } else if self.is(at, b'|') && starts_operand {
@@ -150,6 +150,15 @@ impl Tokens {
             };
         }
         at.min(range.end)
+    }
+
+    fn continues_type(&self, at: usize) -> bool {
+        match self.kind(at) {
+            Some(Kind::Punct(b'<')) => self.word(at - 1).starts_with(char::is_uppercase) && !self.starts(at, "<="),
+            Some(Kind::Punct(b'*' | b'&')) => matches!(self.word(at - 1), "" | "as" | "const" | "mut"),
+            Some(Kind::Punct(b'>')) => self.starts(at - 1, "->"),
+            kind => matches!(kind, Some(Kind::Ident | Kind::Pasted | Kind::Lifetime | Kind::Punct(b':'))),
+        }
     }
 
     /// The expressions of a list.
@@ -191,14 +200,15 @@ pub enum Snippet {
 }
 
 impl Snippet {
-    pub fn tokens(&self) -> Tokens {
+    /// Its tokens, and where they had to be repaired.
+    pub fn tokens(&self) -> (Tokens, Option<Span>) {
         match self {
             Snippet::Written(context, span) => {
-                let list = super::lexer::lex(&context.file, span.range()).tokens;
-                Tokens { context: context.clone(), list, pasted: Vec::new() }
+                let lexed = super::lexer::lex(&context.file, span.range());
+                (Tokens::new(context, lexed.tokens), lexed.broken)
             }
             Snippet::Stored(tokens, range) => {
-                tokens.with_list(tokens.list.get(range.clone()).unwrap_or_default().to_vec())
+                (tokens.with_list(tokens.list.get(range.clone()).unwrap_or_default().to_vec()), None)
             }
         }
     }

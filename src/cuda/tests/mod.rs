@@ -4,7 +4,7 @@ mod against_cpp;
 mod items;
 mod limits;
 mod lowering;
-mod outline;
+pub mod outline;
 mod preprocessing;
 mod projects;
 

@@ -11,7 +11,11 @@ pub fn signature(header: &Snippet) -> Signature {
         let signature: syn::Signature = lowerer.parse(all.clone())?;
         let params = signature.inputs.iter().map(|input| lowerer.param(input)).collect();
         let result_span = match &signature.output {
-            syn::ReturnType::Type(arrow, _) => Some(lowerer.span_of(stream::position(arrow.spans[1]) + 1..all.end)),
+            syn::ReturnType::Type(arrow, _) => {
+                let clause = signature.generics.where_clause.as_ref();
+                let end = clause.map_or(all.end, |clause| stream::position(clause.where_token.span));
+                Some(lowerer.span_of(stream::position(arrow.spans[1]) + 1..end))
+            }
             syn::ReturnType::Default => None,
         };
         let (result, generics) = (lowerer.result(&signature.output), lowerer.generics(&signature.generics));
@@ -47,7 +51,7 @@ pub fn body(function: &Snippet, brace: usize, condition: Option<Name>) -> Body {
         Some(lowerer.finish(params, value))
     });
     lowered.unwrap_or_else(|| Body {
-        flaw: Some(Flaw { span: function.tokens().span(0), kind: FlawKind::Internal }),
+        flaw: Some(Flaw { span: function.tokens().0.span(0), kind: FlawKind::Internal }),
         ..Body::default()
     })
 }
@@ -145,7 +149,11 @@ impl Lowerer {
 
     /// The type after the colon of a parameter or a field.
     fn type_after(&self, colon: &syn::Token![:]) -> Range<usize> {
-        let (tokens, start) = (&self.tokens, stream::position(colon.span) + 1);
+        self.type_at(stream::position(colon.span) + 1)
+    }
+
+    fn type_at(&self, start: usize) -> Range<usize> {
+        let tokens = &self.tokens;
         let ends = |&at: &usize| tokens.is(at, b',') || matches!(tokens.kind(at), Some(Kind::Close(_)));
         start..tokens.type_level(start..tokens.list.len()).find(ends).unwrap_or(start)
     }
@@ -185,18 +193,20 @@ impl Lowerer {
     }
 
     fn fields(&mut self, fields: &syn::Fields) -> Vec<Field> {
-        let unnamed = match fields {
-            syn::Fields::Unnamed(list) => {
-                self.tokens.split(self.tokens.inside(stream::position(list.paren_token.span.open())))
-            }
-            _ => Vec::new(),
+        let mut next = match fields {
+            syn::Fields::Unnamed(fields) => stream::position(fields.paren_token.span.join()) + 1,
+            _ => 0,
         };
         let lowered = fields.iter().enumerate().map(|(index, field)| {
             let (name, span) = match (&field.ident, &field.colon_token) {
                 (Some(ident), Some(colon)) => {
                     (self.name(ident), self.span_of(stream::position(ident.span())..self.type_after(colon).end))
                 }
-                _ => (index.to_string().into(), self.span_of(unnamed.get(index).cloned().unwrap_or(1..2))),
+                _ => {
+                    let written = self.type_at(next);
+                    next = written.end + 1;
+                    (index.to_string().into(), self.span_of(written))
+                }
             };
             Field {
                 name,

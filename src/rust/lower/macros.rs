@@ -19,17 +19,14 @@ impl Lowerer {
     }
 
     fn expansion(&mut self, name_at: usize, input: Range<usize>, span: Span) -> Option<ExprKind> {
-        let definition = macros::resolve(&self.tokens, name_at)?;
-        self.budget.renew();
-        let tokens = macros::expand(&definition, &self.tokens, input, &mut self.budget)
+        let definition = self.tokens.context.resolve(self.tokens.word(name_at), self.tokens.span(name_at))?;
+        let tokens = macros::expand(definition, &self.tokens, input, &mut self.budget)
             .map_err(|flaw| self.note(Flaw { span: self.tokens.span(0), ..flaw }))
             .ok()??;
-        if !self.macro_bodies.contains(&definition.span) {
-            self.macro_bodies.push(definition.span);
-        }
-        self.budget.depth += 1;
+        self.has_expansions = true;
+        self.budget.enter();
         let expanded = self.inline(tokens, span);
-        self.budget.depth -= 1;
+        self.budget.leave();
         Some(ExprKind::Expansion(expanded?.into()))
     }
 
@@ -81,14 +78,19 @@ impl Lowerer {
             "vec" | "smallvec" | "tvec" => ExprKind::Array(
                 self.tokens.split(input).into_iter().map(|part| self.parsed_expr(part)).collect::<Option<_>>()?,
             ),
-            "format" | "format_args" | "formatdoc" | "formatcp" => self.arguments(name, input).pop()?.kind,
+            "format" | "format_args" | "formatdoc" | "formatcp"
+                if self.tokens.kind(input.start) == Some(Kind::Str) && first_end == input.start + 1 =>
+            {
+                self.arguments(name, input).pop()?.kind
+            }
             "concat" | "concatcp" => ExprKind::Format(self.arguments(name, input)),
             "stringify" => ExprKind::Literal(Literal::Text(self.tokens.spell(input).into())),
             "cfg" => cfg_test(&self.tokens.spell(input), span).kind,
             "addr_of" | "addr_of_mut" => ExprKind::Unary(UnaryOp::Address, self.parsed_expr(input)?.into()),
             "dbg" | "indoc" | "cstr" | "c_str" => self.parsed_expr(input)?.kind,
             "paste" => {
-                let pasted = macros::paste(&mut self.tokens, input);
+                let input = self.tokens.list[input].to_vec();
+                let pasted = macros::paste(&input, &mut self.tokens);
                 self.inline(pasted, span)?.kind
             }
             "matches" if first_end < input.end => {
@@ -110,9 +112,21 @@ impl Lowerer {
         let format = strings::format_position(name)
             .filter(|&position| parts.get(position).is_some_and(is_literal))
             .map(|position| parts.split_off(position));
-        let mut lowered: Vec<_> = parts.into_iter().filter_map(|part| self.parsed_expr(part)).collect();
+        let mut lowered: Vec<_> = parts.into_iter().filter_map(|part| self.argument(part)).collect();
         lowered.extend(format.map(|format| self.format(format[0].start, &format[1..])));
         lowered
+    }
+
+    /// Of what is no expression, the value of `key: value`, or else the blocks, as in `cfg_if!`.
+    fn argument(&mut self, part: Range<usize>) -> Option<Expr> {
+        let is_keyed = self.tokens.is(part.start + 1, b':') && !self.tokens.starts(part.start + 1, "::");
+        let value = part.start + if is_keyed && part.len() > 2 { 2 } else { 0 }..part.end;
+        self.parsed_expr(value).or_else(|| {
+            let braces: Vec<_> = self.tokens.level(part.clone()).filter(|&at| self.tokens.opens(at, b'{')).collect();
+            let mut lower = |brace| self.parsed_expr(brace..self.tokens.after(brace));
+            let blocks: Vec<_> = braces.into_iter().filter_map(&mut lower).collect();
+            (!blocks.is_empty()).then(|| Expr::new(self.tokens.span(part.start), ExprKind::Other(blocks)))
+        })
     }
 
     fn format(&mut self, literal: usize, operands: &[Range<usize>]) -> Expr {

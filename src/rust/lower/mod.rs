@@ -24,8 +24,10 @@ struct Lowerer {
     /// The variables in scope by name, innermost last, each with its hygiene.
     visible: FxHashMap<Name, Vec<(u16, LocalId)>>,
     declared: Vec<Name>,
-    /// The definitions of the macros expanded so far.
-    macro_bodies: Vec<Span>,
+    /// The first variable of the alternative that an or-pattern's others repeat.
+    repeated: Option<LocalId>,
+    /// Whether any token may come from a macro's body.
+    has_expansions: bool,
     budget: Budget,
     /// How deep the lowered tree is here, expansions included.
     depth: usize,
@@ -36,22 +38,21 @@ impl Lowerer {
     /// Runs `lower` on the snippet's tokens. `None` if it fails in any way.
     fn run<T>(snippet: &Snippet, lower: impl FnOnce(&mut Lowerer, Range<usize>) -> Option<T>) -> Option<T> {
         let attempt = AssertUnwindSafe(|| {
-            let tokens = snippet.tokens();
+            let (tokens, repaired) = snippet.tokens();
             let all = 0..tokens.list.len();
-            let (locals, visible, declared, macro_bodies) = Default::default();
-            lower(
-                &mut Lowerer {
-                    tokens,
-                    locals,
-                    visible,
-                    declared,
-                    macro_bodies,
-                    budget: Budget::new(),
-                    depth: 0,
-                    flaw: None,
-                },
-                all,
-            )
+            let hygiene = tokens.list.iter().map(|token| token.hygiene).max().unwrap_or(0);
+            let mut lowerer = Lowerer {
+                tokens,
+                locals: Vec::new(),
+                visible: FxHashMap::default(),
+                declared: Vec::new(),
+                repeated: None,
+                has_expansions: hygiene > 0,
+                budget: Budget::new(hygiene),
+                depth: 0,
+                flaw: repaired.map(|span| Flaw { span, kind: FlawKind::Syntax }),
+            };
+            lower(&mut lowerer, all)
         });
         catch_unwind(attempt).ok().flatten()
     }
@@ -72,7 +73,7 @@ impl Lowerer {
 
     /// From `first` to `last`; if a macro separates them, the one in its body.
     fn join(&self, first: Span, last: Span) -> Span {
-        let body_of = |span| self.macro_bodies.iter().position(|body| body.contains(span));
+        let body_of = |span| self.has_expansions.then(|| self.tokens.context.macros.around(span)).flatten();
         match (body_of(first), body_of(last)) {
             (ours, theirs) if ours == theirs => first.to(last),
             (Some(_), _) => first,
@@ -91,6 +92,9 @@ impl Lowerer {
 
     fn declare(&mut self, at: usize, mutable: bool) -> LocalId {
         let (id, name, token) = (LocalId(self.locals.len() as u32), self.tokens.name(at), self.tokens.list[at]);
+        if let Some(same) = self.local(&name, at).filter(|&same| self.repeated.is_some_and(|first| first <= same)) {
+            return same;
+        }
         self.visible.entry(name.clone()).or_default().push((token.hygiene, id));
         self.declared.push(name.clone());
         self.locals.push(Local { name, span: token.span, ty: Type::Unknown, storage: Storage::Plain, mutable });
@@ -99,8 +103,14 @@ impl Lowerer {
 
     /// The variable that `name` means when it is spelled by the token at `at`.
     fn local(&self, name: &str, at: usize) -> Option<LocalId> {
-        let (all, hygiene) = (self.visible.get(name)?, self.tokens.list.get(at)?.hygiene);
-        all.iter().rfind(|(its, _)| *its == hygiene).or(all.last()).map(|(_, id)| *id)
+        let (all, token) = (self.visible.get(name)?, self.tokens.list.get(at)?);
+        // A macro that is defined inside the function sees the variables above its definition.
+        let is_above = |id: LocalId| {
+            let declared = self.locals[id.0 as usize].span;
+            token.hygiene > 0 && declared.file == token.span.file && declared.start < token.span.start
+        };
+        let same = all.iter().rfind(|(its, _)| *its == token.hygiene);
+        same.or_else(|| all.iter().rfind(|(_, id)| is_above(*id))).map(|(_, id)| *id)
     }
 
     fn note(&mut self, flaw: Flaw) {

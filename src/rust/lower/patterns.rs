@@ -9,7 +9,7 @@ impl Lowerer {
             syn::Pat::Ident(binding) => {
                 let at = stream::position(binding.ident.span());
                 if self.tokens.word(at).starts_with(char::is_uppercase)
-                    && matches!(self.tokens.word(at.saturating_sub(1)), "" | "if")
+                    && !matches!(self.tokens.word(at.saturating_sub(1)), "mut" | "ref" | "for")
                 {
                     let path = Path { segments: vec![self.tokens.name(at)], args: Vec::new() };
                     return Pattern::Value(Expr::new(self.tokens.span(at), ExprKind::Path(path.into())));
@@ -28,7 +28,13 @@ impl Lowerer {
             syn::Pat::Guard(inner) => self.pattern(&inner.pat),
             syn::Pat::Lit(literal) => Pattern::Value(self.literal(&literal.lit)),
             syn::Pat::Path(path) => Pattern::Value(self.path_expr(path)),
-            syn::Pat::Or(or) => Pattern::Either(self.patterns(&or.cases)),
+            syn::Pat::Or(or) => {
+                let first = self.repeated.unwrap_or(LocalId(self.locals.len() as u32));
+                let outer = self.repeated.replace(first);
+                let cases = self.patterns(&or.cases);
+                self.repeated = outer;
+                Pattern::Either(cases)
+            }
             syn::Pat::Tuple(tuple) => Pattern::Sequence(self.patterns(&tuple.elems)),
             syn::Pat::Slice(slice) => Pattern::Sequence(self.patterns(&slice.elems)),
             syn::Pat::TupleStruct(variant) => {

@@ -2,7 +2,7 @@
 
 use super::{Lowerer, stream};
 use crate::model::*;
-use crate::rust::attributes::Attributes;
+use crate::rust::attributes::{Attributes, is_stub};
 use crate::rust::lexer::link;
 use crate::rust::repair::broken_statements;
 use crate::rust::token::Kind;
@@ -99,7 +99,7 @@ impl Lowerer {
         let otherwise =
             local.init.as_ref().and_then(|init| init.diverge.as_ref()).map(|(_, otherwise)| self.expr(otherwise));
         // A stand-in for builds without CUDA must not hide the real variable.
-        let is_stub = Attributes { condition: self.cfg(&local.attrs), ..Attributes::default() }.is_stub();
+        let is_stub = self.cfg(&local.attrs).as_deref().is_some_and(is_stub);
         let (pattern, ty) = match &local.pat {
             _ if is_stub => (Pattern::Any, Type::Unknown),
             syn::Pat::Ident(binding) => (
@@ -116,7 +116,8 @@ impl Lowerer {
     }
 }
 
-pub(super) fn outer_attributes(expr: &syn::Expr) -> &[syn::Attribute] {
+/// syn hangs those of a statement on its leftmost operand.
+fn outer_attributes(expr: &syn::Expr) -> &[syn::Attribute] {
     match expr {
         syn::Expr::Block(syn::ExprBlock { attrs, .. })
         | syn::Expr::Unsafe(syn::ExprUnsafe { attrs, .. })
@@ -127,7 +128,20 @@ pub(super) fn outer_attributes(expr: &syn::Expr) -> &[syn::Attribute] {
         | syn::Expr::Match(syn::ExprMatch { attrs, .. })
         | syn::Expr::ForLoop(syn::ExprForLoop { attrs, .. })
         | syn::Expr::Return(syn::ExprReturn { attrs, .. })
+        | syn::Expr::While(syn::ExprWhile { attrs, .. })
+        | syn::Expr::Loop(syn::ExprLoop { attrs, .. })
+        | syn::Expr::Path(syn::ExprPath { attrs, .. })
+        | syn::Expr::Field(syn::ExprField { attrs, .. })
+        | syn::Expr::Index(syn::ExprIndex { attrs, .. })
+        | syn::Expr::Unary(syn::ExprUnary { attrs, .. })
+        | syn::Expr::Struct(syn::ExprStruct { attrs, .. })
+        | syn::Expr::Tuple(syn::ExprTuple { attrs, .. })
+        | syn::Expr::Lit(syn::ExprLit { attrs, .. })
+        | syn::Expr::Await(syn::ExprAwait { attrs, .. })
         | syn::Expr::Macro(syn::ExprMacro { attrs, .. }) => attrs,
+        syn::Expr::Assign(syn::ExprAssign { left, .. })
+        | syn::Expr::Binary(syn::ExprBinary { left, .. })
+        | syn::Expr::Cast(syn::ExprCast { expr: left, .. }) => outer_attributes(left),
         _ => &[],
     }
 }

@@ -25,7 +25,9 @@ impl Lowerer {
 
     /// The error is the position where syn gave up.
     pub(super) fn parse_with<P: Parser>(&mut self, parser: P, range: Range<usize>) -> Result<P::Output, usize> {
-        if let Some(flaw) = too_deep(&self.tokens, range.clone()) {
+        if range.start > range.end {
+            return Err(range.end);
+        } else if let Some(flaw) = too_deep(&self.tokens, range.clone()) {
             self.note(flaw);
             return Err(range.start);
         }

@@ -1,6 +1,7 @@
 //! Matches an invocation against the pattern of one macro rule.
 
 use crate::rust::token::{Kind, Tokens};
+use std::cell::Cell;
 use std::ops::Range;
 
 #[derive(Clone)]
@@ -26,35 +27,54 @@ impl Repetition {
         }
         let start = rules.after(dollar + 1);
         let is_operator = |at| rules.is(at, b'*') || rules.is(at, b'+') || rules.is(at, b'?');
-        let first = (start..start + 3).find(|&at| is_operator(at))?;
-        let last = if first == start && rules.is(first, b'+') && is_operator(first + 1) { first + 1 } else { first };
+        let last = (start..start + 4).find(|&at| is_operator(at))?;
         let Kind::Punct(operator) = rules.kind(last)? else { return None };
         Some(Repetition { inside: rules.inside(dollar + 1), separator: start..last, operator, end: last + 1 })
     }
 }
 
 pub struct Matcher<'r, 'i> {
-    pub rules: &'r Tokens,
-    pub input: &'i Tokens,
+    rules: &'r Tokens,
+    input: &'i Tokens,
+    steps: Cell<usize>,
 }
 
-impl<'r> Matcher<'r, '_> {
+impl<'r, 'i> Matcher<'r, 'i> {
+    /// Nested repetitions can read the same input again and again; past this nothing matches.
+    const MOST_STEPS: usize = 4_000_000;
+
+    pub fn new(rules: &'r Tokens, input: &'i Tokens) -> Self {
+        Matcher { rules, input, steps: Cell::new(0) }
+    }
+
+    /// How many tokens have been read.
+    pub fn steps(&self) -> usize {
+        self.steps.get()
+    }
+
+    fn step(&self, tokens: usize) -> Option<()> {
+        self.steps.update(|steps| steps + tokens);
+        (self.steps() < Self::MOST_STEPS).then_some(())
+    }
+
     /// Matches `pattern` against the start of `input`, and returns where the match ends.
     pub fn prefix(&self, pattern: Range<usize>, input: Range<usize>, captures: &mut Captures<'r>) -> Option<usize> {
         let (rules, mut wanted, mut at) = (self.rules, pattern.start, input.start);
         while wanted < pattern.end {
+            self.step(1)?;
             if let Some(repetition) = Repetition::at(rules, wanted) {
                 at = self.repeat(&repetition, at..input.end, captures)?;
                 wanted = repetition.end;
             } else if rules.is(wanted, b'$') && rules.is(wanted + 2, b':') {
                 let fragment = rules.word(wanted + 3);
                 let end = self.fragment_end(fragment, at..input.end)?;
+                self.step(if self.input.after(at) < end { (end - at) / 4 } else { 0 })?;
                 captures.push((
                     rules.word(wanted + 1),
                     Capture::Tokens { range: at..end, is_expression: fragment.starts_with("expr") },
                 ));
                 (wanted, at) = (wanted + 4, end);
-            } else if at < input.end && rules.text(wanted) == self.input.text(at) {
+            } else if at < input.end && self.is_same(wanted, at) {
                 let inside = self.input.inside(at);
                 if rules.is_group(wanted) && self.prefix(rules.inside(wanted), inside.clone(), captures)? != inside.end
                 {
@@ -68,8 +88,15 @@ impl<'r> Matcher<'r, '_> {
         Some(at)
     }
 
+    /// A `:` is not the start of `::`, nor an `=` that of `=>`.
+    fn is_same(&self, wanted: usize, at: usize) -> bool {
+        let same_start = |operator| self.rules.starts(wanted, operator) == self.input.starts(at, operator);
+        self.rules.text(wanted) == self.input.text(at) && ["::", "=>"].into_iter().all(same_start)
+    }
+
     fn repeat(&self, repetition: &Repetition, input: Range<usize>, captures: &mut Captures<'r>) -> Option<usize> {
         let rules = self.rules;
+        self.step(repetition.inside.len() / 4)?;
         let names = repetition.inside.clone().filter(|&at| rules.is(at, b'$') && !rules.word(at + 1).is_empty());
         let mut columns: Vec<_> = names.map(|at| (rules.word(at + 1), Vec::new())).collect();
         let mut at = input.start;
@@ -116,12 +143,18 @@ impl<'r> Matcher<'r, '_> {
                 .iter()
                 .find(|operator| input.starts(at, operator))
                 .map_or(input.after(at), |_| at + 2),
-            "ident" if matches!(kind, Kind::Ident | Kind::Pasted) => at + 1,
+            "ident" if !matches!(input.word(at), "" | "_") => at + 1,
             "lifetime" if kind == Kind::Lifetime => at + 1,
             "literal" if is_literal(at) => at + 1,
             "literal" if input.is(at, b'-') && is_literal(at + 1) => at + 2,
             "block" if kind == Kind::Open(b'{') => input.after(at),
-            "expr" | "expr_2021" | "stmt" | "meta" if !input.is(at, b'@') => input.expression_end(range),
+            "stmt" | "meta" if !input.is(at, b'@') => input.expression_end(range),
+            "expr" | "expr_2021" if self.may_start_expression(at) => {
+                let end = input.expression_end(range);
+                // As in `name: Type` and `keyword name`, which are for another rule.
+                let is_followed = self.is_lone_colon(at + 1) || !matches!(input.word(at + 1), "" | "as");
+                if at + 1 < end && is_plain_name(input.word(at)) && is_followed { at + 1 } else { end }
+            }
             "pat" | "pat_param" => {
                 let ends =
                     |&next: &usize| ends_list(next) || input.is(next, b'=') || matches!(input.word(next), "if" | "in");
@@ -129,9 +162,7 @@ impl<'r> Matcher<'r, '_> {
             }
             "ty" | "path" if !is_literal(at) && !input.is(at, b'@') => {
                 let ends = |&next: &usize| {
-                    let is_colon = input.is(next, b':')
-                        && !input.starts(next, "::")
-                        && !(next > at && input.starts(next - 1, "::"));
+                    let is_colon = self.is_lone_colon(next);
                     let is_call = fragment == "path" && input.is_group(next);
                     let is_sign = input.is(next, b'=') || input.is(next, b'|') || input.opens(next, b'{');
                     ends_list(next) || is_colon || is_call || is_sign || matches!(input.word(next), "as" | "where")
@@ -143,4 +174,20 @@ impl<'r> Matcher<'r, '_> {
         };
         (end > at).then_some(end)
     }
+
+    fn is_lone_colon(&self, at: usize) -> bool {
+        self.input.is(at, b':') && !self.input.starts(at, "::") && !(at > 0 && self.input.starts(at - 1, "::"))
+    }
+
+    fn may_start_expression(&self, at: usize) -> bool {
+        match self.input.kind(at) {
+            Some(Kind::Punct(byte)) => b"!-*&|.<:#".contains(&byte),
+            _ => !matches!(self.input.word(at), "mut" | "ref" | "let" | "fn" | "pub" | "in" | "as" | "else" | "struct"),
+        }
+    }
+}
+
+/// False for a keyword that an expression goes on from.
+fn is_plain_name(word: &str) -> bool {
+    !matches!(word, "" | "if" | "match" | "while" | "for" | "return" | "break" | "async" | "move")
 }

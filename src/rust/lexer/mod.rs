@@ -1,7 +1,11 @@
 //! A lexer that accepts anything. It runs over every file, so it allocates nothing for a token.
 
+mod survey;
+
+pub use survey::Survey;
+
 use super::token::{Kind, Token};
-use crate::model::{SourceFile, Span};
+use crate::model::{FileId, SourceFile, Span};
 use std::ops::Range;
 
 pub struct Lexed {
@@ -9,12 +13,12 @@ pub struct Lexed {
     pub tokens: Vec<Token>,
     /// Where the text stopped making sense.
     pub broken: Option<Span>,
-    /// Ordinary comments, not documentation.
+    /// Of every kind.
     pub comments: Vec<Span>,
 }
 
 pub fn lex(file: &SourceFile, range: Range<usize>) -> Lexed {
-    let mut lexer = Lexer::new(file, range.clone());
+    let mut lexer = Lexer::new(file.id, &file.text, range.clone());
     let mut tokens = Vec::with_capacity(range.len() / 4);
     tokens.extend(&mut lexer);
     let mut broken = lexer.broken;
@@ -25,6 +29,50 @@ pub fn lex(file: &SourceFile, range: Range<usize>) -> Lexed {
         broken = broken.or(first_repair);
     }
     Lexed { tokens, broken, comments: lexer.comments }
+}
+
+/// Like [`lex`], but a function's body is only its braces, with a survey of it. `None` for a broken file.
+pub fn lex_hollow(file: &SourceFile, range: Range<usize>) -> Option<(Lexed, Vec<Survey>)> {
+    let mut lexer = Lexer::new(file.id, &file.text, range.clone());
+    let (mut tokens, mut surveys) = (Vec::<Token>::with_capacity(range.len() / 16), Vec::new());
+    // The depths of the function whose body is to come, and of the macro that needs all its tokens.
+    let (mut depth, mut function, mut invocation) = (0usize, None, None);
+    while let Some(token) = lexer.next() {
+        let follows_bang = |back: usize| tokens.iter().nth_back(back).is_some_and(|it| it.kind == Kind::Punct(b'!'));
+        match token.kind {
+            Kind::Ident if invocation.is_none() && tokens.last().is_some_and(|last| lexer.is_fn(last)) => {
+                function = Some(depth)
+            }
+            Kind::Open(b'{') if function == Some(depth) => {
+                let survey = lexer.survey();
+                if matches!(lexer.rest().trim_ascii_start(), [b'>' | b',', ..]) {
+                    // It was a constant among generic arguments.
+                    lexer.rewind(token.span.end);
+                    depth += 1;
+                } else {
+                    let end = survey.end? as usize;
+                    tokens.extend([token, Token::new(Kind::Close(b'{'), Span::new(file.id, end - 1..end))]);
+                    surveys.push(survey);
+                    function = None;
+                    continue;
+                }
+            }
+            Kind::Open(_) => {
+                invocation = invocation.or((follows_bang(0) || follows_bang(1)).then_some(depth));
+                depth += 1;
+            }
+            Kind::Close(_) => {
+                depth = depth.checked_sub(1)?;
+                invocation.take_if(|outer| *outer == depth);
+                function.take_if(|outer| *outer > depth);
+            }
+            Kind::Punct(b';') if function == Some(depth) => function = None,
+            _ => {}
+        }
+        tokens.push(token);
+    }
+    let is_sound = lexer.broken.is_none() && link(&mut tokens);
+    is_sound.then_some((Lexed { tokens, broken: None, comments: lexer.comments }, surveys))
 }
 
 /// Ties each opener to its closer. False if they do not pair up.
@@ -46,7 +94,8 @@ pub fn link(tokens: &mut [Token]) -> bool {
 }
 
 pub struct Lexer<'s> {
-    file: &'s SourceFile,
+    file: FileId,
+    text: &'s str,
     bytes: &'s [u8],
     at: usize,
     broken: Option<Span>,
@@ -69,7 +118,7 @@ impl Iterator for Lexer<'_> {
     #[inline]
     fn next(&mut self) -> Option<Token> {
         loop {
-            self.skip_while(|byte| byte <= b' ');
+            self.skip_blanks();
             let start = self.at;
             let byte = *self.bytes.get(start)?;
             self.at += 1;
@@ -92,15 +141,37 @@ impl Iterator for Lexer<'_> {
                     Kind::Punct(byte)
                 }
             };
-            return Some(Token { joint, ..Token::new(kind, Span::new(self.file.id, start..self.at)) });
+            return Some(Token { joint, ..Token::new(kind, Span::new(self.file, start..self.at)) });
         }
     }
 }
 
 impl<'s> Lexer<'s> {
-    pub fn new(file: &'s SourceFile, range: Range<usize>) -> Self {
-        let bytes = file.text.as_bytes().get(..range.end).unwrap_or_default();
-        Lexer { file, bytes, at: range.start, broken: None, comments: Vec::new() }
+    pub fn new(file: FileId, text: &'s str, range: Range<usize>) -> Self {
+        let bytes = text.as_bytes().get(..range.end).unwrap_or_default();
+        Lexer { file, text, bytes, at: range.start, broken: None, comments: Vec::new() }
+    }
+
+    /// The group that opens with the next token.
+    pub fn group(self) -> impl Iterator<Item = Token> {
+        self.scan(None, |depth, token| {
+            let inside = Some(depth.unwrap_or(0)).filter(|_| *depth != Some(0))?;
+            *depth = Some(match token.kind {
+                Kind::Open(_) => inside + 1,
+                Kind::Close(_) => inside.max(1) - 1,
+                _ => inside,
+            });
+            Some(token)
+        })
+    }
+
+    fn is_fn(&self, token: &Token) -> bool {
+        self.bytes.get(token.span.range()) == Some(b"fn")
+    }
+
+    fn rewind(&mut self, to: u32) {
+        self.at = to as usize;
+        while self.comments.pop_if(|comment| comment.start >= to).is_some() {}
     }
 
     fn peek(&self, ahead: usize) -> u8 {
@@ -117,6 +188,21 @@ impl<'s> Lexer<'s> {
         self.at += rest.iter().position(|&byte| !keep(byte)).unwrap_or(rest.len());
     }
 
+    /// Eight at a time, since a third of all code is indentation.
+    #[inline]
+    fn skip_blanks(&mut self) {
+        while self.peek(0) <= b' ' && self.at < self.bytes.len() {
+            self.at += 1;
+            while let Some(&next) = self.rest().first_chunk() {
+                let spaces = (u64::from_le_bytes(next) ^ u64::from_le_bytes([b' '; 8])).trailing_zeros() as usize / 8;
+                self.at += spaces;
+                if spaces < 8 {
+                    break;
+                }
+            }
+        }
+    }
+
     fn skip_line(&mut self) {
         self.at += memchr::memchr(b'\n', self.rest()).unwrap_or(self.rest().len());
     }
@@ -126,7 +212,7 @@ impl<'s> Lexer<'s> {
         if self.broken.is_some() {
             self.at = self.bytes.len();
         } else {
-            self.broken = Some(Span::new(self.file.id, start..start + 1));
+            self.broken = Some(Span::new(self.file, start..start + 1));
             self.at = start;
             self.skip_line();
         }
@@ -160,9 +246,10 @@ impl<'s> Lexer<'s> {
             return Kind::Ident;
         }
         self.at += 1;
-        let closer = format!("\"{}", "#".repeat(hashes));
-        match memchr::memmem::find(self.rest(), closer.as_bytes()) {
-            Some(length) => self.at += length + closer.len(),
+        let rest = self.rest();
+        let closes = |&quote: &usize| rest[quote + 1..].iter().take_while(|&&byte| byte == b'#').count() >= hashes;
+        match memchr::memchr_iter(b'"', rest).find(closes) {
+            Some(length) => self.at += length + 1 + hashes,
             None => self.unterminated(start),
         }
         Kind::Str
@@ -220,7 +307,6 @@ impl<'s> Lexer<'s> {
     }
 
     fn comment(&mut self, start: usize) {
-        let is_doc = self.peek(1) == self.peek(0) || self.peek(1) == b'!';
         if self.peek(0) == b'/' {
             self.skip_line();
         } else {
@@ -238,8 +324,6 @@ impl<'s> Lexer<'s> {
                 self.at += if step == 0 { 1 } else { 2 };
             }
         }
-        if !is_doc {
-            self.comments.push(Span::new(self.file.id, start..self.at));
-        }
+        self.comments.push(Span::new(self.file, start..self.at));
     }
 }

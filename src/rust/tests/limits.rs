@@ -1,0 +1,66 @@
+use super::*;
+
+/// The flaws of a file that also holds a sound function.
+fn flaws(text: String) -> Vec<FlawKind> {
+    on_worker(|| {
+        let fixture = Fixture::of(&format!("{text}\nfn sound() {{ last(); }}"));
+        assert_eq!(fixture.calls("sound"), ["last()"]);
+        fixture.flaws()
+    })
+}
+
+#[test]
+fn nesting_is_refused_past_the_limit_and_not_before() {
+    let shapes = [
+        ("", "(", "1", ")", ""),
+        ("", "{", "", "}", ""),
+        ("", "1 + (", "1", ")", ""),
+        ("", "if x { g(); ", "", "}", ""),
+        ("", "if x { g(); } else ", "{}", "", ""),
+        ("", "x + ", "1", "", ""),
+        ("", "!", "1", "", ""),
+        ("x", ".arg(&a, b)", "", "", ""),
+        ("x", "()", "", "", ""),
+        ("", "|a, b| ", "1", "", ""),
+        ("", "g::<A, B>() + ", "1", "", ""),
+        ("let x: ", "Vec<", "u8", ">", ";"),
+        ("let x: ", "a < fn() -> b, ", "u8", ">", ";"),
+        ("let x: ", "&", "u8", "", ";"),
+        ("", "vec![", "1", "]", ""),
+    ];
+    for (before, open, middle, close, after) in shapes {
+        let nested =
+            |depth| format!("fn f() {{ {before}{}{middle}{}{after} }}", open.repeat(depth), close.repeat(depth));
+        assert_eq!(flaws(nested(MAX_NESTING - 50)), [], "{open}");
+        let unparsed = on_worker(|| Fixture::of(&nested(MAX_NESTING + 10)).lowered.units[0].flaws.clone());
+        assert_eq!(unparsed.iter().map(|flaw| flaw.kind).collect::<Vec<_>>(), [FlawKind::Nesting], "{open}");
+        assert!(flaws(nested(5 * MAX_NESTING)).contains(&FlawKind::Nesting), "{open}");
+    }
+    assert_eq!(flaws(format!("{}{}", "mod m {".repeat(5000), "}".repeat(5000))), [FlawKind::Nesting]);
+}
+
+#[test]
+fn long_flat_code_is_not_nesting() {
+    for (open, element, close) in [
+        ("[", "a || b, ", "]"),
+        ("[", "A << 1, ", "]"),
+        ("match x {", "| A if a < b => 1, ", "}"),
+        ("", "if a < b { g(); } ", ""),
+    ] {
+        assert_eq!(flaws(format!("fn f() {{ {open}{}{close} }}", element.repeat(2 * MAX_NESTING))), [], "{element}");
+    }
+}
+
+#[test]
+fn a_macro_that_grows_for_ever_is_refused() {
+    let doubling = "($($t:tt)*) => { m!{$($t)* $($t)*} }";
+    let branching = "() => {}; (x $($t:tt)*) => { m!{$($t)*} m!{$($t)*} }";
+    for place in ["@", "fn f() { @ }"] {
+        let invoked = |rules, input: &str| {
+            flaws(format!("macro_rules! m {{ {rules} }} {}", place.replace('@', &format!("m!{{{input}}}"))))
+        };
+        assert!(matches!(invoked(doubling, "x")[..], [FlawKind::MacroBudget(_), ..]), "{place}");
+        assert!(matches!(invoked(branching, &"x ".repeat(40))[..], [FlawKind::MacroBudget(_), ..]), "{place}");
+        assert_eq!(invoked("() => { m!{} }", ""), [FlawKind::Nesting], "{place}");
+    }
+}

@@ -1,0 +1,37 @@
+use super::*;
+
+#[test]
+fn a_half_typed_statement_costs_only_itself() {
+    let broken = ["let x = ;", "x.;", "let = 3;", "g(1, ;", "x +* / 2;", "let s = \"open;", "if x {", "g(1));", "x[1;"];
+    for statement in broken {
+        let text =
+            format!("fn f() {{\n    before();\n    {statement}\n    after();\n}}\n\nfn next() {{\n    last();\n}}");
+        let fixture = Fixture::of(&text);
+        let calls = fixture.calls("f");
+        assert!(calls.contains(&"before()") && calls.contains(&"after()"), "{statement}: {calls:?}");
+        assert_eq!(fixture.calls("next"), ["last()"], "{statement}");
+        assert!(fixture.flaws().contains(&FlawKind::Syntax), "{statement}");
+    }
+}
+
+#[test]
+fn a_half_typed_item_costs_only_itself() {
+    for item in
+        ["fn", "fn g(a: ", "struct S {", "impl X for", "use a::", "const N: u8 =", "pub", "#[derive(", "/* open", "}"]
+    {
+        let fixture = Fixture::of(&format!("fn first() {{\n    a();\n}}\n\n{item}\n\nfn last() {{\n    z();\n}}"));
+        assert!(fixture.names().contains(&"last"), "{item}");
+        assert_eq!([fixture.calls("first"), fixture.calls("last")], [["a()"], ["z()"]], "{item}");
+    }
+}
+
+#[test]
+fn no_truncation_is_an_internal_failure() {
+    let text = r##"macro_rules! m { ($($n:ident: $t:ty),*) => { paste! { $(fn [<a $n:upper>](x: $t) {})* } } }
+        m!(é: u8); use a::{b as c}; #[repr(C)] struct S<'a>(&'a u8); extern "C" { #[link_name = "x"] fn g(); }
+        impl<T> X for S<T> { fn f(&mut self) -> u8 { /* é */ self.a[1] += r#"é"#.h::<u8>('é', 1e-3); launch!(m.k<<<1>>>(&mut x.y));
+        println!("{0} {x:?}", "__global__ void k() {}"); match n { A | B if c => 1, _ => matches!(a, B) } } }"##;
+    for cut in text.char_indices().flat_map(|(at, _)| [&text[..at], &text[at..]]) {
+        assert!(!Fixture::of(cut).flaws().contains(&FlawKind::Internal), "{cut}");
+    }
+}
