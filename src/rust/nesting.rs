@@ -4,12 +4,15 @@ use super::token::{Kind, Tokens};
 use crate::model::{Flaw, FlawKind, MAX_NESTING};
 use std::ops::Range;
 
+/// Generated patterns have thousands of alternatives, which are flat. syn reads a chain of `|` in a loop anyway.
+const BARS_PER_LEVEL: usize = 32;
+
 /// Counts brackets, generics and the operators of a chain, since each is a level of the tree.
 pub fn too_deep(tokens: &Tokens, range: Range<usize>) -> Option<Flaw> {
     if range.len() <= MAX_NESTING {
         return None;
     }
-    let mut gauge = Gauge { tokens, lists: Vec::new(), depth: 0, operator: None, binary_bar: None };
+    let mut gauge = Gauge { tokens, lists: Vec::new(), depth: 0, operator: None, binary_bar: None, bars: 0 };
     let at = range.into_iter().find(|&at| gauge.step(at) > MAX_NESTING)?;
     Some(Flaw { span: tokens.span(at), kind: FlawKind::Nesting })
 }
@@ -37,6 +40,7 @@ struct Gauge<'t> {
     /// Where the last operator is. Brackets after it are its operand, and no further level.
     operator: Option<usize>,
     binary_bar: Option<usize>,
+    bars: usize,
 }
 
 impl Gauge<'_> {
@@ -65,15 +69,15 @@ impl Gauge<'_> {
             Kind::Punct(b'<') if !self.is_surely_operator(at) => self.open(Enclosure::Angles, 1),
             Kind::Punct(b'>') if continues("->") || self.close(Enclosure::Angles) => {}
             Kind::Punct(b'|') if self.lists.pop_if(|list| list.enclosure == Enclosure::Bars).is_some() => {}
-            Kind::Punct(b'|') if self.binary_bar == Some(before) => self.operator = Some(at),
+            Kind::Punct(b'|') if self.binary_bar == Some(before) => self.chain(at, 1),
             Kind::Punct(b'|') if self.starts_operand(at) => self.open(Enclosure::Bars, 1),
-            Kind::Punct(b':' | b'#' | b'$') => {}
-            Kind::Punct(b'=') if follows_operator && tokens.list[before].joint => self.operator = Some(at),
-            Kind::Punct(byte) => {
-                self.depth += 1;
-                self.operator = Some(at);
-                self.binary_bar = (byte == b'|').then_some(at);
+            Kind::Punct(b'|') => {
+                (self.binary_bar, self.bars) = (Some(at), self.bars + 1);
+                self.chain(at, usize::from(self.bars.is_multiple_of(BARS_PER_LEVEL)));
             }
+            Kind::Punct(b':' | b'#' | b'$') => {}
+            Kind::Punct(b'=') if follows_operator && tokens.list[before].joint => self.chain(at, 0),
+            Kind::Punct(_) => self.chain(at, 1),
             Kind::Ident => {
                 self.depth += match tokens.word(at) {
                     "as" | "return" | "break" | "yield" | "become" | "box" => 1,
@@ -85,6 +89,11 @@ impl Gauge<'_> {
             _ => {}
         }
         self.depth
+    }
+
+    fn chain(&mut self, operator: usize, levels: usize) {
+        self.depth += levels;
+        self.operator = Some(operator);
     }
 
     fn is_surely_operator(&self, angle: usize) -> bool {

@@ -27,6 +27,8 @@ pub struct Scope {
     is_device: bool,
     /// Among statements, most of which are not items.
     in_body: bool,
+    /// In the arguments of an unknown macro, which has a syntax of its own.
+    in_macro: bool,
     /// The written invocation that these tokens come from.
     invocation: Option<Span>,
     depth: usize,
@@ -106,7 +108,7 @@ impl Outliner<'_> {
             self.flaw(Flaw { span: tokens.span(start), kind: FlawKind::Syntax });
         }
         for at in tokens.level(start..end) {
-            if tokens.is_group(at) && scope.in_body {
+            if tokens.is_group(at) && scope.in_body && !(at > 0 && tokens.is(at - 1, b'!')) {
                 self.items(tokens.inside(at), scope);
             }
             let next = tokens.after(at);
@@ -254,7 +256,12 @@ impl Outliner<'_> {
         let signature = Deferred::new(move || lower::signature(&header));
         let body = tokens.is_group(last).then(|| {
             let (whole, condition) = (self.snippet(at..tokens.after(last)), attributes.condition.clone());
-            Deferred::new(move || lower::body(&whole, last - at, condition))
+            let in_macro = scope.in_macro;
+            Deferred::new(move || {
+                let mut body = lower::body(&whole, last - at, condition);
+                body.flaw.take_if(|flaw| in_macro && flaw.kind == FlawKind::Syntax);
+                body
+            })
         });
         let nested = Scope { in_body: true, owner: None, is_device: role != Role::Host, ..scope.clone() };
         let (mentions, with_items) = if body.is_some() { self.inspect(last, scope) } else { Default::default() };
@@ -333,7 +340,7 @@ impl Outliner<'_> {
         } else if tokens.word(name) == "include" && tokens.kind(input.start) == Some(Kind::Str) {
             self.outline.modules.push(super::strings::value(tokens.text(input.start)));
         } else {
-            self.items(input, &Scope { in_body: true, ..scope.clone() });
+            self.items(input, &Scope { in_body: true, in_macro: true, ..scope.clone() });
         }
         Some(end)
     }

@@ -179,7 +179,11 @@ impl Tokens {
         let is_word = |at| !matches!(self.kind(at), Some(Kind::Punct(_) | Kind::Open(_) | Kind::Close(_)));
         let mut text = String::new();
         for at in range.clone() {
-            if at > range.start && is_word(at) && (is_word(at - 1) || self.is(at - 1, b',') || self.is(at - 1, b';')) {
+            let follows = |mark| self.is(at - 1, mark);
+            let is_parted = || {
+                is_word(at) && (is_word(at - 1) || follows(b',') || follows(b';')) || follows(b'/') && self.is(at, b'*')
+            };
+            if at > range.start && is_parted() {
                 text.push(' ');
             }
             text.push_str(self.text(at));

@@ -134,6 +134,11 @@ impl<'s> Lexer<'s> {
         if name.is_empty() {
             if self.bytes[..end].ends_with(b">>>") {
                 survey.mentions.push(Mention::chevrons());
+            } else if self.byte_before(end) == b')' {
+                // As in a macro's `($function)(..)`.
+                let inner = self.word_before(end - 1);
+                survey.has_open_calls |= self.byte_before(inner.start) == b'$';
+                survey.mentions.push(Mention::call(self.slice(&inner)));
             }
             return;
         }

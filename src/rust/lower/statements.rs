@@ -19,6 +19,9 @@ impl Lowerer {
         const ATTEMPTS: usize = 8;
         let mut inside = self.tokens.inside(brace);
         let span = self.tokens.span(brace).to(self.tokens.span(inside.end));
+        while self.tokens.is(inside.start, b'#') && self.tokens.is(inside.start + 1, b'!') {
+            inside.start = self.tokens.after(inside.start + 2).min(inside.end);
+        }
         for attempt in 0..ATTEMPTS {
             let failed_at = match self.parse_with(syn::Block::parse_within, inside.clone()) {
                 Ok(statements) => return self.statements(&statements, span),

@@ -44,6 +44,7 @@ fn long_flat_code_is_not_nesting() {
     for (open, element, close) in [
         ("[", "a || b, ", "]"),
         ("[", "A << 1, ", "]"),
+        ("match x {", "A::B | ", "C => 1 }"),
         ("match x {", "| A if a < b => 1, ", "}"),
         ("", "if a < b { g(); } ", ""),
     ] {

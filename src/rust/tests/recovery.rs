@@ -26,6 +26,16 @@ fn a_half_typed_item_costs_only_itself() {
 }
 
 #[test]
+fn what_is_valid_has_no_flaw() {
+    let fixture = Fixture::of(
+        "fn a() { #![allow(unused)] g(); let code = quote! { fn #name() {} fn made() { #body } }; }
+        proptest! { #[test] fn b(n in 0..9) { h(n); } }",
+    );
+    assert_eq!((fixture.names(), fixture.flaws()), (vec!["a", "b"], Vec::new()));
+    assert_eq!([fixture.calls("a"), fixture.calls("b")], [["g()"], ["h(n)"]]);
+}
+
+#[test]
 fn no_truncation_is_an_internal_failure() {
     let text = r##"macro_rules! m { ($($n:ident: $t:ty),*) => { paste! { $(fn [<a $n:upper>](x: $t) {})* } } }
         m!(é: u8); use a::{b as c}; #[repr(C)] struct S<'a>(&'a u8); extern "C" { #[link_name = "x"] fn g(); }
