@@ -101,7 +101,8 @@ impl Builder<'_> {
     }
 }
 
-/// Functions of every branch exist, the assumed ones first. Other names take one meaning.
+/// Functions of every branch exist, the assumed ones first. So do the types and constants that a build
+/// chooses between; of those that the platform decides, only ours.
 fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
     let has = |one: &Declared, flag| output.tokens[one.name_at].has(flag);
     if !declared.iter().any(|one| has(one, Flag::Alternative)) {
@@ -117,9 +118,9 @@ fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
                 let body = output.tokens[shape.body.clone().unwrap_or_default()].iter().map(|token| token.span());
                 bodies.insert((one.name.clone(), digest(body.skip(1)))) || one.name_at < output.length
             }
-            _ if !has(one, Flag::Alternative) => true,
+            _ if !has(one, Flag::OtherPlatform) || !has(one, Flag::Alternative) => true,
             // Such an alias stands in for a type that our platform's library has.
-            Shape::Alias(_) if has(one, Flag::OtherPlatform) => false,
+            Shape::Alias(_) => false,
             _ => is_new,
         }
     });

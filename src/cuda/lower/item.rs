@@ -160,7 +160,9 @@ impl Lowerer<'_> {
         let typedef = (start..end).find(|&at| self.tokens.text(at) == "typedef").unwrap_or(end);
         let flaw = self.flaw.take();
         let (ty, _) = self.typed_name(defined, &[start..typedef, end.min(typedef + 1)..end, declarator.tokens.clone()]);
-        let ty = if self.flaw.is_none() { ty } else { Qualified::default() };
+        let is_chosen_by_build = |at: usize| self.tokens[at].has(Flag::Doubtful) && self.tokens[at].in_macro_body();
+        let is_sure = self.flaw.is_none() && !(start..end).chain(declarator.tokens.clone()).any(is_chosen_by_build);
+        let ty = if is_sure { ty } else { Qualified::default() };
         self.flaw = flaw.or(self.flaw.take());
         ty
     }

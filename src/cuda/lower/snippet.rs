@@ -108,6 +108,9 @@ impl Writer<'_> {
                 self.put(")", tokens.closer(at + 1).unwrap_or(at))
             }
             "operator" if next == "(" => self.put("x", at) + 2,
+            "operator" if matches!(next, "new" | "delete") && self.has_one_argument(at + 2) => {
+                self.put(if next == "new" { "new int" } else { next }, at + 1)
+            }
             "static_assert" | "_Static_assert" => tokens.closer(at + 1).unwrap_or(at),
             "true" | "false" => self.put("0", at),
             _ if words::is_specifier(word) && word != "typedef" => at,
@@ -124,6 +127,17 @@ impl Writer<'_> {
             "float" | "double" | "char" | "bool" => self.put("int", at),
             _ => self.put(if is_keyword(word) { word } else { "x" }, at),
         }
+    }
+
+    fn has_one_argument(&self, open: usize) -> bool {
+        let close = self.tokens.closer(open).filter(|_| self.tokens.mark(open) == b'(');
+        close.is_some_and(|close| self.tokens.split_commas(open + 1..close).len() == 1)
+    }
+
+    /// The end of the braces of `Type{..} += x`, which the grammar takes only as a call.
+    fn assigned_temporary_end(&self, open: usize) -> Option<usize> {
+        let close = self.tokens.closer(open).filter(|_| open > self.start && self.tokens.mark(open - 1) == b'>')?;
+        matches!(self.tokens.text(close + 1), "=" | "+=" | "-=" | "|=" | "&=" | "^=" | "++" | "--").then_some(close)
     }
 
     /// In the type of a `new`, where the grammar has no room for `const` or `*`.
@@ -169,6 +183,14 @@ impl Writer<'_> {
                 let first = (at..close).find(|&at| tokens[at].is_literal()).unwrap_or(at);
                 self.put("0", first);
                 self.put("}", close)
+            }
+            "{" if let Some(close) = self.assigned_temporary_end(at) => {
+                self.put("(", at);
+                let mut next = at + 1;
+                while next < close {
+                    next = self.write(next) + 1;
+                }
+                self.put(")", close)
             }
             "%" => self.put("/", at),
             "-" => self.put("+", at),

@@ -18,6 +18,17 @@ fn check(prelude: &str, cases: &[(&str, &str)]) {
 }
 
 #[test]
+fn forms_that_the_grammar_lacks() {
+    check(
+        "",
+        &[
+            ("ref<float>{p[1]} += 2.f;", "(Add= (Call ref<F32> (Index p#0 1:I32)) 2:F32)"),
+            ("g(::operator new(4)); operator delete(p);", "(Call g (new new 4:I32)) (Delete p#0)"),
+        ],
+    );
+}
+
+#[test]
 fn literals_have_the_types_that_c_gives_them() {
     check(
         "",

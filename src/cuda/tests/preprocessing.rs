@@ -57,6 +57,23 @@ fn a_macro_has_one_meaning_outside_its_branch() {
 }
 
 #[test]
+fn a_type_that_the_build_chooses_is_not_certain() {
+    let types = |test: &str| {
+        let fixture = Fixture::of(&format!(
+            "#if {test}\ntypedef double real;\n#define WIDE long\n#else\ntypedef float real;\n#define WIDE int\n#endif\n\
+             typedef WIDE wide;"
+        ));
+        let aliases = fixture.items().filter_map(|item| match &item.kind {
+            ItemKind::Alias(alias) => Some(outline::Outline(&[]).ty(&alias.get().ty)),
+            _ => None,
+        });
+        aliases.collect::<Vec<_>>()
+    };
+    assert_eq!(types("USE_DOUBLE"), ["F32", "Unknown", "F64"]);
+    assert_eq!(types("__CUDA_ARCH__ < 600"), ["F32", "I32"]);
+}
+
+#[test]
 fn kernels_of_every_branch_exist() {
     let fixture = Fixture::of("#ifdef A\n__global__ void a() {\n#else\n__global__ void b() {\n#endif\n}");
     assert_eq!(fixture.names("main.cu"), ["b", "a"]);
