@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::{Code, called_path};
+use crate::analysis::device::called_path;
 
 pub const RULE: Rule = rule! {
     code: "FX902",
@@ -12,22 +12,31 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let project = analysis.project;
-    let may_call_banned = |id: ItemId, _: &Function| {
-        let unit = project.unit(id.unit);
+    let has_bans = |unit: UnitId| {
+        let unit = project.unit(unit);
         // A header's macro may make the call, and is judged by the header's path.
         std::iter::once(&unit.file).chain(&unit.includes).any(|&file| bans_in(project, file).next().is_some())
     };
-    analysis.search_functions(may_call_banned, |code| {
-        let mut found = Vec::new();
-        code.root.walk(&mut |expr| {
-            let Some((span, spellings)) = spellings(expr, code, project) else { return };
-            let mut bans = bans_in(project, span.file);
-            if let Some(ban) = bans.find(|ban| spellings.iter().any(|spelling| ban.pattern.is_match(spelling))) {
-                found.push(violation(ban, span, &spellings[0], &code.item.name));
-            }
-        });
-        found
-    })
+    let mut found = analysis.search_functions(|id, _| has_bans(id.unit), |code| banned_calls(code.root, code.id, project));
+    let units = project.unit_ids().filter(|&unit| analysis.focus.needs(project.unit(unit).file) && has_bans(unit));
+    for (id, item) in units.flat_map(|unit| project.items_of(unit)) {
+        if let ItemKind::Constant(constant) = &item.kind {
+            found.extend(constant.get().value.iter().flat_map(|body| banned_calls(&body.value, id, project)));
+        }
+    }
+    found
+}
+
+fn banned_calls(code: &Expr, within: ItemId, project: &Project) -> Vec<Violation> {
+    let mut found = Vec::new();
+    code.walk(&mut |expr| {
+        let Some((span, spellings)) = spellings(expr, project.unit(within.unit)) else { return };
+        let mut bans = bans_in(project, span.file);
+        if let Some(ban) = bans.find(|ban| spellings.iter().any(|spelling| ban.pattern.is_match(spelling))) {
+            found.push(violation(ban, span, &spellings[0], &project.item(within).name));
+        }
+    });
+    found
 }
 
 fn bans_in(project: &Project, file: FileId) -> impl Iterator<Item = &Ban> {
@@ -37,14 +46,14 @@ fn bans_in(project: &Project, file: FileId) -> impl Iterator<Item = &Ban> {
 }
 
 /// Where a call is, with its name and then each longer ending of its path.
-fn spellings(expr: &Expr, code: Code, project: &Project) -> Option<(Span, Vec<String>)> {
+fn spellings(expr: &Expr, unit: &Unit) -> Option<(Span, Vec<String>)> {
     let written = match &expr.kind {
         ExprKind::Method(call) => return Some((call.name_span, vec![call.name.to_string()])),
         ExprKind::Macro { name, .. } => return Some((expr.span, vec![name.to_string(), format!("{name}!")])),
         ExprKind::Launch(launch) if let ExprKind::Path(kernel) = &launch.kernel.kind => &kernel.segments,
         _ => &called_path(expr)?.segments,
     };
-    let imports = project.unit(code.id.unit).imports.get();
+    let imports = unit.imports.get();
     let import = imports.iter().find(|import| Some(&import.name) == written.first());
     let imported = import.map(|import| [&import.path[..], &written[1..]].concat());
     let paths = [written].into_iter().chain(&imported);

@@ -15,7 +15,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         return Vec::new();
     }
     let violation = |add: AtomicAdd| {
-        let (subject, ty) = (add.describe(&analysis.project.sources), add.float?.rust_name());
+        let (subject, ty) = (add.describe(&analysis.project.sources), analysis.added_float(&add)?.rust_name());
         let what = format!("{subject}, so the `{ty}` sum depends on the order in which threads arrive.");
         let fix =
             format!("Replace `{}` with a reduction in a fixed order, or add fixed-point integers.", add.operation);

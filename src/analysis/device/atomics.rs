@@ -1,6 +1,7 @@
 //! Atomic additions and subtractions, in every spelling.
 
 use super::code::{Code, called, descend, plain, same_expression};
+use super::instances::TypeParameter;
 use super::typing::{Base, Ty, Typer};
 use crate::analysis::Analysis;
 use crate::model::*;
@@ -12,8 +13,9 @@ pub struct AtomicAdd<'p> {
     pub operation: String,
     /// What is added to, where the code names it.
     pub target: Option<Span>,
-    /// The type that is added, when it is known to be floating.
-    pub float: Option<Scalar>,
+    float: Option<Scalar>,
+    /// The target's type, if a template leaves it open.
+    parameter: Option<TypeParameter>,
     pub function: &'p Name,
 }
 
@@ -43,6 +45,11 @@ impl<'p> Analysis<'p> {
             code.root.walk(&mut |expr| found.extend(self.atomic_add(expr, code, &|operand| typer.of(operand))));
             found
         })
+    }
+
+    /// The type that is added, when it is known to be floating.
+    pub fn added_float(&self, add: &AtomicAdd) -> Option<Scalar> {
+        add.float.or_else(|| self.floating_argument(add.parameter?))
     }
 
     fn declares_atomics(&self, file: FileId) -> bool {
@@ -92,8 +99,10 @@ impl<'p> Analysis<'p> {
                 }
             }
         };
+        let parameter =
+            target.and_then(|target| if let Base::Parameter(it) = ty(target).base { Some(it) } else { None });
         let (operation, target) = (operation.to_owned(), target.map(|target| target.span));
-        Some(AtomicAdd { span: expr.span, operation, target, float, function: &code.item.name })
+        Some(AtomicAdd { span: expr.span, operation, target, float, parameter, function: &code.item.name })
     }
 
     /// A wrapper that holds an atomic add is reported there, and one that emulates it, at its calls.
@@ -123,7 +132,8 @@ pub fn is_adding_name(name: &str) -> bool {
     let after = |word: &str| name.split_once(word).map(|(_, rest)| rest.trim_start_matches('_'));
     let operation = after("atomic").or_else(|| after("Atomic")).or_else(|| name.strip_prefix("atom_"));
     let operation = operation.map(|rest| rest.trim_start_matches("fetch_")).or_else(|| name.strip_prefix("fetch_"));
-    let rest = operation.and_then(|rest| ["add", "Add", "sub", "Sub"].iter().find_map(|verb| rest.strip_prefix(verb)));
+    let rest = operation
+        .and_then(|rest| ["add", "Add", "sub", "Sub", "xadd", "xsub"].iter().find_map(|verb| rest.strip_prefix(verb)));
     rest.is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_lowercase()))
 }
 

@@ -34,8 +34,12 @@ impl<'p> Analysis<'p> {
         Some(self.project.item(id).function()?.signature.get())
     }
 
+    /// A function that is only named, as in `map(square)`, counts as called.
     pub(super) fn rust_callees(&self, call: &Expr, code: Code) -> Vec<ItemId> {
         let mut found = match (&call.kind, called_path(call)) {
+            (ExprKind::Path(path), _) if path.name().starts_with(char::is_lowercase) => {
+                self.index.rust_function(path, code.id).into_iter().collect()
+            }
             (ExprKind::Method(method), _) => self.rust_methods(method, code),
             (_, Some(path)) => self.index.rust_function(path, code.id).into_iter().collect(),
             _ => return Vec::new(),

@@ -118,7 +118,8 @@ impl<'p> Analysis<'p> {
         let mut uses: Vec<ServiceUse> = Vec::new();
         self.descend_unsilenced(code, &mut |expr| {
             let found = match code.language {
-                Language::Rust => self.rust_service(expr),
+                Language::Rust if self.is_const_block(expr) => return false,
+                Language::Rust => self.rust_service(expr, code),
                 Language::Cuda => self.c_service(expr, code),
             };
             let Some((service, name)) = found else {
@@ -150,8 +151,19 @@ impl<'p> Analysis<'p> {
         Some((service, name.to_owned()))
     }
 
-    fn rust_service(&self, expr: &Expr) -> Option<(Service, String)> {
+    fn is_const_block(&self, expr: &Expr) -> bool {
+        let before = || self.project.sources.text(Span { start: 0, end: expr.span.start, ..expr.span }).trim_end();
+        matches!(expr.kind, ExprKind::Block { .. })
+            && before()
+                .strip_suffix("const")
+                .is_some_and(|rest| !rest.ends_with(|last: char| last == '_' || last.is_alphanumeric()))
+    }
+
+    fn rust_service(&self, expr: &Expr, code: Code) -> Option<(Service, String)> {
         let name = match &expr.kind {
+            ExprKind::Call { .. } if called_path(expr)?.name() == "vprintf" => {
+                return Some((Service::Print, "vprintf".into()));
+            }
             ExprKind::Macro { name, .. } => name.as_str(),
             // A project that vendors its GPU library defines these macros itself.
             ExprKind::Expansion(_) => {
@@ -159,6 +171,7 @@ impl<'p> Analysis<'p> {
             }
             _ => return None,
         };
-        Some((Service::of_rust_macro(name)?, format!("{name}!")))
+        let imported = || Service::of_rust_macro(self.index.full_path(&[name.into()], code.id.unit).last()?);
+        Some((Service::of_rust_macro(name).or_else(imported)?, format!("{name}!")))
     }
 }

@@ -1,6 +1,7 @@
 //! The types of expressions in device code, as far as rules need them.
 
 use super::code::{Code, called, called_path};
+use super::instances::TypeParameter;
 use super::math::{converts_to_float, is_overloaded_math, is_single_math};
 use crate::analysis::Analysis;
 use crate::analysis::c_abi::fold;
@@ -28,6 +29,8 @@ pub enum Base {
     /// `cuda::atomic<T>` and `cuda::atomic_ref<T>`; Rust's `AtomicU32` and its kind.
     Atomic(Option<Scalar>),
     Record(ItemId),
+    /// One of the function in hand.
+    Parameter(TypeParameter),
 }
 
 impl Ty {
@@ -44,7 +47,7 @@ impl Ty {
         match self.base {
             Base::Scalar(scalar) | Base::Vector(scalar) => Some(scalar),
             Base::Atomic(scalar) => scalar,
-            Base::Unknown | Base::Record(_) => None,
+            Base::Unknown | Base::Record(_) | Base::Parameter(_) => None,
         }
     }
 
@@ -172,7 +175,10 @@ impl<'a, 'p> Typer<'a, 'p> {
             return rust_named(path.name());
         }
         if analysis.is_template_parameter(path, within) {
-            return None;
+            let generics = &self.code.function.signature.get().generics;
+            let index = generics.iter().position(|generic| path.segments == [generic.name.clone()])?.try_into().ok()?;
+            return (within == self.code.id)
+                .then_some(Ty::of(Base::Parameter(TypeParameter { function: within, index })));
         }
         if matches!(path.name(), "atomic" | "atomic_ref") {
             let held = path.args.first().and_then(|held| self.resolved(held, within, aliases).scalar());

@@ -13,6 +13,7 @@ impl<'p> Interpreter<'_, 'p> {
             ExprKind::Literal(_) | ExprKind::SizeOf(_) => return Value::constant(fold(expr, &mut |_| None)),
             ExprKind::Local(id) if !self.variable(*id).is_alias => return self.variable(*id).value,
             ExprKind::Path(path) => return self.global(expr, path),
+            ExprKind::Macro { name, .. } if name == "shared_array" => return Value::pointer(Space::Shared),
             ExprKind::Field { base, name } if let Some(value) = self.builtin(base, name) => return value,
             ExprKind::Local(_)
             | ExprKind::Field { .. }
@@ -81,7 +82,9 @@ impl<'p> Interpreter<'_, 'p> {
             return if is_member { Value::unknown() } else { Value::constant(None) };
         };
         let constant = constant.get();
-        match shared_space(constant.storage, &constant.ty, item.name_span) {
+        let attributes = analysis.project.sources.text(Span { end: item.name_span.start, ..item.span });
+        let storage = if attributes.contains("address_space(shared)") { Storage::Shared } else { constant.storage };
+        match shared_space(storage, &constant.ty, item.name_span) {
             Some(space) => Value::pointer(space),
             None if constant.mutable => Value::default(),
             None => Value::constant(analysis.c_constant(expr, within)),
