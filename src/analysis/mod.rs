@@ -7,6 +7,8 @@ pub mod device;
 mod eval;
 pub mod index;
 mod memo;
+pub mod origin;
+mod passes;
 mod reach;
 mod rust_abi;
 pub mod trace;
@@ -27,6 +29,9 @@ pub struct Analysis<'p> {
     types: types::Cache,
     reach: reach::Cache,
     eval: eval::Cache,
+    origin: origin::Cache,
+    passes: passes::Cache,
+    boundary: boundary::Cache,
     c_abi: c_abi::Cache,
     device: device::Cache,
 }
@@ -42,6 +47,9 @@ impl<'p> Analysis<'p> {
             types: Default::default(),
             reach: Default::default(),
             eval: Default::default(),
+            origin: Default::default(),
+            passes: Default::default(),
+            boundary: Default::default(),
             c_abi: Default::default(),
             device: Default::default(),
         }

@@ -46,7 +46,7 @@ impl Analysis<'_> {
         found
     }
 
-    fn is_host_function(&self, id: ItemId) -> bool {
+    pub fn is_host_function(&self, id: ItemId) -> bool {
         let is_host = self
             .project
             .item(id)
@@ -157,7 +157,7 @@ impl Analysis<'_> {
     }
 
     /// Whether `word` occurs anywhere in the text of the unit's file.
-    fn names_word(&self, unit: UnitId, word: &str) -> bool {
+    pub fn names_word(&self, unit: UnitId, word: &str) -> bool {
         self.reach.unit_words.get((unit, word.into()), || {
             self.index
                 .file(unit)
@@ -170,7 +170,7 @@ impl Analysis<'_> {
         words.iter().any(|word| self.names_word(unit, word))
     }
 
-    fn names_gpu(&self, unit: UnitId) -> bool {
+    pub fn names_gpu(&self, unit: UnitId) -> bool {
         self.project.unit(unit).language == Language::Cuda
             || ["cuda", "Cuda", "cust", "cutile", "CUstream"].iter().any(|word| self.names_word(unit, word))
     }

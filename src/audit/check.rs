@@ -77,10 +77,9 @@ fn check_code(
         }
         Check::Suppressions(_) => None,
     };
-    let (boundary, outcomes) = rayon::join(
-        || contained(|| analysis.boundary()),
-        || rules.par_iter().with_max_len(1).filter_map(run).collect::<Vec<_>>(),
-    );
+    // First and alone, since several rules start from what it finds.
+    let boundary = contained(|| analysis.sites());
+    let outcomes: Vec<_> = rules.par_iter().with_max_len(1).filter_map(run).collect();
     if workspace.overrides.is_last_run {
         std::mem::forget(analysis);
     }

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::boundary::geometry::{BadGeometry, DEFAULT_SHARED_BYTES, GeometryFault, MOST_THREADS};
 
 pub const RULE: Rule = rule! {
     code: "FX204",
@@ -9,6 +10,46 @@ pub const RULE: Rule = rule! {
     summary: "A launch geometry that cannot work",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    analysis.bad_geometry().into_iter().map(|found| violation(analysis, found)).collect()
+}
+
+fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
+    let sources = &analysis.project.sources;
+    let names: Vec<_> = found.kernels.iter().map(|&id| analysis.project.item(id).name.clone()).collect();
+    let kernel = names.first().map_or("this launch".into(), |name| format!("`{name}`"));
+    let value = sources.excerpt(found.span);
+    let (what, fix, other) = match found.kind {
+        GeometryFault::Size { of_block, axis, size, limit } => {
+            let whole = if of_block { "block" } else { "grid" };
+            let (bound, fix) = match size {
+                0 => ("it must be at least 1".into(), format!("Use 1 for a dimension of the {whole} that is not needed.")),
+                _ => (format!("the limit is {limit}"), format!("Move the excess of `{value}` to the x dimension, or loop over it in the kernel.")),
+            };
+            (format!("The {whole} of {kernel} has {axis} = {size} (`{value}`), but {bound}."), fix, None)
+        }
+        GeometryFault::Threads(threads) => (
+            format!("A block of {kernel} has {threads} threads (`{value}`), but the limit is {MOST_THREADS}."),
+            format!("Make `{value}` smaller, and launch more blocks."),
+            None,
+        ),
+        GeometryFault::Bounds { threads, bound, at } => (
+            format!("A block of {kernel} has {threads} threads (`{value}`), but {} allows {bound} with `__launch_bounds__`.", sources.locate(at)),
+            format!("Launch {kernel} with at most {bound} threads a block, or raise its bound."),
+            Some((at, "the bound")),
+        ),
+        GeometryFault::SharedBytes(bytes) => (
+            format!("`{value}` asks for {bytes} bytes of shared memory for {kernel}, but the limit is {DEFAULT_SHARED_BYTES} without opting in."),
+            format!("Set the maximum dynamic shared size of {kernel} before the launch, or ask for less."),
+            None,
+        ),
+        GeometryFault::NoSharedBytes(at) => (
+            format!("{kernel} is launched with no dynamic shared memory, but {} uses `extern __shared__`.", sources.locate(at)),
+            format!("Give the launch as many shared bytes as {kernel} indexes."),
+            Some((at, "this has no memory behind it")),
+        ),
+    };
+    let mut violation = Violation { symbols: names, ..Violation::new(found.span, what, fix) };
+    violation.related.extend(other.map(|(span, message)| Related { span, message: message.into() }));
+    if found.launch.contains(found.span) { violation } else { violation.related(found.launch, "the launch") }
 }

@@ -1,0 +1,201 @@
+//! How one list of arguments fails to fit one kernel.
+
+use super::compare::{Mismatch, compare};
+use super::shapes::{Passed, Wanted};
+use crate::analysis::Analysis;
+use crate::analysis::value::{How, Kind, Value};
+use crate::model::*;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum Misfit {
+    /// How many are passed, at least if the list is open.
+    Count {
+        passed: usize,
+        wanted: usize,
+    },
+    Type {
+        argument: usize,
+        wanted: usize,
+        mismatch: Mismatch,
+    },
+    /// Two arguments that belong in each other's place.
+    Swap {
+        first: usize,
+        second: usize,
+        severity: Severity,
+    },
+}
+
+impl Misfit {
+    pub fn severity(&self) -> Severity {
+        match self {
+            Misfit::Count { passed, wanted } if passed < wanted => Severity::Blocker,
+            Misfit::Count { .. } => Severity::High,
+            Misfit::Type { mismatch, .. } => mismatch.severity(),
+            Misfit::Swap { severity, .. } => *severity,
+        }
+    }
+}
+
+impl Analysis<'_> {
+    pub(super) fn misfits(&self, arguments: &[Passed], wanted: &[Wanted], kernel: ItemId) -> Vec<Misfit> {
+        let passed = arguments.iter().filter(|argument| !argument.is_many).count();
+        let is_exact = passed == arguments.len();
+        if passed > wanted.len() || is_exact && passed < wanted.len() {
+            return vec![Misfit::Count { passed, wanted: wanted.len() }];
+        }
+        if !is_exact {
+            return open_misfits(arguments, wanted);
+        }
+        let mismatch = |argument: usize, param: usize| compare(&arguments[argument].abi, &wanted[param].abi);
+        let mut found: Vec<_> = (0..passed)
+            .filter_map(|at| Some(Misfit::Type { argument: at, wanted: at, mismatch: mismatch(at, at)? }))
+            .collect();
+        let names: Vec<_> = wanted
+            .iter()
+            .map(|wanted| stem(&self.parameter(kernel, wanted).map(|param| param.name.clone()).unwrap_or_default()))
+            .collect();
+        let given: Vec<_> = arguments.iter().map(|argument| self.argument_name(argument)).collect();
+        // A parameter that is named like some other argument, and not like its own.
+        let place_of = |argument: usize| {
+            names
+                .iter()
+                .position(|name| name.len() > 1 && *name == given[argument])
+                .filter(|_| names[argument] != given[argument])
+        };
+        let wrong: Vec<_> = (0..passed)
+            .filter(|&at| mismatch(at, at).is_some_and(|mismatch| mismatch.severity() > Severity::Low))
+            .collect();
+        let mut swaps: Vec<_> = (0..passed)
+            .filter_map(|first| {
+                Some((first, place_of(first).filter(|&second| second > first && place_of(second) == Some(first))?))
+            })
+            .collect();
+        if let [first, second] = wrong[..]
+            && swaps.is_empty()
+            && names[first] != given[first]
+            && names[second] != given[second]
+        {
+            swaps.push((first, second));
+        }
+        for (first, second) in swaps
+            .into_iter()
+            .filter(|&(first, second)| mismatch(first, second).is_none() && mismatch(second, first).is_none())
+        {
+            let severity = [first, second]
+                .into_iter()
+                .filter_map(|at| mismatch(at, at))
+                .map(Mismatch::severity)
+                .fold(Severity::High, Severity::max);
+            found.retain(
+                |misfit| !matches!(misfit, Misfit::Type { argument, .. } if [first, second].contains(argument)),
+            );
+            found.push(Misfit::Swap { first, second, severity });
+        }
+        found
+    }
+
+    /// The positions in the longer list that are left when the two are paired in order, by name or else by type.
+    pub fn unpaired(&self, arguments: &[Passed], wanted: &[Wanted], kernel: ItemId) -> Vec<usize> {
+        let named = |wanted: &Wanted| self.parameter(kernel, wanted).map(|param| stem(&param.name)).unwrap_or_default();
+        let mut given: Vec<_> =
+            arguments.iter().enumerate().map(|(at, one)| (at, self.argument_name(one), &one.abi)).collect();
+        given.retain(|(at, ..)| !arguments[*at].is_many);
+        let declared: Vec<_> = wanted.iter().enumerate().map(|(at, one)| (at, named(one), &one.abi)).collect();
+        let (longer, shorter) = if given.len() > declared.len() { (given, declared) } else { (declared, given) };
+        let mut left = Vec::new();
+        for (position, (at, name, abi)) in longer.iter().enumerate() {
+            let pairs = shorter.get(position - left.len()).is_some_and(|(_, its, other)| {
+                let is_named_later = !its.is_empty() && longer[position + 1..].iter().any(|(_, later, _)| later == its);
+                its == name || !is_named_later && compare(abi, other).and(compare(other, abi)).is_none()
+            });
+            if !pairs && left.len() < longer.len() - shorter.len() {
+                left.push(*at);
+            }
+        }
+        left
+    }
+
+    /// Where the field or the function that gives `value` its type is declared.
+    pub fn declaration_of(&self, value: &Value) -> Option<Related> {
+        let (span, name) = match value.kind() {
+            Kind::Field { base, name } => {
+                let ItemKind::Record(record) = &self.project.item(base.ty.definition()?).kind else { return None };
+                (record.get().fields.iter().find(|field| field.name == *name)?.span, name)
+            }
+            Kind::Derived { how: How::Call { name, callee }, .. } => (self.project.item((*callee)?).name_span, name),
+            _ => return None,
+        };
+        Some(Related { span, message: format!("`{name}` is declared here") })
+    }
+
+    pub fn parameter(&self, kernel: ItemId, wanted: &Wanted) -> Option<&Param> {
+        self.project.item(kernel).function()?.signature.get().params.get(wanted.param)
+    }
+
+    /// The variable or the field that the argument is, casts and the like aside.
+    pub fn argument_name(&self, argument: &Passed) -> String {
+        if matches!(argument.value.kind(), Kind::Derived { how: How::Binary(_), .. })
+            && self.project.sources.text(argument.span).contains(['+', '*', '/', '-'])
+        {
+            return String::new();
+        }
+        let text = self.project.sources.text(argument.span);
+        let bare = text.split(" as ").next().unwrap_or(text).trim_matches(['(', ')', '&', '*', ' ']);
+        let is_path = |part: &&str| part.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
+        let last = bare.split('.').map(str::trim).take_while(is_path).last();
+        // `xs.len()` is not `xs`, though `xs.as_device_ptr()` is.
+        let is_same = bare
+            .split('.')
+            .map(str::trim)
+            .find(|part| !is_path(part))
+            .is_none_or(|call| call.starts_with("as_") || call.contains("ptr"));
+        last.filter(|_| is_same).map(stem).unwrap_or_default()
+    }
+}
+
+/// A name without what only says its type or its side.
+fn stem(name: &str) -> String {
+    let is_noise = |word: &&str| {
+        Scalar::from_rust_name(word).is_some()
+            || matches!(*word, "" | "d" | "dev" | "ptr" | "arg" | "val" | "i" | "u" | "f" | "p")
+    };
+    name.split('_').filter(|word| !is_noise(word)).flat_map(str::chars).flat_map(char::to_lowercase).collect()
+}
+
+/// With loops of unknown length among the arguments: the mismatches that remain however long those are.
+fn open_misfits(arguments: &[Passed], wanted: &[Wanted]) -> Vec<Misfit> {
+    const MOST_CELLS: usize = 1 << 16;
+    if arguments.len() * wanted.len() > MOST_CELLS {
+        return Vec::new();
+    }
+    // For each number of parameters used up, the fewest mismatches so far.
+    let mut best: Vec<Option<(usize, Vec<Misfit>)>> = vec![None; wanted.len() + 1];
+    best[0] = Some((0, Vec::new()));
+    let mut argument = 0;
+    for run in arguments.chunk_by(|a, b| a.is_many && b.is_many) {
+        let mut next = if run[0].is_many { best.clone() } else { vec![None; best.len()] };
+        for (at, param) in wanted.iter().enumerate() {
+            let mismatch = run
+                .iter()
+                .map(|one| compare(&one.abi, &param.abi))
+                .min_by_key(|mismatch| mismatch.map(Mismatch::severity))
+                .flatten();
+            let Some((mut cost, mut found)) = (if run[0].is_many { &next } else { &best })[at].clone() else {
+                continue;
+            };
+            cost += usize::from(mismatch.is_some());
+            found.extend(mismatch.filter(|_| !run[0].is_many).map(|mismatch| Misfit::Type {
+                argument,
+                wanted: at,
+                mismatch,
+            }));
+            if next[at + 1].as_ref().is_none_or(|(other, its)| (cost, found.len()) < (*other, its.len())) {
+                next[at + 1] = Some((cost, found));
+            }
+        }
+        (best, argument) = (next, argument + run.len());
+    }
+    // Several at once more likely mean that the loops were misread.
+    best.pop().flatten().filter(|(cost, _)| *cost == 1).map(|(_, found)| found).unwrap_or_default()
+}

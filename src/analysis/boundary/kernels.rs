@@ -1,0 +1,171 @@
+//! Which kernels a handle or a name may be.
+
+use crate::analysis::Analysis;
+use crate::analysis::origin::Text;
+use crate::analysis::value::{Guard, How, Kind, Ty, Value};
+use crate::model::*;
+
+/// What a launch may start.
+#[derive(Default)]
+pub struct Candidates {
+    pub kernels: Vec<(Guard, ItemId)>,
+    /// The names that were looked up and that no kernel has.
+    pub missing: Vec<Text>,
+}
+
+impl Analysis<'_> {
+    /// `from` is the function that launches. Alternatives that are unknown are passed over.
+    pub fn kernels_of(&self, function: &Value, from: ItemId) -> Candidates {
+        let mut found = Candidates::default();
+        self.add_kernels(function, &Guard::default(), from.unit, 0, &mut found);
+        found
+    }
+
+    fn add_kernels(&self, function: &Value, outer: &Guard, from: UnitId, depth: u8, found: &mut Candidates) {
+        const MOST_DEPTH: u8 = 3;
+        let is_keyed =
+            |value: &Value| matches!(value.kind(), Kind::Element { index: Some(key), .. } if key.ty == Ty::Text);
+        let is_enough = |value: &Value| is_keyed(value) || self.is_lookup_by_convention(value);
+        for (guard, source) in self.sources_until(function, &is_enough) {
+            let Some(guard) = outer.and(&guard) else { continue };
+            match source.kind() {
+                Kind::Handle { name, module } => self.add_named(name, module.as_ref(), &guard, from, found),
+                Kind::Text(..) | Kind::Join(_) if depth == 0 => self.add_named(&source, None, &guard, from, found),
+                Kind::Item(id) => {
+                    let item = self.project.item(*id);
+                    let name = if let Some(Function { linkage: Linkage::Imported(symbol), .. }) = item.function() {
+                        symbol
+                    } else {
+                        &item.name
+                    };
+                    let namesakes = self.index.nearest(id.unit, self.kernels_named(name).collect());
+                    found.kernels.extend(namesakes.into_iter().map(|id| (guard.clone(), id)));
+                }
+                _ if depth >= MOST_DEPTH => {}
+                Kind::Element { base, index: Some(key) } if is_keyed(&source) => {
+                    let mut named = Candidates::default();
+                    self.add_named(key, None, &guard, from, &mut named);
+                    if named.kernels.is_empty() {
+                        let any = Value::new(
+                            source.key(),
+                            Kind::Element { base: base.clone(), index: None },
+                            Ty::Unknown,
+                            source.span,
+                        );
+                        self.add_kernels(&any, &guard, from, depth + 1, found);
+                    }
+                    found.kernels.append(&mut named.kernels);
+                }
+                // The project's wrapper of a handle.
+                Kind::Record { fields, .. } => {
+                    let holds_handle =
+                        |field: &&Value| field.involves(|part| matches!(part.kind(), Kind::Handle { .. }));
+                    fields
+                        .iter()
+                        .map(|(_, field)| field)
+                        .filter(holds_handle)
+                        .for_each(|field| self.add_kernels(field, &guard, from, depth + 1, found));
+                }
+                // A call that is told a kernel's name looks it up; any other passes on the handle that it is given.
+                Kind::Derived { how: How::Call { .. } | How::Other, operands } => {
+                    let mut named = Candidates::default();
+                    let names = operands.iter().rev().filter(|operand| operand.ty == Ty::Text);
+                    for name in names {
+                        if named.kernels.is_empty() {
+                            self.add_named(name, None, &guard, from, &mut named);
+                        }
+                    }
+                    match operands.first() {
+                        Some(receiver) if named.kernels.is_empty() && operands.len() == 1 => {
+                            self.add_kernels(receiver, &guard, from, depth + 1, found)
+                        }
+                        _ => found.kernels.append(&mut named.kernels),
+                    }
+                }
+                _ => {}
+            }
+        }
+    }
+
+    /// A call that was not followed, with a kernel's name among its arguments.
+    fn is_lookup_by_convention(&self, value: &Value) -> bool {
+        let Kind::Derived { how: How::Call { .. }, operands } = value.kind() else { return false };
+        operands
+            .iter()
+            .any(|operand| matches!(operand.kind(), Kind::Text(name, _) if self.kernels_named(name).next().is_some()))
+    }
+
+    fn add_named(&self, name: &Value, module: Option<&Value>, guard: &Guard, from: UnitId, found: &mut Candidates) {
+        let scope =
+            std::cell::LazyCell::new(|| module.map(|module| self.module_source(module, from)).unwrap_or_default());
+        for text in self.texts(name).into_iter().filter(is_telling) {
+            let Some(guard) = guard.and(&text.guard) else { continue };
+            let mut kernels = self.kernels_matching(&text);
+            if kernels.iter().any(|id| id.unit != kernels[0].unit) {
+                if kernels.iter().any(|&id| self.is_in_module(id, &scope)) {
+                    kernels.retain(|&id| self.is_in_module(id, &scope));
+                }
+                if kernels.iter().any(|&id| self.has_plain_name(id)) {
+                    kernels.retain(|&id| self.has_plain_name(id));
+                }
+                // Namesakes compete; the different names that fit a pattern do not.
+                let namesakes = kernels.chunk_by(|a, b| self.project.item(*a).name == self.project.item(*b).name);
+                kernels = namesakes.flat_map(|namesakes| self.index.nearest(from, namesakes.to_vec())).collect();
+            }
+            if kernels.is_empty() {
+                found.missing.push(text);
+            }
+            found.kernels.extend(kernels.into_iter().map(|id| (guard.clone(), id)));
+        }
+    }
+
+    pub(super) fn kernels_named(&self, name: &str) -> impl Iterator<Item = ItemId> {
+        self.index.named(name).iter().copied().filter(|&id| self.is_kernel(id))
+    }
+
+    pub(super) fn is_kernel(&self, id: ItemId) -> bool {
+        self.project
+            .item(id)
+            .function()
+            .is_some_and(|function| function.role == Role::Kernel && function.body.is_some())
+    }
+
+    pub(super) fn has_plain_name(&self, kernel: ItemId) -> bool {
+        self.project.item(kernel).function().is_some_and(|function| function.linkage == Linkage::Exported)
+    }
+
+    /// Every kernel, by name.
+    pub(super) fn all_kernels(&self) -> &[ItemId] {
+        self.boundary.kernels.get_or_init(|| {
+            let mut all: Vec<_> = self.project.items().map(|(id, _)| id).filter(|&id| self.is_kernel(id)).collect();
+            all.sort_by_key(|&id| &self.project.item(id).name);
+            all
+        })
+    }
+
+    pub(super) fn kernels_matching(&self, text: &Text) -> Vec<ItemId> {
+        if let Some(name) = text.whole() {
+            return self.kernels_named(name).collect();
+        }
+        let (all, prefix) = (self.all_kernels(), text.pieces().next().unwrap_or_default());
+        let name = |id: &ItemId| self.project.item(*id).name.as_str();
+        let from_prefix = &all[all.partition_point(|id| name(id) < prefix)..];
+        from_prefix
+            .iter()
+            .take_while(|id| name(id).starts_with(prefix))
+            .filter(|id| text.matches(name(id)))
+            .copied()
+            .collect()
+    }
+}
+
+/// Whether enough of a name is known to say which kernels it may be: a type suffix alone is not.
+pub fn is_telling(name: &Text) -> bool {
+    let is_suffix = |word: &str| {
+        word.is_empty()
+            || Scalar::from_rust_name(word).is_some()
+            || matches!(word, "kernel" | "fp16" | "fp32" | "fp8" | "e4m3" | "e5m2" | "f8")
+    };
+    name.whole().is_some_and(|name| !name.is_empty())
+        || name.pieces().flat_map(|piece| piece.split('_')).any(|word| !is_suffix(word))
+}

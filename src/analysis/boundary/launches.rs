@@ -1,0 +1,215 @@
+//! Every launch whose arguments no compiler checks, tied to its kernels and judged.
+
+use super::fit::Misfit;
+use super::shapes::{Passed, Shape, Wanted};
+use super::structs::{Crossing, holds_struct};
+use crate::analysis::Analysis;
+use crate::analysis::api::Api;
+use crate::analysis::trace::{Event, EventKind, Launch, Passing, Trace};
+use crate::analysis::value::{Guard, Ty};
+use crate::model::*;
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+pub struct JudgedLaunch {
+    /// The launch, or the invocation of the macro that its arguments are written in.
+    pub span: Span,
+    pub home: ItemId,
+    pub kernels: Vec<ItemId>,
+    pub unchecked: Option<Unchecked>,
+    pub faults: Vec<Fault>,
+    /// The arguments of its longest list.
+    pub arguments: Vec<Passed>,
+    /// The arguments of unknown type for a `float` parameter, each with a kernel and its position there.
+    pub unproven: Vec<(Passed, ItemId, usize)>,
+    pub crossings: Vec<Crossing>,
+}
+
+/// One list of arguments that fits none of the kernels that it can reach.
+pub struct Fault {
+    pub arguments: Vec<Passed>,
+    /// The kernel that comes closest.
+    pub kernel: ItemId,
+    pub wanted: Arc<[Wanted]>,
+    pub misfits: Vec<Misfit>,
+    /// Every kernel that it can reach.
+    pub reached: Vec<ItemId>,
+}
+
+impl Analysis<'_> {
+    /// The functions that launches belong to: those that launch, and the callers of wrappers.
+    pub fn launch_homes(&self, wanted: impl Fn(ItemId) -> bool) -> Vec<ItemId> {
+        const MOST_WRAPPERS: usize = 4;
+        let mut level = self.launching_functions();
+        level.retain(|&id| wanted(id));
+        let mut homes = level.clone();
+        for _ in 0..MOST_WRAPPERS {
+            let mut wrappers = self.in_traces(&level, |trace, event| {
+                matches!(&event.kind, EventKind::Launch(launch) if launch.forwards).then_some(trace.function)
+            });
+            wrappers.dedup();
+            level = wrappers.into_iter().flat_map(|wrapper| self.possible_callers(wrapper)).collect();
+            level.sort_unstable();
+            level.dedup();
+            level.retain(|id| homes.binary_search(id).is_err() && self.is_host_function(*id));
+            homes.extend(&level);
+            homes.sort_unstable();
+        }
+        homes
+    }
+
+    /// Those that may touch the focus, at least.
+    pub fn launches(&self) -> Arc<[JudgedLaunch]> {
+        self.boundary.launches.get((), || {
+            let raw = self.functions_calling(|api| matches!(api, Api::Launch(_)));
+            let homes =
+                self.launch_homes(|id| self.index.language(id) == Language::Rust || raw.binary_search(&id).is_ok());
+            let mut all = self.in_traces(&homes, |trace, event| match &event.kind {
+                EventKind::Launch(launch)
+                    if launch.passing != Passing::Compiled && !self.is_seen_by_callers(launch, trace) =>
+                {
+                    Some(self.judge(launch, event, trace))
+                }
+                _ => None,
+            });
+            all.sort_by_key(|launch| (launch.span, launch.home));
+            all.into()
+        })
+    }
+
+    /// A wrapper's launch is counted where it is called, and a GPU library's own is its API.
+    fn is_seen_by_callers(&self, launch: &Launch, trace: &Trace) -> bool {
+        launch.forwards
+            && (self.is_gpu_library(trace.function.unit)
+                || self.call_sites(trace.function).iter().any(|site| {
+                    self.trace(site.caller)
+                        .own_events()
+                        .any(|event| matches!(event.kind, EventKind::Launch(_)) && event.span == site.span)
+                }))
+    }
+
+    fn judge(&self, launch: &Launch, event: &Event, trace: &Trace) -> JudgedLaunch {
+        let mut candidates = self.kernels_of(&launch.function, trace.function);
+        candidates.kernels.retain(|(guard, _)| guard.allows(&launch.guard));
+        let shapes =
+            launch.arguments.as_ref().and_then(|entries| self.shapes(launch, entries, trace)).unwrap_or_default();
+        let kernels = distinct(candidates.kernels.iter().map(|(_, id)| *id));
+        let arguments =
+            shapes.iter().map(|shape| &shape.arguments).max_by_key(|all| all.len()).cloned().unwrap_or_default();
+        let invocation = launch.invocation.filter(|call| {
+            arguments.iter().any(|argument| call.contains(argument.span))
+                || !self.project.item(event.home).span.contains(launch.start)
+        });
+        let mut judged = JudgedLaunch {
+            span: invocation.unwrap_or(launch.start),
+            home: event.home,
+            kernels,
+            unchecked: None,
+            faults: Vec::new(),
+            arguments,
+            unproven: Vec::new(),
+            crossings: Vec::new(),
+        };
+        judged.unchecked = self.why_unchecked(launch, &judged.kernels, &candidates.missing, &shapes);
+        if !launch.is_disabled {
+            let verdicts: Vec<_> =
+                shapes.iter().map(|shape| self.judge_shape(shape, &candidates.kernels, &mut judged)).collect();
+            // Two branches that each add or leave out an argument may well depend on each other.
+            let any_fits = verdicts.iter().any(|verdict| {
+                verdict.as_ref().is_none_or(|fault| !matches!(fault.misfits[..], [Misfit::Count { .. }]))
+            });
+            let faults = shapes.iter().zip(verdicts).filter(|(shape, _)| shape.decisions < 2 || !any_fits);
+            judged.faults = faults.filter_map(|(_, fault)| fault).collect();
+        }
+        judged
+    }
+
+    fn judge_shape(&self, shape: &Shape, candidates: &[(Guard, ItemId)], judged: &mut JudgedLaunch) -> Option<Fault> {
+        let reached = distinct(candidates.iter().filter(|(guard, _)| guard.allows(&shape.guard)).map(|(_, id)| *id));
+        let each = reached.iter().map(|&kernel| {
+            let wanted = self.wanted(kernel)?;
+            Some((kernel, self.misfits(&shape.arguments, &wanted, kernel), wanted))
+        });
+        let each: Vec<_> = each.collect::<Option<_>>()?;
+        let lined_up: Vec<_> =
+            each.iter().filter(|(.., wanted)| shape.is_exact() && wanted.len() == shape.arguments.len()).collect();
+        for (position, argument) in shape.arguments.iter().enumerate() {
+            let Some((kernel, _, wanted)) = lined_up.first() else { break };
+            let is_float = lined_up.iter().all(|(.., wanted)| matches!(wanted[position].abi, Abi::Scalar(Scalar::F32)));
+            if is_float && matches!(argument.ty, Ty::Unknown | Ty::Generic(_)) {
+                judged.unproven.push((argument.clone(), *kernel, wanted[position].param));
+            }
+            // With several kernels, which struct is meant is as unsure as which kernel.
+            if holds_struct(&argument.abi)
+                && lined_up.iter().all(|(.., other)| other[position].abi.size() == wanted[position].abi.size())
+                && (lined_up.len() == 1 || matches!(argument.abi, Abi::Record(_)))
+            {
+                let crossing = |param: &Param| Crossing {
+                    rust: argument.abi.clone(),
+                    c: wanted[position].abi.clone(),
+                    at: argument.span,
+                    param: param.span,
+                    symbol: self.project.item(*kernel).name.clone(),
+                };
+                judged.crossings.extend(self.parameter(*kernel, &wanted[position]).map(crossing));
+            }
+        }
+        let distance = |misfits: &[Misfit]| {
+            let worst = misfits.iter().map(Misfit::severity).max();
+            let miscount = misfits.iter().find_map(|misfit| {
+                if let Misfit::Count { passed, wanted } = misfit { Some(passed.abs_diff(*wanted)) } else { None }
+            });
+            (worst > Some(Severity::Low), miscount, misfits.len(), worst)
+        };
+        let (kernel, misfits, wanted) = each.into_iter().min_by_key(|(_, misfits, _)| distance(misfits))?;
+        (!misfits.is_empty()).then(|| Fault { arguments: shape.arguments.clone(), kernel, wanted, misfits, reached })
+    }
+
+    fn why_unchecked(
+        &self,
+        launch: &Launch,
+        kernels: &[ItemId],
+        missing: &[crate::analysis::origin::Text],
+        shapes: &[Shape],
+    ) -> Option<Unchecked> {
+        let quote = |span| self.project.sources.excerpt(span);
+        let open = shapes.iter().flat_map(|shape| &shape.arguments).find(|argument| argument.is_many);
+        let (reason, remedy) =
+            match (kernels.iter().find(|&&kernel| self.wanted(kernel).is_none()), missing.first(), open) {
+                _ if launch.is_disabled => {
+                    ("a constant turns its branch off".into(), "It is checked once the branch can be taken.")
+                }
+                _ if launch.forwards => (
+                    "its arguments come from callers that were not found".into(),
+                    "Declare the wrapper under `api.launch` in foxaudit.toml.",
+                ),
+                (_, Some(name), _) if kernels.is_empty() => (
+                    format!("the project has no kernel named `{name}`"),
+                    "Keep the kernel's source under the project root.",
+                ),
+                _ if kernels.is_empty() => (
+                    format!("`{}` could not be followed to a kernel's name", quote(launch.function.span)),
+                    "Look it up by a literal or a constant, or declare the loader under `api.lookup` in foxaudit.toml.",
+                ),
+                (Some(&kernel), ..) => (
+                    format!("the parameters of `{}` are not certain", self.project.item(kernel).name),
+                    "Give the macros that they depend on in `defines` or `include-dirs`.",
+                ),
+                (_, _, Some(open)) => (
+                    format!("the number of arguments that `{}` adds is unknown", quote(open.span)),
+                    "Push each argument itself, or loop over an array of fixed length.",
+                ),
+                _ if shapes.is_empty() => (
+                    "its arguments could not be followed".into(),
+                    "Build the list in the launching function, with fewer branches.",
+                ),
+                _ => return None,
+            };
+        Some(Unchecked { reason, remedy })
+    }
+}
+
+fn distinct(kernels: impl Iterator<Item = ItemId>) -> Vec<ItemId> {
+    let mut seen = FxHashSet::default();
+    kernels.filter(|&kernel| seen.insert(kernel)).collect()
+}

@@ -1,0 +1,284 @@
+//! Every look-up of a kernel by name, and the names that its module does not export.
+
+use super::kernels::is_telling;
+use super::modules::ModuleSource;
+use crate::analysis::Analysis;
+use crate::analysis::api::Api;
+use crate::analysis::origin::Text;
+use crate::analysis::trace::{Event, EventKind, Lookup, Trace};
+use crate::analysis::value::{Key, Kind, Ty, Value};
+use crate::model::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
+
+/// One look-up, with the names that one caller can give it.
+pub struct NameLookup {
+    pub span: Span,
+    pub function: ItemId,
+    pub names: Vec<(Text, Vec<ItemId>)>,
+    module: Option<Value>,
+    /// The code goes on if it fails.
+    is_optional: bool,
+}
+
+pub struct UnknownKernel {
+    pub span: Span,
+    pub name: String,
+    pub cause: Absence,
+    /// The files that the module is made from, if that is known.
+    pub module: Vec<UnitId>,
+}
+
+pub enum Absence {
+    /// It is there, without `extern "C"`.
+    Mangled(ItemId),
+    /// Another module has it.
+    Elsewhere(ItemId),
+    NearMiss(ItemId),
+    Missing,
+}
+
+impl Analysis<'_> {
+    pub fn lookups(&self) -> Arc<[NameLookup]> {
+        self.boundary.lookups.get((), || {
+            const FORWARD_LEVELS: usize = 2;
+            let mut level = self.functions_calling(|api| {
+                matches!(api, Api::Lookup(_)) || matches!(api, Api::Load(entry) if entry.names.is_some())
+            });
+            let (mut seen, mut all) = (FxHashSet::from_iter(level.iter().copied()), Vec::new());
+            for depth in 0..=FORWARD_LEVELS {
+                // A helper that is told the name is judged in each caller, which knows the module and may allow failure.
+                let found = self.in_traces(&level, |trace, event| match &event.kind {
+                    EventKind::Lookup(lookup) if depth < FORWARD_LEVELS && is_told(lookup) => vec![Err(trace.function)],
+                    EventKind::Lookup(lookup) => self.name_lookups(lookup, event, trace).into_iter().map(Ok).collect(),
+                    _ => Vec::new(),
+                });
+                let mut helpers: Vec<_> =
+                    found.into_iter().filter_map(|found| found.map(|lookup| all.push(lookup)).err()).collect();
+                helpers.dedup();
+                level = helpers
+                    .into_iter()
+                    .flat_map(|helper| self.possible_callers(helper))
+                    .filter(|&id| seen.insert(id))
+                    .collect();
+            }
+            all.into()
+        })
+    }
+
+    fn name_lookups(&self, lookup: &Lookup, event: &Event, trace: &Trace) -> Vec<NameLookup> {
+        let Kind::Handle { name, module } = lookup.handle.kind() else { return Vec::new() };
+        let mut texts = self.texts(name);
+        texts.retain(|text| is_telling(text) && text.guard.allows(&lookup.guard));
+        // A whole literal stands alone; names that are put together stand or fall with the others from the same caller.
+        let group = |text: &Text| {
+            if text.literals.len() == 1 && text.whole().is_some() && !matches!(name.kind(), Kind::Join(_)) {
+                text.literals.clone()
+            } else {
+                text.given.clone()
+            }
+        };
+        texts.sort_by_cached_key(group);
+        let has_worked = |failed: &Value| !self.kernels_of(failed, trace.function).kernels.is_empty();
+        let is_optional =
+            trace.probed.contains(&lookup.handle.key()) || lookup.fallback_for.as_ref().is_some_and(has_worked);
+        let own = self.project.item(trace.function).span;
+        let of_group = |texts: &[Text]| {
+            let written = group(&texts[0]).into_iter().next().filter(|literal| {
+                own.contains(*literal)
+                    || texts.len() == 1 && texts[0].literals.len() == 1 && self.is_one_of_several(name)
+                    || !texts[0].given.is_empty()
+            });
+            let names = texts.iter().map(|text| (text.clone(), self.kernels_matching(text))).collect();
+            NameLookup {
+                span: written.unwrap_or(event.span),
+                function: trace.function,
+                names,
+                module: module.clone(),
+                is_optional,
+            }
+        };
+        texts.chunk_by(|a, b| group(a) == group(b)).map(of_group).collect()
+    }
+
+    fn is_one_of_several(&self, name: &Value) -> bool {
+        matches!(name.kind(), Kind::Choice(_) | Kind::Element { .. })
+    }
+
+    pub fn unknown_kernels(&self) -> Vec<UnknownKernel> {
+        use rayon::prelude::*;
+        let lookups = self.lookups();
+        let mut files = FileEvidence::default();
+        for lookup in lookups.iter() {
+            for (text, kernels) in &lookup.names {
+                files.probed.extend(lookup.is_optional.then(|| (lookup.function.unit, text.to_string())));
+                if !kernels.is_empty() {
+                    files.known_modules.extend(lookup.module.as_ref().map(Value::key));
+                    files.with_kernels.insert(lookup.function.unit);
+                    kernels.iter().for_each(|&kernel| *files.asked_for.entry(kernel).or_default() += 1);
+                }
+            }
+        }
+        lookups
+            .par_iter()
+            .filter(|lookup| !lookup.is_optional)
+            .flat_map_iter(|lookup| self.unknown_in(lookup, &files))
+            .collect()
+    }
+
+    fn unknown_in(&self, lookup: &NameLookup, files: &FileEvidence) -> Vec<UnknownKernel> {
+        let from = lookup.function.unit;
+        let module = lookup.module.as_ref().map(|module| self.module_source(module, from)).unwrap_or_default();
+        let is_sure =
+            !module.units.is_empty() && !module.is_uncertain && !module.has_foreign_file && module.unparsed.is_empty();
+        let is_export = |id: &ItemId| self.has_plain_name(*id) && (!is_sure || self.is_in_module(*id, &module));
+        let (present, absent): (Vec<_>, Vec<_>) =
+            lookup.names.iter().partition(|(_, kernels)| kernels.iter().any(is_export));
+        let yielded: FxHashSet<_> = present.iter().flat_map(|(_, kernels)| kernels).collect();
+        let is_ours = !module.units.is_empty() && !module.has_foreign_file
+            || lookup.module.as_ref().is_some_and(|module| files.known_modules.contains(&module.key()))
+            || !module.has_foreign_file && files.with_kernels.contains(&from);
+        let mut found = Vec::new();
+        for (text, kernels) in absent {
+            let name = text.to_string();
+            if files.probed.contains(&(from, name.clone()))
+                || name.starts_with("_Z")
+                || self.may_be_generated(text, &module)
+            {
+                continue;
+            }
+            let own = kernels.iter().find(|&&id| self.is_in_module(id, &module));
+            let cause = match (
+                own.or(kernels.iter().find(|&&id| self.has_plain_name(id))).or(kernels.first()),
+                self.near_miss(text, &module, from, files),
+            ) {
+                (Some(&id), _) if !self.has_plain_name(id) => Absence::Mangled(id),
+                (_, Some(near))
+                    if !yielded.contains(&near) && (kernels.is_empty() || self.is_in_module(near, &module)) =>
+                {
+                    Absence::NearMiss(near)
+                }
+                (Some(&id), _) => Absence::Elsewhere(id),
+                (None, _) => Absence::Missing,
+            };
+            let is_evident = match cause {
+                Absence::Mangled(id) => {
+                    is_ours || !module.has_foreign_file && self.index.crates.same_package(from, id.unit)
+                }
+                Absence::NearMiss(near) if !present.is_empty() => is_variant_typo(&name, &self.project.item(near).name),
+                Absence::NearMiss(near) => is_ours || !files.asked_for.contains_key(&near) && self.names_gpu(from),
+                Absence::Elsewhere(_) | Absence::Missing => {
+                    is_ours && present.is_empty() && !self.is_spelled_in(text, &module)
+                }
+            };
+            found.extend(is_evident.then(|| UnknownKernel {
+                span: lookup.span,
+                name,
+                cause,
+                module: module.units.clone(),
+            }));
+        }
+        found
+    }
+
+    /// Whether code that was not parsed, or whose names are filled in at run time, may define it.
+    fn may_be_generated(&self, name: &Text, module: &ModuleSource) -> bool {
+        let longest = name.pieces().max_by_key(|piece| piece.len()).unwrap_or_default();
+        let is_template = |id: &ItemId| {
+            let own = &self.project.item(*id).name;
+            own.split_once(EmbeddedCuda::HOLE).is_some_and(|(prefix, _)| {
+                (module.units.is_empty() && !prefix.is_empty() || module.units.contains(&id.unit))
+                    && name.to_string().starts_with(prefix)
+            })
+        };
+        module.unparsed.iter().any(|code| code.contains(longest)) || self.all_kernels().iter().any(is_template)
+    }
+
+    /// A name that stands in the module's code and is no kernel may be made one by a macro that was not found.
+    fn is_spelled_in(&self, name: &Text, module: &ModuleSource) -> bool {
+        let Some(name) = name.whole() else { return false };
+        let is_argument = |line: &str| {
+            !line.trim_start().starts_with("//")
+                && line.split(['(', ',', ')']).skip(1).any(|argument| argument.trim() == name)
+        };
+        let has_flaws = |unit: &UnitId| !self.project.unit(*unit).flaws.is_empty() && self.names_word(*unit, name);
+        let is_unexpanded = |unit: &UnitId| {
+            let invokes = |line: &str| {
+                is_argument(line)
+                    && line.starts_with(char::is_uppercase)
+                    && !self.project.sources.iter().any(|file| {
+                        file.kind != FileKind::Rust
+                            && file.text.contains(&format!("define {}", line.split('(').next().unwrap_or(line)))
+                    })
+            };
+            self.names_word(*unit, name) && self.index.file(*unit).is_some_and(|file| file.text.lines().any(invokes))
+        };
+        module.units.iter().any(|unit| has_flaws(unit) || is_unexpanded(unit))
+    }
+
+    /// The export whose name is closest, if it is close. One that nobody asks for comes first.
+    fn near_miss(&self, name: &Text, module: &ModuleSource, from: UnitId, files: &FileEvidence) -> Option<ItemId> {
+        let (wanted, prefix) = (name.to_string(), name.pieces().next().unwrap_or_default());
+        let most = (wanted.len() / 5).clamp(1, 4);
+        let distance = |id: ItemId| {
+            let own = self.project.item(id).name.as_str();
+            let is_extension = own
+                .strip_prefix(wanted.as_str())
+                .or(wanted.strip_prefix(own))
+                .is_some_and(|rest| rest.starts_with('_'))
+                && !files.asked_for.contains_key(&id);
+            match name.whole() {
+                Some(whole) if own.len().abs_diff(whole.len()) <= most => {
+                    Some(strsim::osa_distance(whole, own)).filter(|&edits| (1..=most).contains(&edits))
+                }
+                None if prefix.len() > 4 => {
+                    own.get(..prefix.len()).map(|start| strsim::osa_distance(prefix, start)).filter(|&edits| edits == 1)
+                }
+                _ => None,
+            }
+            .or(is_extension.then_some(most))
+        };
+        let is_reachable = |id: &ItemId| {
+            self.has_plain_name(*id)
+                && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
+        };
+        let close = self.all_kernels().iter().copied().filter(is_reachable).filter_map(|id| Some((id, distance(id)?)));
+        close
+            .min_by_key(|&(id, edits)| {
+                (files.asked_for.contains_key(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
+            })
+            .map(|(id, _)| id)
+    }
+}
+
+/// What the other look-ups show.
+#[derive(Default)]
+struct FileEvidence {
+    /// The names that a file allows to be missing.
+    probed: FxHashSet<(UnitId, String)>,
+    /// The modules, and the files, in which some look-up finds one of the project's kernels.
+    known_modules: FxHashSet<Key>,
+    with_kernels: FxHashSet<UnitId>,
+    asked_for: FxHashMap<ItemId, usize>,
+}
+
+fn is_told(lookup: &Lookup) -> bool {
+    let Kind::Handle { name, .. } = lookup.handle.kind() else { return false };
+    name.involves(|part| {
+        matches!(part.kind(), Kind::Param { .. })
+            && (part.ty == Ty::Text
+                || part.ty.element() == Ty::Text
+                || matches!(part.ty, Ty::Pointer(_))
+                || part.key() == name.key())
+    })
+}
+
+/// Among variants, `sum_i32` is no typo for `sum_u32`: only a slip in spelling counts.
+fn is_variant_typo(wanted: &str, export: &str) -> bool {
+    let types = |name: &str| {
+        name.split('_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit())).collect::<String>()
+    };
+    super::layout::plain(wanted) == super::layout::plain(export)
+        || export.starts_with(&format!("{wanted}_"))
+        || types(wanted) == types(export)
+}

@@ -1,0 +1,137 @@
+//! The argument lists that one launch may pass, and the parameters that a kernel takes.
+
+use crate::analysis::Analysis;
+use crate::analysis::trace::{Launch, Passing, Trace};
+use crate::analysis::types::TypeScope;
+use crate::analysis::value::{Entry, Guard, Kind, Ty, Value};
+use crate::model::*;
+use std::sync::Arc;
+
+#[derive(Clone)]
+pub struct Passed {
+    pub value: Value,
+    pub ty: Ty,
+    pub abi: Abi,
+    pub span: Span,
+    /// Stands for any number of arguments like it.
+    pub is_many: bool,
+}
+
+/// The arguments on one path.
+#[derive(Clone, Default)]
+pub struct Shape {
+    pub guard: Guard,
+    pub arguments: Vec<Passed>,
+    /// How many branches had a say in its length.
+    pub decisions: usize,
+}
+
+impl Shape {
+    pub fn is_exact(&self) -> bool {
+        self.arguments.iter().all(|argument| !argument.is_many)
+    }
+}
+
+/// One launch argument's worth of a kernel's parameters: a Rust slice is two.
+pub struct Wanted {
+    pub abi: Abi,
+    /// Its position among the declared parameters.
+    pub param: usize,
+}
+
+impl Analysis<'_> {
+    /// `None` when there are too many to tell apart.
+    pub(super) fn shapes(&self, launch: &Launch, entries: &[Entry], trace: &Trace) -> Option<Vec<Shape>> {
+        let start = vec![Shape { guard: launch.guard.clone(), ..Shape::default() }];
+        let mut shapes = self.extended(start, entries, launch.passing, trace)?;
+        for shape in shapes.iter_mut().filter(|_| launch.passing == Passing::Addresses) {
+            shape
+                .arguments
+                .pop_if(|last| matches!(last.value.kind(), Kind::Null) && !last.is_many && !last.abi.size().is_some());
+        }
+        Some(shapes)
+    }
+
+    fn extended(
+        &self,
+        mut shapes: Vec<Shape>,
+        entries: &[Entry],
+        passing: Passing,
+        trace: &Trace,
+    ) -> Option<Vec<Shape>> {
+        const MOST_SHAPES: usize = 256;
+        for entry in entries {
+            let arms = match entry {
+                Entry::Fork(arms) => arms.clone(),
+                // The address of one variable or of another, which may differ in type.
+                Entry::One(value, span)
+                    if passing == Passing::Addresses
+                        && matches!(value.kind(), Kind::Choice(_))
+                        && shapes.len() < 16 =>
+                {
+                    value.alternatives().into_iter().map(|(guard, one)| (guard, vec![Entry::One(one, *span)])).collect()
+                }
+                Entry::One(value, _) | Entry::Many(value) => {
+                    let passed = self.passed(value, entry, passing, trace);
+                    shapes.iter_mut().for_each(|shape| shape.arguments.push(passed.clone()));
+                    continue;
+                }
+            };
+            let decides = usize::from(arms.iter().any(|(_, entries)| entries.len() != arms[0].1.len()));
+            let mut all = Vec::new();
+            for (guard, entries) in &arms {
+                let taking = |shape: &Shape| {
+                    let is_implied = arms.iter().filter(|(other, _)| other.allows(&shape.guard)).count() == 1;
+                    let decisions = shape.decisions + if is_implied { 0 } else { decides };
+                    Some(Shape { guard: shape.guard.and(guard)?, arguments: shape.arguments.clone(), decisions })
+                };
+                all.extend(self.extended(shapes.iter().filter_map(taking).collect(), entries, passing, trace)?);
+                if all.len() > MOST_SHAPES {
+                    return None;
+                }
+            }
+            shapes = all;
+        }
+        Some(shapes)
+    }
+
+    fn passed(&self, given: &Value, entry: &Entry, passing: Passing, trace: &Trace) -> Passed {
+        let value = match (passing, given.kind()) {
+            (Passing::Addresses, Kind::Address(target)) => Some(target),
+            (Passing::Addresses, _) => None,
+            _ => Some(given),
+        };
+        let ty = value.map(|value| trace.type_of(value)).unwrap_or_default();
+        let (span, is_many) = if let Entry::One(_, span) = entry { (*span, false) } else { (given.span, true) };
+        Passed { value: value.unwrap_or(given).clone(), abi: self.rust_abi(&ty), ty, span, is_many }
+    }
+
+    /// `None` when the signature cannot be trusted.
+    pub(super) fn wanted(&self, kernel: ItemId) -> Option<Arc<[Wanted]>> {
+        self.boundary.wanted.get(kernel, || {
+            let signature = self.project.item(kernel).function()?.signature.get();
+            let mut all = Vec::new();
+            for (param, declared) in signature.params.iter().enumerate() {
+                let abis = match self.index.language(kernel) {
+                    Language::Cuda => vec![self.c_abi(&declared.ty, kernel)],
+                    Language::Rust => self.rust_kernel_abis(&declared.ty, kernel)?,
+                };
+                all.extend(abis.into_iter().map(|abi| Wanted { abi, param }));
+            }
+            (signature.reliable && !signature.variadic).then(|| all.into())
+        })
+    }
+
+    pub(super) fn rust_kernel_abis(&self, declared: &Type, kernel: ItemId) -> Option<Vec<Abi>> {
+        let scope = TypeScope::new(kernel, &[]);
+        let slice = |element: &Ty| vec![Abi::pointer_to(self.rust_abi(element)), Abi::Scalar(Scalar::Usize)];
+        match (declared, self.resolve_type(declared, scope)) {
+            (Type::Reference { .. }, Ty::Sequence(element, None)) => Some(slice(&element)),
+            (_, Ty::Named(named)) if named.name == "DisjointSlice" => Some(slice(named.args.first()?)),
+            _ => {
+                let abi = self.rust_abi(&self.resolve_type(declared, scope.exact()));
+                abi.size().map(|_| vec![abi])
+            }
+        }
+    }
+}

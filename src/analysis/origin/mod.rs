@@ -1,0 +1,174 @@
+//! Looks backwards over finished traces: where a field, a parameter or a result gets its value.
+
+mod images;
+mod memory;
+mod texts;
+mod usage;
+
+pub use memory::HostMemory;
+pub use texts::Text;
+
+use super::Analysis;
+use super::memo::Memo;
+use super::value::{Guard, How, Key, Kind, Ty, Value};
+use crate::model::{ItemId, Name};
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+use usage::{CallSite, Write};
+
+#[derive(Default)]
+pub struct Cache {
+    call_sites: Memo<ItemId, Arc<[CallSite]>>,
+    constructions: Memo<ItemId, Arc<[Value]>>,
+    writes: Memo<(ItemId, Name), Arc<[Write]>>,
+    mapped_types: Memo<ItemId, bool>,
+}
+
+pub type Sources = Vec<(Guard, Value)>;
+
+impl Analysis<'_> {
+    /// What `value` may be, as far back as that can be followed. `None` and null are left out.
+    /// Where the trail ends, the last value on it is given: a parameter that nobody passes, say.
+    pub fn sources(&self, value: &Value) -> Sources {
+        self.sources_until(value, &|_| false)
+    }
+
+    /// The same, but a value that `is_enough` is not looked behind.
+    pub fn sources_until(&self, value: &Value, is_enough: &dyn Fn(&Value) -> bool) -> Sources {
+        let mut search = Search { analysis: self, is_enough, open: Vec::new(), steps: 0 };
+        search.sources(value)
+    }
+}
+
+struct Search<'a> {
+    analysis: &'a Analysis<'a>,
+    is_enough: &'a dyn Fn(&Value) -> bool,
+    /// The values being looked behind, so that a cycle ends.
+    open: Vec<Key>,
+    steps: usize,
+}
+
+impl Search<'_> {
+    const MOST_DEPTH: usize = 24;
+    const MOST_STEPS: usize = 20_000;
+
+    fn sources(&mut self, value: &Value) -> Sources {
+        self.steps += 1;
+        if self.open.contains(&value.key()) || matches!(value.kind(), Kind::Absent | Kind::Failure | Kind::Null) {
+            return Vec::new();
+        }
+        let is_spent = self.open.len() >= Self::MOST_DEPTH || self.steps > Self::MOST_STEPS;
+        let mut behind = None;
+        if !is_spent && !(self.is_enough)(value) {
+            self.open.push(value.key());
+            behind = self.behind(value);
+            self.open.pop();
+        }
+        behind.unwrap_or_else(|| vec![(Guard::default(), value.clone())])
+    }
+
+    fn of_all<'v>(&mut self, values: impl IntoIterator<Item = &'v Value>) -> Sources {
+        let mut seen = FxHashSet::default();
+        let mut all: Sources = values.into_iter().flat_map(|value| self.sources(value)).collect();
+        all.retain(|(guard, value)| !guard.0.is_empty() || seen.insert(value.key()));
+        all
+    }
+
+    fn under(&mut self, guard: &Guard, value: &Value) -> Sources {
+        self.sources(value).into_iter().filter_map(|(its, one)| Some((guard.and(&its)?, one))).collect()
+    }
+
+    fn behind(&mut self, value: &Value) -> Option<Sources> {
+        let analysis = self.analysis;
+        let unless_empty = |found: Sources| (!found.is_empty()).then_some(found);
+        match value.kind() {
+            Kind::Choice(all) => Some(all.iter().flat_map(|(guard, one)| self.under(guard, one)).collect()),
+            Kind::View { base: inner, .. } => Some(self.sources(inner)),
+            Kind::Address(_) => unless_empty(self.sources(value.buffer())),
+            Kind::Derived { how: How::Varying, operands } => Some(self.of_all(operands)),
+            Kind::Derived { how: How::Call { callee: Some(callee), .. }, .. } => {
+                analysis.project.item(*callee).function()?.body.as_ref()?;
+                unless_empty(self.sources(&analysis.trace(*callee).result))
+            }
+            Kind::Param { function, index } => {
+                let sites = analysis.call_sites(*function);
+                (!sites.is_empty()).then(|| self.of_all(sites.iter().filter_map(|site| site.args.get(*index))))
+            }
+            Kind::Item(id) if analysis.project.item(*id).function().is_none() => {
+                let (writes, initial) = (analysis.writes_of_global(*id), analysis.trace(*id));
+                let initial = Some(&initial.result)
+                    .filter(|initial| !matches!(initial.kind(), Kind::Opaque | Kind::Derived { .. }));
+                unless_empty(self.of_all(writes.iter().map(|write| &write.value).chain(initial)))
+            }
+            Kind::Field { base, name } => unless_empty(self.field(base, name)),
+            Kind::Element { base, index } => unless_empty(self.element(value, base, index.as_ref())),
+            _ => None,
+        }
+    }
+
+    fn field(&mut self, base: &Value, name: &Name) -> Sources {
+        let owner = owner_of(base);
+        let built = owner.map(|owner| self.analysis.constructions(owner)).unwrap_or_default();
+        let own: Vec<_> = built.iter().filter_map(|record| part(record, name)).collect();
+        // With one constructor that is told nothing, every instance is alike.
+        let is_told =
+            |value: &&Value| is_parameter(value) || value.involves(|part| is_parameter(part) && part.ty == Ty::Text);
+        let mut found = Vec::new();
+        if own.len() != 1 || own.iter().any(is_told) {
+            for (guard, instance) in self.sources(base) {
+                match part(&instance, name) {
+                    Some(value) => found.extend(self.under(&guard, value)),
+                    None if (self.is_enough)(&instance) => found.push((guard, instance)),
+                    None => {}
+                }
+            }
+        }
+        if found.is_empty() {
+            found = self.of_all(own);
+        }
+        let writes = owner.map(|owner| self.analysis.writes(owner, name)).unwrap_or_default();
+        found.extend(self.of_all(writes.iter().filter(|write| !write.is_element).map(|write| &write.value)));
+        found
+    }
+
+    fn element(&mut self, whole: &Value, base: &Value, index: Option<&Value>) -> Sources {
+        let position = index.and_then(|index| usize::try_from(index.int()?).ok());
+        let mut found = Vec::new();
+        for (guard, list) in self.sources(base) {
+            match (list.kind(), position.and_then(|position| list.elements()?.get(position).copied())) {
+                (_, Some(one)) => found.extend(self.under(&guard, one)),
+                (Kind::List(list), None) => {
+                    let mut all = Vec::new();
+                    list.entries.iter().for_each(|entry| entry.each_value(&mut |one| all.push(one)));
+                    found.extend(all.into_iter().flat_map(|one| self.under(&guard, one)));
+                }
+                _ if (self.is_enough)(&list) => found.push((guard, list)),
+                _ => found.push((guard, whole.clone())),
+            }
+        }
+        if let Kind::Field { base, name } = base.buffer().kind()
+            && let Some(owner) = owner_of(base)
+        {
+            let writes = self.analysis.writes(owner, name);
+            found.extend(self.of_all(writes.iter().filter(|write| write.is_element).map(|write| &write.value)));
+        }
+        found
+    }
+}
+
+/// The struct or the enum that `value` is or points to.
+fn owner_of(value: &Value) -> Option<ItemId> {
+    if let Ty::Pointer(target) = &value.ty { target.definition() } else { value.ty.definition() }
+}
+
+fn is_parameter(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Param { .. })
+}
+
+/// The field `name` of a record or a tuple.
+fn part<'v>(whole: &'v Value, name: &Name) -> Option<&'v Value> {
+    match whole.kind() {
+        Kind::Record { fields, .. } => fields.iter().find(|(its, _)| its == name).map(|(_, value)| value),
+        _ => whole.elements()?.get(name.parse::<usize>().ok()?).copied(),
+    }
+}
