@@ -26,7 +26,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             format!("Move `{barrier}` out from under `{condition}`, and guard only the work on each side of it.")
         };
         Violation::new(found.span, what, fix)
-            .symbol(function.clone())
+            .symbol(function)
             .related(found.condition, "this differs between threads")
             .related(found.work, "threads that skip the barrier go on to this")
     };

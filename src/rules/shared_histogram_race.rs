@@ -20,7 +20,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let fix = format!(
             "Give each thread its own copy of `{bin}` and sum the copies after a barrier, or let one thread own each bin."
         );
-        Violation::new(found.statement, what, fix).symbol(function.clone())
+        Violation::new(found.statement, what, fix).symbol(function)
     };
     analysis.contended_bins().into_iter().map(violation).collect()
 }

@@ -5,6 +5,7 @@ use super::instances::TypeParameter;
 use super::typing::{Base, Ty, Typer};
 use crate::analysis::Analysis;
 use crate::model::*;
+use memchr::memmem::find_iter;
 use std::cell::LazyCell;
 
 pub struct AtomicAdd<'p> {
@@ -17,6 +18,15 @@ pub struct AtomicAdd<'p> {
     /// The target's type, if a template leaves it open.
     parameter: Option<TypeParameter>,
     pub function: &'p Name,
+}
+
+/// What a file defines that adds atomically with no sign of it in the body that uses it.
+#[derive(Clone, Copy)]
+pub struct Hidden {
+    /// `+=` on a parameter, member or global of an atomic type.
+    in_type: bool,
+    /// An instruction in a macro.
+    in_macro: bool,
 }
 
 impl AtomicAdd<'_> {
@@ -33,11 +43,14 @@ impl<'p> Analysis<'p> {
         let cues = super::code::Cues::of(["atomic", "fetch_add", "fetch_sub"]);
         let promising = |id: ItemId, function: &Function| {
             let unit = self.project.unit(id.unit);
-            // `+=` on an atomic parameter, member or global shows nothing in the body.
-            let mut files = std::iter::once(&unit.file).chain(&unit.includes);
+            let hidden = || std::iter::once(&unit.file).chain(&unit.includes).map(|&file| self.hidden_atomics(file));
+            let has_instruction = || {
+                reducing_opcodes(self.project.sources.text(self.project.item(id).span)).next().is_some()
+                    || hidden().any(|hidden| hidden.in_macro)
+            };
             cues.seen_in(function)
-                || function.mentions(Mention::call("asm"))
-                || files.any(|&file| self.declares_atomics(file))
+                || function.mentions(Mention::call("asm")) && has_instruction()
+                || hidden().any(|hidden| hidden.in_type)
         };
         self.search_device_code(promising, |code| {
             let typer = LazyCell::new(|| Typer::new(self, code));
@@ -52,11 +65,19 @@ impl<'p> Analysis<'p> {
         add.float.or_else(|| self.floating_argument(add.parameter?))
     }
 
-    fn declares_atomics(&self, file: FileId) -> bool {
-        self.device.declares_atomics.get(file, || {
+    fn hidden_atomics(&self, file: FileId) -> Hidden {
+        self.device.hides_atomics.get(file, || {
             let text = self.project.sources.get(file).map_or("", |file| &file.text);
-            let mut words = memchr::memmem::find_iter(text.as_bytes(), "atomic");
-            words.any(|at| text[at + "atomic".len()..].trim_start_matches("_ref").trim_start().starts_with('<'))
+            let is_type =
+                |at: usize| text[at + "atomic".len()..].trim_start_matches("_ref").trim_start().starts_with('<');
+            let is_in_macro = |at: usize| {
+                let (earlier, line) = text[..at].rsplit_once('\n').unwrap_or(("", &text[..at]));
+                earlier.trim_end().ends_with('\\') || line.trim_start().starts_with('#')
+            };
+            Hidden {
+                in_type: find_iter(text.as_bytes(), "atomic").any(is_type),
+                in_macro: reducing_opcodes(text).any(is_in_macro),
+            }
         })
     }
 
@@ -129,6 +150,9 @@ impl<'p> Analysis<'p> {
 
 /// `atomicAdd_block`, `__nv_atomic_fetch_sub`, `fetch_add`, `atom_add_f16x2`, `atomicAddHalf`.
 pub fn is_adding_name(name: &str) -> bool {
+    if !name.as_bytes().windows(3).any(|letters| matches!(letters, b"add" | b"Add" | b"sub" | b"Sub")) {
+        return false;
+    }
     let after = |word: &str| name.split_once(word).map(|(_, rest)| rest.trim_start_matches('_'));
     let operation = after("atomic").or_else(|| after("Atomic")).or_else(|| name.strip_prefix("atom_"));
     let operation = operation.map(|rest| rest.trim_start_matches("fetch_")).or_else(|| name.strip_prefix("fetch_"));
@@ -176,6 +200,18 @@ fn opcode_in_text(expr: &Expr) -> Option<&str> {
         found.is_none()
     });
     found
+}
+
+/// Where `text` may spell the start of an atomic or reducing instruction, perhaps as a piece of a string.
+fn reducing_opcodes(text: &str) -> impl Iterator<Item = usize> {
+    ["atom", "red", "reduce", "sured"].into_iter().flat_map(move |word| {
+        find_iter(text.as_bytes(), word).filter(move |&at| {
+            let (before, after) = (&text[..at], &text[at + word.len()..]);
+            let is_inside_word =
+                before.ends_with(char::is_alphabetic) && !before.ends_with("\\n") && !before.ends_with("\\t");
+            after.starts_with(['.', '"']) && !is_inside_word
+        })
+    })
 }
 
 /// The first atomic or reducing instruction that has `add` among its dotted parts.

@@ -1,7 +1,6 @@
 //! Block barriers that some threads skip on their way to more work.
 
 use super::flow::{Event, EventKind, Flow, Guard, GuardKind};
-use crate::analysis::Analysis;
 use crate::model::*;
 use rustc_hash::FxHashSet;
 use std::ops::Range;
@@ -9,7 +8,8 @@ use std::ops::Range;
 /// How many guards and events are looked at for each barrier, which keeps the search linear.
 const HORIZON: usize = 64;
 
-pub struct Divergence<'p> {
+#[derive(Clone)]
+pub struct Divergence {
     /// The barrier, or the call that leads to it.
     pub span: Span,
     pub is_call: bool,
@@ -17,20 +17,16 @@ pub struct Divergence<'p> {
     pub is_loop: bool,
     /// What the threads that skip the barrier do next.
     pub work: Span,
-    pub function: &'p Name,
+    pub function: Name,
 }
 
-impl<'p> Analysis<'p> {
-    pub fn divergent_barriers(&self) -> Vec<Divergence<'p>> {
-        self.search_block_flows(|code, flow| {
-            let mut found = Vec::new();
-            search(flow, &code.item.name, &mut FxHashSet::default(), &mut found);
-            found
-        })
-    }
+pub fn divergences(flow: &Flow, function: &Name) -> Vec<Divergence> {
+    let mut found = Vec::new();
+    search(flow, function, &mut FxHashSet::default(), &mut found);
+    found
 }
 
-fn search<'p>(flow: &Flow, function: &'p Name, seen: &mut FxHashSet<*const Flow>, found: &mut Vec<Divergence<'p>>) {
+fn search(flow: &Flow, function: &Name, seen: &mut FxHashSet<*const Flow>, found: &mut Vec<Divergence>) {
     if !flow.has_barrier || !seen.insert(flow) {
         return;
     }
@@ -51,7 +47,7 @@ fn search<'p>(flow: &Flow, function: &'p Name, seen: &mut FxHashSet<*const Flow>
             _ => continue,
         };
         if let Some((guard, work)) = event.guard.and_then(|guard| culprits[guard]) {
-            let is_loop = guard.kind == GuardKind::Loop;
+            let (is_loop, function) = (guard.kind == GuardKind::Loop, function.clone());
             found.push(Divergence { span: event.span, is_call, condition: guard.span, is_loop, work, function });
         }
     }

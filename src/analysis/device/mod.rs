@@ -11,6 +11,7 @@ mod flow;
 mod instances;
 mod math;
 mod promotion;
+mod races;
 mod services;
 mod silence;
 #[cfg(test)]
@@ -27,7 +28,7 @@ pub use promotion::Promotion;
 pub use services::{HostCode, Service, ServiceUse};
 
 use super::memo::Memo;
-use crate::model::{FileId, ItemId, UnitId};
+use crate::model::{FileId, ItemId, Span, UnitId};
 use code::Cues;
 use rustc_hash::FxHashSet;
 use std::sync::{Arc, OnceLock};
@@ -36,9 +37,10 @@ use std::sync::{Arc, OnceLock};
 pub struct Cache {
     rust_code: OnceLock<Vec<ItemId>>,
     block_cues: OnceLock<Cues>,
+    races: Memo<(ItemId, Span), Arc<races::Races>>,
     repeats: Memo<UnitId, Arc<FxHashSet<ItemId>>>,
     silences: OnceLock<silence::Silences>,
-    declares_atomics: Memo<FileId, bool>,
+    hides_atomics: Memo<FileId, atomics::Hidden>,
     flows: Memo<flow::Key, Arc<flow::Flow>>,
     effects: Memo<ItemId, Arc<Effects>>,
 }

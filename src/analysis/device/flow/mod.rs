@@ -6,10 +6,10 @@ mod calls;
 mod control;
 mod intrinsics;
 mod memory;
-mod search;
 mod value;
 mod visit;
 
+pub use intrinsics::{BARRIERS, PTX_BARRIERS};
 pub use value::{Number, Params, Space, Term, Value};
 pub use visit::Context;
 
@@ -21,7 +21,7 @@ use std::ops::Range;
 use std::sync::Arc;
 
 /// How many calls deep a flow goes.
-const CALL_DEPTH: u8 = 6;
+pub const CALL_DEPTH: u8 = 6;
 /// A body is run again until its loops carry nothing new, but no more often than this.
 const PASSES: usize = 3;
 

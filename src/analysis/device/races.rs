@@ -1,29 +1,49 @@
-//! Visits the flows in which threads work together.
+//! Searches the functions in which threads work together, each flow once for both of its faults.
 
-use super::intrinsics::{BARRIERS, PTX_BARRIERS};
-use super::{CALL_DEPTH, Flow};
+use super::barriers::{Divergence, divergences};
+use super::bins::{ContendedBin, contended_bins};
+use super::code::{Code, Cues, runs_on_device};
+use super::flow::{BARRIERS, CALL_DEPTH, PTX_BARRIERS};
 use crate::analysis::Analysis;
-use crate::analysis::device::code::{Code, Cues, runs_on_device};
 use crate::model::*;
 use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+pub struct Races {
+    bins: Vec<ContendedBin>,
+    barriers: Vec<Divergence>,
+}
 
 impl<'p> Analysis<'p> {
-    /// Searches the flow of each function that may reach a barrier or shared memory.
-    pub fn search_block_flows<T: Send>(&self, search: impl Fn(Code<'p>, &Flow) -> Vec<T> + Sync) -> Vec<T> {
+    pub fn contended_bins(&self) -> Vec<ContendedBin> {
+        self.search_races(|races| &races.bins)
+    }
+
+    pub fn divergent_barriers(&self) -> Vec<Divergence> {
+        self.search_races(|races| &races.barriers)
+    }
+
+    fn races(&self, code: Code<'p>) -> Arc<Races> {
+        self.device.races.get((code.id, code.root.span), || {
+            let flow = self.flow(code);
+            Arc::new(Races { bins: contended_bins(&flow, code), barriers: divergences(&flow, &code.item.name) })
+        })
+    }
+
+    /// Searches each function that may reach a barrier or shared memory.
+    fn search_races<T: Clone + Send>(&self, pick: fn(&Races) -> &[T]) -> Vec<T> {
         let cues = self.device.block_cues.get_or_init(|| {
             let units = self.project.units.iter().filter(|unit| unit.language == Language::Cuda);
             let mut texts = units.filter_map(|unit| match unit.embedded {
                 Some(literal) => Some(self.project.sources.text(literal)),
                 None => Some(&self.project.sources.get(unit.file)?.text),
             });
-
             let assembly = texts.any(|text| PTX_BARRIERS.iter().any(|barrier| text.contains(barrier))).then_some("asm");
             let words = BARRIERS.into_iter().chain(["sync", "__shared__"]).chain(assembly);
             Cues::of(words).through_calls(self.device_functions(), CALL_DEPTH)
         });
         let is_repeat = |id: ItemId| self.device.repeats.get(id.unit, || self.repeats(id.unit).into()).contains(&id);
-        let search =
-            |code: Code<'p>| search(code, &self.flow(code)).into_iter().map(|found| (code.id, found)).collect();
+        let search = |code: Code<'p>| pick(&self.races(code)).iter().map(|found| (code.id, found.clone())).collect();
         let mut found = self.search_device_code(|id, function| cues.seen_in(function) && !is_repeat(id), search);
         // A repeat adds nothing but its name to the findings of the original.
         let units: FxHashSet<_> = found.iter().map(|(id, _)| id.unit).collect();
