@@ -299,6 +299,7 @@ impl<'a, 'p> Typer<'a, 'p> {
             _ if name.starts_with("__float2half") => Some(Scalar::F16.into()),
             _ if name.starts_with("__float2bfloat16") => Some(Scalar::BF16.into()),
             "__ldg" | "__ldca" | "__ldcg" | "__ldcs" | "__ldcv" => Some(first()?.pointee()),
+            "tex1D" | "tex1Dfetch" | "tex2D" | "tex3D" => Some(self.declared(path.args.first()?, self.code.id)),
             _ if name.starts_with("__shfl") => Some(self.of(args.get(usize::from(name.ends_with("_sync")))?)),
             _ => {
                 let constructed = Path { segments: vec![name.trim_start_matches("make_").into()], ..path.clone() };
