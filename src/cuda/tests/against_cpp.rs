@@ -75,8 +75,12 @@ fn copy_with_includes_resolved(sources: &Sources, linked: &Headers, folder: &Pat
                 return format!("{line}\n");
             };
             let path = operand.split(['"', '<', '>']).nth(1);
-            let target = includes().find(|(include, _)| Some(include.path.as_str()) == path).and_then(|(_, to)| *to);
-            target.map_or_else(|| "\n".to_owned(), |target| format!("#include \"{}\"\n", target.0))
+            match includes().find(|(include, _)| Some(include.path.as_str()) == path) {
+                Some((_, Some(target))) => format!("#include \"{}\"\n", target.0),
+                // It is in a string or a comment.
+                None if path.is_some() => format!("{line}\n"),
+                _ => "\n".to_owned(),
+            }
         };
         // Two copies of one text would count as one file for `#pragma once`.
         let text = file.text.lines().map(rewrite).collect::<String>() + &format!("\n// {}\n", file.id.0);
