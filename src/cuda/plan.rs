@@ -32,6 +32,8 @@ pub struct Root<'p> {
 pub struct Job<'p> {
     own: Root<'p>,
     way: Way<'p>,
+    /// Whether its functions have their plain names.
+    c_linkage: bool,
     pub key: u64,
 }
 
@@ -98,14 +100,18 @@ impl<'p> Planner<'p> {
         let mut homes: FxHashMap<FileId, Home> = FxHashMap::default();
         let rank = |context: Option<Context>| context.map_or(2, |context| u8::from(context != Context::default()));
         for (&root, inclusions) in roots.iter().zip(&surveys) {
-            for (number, &Inclusion { header, context }) in inclusions.iter().enumerate() {
+            for (number, &Inclusion { header, context, .. }) in inclusions.iter().enumerate() {
                 if homes.get(&header).is_none_or(|home| rank(context) < rank(home.context)) {
                     homes.insert(header, Home { root, number, context });
                 }
             }
         }
         let headers = all.iter().filter(|root| included.contains(&root.linked.file));
-        let mut jobs: Vec<_> = headers.map(|&own| header_job(own, homes.get(&own.linked.file))).collect();
+        let in_extern_c = surveys.iter().flat_map(|inclusions| inclusions.iter()).filter(|one| one.c_linkage);
+        let in_extern_c: FxHashSet<_> = in_extern_c.map(|one| one.header).collect();
+        let job =
+            |&own: &Root<'p>| header_job(own, homes.get(&own.linked.file), in_extern_c.contains(&own.linked.file));
+        let mut jobs: Vec<_> = headers.map(job).collect();
         jobs.extend(roots.iter().zip(&surveys).map(|(&root, inclusions)| compiled_job(root, inclusions, &homes)));
         (jobs, roots.iter().map(|root| root.key).zip(surveys).collect())
     }
@@ -120,7 +126,7 @@ impl<'p> Planner<'p> {
     }
 
     pub fn build(&self, job: &Job, headers: Vec<&Built>) -> Built {
-        let Root { linked, embedded, kind, .. } = job.own;
+        let Root { linked, embedded, .. } = job.own;
         let build = || {
             let (output, includes) = match &job.way {
                 Way::Compiled { instances, includes } => (self.run(&job.own, Goal::File { instances }).0, includes),
@@ -129,28 +135,26 @@ impl<'p> Planner<'p> {
                 Way::Fragment => (Output::default(), &linked.reach),
             };
             let unit = Unit { embedded, includes: includes.clone(), ..Unit::empty(linked.file, Language::Cuda) };
-            let builder = Builder {
-                unit,
-                script: &linked.script,
-                is_c: kind == FileKind::C,
-                is_header: job.is_header(),
-                headers,
-            };
+            let builder =
+                Builder { unit, script: &linked.script, is_c: job.c_linkage, is_header: job.is_header(), headers };
             builder.build(output, self.sources.get(linked.file).map_or(0, |file| file.text.len()))
         };
         guarded(build).unwrap_or_else(|| Built::failed(linked.file, embedded))
     }
 }
 
-fn header_job<'p>(own: Root<'p>, home: Option<&Home<'p>>) -> Job<'p> {
-    let Some(home) = home else { return Job { own, way: Way::Alone, key: own.key } };
+fn header_job<'p>(own: Root<'p>, home: Option<&Home<'p>>, in_extern_c: bool) -> Job<'p> {
+    let Some(home) = home else {
+        return Job { own, way: Way::Alone, c_linkage: own.kind == FileKind::C, key: own.key };
+    };
     let way = match home.context {
         None => Way::Fragment,
         Some(context) if context == Context::default() => Way::Alone,
         Some(_) => Way::Included(home.root, home.number),
     };
     let kind = if home.root.kind == FileKind::C { FileKind::C } else { FileKind::CudaHeader };
-    Job { own: Root { kind, ..own }, way, key: digest([(own.key, home.context, kind)]) }
+    let c_linkage = in_extern_c || kind == FileKind::C;
+    Job { own: Root { kind, ..own }, way, c_linkage, key: digest([(own.key, home.context, kind, c_linkage)]) }
 }
 
 fn compiled_job<'p>(root: Root<'p>, inclusions: &[Inclusion], homes: &FxHashMap<FileId, Home>) -> Job<'p> {
@@ -161,7 +165,8 @@ fn compiled_job<'p>(root: Root<'p>, inclusions: &[Inclusion], homes: &FxHashMap<
     let instances: Vec<_> = (0..inclusions.len()).filter(|&number| differs(&inclusions[number])).collect();
     let mut seen = FxHashSet::default();
     let includes = inclusions.iter().map(|inclusion| inclusion.header).filter(|&file| seen.insert(file)).collect();
-    Job { own: root, key: digest([(root.key, &instances)]), way: Way::Compiled { instances, includes } }
+    let key = digest([(root.key, &instances)]);
+    Job { own: root, c_linkage: root.kind == FileKind::C, key, way: Way::Compiled { instances, includes } }
 }
 
 /// A header that has none of these words, and that nothing includes, is taken for C.

@@ -43,6 +43,7 @@ well_known! {
     Punctuation SHIFT_RIGHT ">>"
     Punctuation INCREMENT "++"
     Punctuation DECREMENT "--"
+    Word CUDA_ARCH "__CUDA_ARCH__"
     Word DEFINED "defined"
     Word ELSE "else"
     Word GLOBAL "__global__"

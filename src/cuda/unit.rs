@@ -79,8 +79,12 @@ impl Builder<'_> {
         let live = self.script.comments.iter().filter(|comment| !dead.iter().any(|dead| dead.contains(comment.span)));
         unit.comments = live.copied().collect();
         let end = unit.embedded.map_or(text_length as u32, |literal| literal.end);
-        let own = std::mem::take(&mut output.debug_regions).into_iter().filter(|region| region.file == unit.file);
-        unit.debug_regions = own.map(|region| Span { end: region.end.min(end), ..region }).collect();
+        let file = unit.file;
+        let own = |regions: &[Span]| {
+            let own = regions.iter().filter(|region| region.file == file);
+            own.map(|&region| Span { end: region.end.min(end), ..region }).collect()
+        };
+        (unit.debug_regions, unit.host_regions) = (own(&output.debug_regions), own(&output.host_regions));
     }
 
     /// A definition takes its linkage from an earlier prototype.

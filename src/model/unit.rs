@@ -25,6 +25,8 @@ pub struct Unit {
     pub comments: Vec<Comment>,
     /// Code that is compiled only under a debug macro.
     pub debug_regions: Vec<Span>,
+    /// Code that is compiled only when `__CUDA_ARCH__` is not defined.
+    pub host_regions: Vec<Span>,
     /// Trouble outside function bodies, which have their own.
     pub flaws: Vec<Flaw>,
 }
@@ -41,6 +43,7 @@ impl Unit {
             imports: Deferred::ready(Vec::new()),
             comments: Vec::new(),
             debug_regions: Vec::new(),
+            host_regions: Vec::new(),
             flaws: Vec::new(),
         }
     }

@@ -1,6 +1,6 @@
 //! Conditional groups. Of the branches that could be live one is assumed; the others are kept where they fit.
 
-use super::condition::{Doubt, Value, evaluate};
+use super::condition::{Doubt, Value, evaluate, on_any_gpu};
 use super::macros::Binding;
 use super::script::{Step, Test};
 use super::variant::Choice;
@@ -36,6 +36,10 @@ pub struct Group {
     debug: bool,
     /// An earlier branch is taken whenever no debug macro is defined.
     rest_is_debug: bool,
+    /// No GPU takes it.
+    host_only: bool,
+    /// Every GPU takes an earlier branch.
+    rest_is_host_only: bool,
     start: Mark,
     /// The name that its `#ifndef` finds missing and then defines.
     pub supplies: Option<Symbol>,
@@ -82,6 +86,8 @@ impl Run<'_> {
             aside: false,
             debug: false,
             rest_is_debug: false,
+            host_only: false,
+            rest_is_host_only: false,
             start: Mark::default(),
             supplies: supplied,
             first_token: self.expander.output.tokens.len(),
@@ -137,6 +143,9 @@ impl Run<'_> {
             group.debug |= matters && released.is_surely(false);
             group.rest_is_debug |= matters && released.is_surely(true);
         }
+        let on_gpu = (group.wanted && value.doubt != Doubt::None).then(|| on_any_gpu(&test.condition, &self.macros));
+        group.host_only = group.rest_is_host_only || on_gpu == Some(Some(false));
+        group.rest_is_host_only |= on_gpu == Some(Some(true));
         let tokens = self.expander.output.tokens.len();
         group.start = Mark { tokens, held: self.held.len(), held_depth: self.held_depth, undo: self.undo.len() };
         self.expander.in_alternative = group.aside;
@@ -152,6 +161,7 @@ impl Run<'_> {
             _ if wanted && group.debug => output.debug_regions.push(region),
             _ => {}
         }
+        output.host_regions.extend((wanted && group.host_only).then_some(region));
         let has_code = output.tokens.len() > start.tokens;
         self.doubt_next |= has_code && own_doubt == Doubt::User;
         if state == State::Alternative {

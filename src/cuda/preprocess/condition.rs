@@ -7,6 +7,8 @@ use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Token, Tokens};
 use crate::model::{Literal, MAX_NESTING};
 
+const MOST_ARCHITECTURES: usize = 16;
+
 /// What a value depends on that the source does not say.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Doubt {
@@ -44,12 +46,29 @@ impl Value {
 pub fn evaluate(condition: &[Token], macros: &Macros, absent: &[Symbol]) -> Value {
     let mut expander = Expander::for_condition(absent);
     expander.expand(condition, macros, true);
-    Evaluator { tokens: &expander.output.tokens, at: 0, depth: 0, macros, absent }.whole()
+    Evaluator { tokens: &expander.output.tokens, at: 0, depth: 0, macros, absent, architecture: None }.whole()
+}
+
+/// Whether a condition holds in device code, if that is the same for every GPU.
+pub fn on_any_gpu(condition: &[Token], macros: &Macros) -> Option<bool> {
+    let mut expander = Expander::for_condition(&[]);
+    expander.expand(condition, macros, true);
+    let tokens = &expander.output.tokens;
+    tokens.iter().find(|token| token.symbol == Symbol::CUDA_ARCH)?;
+    // The answer can change only at a number that the condition names.
+    let named = tokens.iter().filter_map(|token| token.text().parse::<u16>().ok()).take(MOST_ARCHITECTURES);
+    let architectures = named.flat_map(|number| [number, number.saturating_add(1)]).filter(|&number| number > 0);
+    let mut values = [1, u16::MAX].into_iter().chain(architectures).map(|number| {
+        Evaluator { tokens, at: 0, depth: 0, macros, absent: &[], architecture: Some(number.into()) }.whole()
+    });
+    let truth = values.clone().next()?.holds();
+    values.all(|value| value.is_surely(truth)).then_some(truth)
 }
 
 /// The value of arithmetic on literals.
 pub fn constant(tokens: &[Token]) -> Option<u64> {
-    let value = Evaluator { tokens, at: 0, depth: 0, macros: &Macros::default(), absent: &[] }.whole();
+    let value =
+        Evaluator { tokens, at: 0, depth: 0, macros: &Macros::default(), absent: &[], architecture: None }.whole();
     value.number.try_into().ok().filter(|_| value.doubt == Doubt::None)
 }
 
@@ -76,6 +95,8 @@ struct Evaluator<'e> {
     depth: usize,
     macros: &'e Macros<'e>,
     absent: &'e [Symbol],
+    /// The value of `__CUDA_ARCH__`, if it is to be taken for certain.
+    architecture: Option<i128>,
 }
 
 impl Evaluator<'_> {
@@ -158,6 +179,7 @@ impl Evaluator<'_> {
     fn look_up(&self, name: Symbol) -> (Option<i128>, Doubt) {
         match self.macros.get(name) {
             _ if self.absent.contains(&name) => (None, Doubt::None),
+            _ if name == Symbol::CUDA_ARCH && self.architecture.is_some() => (self.architecture, Doubt::None),
             Some(binding) => ((binding.definition.is_some() && !binding.dormant).then_some(0), binding.doubt),
             None => assumption(name.text()),
         }

@@ -82,6 +82,8 @@ pub struct Inclusion {
     pub header: FileId,
     /// `None` for a fragment.
     pub context: Option<Context>,
+    /// Inside `extern "C" { }`, at any remove.
+    pub c_linkage: bool,
 }
 
 /// Whose code a run expands.
@@ -112,6 +114,7 @@ pub fn run(root: &Linked, headers: &Headers, prelude: &Prelude, goal: Goal) -> (
         held_depth: 0,
         doubt_next: false,
         packs: Vec::new(),
+        c_linkage: false,
         finished: false,
     };
     for definition in &prelude.defined {
@@ -150,6 +153,7 @@ struct Run<'s> {
     /// An undecided directive has just been passed.
     doubt_next: bool,
     packs: Vec<Option<u64>>,
+    c_linkage: bool,
     finished: bool,
 }
 
@@ -248,7 +252,9 @@ impl<'s> Run<'s> {
         let (number, fragment) = (self.inclusions.len(), from.script.includes[index].fragment);
         let surveying = matches!(self.goal, Goal::Survey);
         let context = (surveying && !fragment).then(|| self.context(header));
-        self.inclusions.push(Inclusion { header: header.file, context });
+        let outer_linkage = self.c_linkage;
+        self.c_linkage |= from.script.includes[index].c_linkage;
+        self.inclusions.push(Inclusion { header: header.file, context, c_linkage: self.c_linkage });
         let start = self.expander.output.tokens.len();
         match self.goal {
             _ if fragment => self.file(header, wanted),
@@ -262,6 +268,7 @@ impl<'s> Run<'s> {
             }
             _ => self.file(header, false),
         }
+        self.c_linkage = outer_linkage;
     }
 
     /// Whether the whole script lies under a guard that is defined.

@@ -22,6 +22,7 @@ pub struct Output {
     pub instances: Vec<Range<usize>>,
     pub dead: Vec<Span>,
     pub debug_regions: Vec<Span>,
+    pub host_regions: Vec<Span>,
     pub flaws: Vec<Flaw>,
 }
 

@@ -2,7 +2,7 @@
 
 use super::macros::Macro;
 use crate::cuda::lex::Lexer;
-use crate::cuda::symbol::{Class, Symbol, SymbolSet};
+use crate::cuda::symbol::{Symbol, SymbolSet};
 use crate::cuda::token::{Token, Tokens};
 use crate::model::{Comment, FileId, Span};
 use crate::source::extent::{Shape, cover};
@@ -47,6 +47,16 @@ pub struct Include {
     pub angled: bool,
     /// Inside a function, a class or a list, so that the file is no more than a part of that.
     pub fragment: bool,
+    /// Inside `extern "C" { }`.
+    pub c_linkage: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Brace {
+    /// Holds declarations at file level.
+    Namespace,
+    ExternC,
+    Item,
 }
 
 impl Script {
@@ -85,8 +95,7 @@ struct Reader {
     stepped: usize,
     /// How much of the code `braces` has followed.
     followed: usize,
-    /// For each open brace, whether it holds declarations at file level.
-    braces: Vec<bool>,
+    braces: Vec<Brace>,
 }
 
 impl Reader {
@@ -135,25 +144,29 @@ impl Reader {
         } else {
             operands.text(0).strip_prefix('"')?.trim_end_matches('"').replace('\\', "/")
         };
-        let fragment = self.is_inside_item();
-        self.script.includes.push(Include { path, angled, fragment });
+        self.follow_braces();
+        let [fragment, c_linkage] = [Brace::Item, Brace::ExternC].map(|brace| self.braces.last() == Some(&brace));
+        self.script.includes.push(Include { path, angled, fragment, c_linkage });
         Some(Step::Include(self.script.includes.len() - 1))
     }
 
-    fn is_inside_item(&mut self) -> bool {
+    fn follow_braces(&mut self) {
         let code = &self.script.code;
         for at in std::mem::replace(&mut self.followed, code.len())..code.len() {
             match code.mark(at) {
                 b'{' => {
                     let mut head = code[..at].iter().rev().take_while(|t| t.is_word() || t.symbol == Symbol::SCOPE);
-                    let linkage = at > 0 && code[at - 1].symbol.class() == Class::Quoted;
-                    self.braces.push(linkage || head.any(|token| token.symbol == Symbol::NAMESPACE));
+                    self.braces.push(match code.text(at.wrapping_sub(1)) {
+                        "\"C\"" => Brace::ExternC,
+                        "\"C++\"" => Brace::Namespace,
+                        _ if head.any(|token| token.symbol == Symbol::NAMESPACE) => Brace::Namespace,
+                        _ => Brace::Item,
+                    });
                 }
                 b'}' => drop(self.braces.pop()),
                 _ => {}
             }
         }
-        self.braces.last() == Some(&false)
     }
 }
 

@@ -110,3 +110,21 @@ fn comments_cover_their_statement_in_code_and_in_macros() {
         fixture.unit("main.cu").comments.iter().map(|comment| fixture.sources.text(comment.covers)).collect();
     assert_eq!(covered, ["#define A(x) g(x)", "#define B(x) h(x);", "j();"]);
 }
+
+#[test]
+fn host_regions_are_those_that_no_gpu_takes() {
+    let cases = [
+        ("#ifdef __CUDA_ARCH__", Some("second")),
+        ("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ > 0", Some("second")),
+        ("#if !defined(__CUDA_ARCH__) && VERBOSE", Some("first")),
+        ("#if defined(__CUDA_ARCH__) && __CUDA_ARCH__ >= 800", None),
+        ("#if __CUDA_ARCH__ > 700 && __CUDA_ARCH__ < 800", None),
+        ("#if defined(__CUDA_ARCH__) && FAST", None),
+    ];
+    for (test, wanted) in cases {
+        let fixture = Fixture::of(&format!("{test}\nint first;\n#else\nint second;\n#endif"));
+        let regions = fixture.unit("main.cu").host_regions.iter().map(|&region| fixture.sources.text(region));
+        let found: Vec<_> = regions.filter_map(|text| text.split([' ', ';']).nth_back(1)).collect();
+        assert_eq!(found, Vec::from_iter(wanted), "{test}");
+    }
+}

@@ -77,3 +77,15 @@ fn cuda_in_a_string_is_located_in_the_rust_file() {
     assert_eq!(fixture.calls("k___hole0"), ["g(x)"]);
     assert!(fixture.signature("k___hole0").reliable && !fixture.signature("open").reliable);
 }
+
+#[test]
+fn a_header_included_inside_extern_c_exports_its_functions() {
+    let fixture = Fixture::files(&[
+        ("main.cu", "#include \"other.h\"\nextern \"C\" {\n#include \"api.h\"\n}\nvoid run() {} void other() {}"),
+        ("api.h", "#include \"inner.h\""),
+        ("inner.h", "void run();"),
+        ("other.h", "void other();"),
+    ]);
+    let linkages = fixture.unit("main.cu").items.iter().filter_map(Item::function).map(|it| it.linkage.clone());
+    assert_eq!(linkages.collect::<Vec<_>>(), [Linkage::Exported, Linkage::Language]);
+}
