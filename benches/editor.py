@@ -1,0 +1,56 @@
+"""Enough of an editor to time the language server."""
+
+import json
+import subprocess
+import time
+
+# A brisk typist.
+BETWEEN_EDITS = 0.1
+
+
+class Editor:
+    def __init__(self, binary, checkout):
+        self.checkout = checkout
+        self.document = None
+        command = [binary, "server", "--root", checkout]
+        self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        self.send("initialize", {"capabilities": {}, "rootUri": checkout.as_uri()}, id=1)
+        self.receive()
+
+    def __enter__(self):
+        return self
+
+    def __exit__(self, *_):
+        self.server.communicate()
+
+    def open(self, file):
+        """Seconds until the file's first diagnostics."""
+        path = self.checkout / file
+        self.document = {"uri": path.as_uri(), "version": 1}
+        opened = {**self.document, "languageId": "", "text": path.read_text(errors="replace")}
+        return self.timed("textDocument/didOpen", {"textDocument": opened})
+
+    def insert_line(self, text):
+        """Seconds until the diagnostics of a version in which every line has moved."""
+        time.sleep(BETWEEN_EDITS)
+        self.document["version"] += 1
+        top = {"line": 0, "character": 0}
+        change = {"range": {"start": top, "end": top}, "text": text + "\n"}
+        return self.timed("textDocument/didChange", {"textDocument": self.document, "contentChanges": [change]})
+
+    def timed(self, method, params):
+        start = time.perf_counter()
+        self.send(method, params)
+        while not self.document.items() <= self.receive().get("params", {}).items():
+            pass
+        return time.perf_counter() - start
+
+    def send(self, method, params, **more):
+        body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode()
+        self.server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self.server.stdin.flush()
+
+    def receive(self):
+        length = int(self.server.stdout.readline().partition(b":")[2])
+        self.server.stdout.readline()
+        return json.loads(self.server.stdout.read(length))

@@ -1,0 +1,3 @@
+ruleDirs: [peer]
+languageGlobs:
+  cpp: ["*.cu", "*.cuh"]
