@@ -31,8 +31,8 @@ pub fn run(request: &Request, new_baseline: Option<PathBuf>) -> Report {
     let mut report = Report::default();
     let mut baselines = Baselines::new(new_baseline, &request.overrides.cwd);
     let mut found = FxHashSet::default();
-    for Target { mut workspace, scope, staged } in request.open(&mut report) {
-        let mut audit = match staged {
+    for Target { mut workspace, scope, commit } in request.open(&mut report) {
+        let mut audit = match commit {
             Some(changes) => audit_commit(&mut workspace, &scope, &changes, &mut report),
             None => audit_now(&mut workspace, &scope, &mut report),
         };
@@ -65,20 +65,20 @@ fn audit_now(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> A
     Audit::of(workspace, project, scope, report)
 }
 
-/// The findings that touch the staged files, and those anywhere that `HEAD` does not have.
+/// The findings that touch the changed files, and those anywhere that were not there before.
 /// A changed header or a deleted kernel breaks code whose finding need not point at it.
-fn audit_commit(workspace: &mut Workspace, staged: &Scope, changes: &git::Changes, report: &mut Report) -> Audit {
-    let mut audit = audit_now(workspace, staged, report);
+fn audit_commit(workspace: &mut Workspace, changed: &Scope, changes: &git::Changes, report: &mut Report) -> Audit {
+    let mut audit = audit_now(workspace, changed, report);
     if changes.modified.is_empty() && changes.deleted.is_empty() {
         return audit;
     }
     let everywhere = |workspace: &mut Workspace| audit_now(workspace, &Scope::whole(), &mut Report::default()).findings;
     let mut elsewhere = everywhere(workspace);
-    elsewhere.retain(|finding| !staged.touches(finding));
+    elsewhere.retain(|finding| !changed.touches(finding));
     if !elsewhere.is_empty() {
         changes.added.iter().for_each(|path| workspace.tree.remove(path));
         for path in changes.modified.iter().chain(&changes.deleted) {
-            workspace.overlay(path, git::committed(&workspace.root, path));
+            workspace.overlay(path, changes.former(&workspace.root, path));
         }
         let old: FxHashSet<_> = everywhere(workspace).into_iter().map(|finding| finding.fingerprint).collect();
         audit.findings.extend(elsewhere.into_iter().filter(|finding| !old.contains(&finding.fingerprint)));

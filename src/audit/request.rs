@@ -20,7 +20,10 @@ pub struct Request {
 pub enum Filter {
     None,
     ChangedSince(String),
-    Staged,
+    /// What a change touches, and what it breaks elsewhere: the staged one, or all since a revision.
+    Commit {
+        since: Option<String>,
+    },
     /// The text of the only path, which need not exist.
     Text(Result<String, Unreadable>),
 }
@@ -29,7 +32,7 @@ pub enum Filter {
 pub struct Target {
     pub workspace: Workspace,
     pub scope: Scope,
-    pub staged: Option<git::Changes>,
+    pub commit: Option<git::Changes>,
 }
 
 /// A path that was given.
@@ -131,7 +134,7 @@ impl Request {
             Filter::ChangedSince(revision) => {
                 (Some(git::changed_since(root, revision)?).filter(|changes| changes.deleted.is_empty()), false)
             }
-            Filter::Staged => (Some(git::staged(root)?), true),
+            Filter::Commit { since } => (Some(git::commit(root, since.as_deref())?), true),
             Filter::None | Filter::Text(_) => (None, false),
         };
         let has_deletion = changes.as_ref().is_some_and(|changes| !changes.deleted.is_empty());
@@ -160,7 +163,7 @@ impl Request {
             wanted.into_iter().map(|(order, spelling, path)| ((order, spelling), path)).unzip();
         reviewed.extend(spellings);
         let scope = Scope::from_iter(scope);
-        let staged = changes.filter(|_| is_commit);
-        Ok((!scope.is_empty() || has_deletion).then_some(Target { workspace, scope, staged }))
+        let commit = changes.filter(|_| is_commit);
+        Ok((!scope.is_empty() || has_deletion).then_some(Target { workspace, scope, commit }))
     }
 }

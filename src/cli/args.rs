@@ -4,7 +4,7 @@ use crate::config::{Choice, FailOn, Overrides, PathGlob, Selector};
 use crate::report::Format;
 use crate::source::paths;
 use clap::{Args, ColorChoice, Parser, Subcommand, ValueEnum, ValueHint};
-use std::num::NonZeroU16;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 const EXAMPLES: &str = "\
@@ -55,7 +55,7 @@ pub enum Command {
     Completions { shell: clap_complete::Shell },
 }
 
-#[derive(Args)]
+#[derive(Args, Default, PartialEq)]
 pub struct AuditArgs {
     /// Files and folders to report on; the whole project is analysed either way [default: .]
     #[arg(value_name = "PATH")]
@@ -72,9 +72,12 @@ pub struct AuditArgs {
     /// Report on the files changed since the merge base with REV, untracked ones too
     #[arg(long, value_name = "REV", group = "filter")]
     pub changed_since: Option<String>,
-    /// Report on the staged files and on what they break elsewhere; outside a commit, on everything
+    /// Report on the staged files and on what they break elsewhere
     #[arg(long, group = "filter")]
     pub staged: bool,
+    /// Take the paths as pre-commit passes them: a commit's files, or any others
+    #[arg(long, group = "filter")]
+    pub pre_commit: bool,
     /// Audit stdin as this file of the project
     #[arg(long, value_name = "PATH", group = "filter")]
     pub stdin_filename: Option<PathBuf>,
@@ -143,9 +146,9 @@ pub struct CommonArgs {
     /// Print no notes
     #[arg(long, short, global = true)]
     pub quiet: bool,
-    /// How many threads to use [default: one for each core]
+    /// How many threads to use [default: one for each core, up to 8]
     #[arg(long, short, global = true, value_name = "N")]
-    pub jobs: Option<NonZeroU16>,
+    pub jobs: Option<NonZeroUsize>,
 }
 
 impl CommonArgs {

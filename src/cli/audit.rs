@@ -1,27 +1,35 @@
 //! The audit itself, and `map`.
 
 use super::args::{AuditArgs, MapArgs, MapFormat, absolute};
-use super::{Console, Outcome, Status};
+use super::{Console, Outcome, Status, pre_commit};
 use crate::audit::{self, Filter, Request};
 use crate::config::Overrides;
 use crate::model::Report;
 use crate::report;
-use crate::source::{git, read};
+use crate::source::read;
 use std::path::{Path, PathBuf};
 
 pub fn audit(args: AuditArgs, overrides: Overrides, console: Console) -> Outcome {
     let new_baseline = args.write_baseline.map(|path| absolute(&overrides.cwd, &path));
+    let mut share = None;
     let (paths, filter) = match (args.stdin_filename, args.changed_since) {
         (Some(_), _) if args.paths.iter().any(|path| path != Path::new("-")) => {
             return Err("--stdin-filename takes the place of paths".to_owned());
         }
         (Some(path), _) => (vec![path], Filter::Text(read::stream(std::io::stdin()))),
         (None, Some(revision)) => (args.paths, Filter::ChangedSince(revision)),
-        (None, None) if args.staged => (args.paths, commit_filter(&overrides.cwd)?),
+        (None, None) if args.staged => (args.paths, Filter::Commit { since: None }),
+        (None, None) if args.pre_commit => {
+            let (paths, filter, own) =
+                pre_commit::interpret(&overrides.cwd, args.paths).map_err(|error| error.to_string())?;
+            share = Some(own);
+            (paths, filter)
+        }
         (None, None) => (args.paths, Filter::None),
     };
     let request = Request::new(or_here(paths), filter, overrides);
-    let report = console.with_progress(&request.progress, || audit::run(&request, new_baseline));
+    let mut report = console.with_progress(&request.progress, || audit::run(&request, new_baseline));
+    report.findings.retain(|finding| share.as_ref().is_none_or(|share| share.has(finding)));
     let delivered = console.deliver(args.output.as_deref(), |palette| args.format.render(&report, palette));
     console.remark_on(&report);
     delivered.map(|()| status(&report))
@@ -36,16 +44,6 @@ pub fn map(args: MapArgs, overrides: Overrides, console: Console) -> Outcome {
     });
     console.remark_on(&report);
     delivered.map(|()| status(&report))
-}
-
-/// pre-commit runs one command for a commit, a range of commits and `--all-files` alike.
-fn commit_filter(cwd: &Path) -> Result<Filter, String> {
-    if let Ok(revision) = std::env::var("PRE_COMMIT_FROM_REF") {
-        return Ok(Filter::ChangedSince(revision));
-    }
-    let is_in_git_hook = std::env::var_os("GIT_INDEX_FILE").is_some();
-    let is_commit = is_in_git_hook || git::is_about_to_commit(cwd).map_err(|error| error.to_string())?;
-    Ok(if is_commit { Filter::Staged } else { Filter::None })
 }
 
 fn or_here(paths: Vec<PathBuf>) -> Vec<PathBuf> {

@@ -6,17 +6,16 @@ mod console;
 mod explain;
 mod hook;
 mod init;
+mod pre_commit;
+mod threads;
 
 use crate::config::Overrides;
 use crate::server;
-use args::{Cli, Command};
+use args::{AuditArgs, Cli, Command};
 use clap::{CommandFactory, Parser};
 use console::Console;
 use std::path::Path;
 use std::process::ExitCode;
-
-/// Parsers and the evaluator recurse as deep as the nesting limit. The memory is only reserved.
-const STACK_BYTES: usize = 256 << 20;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Status {
@@ -52,9 +51,8 @@ pub fn run() -> ExitCode {
 fn execute(cli: Cli) -> Status {
     let console = Console::new(cli.common.color, cli.common.quiet);
     std::panic::set_hook(Box::new(move |panic| console.error(&format!("internal: {panic}").replace(":\n", ": "))));
-    let threads = cli.common.jobs.map_or(0, |jobs| usize::from(jobs.get()));
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).stack_size(STACK_BYTES).build();
-    let outcome = pool.map_err(|error| format!("cannot start threads; try fewer --jobs: {error}")).and_then(|pool| {
+    let pool = threads::start(cli.common.jobs).map_err(|error| format!("cannot start a thread: {error}"));
+    let outcome = pool.and_then(|pool| {
         let work = std::panic::AssertUnwindSafe(|| pool.install(|| dispatch(cli, console)));
         let outcome = std::panic::catch_unwind(work);
         outcome.unwrap_or_else(|_| Err("foxaudit failed on this project, which is a bug".to_owned()))
@@ -78,6 +76,9 @@ fn dispatch(Cli { command, audit, common }: Cli, console: Console) -> Outcome {
     let overrides = || common.overrides(Path::new("."));
     match command {
         None => audit::audit(audit, overrides()?, console),
+        Some(_) if audit != AuditArgs::default() => {
+            Err("put the command first; for a folder with a command's name, write `./name`".to_owned())
+        }
         Some(Command::Map(map)) => audit::map(map, overrides()?, console),
         Some(Command::Explain { rule }) => explain::run(rule.as_deref(), overrides()?, console),
         Some(Command::Init) => init::run(&overrides()?, console),

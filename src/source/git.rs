@@ -15,6 +15,8 @@ pub struct GitError {
 /// The source files under a folder that differ from a commit, relative to that folder.
 #[derive(Default)]
 pub struct Changes {
+    /// That commit.
+    base: String,
     pub added: Vec<PathBuf>,
     pub modified: Vec<PathBuf>,
     pub deleted: Vec<PathBuf>,
@@ -27,39 +29,44 @@ impl Changes {
         present.sort();
         present
     }
+
+    /// The text that `path` had before it changed.
+    pub fn former(&self, folder: &Path, path: &Path) -> Result<String, Unreadable> {
+        let object = format!("{}:./{}", self.base, paths::shown(&folder.join(path), folder));
+        let bytes = git(folder, &["cat-file", "blob", &object]).map_err(|error| Unreadable::Io(error.to_string()))?;
+        read::stream(&bytes[..])
+    }
 }
 
 /// The working tree against the merge base of `revision` and `HEAD`, with untracked files.
 pub fn changed_since(folder: &Path, revision: &str) -> Result<Changes, GitError> {
-    let base = git(folder, &["merge-base", "--end-of-options", revision, "HEAD"])?;
-    let mut changes = diff(folder, String::from_utf8_lossy(&base).trim())?;
-    let untracked = git(folder, &["ls-files", "-z", "--others", "--exclude-standard"])?;
-    changes.added.extend(untracked.split(|&byte| byte == 0).filter_map(source_path));
+    let mut changes = commit(folder, Some(revision))?;
+    changes.added.extend(list(folder, &["--others", "--exclude-standard"])?);
     Ok(changes)
 }
 
-/// The index against `HEAD`, which need not exist yet.
-pub fn staged(folder: &Path) -> Result<Changes, GitError> {
-    diff(folder, "--cached")
+/// The tracked files against the merge base with `since`; or else the index against `HEAD`, which need not exist yet.
+pub fn commit(folder: &Path, since: Option<&str>) -> Result<Changes, GitError> {
+    let Some(revision) = since else { return diff(folder, "--cached", "HEAD") };
+    let base = git(folder, &["merge-base", "--end-of-options", revision, "HEAD"])?;
+    let base = String::from_utf8_lossy(base.trim_ascii());
+    diff(folder, &base, &base)
 }
 
-/// Whether a commit is being prepared: something is staged, and no edit is left out of the index.
-pub fn is_about_to_commit(folder: &Path) -> Result<bool, GitError> {
-    let is_staged = !git(folder, &["diff", "--name-only", "--cached"])?.is_empty();
-    Ok(is_staged && git(folder, &["diff", "--name-only", "--ignore-submodules"])?.is_empty())
+/// The source files in the index.
+pub fn tracked(folder: &Path) -> Result<Vec<PathBuf>, GitError> {
+    list(folder, &["--cached"])
 }
 
-/// The text that `HEAD` has for `path`.
-pub fn committed(folder: &Path, path: &Path) -> Result<String, Unreadable> {
-    let object = format!("HEAD:./{}", paths::shown(&folder.join(path), folder));
-    let bytes = git(folder, &["cat-file", "blob", &object]).map_err(|error| Unreadable::Io(error.to_string()))?;
-    read::stream(&bytes[..])
+fn list(folder: &Path, which: &[&str]) -> Result<Vec<PathBuf>, GitError> {
+    let listing = git(folder, &[&["ls-files", "-z"], which].concat())?;
+    Ok(listing.split(|&byte| byte == 0).filter_map(source_path).collect())
 }
 
-fn diff(folder: &Path, against: &str) -> Result<Changes, GitError> {
+fn diff(folder: &Path, against: &str, base: &str) -> Result<Changes, GitError> {
     let listing = git(folder, &["diff", "-z", "--name-status", "--no-renames", "--relative", against, "--"])?;
     let fields: Vec<_> = listing.split(|&byte| byte == 0).collect();
-    let mut changes = Changes::default();
+    let mut changes = Changes { base: base.to_owned(), ..Changes::default() };
     for [status, path] in fields.as_chunks().0 {
         let list = match status {
             [b'A'] => &mut changes.added,

@@ -52,6 +52,8 @@ fn help_completions_and_bad_usage() {
         project.run(&["completions", shell]).exits(0).prints("write-baseline");
     }
     project.run(&["--select", "lanch-abi"]).exits(2).remarks("did you mean `launch-abi`?");
+    project.run(&["--format", "json", "map"]).exits(2).remarks("put the command first");
+    project.run(&["--root", ".", "map"]).exits(0);
     for args in [["--format", "xml"], ["--jobs", "0"], ["--exclude", "[a"], ["--root", "gone"], ["--config", "gone"]] {
         project.run(&args).exits(2).remarks(args[1]);
     }

@@ -1,4 +1,4 @@
-//! `--changed-since` and `--staged`.
+//! `--changed-since`, `--staged` and `--pre-commit`.
 
 use crate::support::{NOISY, NOTHING, Project, Run};
 
@@ -70,11 +70,50 @@ fn a_commit_answers_for_what_it_touches_and_what_it_breaks() {
 }
 
 #[test]
-fn outside_a_commit_staged_means_everything() {
+fn pre_commit_means_a_commit_only_by_staged_files() {
     let project = repository();
-    project.run(&["--staged"]).exits(1);
-    Run::of(project.foxaudit(&["--staged"]).env("GIT_INDEX_FILE", ".git/index")).exits(0);
-    Run::of(project.foxaudit(&["--staged"]).env("PRE_COMMIT_FROM_REF", "HEAD")).exits(0);
+    assert_eq!(project.found(&["--pre-commit"]), NOTHING);
+    project.edit("cuda/types.h", "unsigned", "double");
+    git(&project, "add -A");
+    assert_eq!(project.found(&["--pre-commit", "cuda/types.h"]), [LAUNCH]);
+    let all_files = project.found(&["--pre-commit", "cuda/probe.cu", "cuda/types.h", "src/lib.rs"]);
+    assert_eq!(all_files, project.found(&[]));
+}
+
+#[test]
+fn a_staged_file_that_pre_commit_leaves_out_is_not_reported() {
+    let project = repository();
+    project.write("vendor/a.cu", NOISY);
+    project.edit("cuda/spare.cu", "spare", "unused");
+    git(&project, "add -A");
+    assert_eq!(project.found(&["--pre-commit", "cuda/spare.cu"]), NOTHING);
+    assert_eq!(project.found(&["--pre-commit"]), NOTHING);
+}
+
+#[test]
+fn a_range_of_commits_answers_for_what_it_breaks() {
+    let project = repository();
+    git(&project, "rm -q cuda/decay.cu");
+    git(&project, "commit -qm second");
+    let run = Run::of(project.foxaudit(&["--pre-commit", "--format", "json"]).env("PRE_COMMIT_FROM_REF", "HEAD~"));
+    assert_eq!(run.places(), ["unknown-kernel src/lib.rs:5"]);
+}
+
+/// Windows allows no command line of this length.
+#[cfg(unix)]
+#[test]
+fn a_list_that_is_split_prints_no_finding_twice() {
+    let project = Project::sample();
+    let filler: Vec<_> = (0..600).map(|index| format!("filler/{index:0>200}.c")).collect();
+    filler.iter().for_each(|path| project.write(path, ""));
+    let mut first = vec!["--pre-commit", "cuda/decay.cu", "cuda/probe.cu", "cuda/types.h"];
+    first.extend(filler.iter().map(String::as_str));
+    git(&project, "init -q");
+    for step in ["add .", "commit -qm first"] {
+        git(&project, step);
+        assert_eq!(project.found(&first), ["device-printf cuda/probe.cu:4", "bad-suppression cuda/probe.cu:7"]);
+        assert_eq!(project.found(&["--pre-commit", "src/lib.rs"]), [LAUNCH]);
+    }
 }
 
 #[test]

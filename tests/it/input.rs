@@ -125,3 +125,13 @@ fn a_closed_pipe_is_no_panic() {
     let output = child.wait_with_output().unwrap();
     assert_eq!((output.status.code(), &output.stderr[..]), (Some(1), &b""[..]));
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_cap_on_memory_costs_only_threads() {
+    use crate::support::{PATIENCE, Run};
+    let project = Project::of(&[("a.cu", NOISY)]);
+    let mut command = project.process("sh");
+    command.args(["-c", "ulimit -v 1500000 && exec \"$0\" --jobs 16", env!("CARGO_BIN_EXE_foxaudit")]);
+    Run::of(assert_cmd::Command::from_std(command).timeout(PATIENCE)).exits(1).prints("Findings: 1\n");
+}
