@@ -65,6 +65,8 @@ fn item_name(item: &Item) -> String {
 fn normalised(mut code: &str) -> String {
     let mut text = String::new();
     let mut in_string = false;
+    // A finding about a comment has no other text.
+    code = ["//", "/*"].iter().find_map(|opener| code.strip_prefix(opener)).unwrap_or(code);
     while let Some(next) = code.chars().next() {
         let closer = match code.as_bytes() {
             [b'/', b'/', ..] if !in_string => Some("\n"),

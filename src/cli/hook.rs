@@ -27,7 +27,8 @@ pub fn run(args: &CommonArgs, console: Console) -> Outcome {
 
     let request = Request::new(vec![paths::relative(&file, &overrides.cwd)], Filter::None, overrides);
     let report = audit::run(&request, None);
-    let fails = report.findings.iter().any(|finding| finding.fails);
+    // Without its configuration or its baseline, the audit finds what the team has chosen not to hear of.
+    let fails = report.errors.is_empty() && report.findings.iter().any(|finding| finding.fails);
     if fails {
         console.print_aside(&auditor::render_within(&report, Palette::Plain, MOST_REPORT));
     }

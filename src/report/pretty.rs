@@ -18,8 +18,10 @@ pub fn render(report: &Report, palette: Palette) -> String {
     let handler = GraphicalReportHandler::new_themed(theme).with_links(false).with_wrap_lines(false);
     let mut text = String::new();
     for finding in &report.findings {
-        // Writing to a string cannot fail, and every label lies inside its excerpt.
-        let _ = handler.render_report(&mut text, &View::of(finding));
+        for view in View::all_of(finding) {
+            // Writing to a string cannot fail, and every label lies inside its excerpt.
+            let _ = handler.render_report(&mut text, &view);
+        }
         text.push('\n');
     }
     text + &counted(report.findings.len(), "finding") + "\n"
@@ -33,11 +35,11 @@ struct View {
     message: String,
     help: Option<String>,
     excerpt: Excerpt,
-    related: Vec<View>,
 }
 
 impl View {
-    fn of(finding: &Finding) -> View {
+    /// One for each location. The last carries the fix.
+    fn all_of(finding: &Finding) -> Vec<View> {
         let Finding { rule, memory, .. } = finding;
         let related = finding.related.iter().map(|(location, message)| View {
             code: None,
@@ -45,9 +47,8 @@ impl View {
             message: inert(message).into_owned(),
             help: None,
             excerpt: Excerpt::around(location),
-            related: Vec::new(),
         });
-        View {
+        let primary = View {
             code: Some(format!("{} {} {}", severity_name(finding.severity), rule.code, rule.name)),
             severity: match finding.severity {
                 Severity::Blocker => miette::Severity::Error,
@@ -55,10 +56,14 @@ impl View {
                 Severity::Low => miette::Severity::Advice,
             },
             message: inert(&from_cwd(finding, &finding.what)).into_owned(),
-            help: Some(format!("{}\nSee {}", inert(&from_cwd(finding, &finding.fix)), inert(memory))),
+            help: None,
             excerpt: Excerpt::around(&finding.location),
-            related: related.collect(),
+        };
+        let mut views: Vec<_> = std::iter::once(primary).chain(related).collect();
+        if let Some(last) = views.last_mut() {
+            last.help = Some(format!("{}\nSee {}", inert(&from_cwd(finding, &finding.fix)), inert(memory)));
         }
+        views
     }
 }
 
@@ -81,10 +86,6 @@ impl Diagnostic for View {
 
     fn labels(&self) -> Option<Box<dyn Iterator<Item = LabeledSpan> + '_>> {
         Some(Box::new(std::iter::once(LabeledSpan::new_primary_with_span(None, self.excerpt.marked))))
-    }
-
-    fn related(&self) -> Option<Box<dyn Iterator<Item = &dyn Diagnostic> + '_>> {
-        Some(Box::new(self.related.iter().map(|view| view as &dyn Diagnostic)))
     }
 }
 

@@ -147,7 +147,10 @@ impl Server {
     }
 }
 
-fn parse<T: DeserializeOwned>(params: Value) -> Result<T, Refusal> {
+fn parse<T: DeserializeOwned>(mut params: Value) -> Result<T, Refusal> {
+    if let Some(Value::String(uri)) = params.pointer_mut("/textDocument/uri") {
+        *uri = uris::well_formed(uri);
+    }
     serde_json::from_value(params).map_err(|error| (ErrorCode::InvalidParams, error.to_string()))
 }
 

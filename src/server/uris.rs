@@ -4,7 +4,7 @@ use crate::model::Location;
 use crate::report::text::uri_path;
 use crate::source::paths;
 use lsp_types::Uri;
-use percent_encoding::percent_decode_str;
+use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
@@ -19,6 +19,7 @@ impl Uris {
     /// The resolved path of a `file:` URI.
     pub fn learn(&mut self, uri: &str) -> Option<PathBuf> {
         let resolved = resolve(uri)?;
+        let uri = well_formed(uri);
         let mut spelling = uri.trim_end_matches('/');
         self.spellings.insert(resolved.clone(), spelling.to_owned());
         for folder in resolved.ancestors().skip(1) {
@@ -48,6 +49,12 @@ impl Uris {
         let range = super::positions::range(&location.file, location.span);
         Some(lsp_types::Location::new(self.of(&location.absolute())?, range))
     }
+}
+
+/// Some clients leave spaces, accents and brackets as they are.
+pub fn well_formed(uri: &str) -> String {
+    const NEVER_BARE: &AsciiSet = &CONTROLS.add(b' ').add(b'[').add(b']').add(b'{').add(b'}').add(b'^').add(b'|');
+    utf8_percent_encode(uri, NEVER_BARE).to_string()
 }
 
 pub fn resolve(uri: &str) -> Option<PathBuf> {

@@ -41,12 +41,11 @@ pub fn cover(text: &str, tokens: &[(Shape, Span)], comment: Span) -> Comment {
     let before = text.get(..comment.start as usize).unwrap_or_default();
     let line_start = before.rfind('\n').map_or(0, |at| at as u32 + 1);
     let first_on_line = tokens.partition_point(|(_, span)| span.end <= line_start);
-    let (first, last) = if first_on_line < next {
-        let last = statement_end(tokens, statement_start(tokens, next - 1));
-        (statement_start(tokens, first_on_line), last.max(next - 1))
-    } else {
-        (statement_start(tokens, next), statement_end(tokens, next))
-    };
+    // A trailing comment speaks for all that its line has a part of.
+    let (from, to) = if first_on_line < next { (first_on_line, next - 1) } else { (next, next) };
+    let start = statement_start(tokens, to);
+    let first = statement_start(tokens, from).min(start);
+    let last = statement_end(tokens, start).max(to);
     let covers = match (tokens.get(first), tokens.get(last)) {
         (Some((_, first)), Some((_, last))) => first.to(*last),
         _ => comment,
@@ -54,22 +53,25 @@ pub fn cover(text: &str, tokens: &[(Shape, Span)], comment: Span) -> Comment {
     Comment { span: comment, covers }
 }
 
-/// A comment on one element of a list covers that element, not the whole call.
+/// Arguments belong to the statement of their call, but a field or a match arm stands alone.
 fn statement_start(tokens: &[(Shape, Span)], at: usize) -> usize {
     let Some((own, _)) = tokens.get(at) else { return at };
     let mut depth = usize::from(matches!(own, Shape::Close | Shape::CloseBrace));
+    let mut after_comma = None;
     for index in (0..at).rev() {
         let goes_on =
             matches!(tokens[index + 1].0, Shape::Continuation | Shape::Semicolon | Shape::Comma | Shape::Close);
         match tokens[index].0 {
-            Shape::CloseBrace if depth == 0 && !goes_on => return index + 1,
+            Shape::CloseBrace if depth == 0 && !goes_on => return after_comma.unwrap_or(index + 1),
             Shape::Close | Shape::CloseBrace => depth += 1,
-            Shape::Open | Shape::OpenBrace | Shape::Semicolon | Shape::Comma if depth == 0 => return index + 1,
+            Shape::OpenBrace | Shape::Semicolon if depth == 0 => return after_comma.unwrap_or(index + 1),
+            Shape::Comma if depth == 0 => after_comma = after_comma.or(Some(index + 1)),
+            Shape::Open if depth == 0 => after_comma = None,
             Shape::Open | Shape::OpenBrace => depth -= 1,
             _ => {}
         }
     }
-    0
+    after_comma.unwrap_or(0)
 }
 
 fn statement_end(tokens: &[(Shape, Span)], start: usize) -> usize {

@@ -5,9 +5,13 @@ use std::path::Path;
 
 /// The root that something at or above `folder` marks.
 pub fn marked(folder: &Path) -> Option<&Path> {
-    let declared = folder.ancestors().find(|folder| declares_root(folder));
     let outermost_package = || folder.ancestors().filter(|folder| folder.join(MANIFEST_NAME).is_file()).last();
-    declared.or_else(|| git_top_level(folder)).or_else(outermost_package)
+    declared(folder).or_else(|| git_top_level(folder)).or_else(outermost_package)
+}
+
+/// The nearest folder whose configuration says `root = true`.
+pub fn declared(folder: &Path) -> Option<&Path> {
+    folder.ancestors().find(|folder| declares_root(folder))
 }
 
 pub fn git_top_level(folder: &Path) -> Option<&Path> {

@@ -89,3 +89,13 @@ fn a_broken_configuration_writes_no_baseline() {
     project.run(&WRITE).exits(2).remarks("not written");
     assert!(!project.path("known.json").exists());
 }
+
+#[test]
+fn an_inner_projects_baseline_holds_from_outside_too() {
+    let project = Project::of(&[("gpu/a.cu", RACY), ("gpu/foxaudit.toml", "root = true\nbaseline = 'known.json'")]);
+    project.run(&["gpu", "--write-baseline", "gpu/known.json"]).exits(0);
+    let written = project.read("gpu/known.json");
+    assert_eq!(project.found(&[]), NOTHING);
+    project.run(&["--write-baseline", "gpu/known.json"]).exits(0);
+    assert_eq!(project.read("gpu/known.json"), written);
+}

@@ -98,7 +98,8 @@ fn a_broken_file_spoils_only_what_it_governs() {
     let project = configured("root = true");
     project.write("sub/foxaudit.toml", "selct = ['defects']");
     project.write("sub/c.cu", NOISY);
-    assert_eq!(project.json(&[]).exits(2).remarks("error: sub/foxaudit.toml:1").places(), [ATOMIC, PRINTF]);
+    let run = project.json(&[]).exits(2).remarks("error: sub/foxaudit.toml:1");
+    assert_eq!(run.places(), [ATOMIC, PRINTF, "device-printf sub/c.cu:2"]);
     project.run(&["b.cu"]).exits(1).remarks("note: sub/foxaudit.toml:1");
 }
 
@@ -135,12 +136,52 @@ fn a_ban_is_a_rule_of_ones_own() {
     run.prints("Slow.").prints("Memory: pearl_lt.md\n   Fix: Use cublasLt.");
 }
 
+fn examples() -> Vec<String> {
+    crate::support::snippets("docs/configuration.md", "toml")
+}
+
 #[test]
 fn every_example_in_the_docs_is_valid() {
-    let page = std::fs::read_to_string(crate::support::repository().join("docs/configuration.md")).unwrap();
-    let examples: Vec<_> = page.split("```toml\n").skip(1).filter_map(|rest| rest.split("```").next()).collect();
-    assert!(!examples.is_empty());
-    for example in examples {
-        configured(example).run(&["map"]).exits(0);
+    for example in examples() {
+        configured(&example).run(&["map"]).exits(0);
     }
+}
+
+#[test]
+fn the_wrappers_in_the_docs_are_understood() {
+    const HOST: &str = r#"use vendor::{Gpu, cudarc::driver::CudaSlice};
+pub fn step(gpu: &Gpu, level: &mut CudaSlice<f32>, blocks: u32, n: u32, rate: f64) {
+    let kernel = gpu.kernel("decay");
+    gpu.fire(&kernel, blocks, 256, (level, n, rate));
+}
+pub fn typo(gpu: &Gpu, level: &mut CudaSlice<f32>) {
+    gpu.fire(&gpu.kernel("prove").unwrap(), 1, 1, (level,));
+}
+pub fn fill(gpu: &Gpu, level: &mut CudaSlice<f32>) {
+    let host = vec![1.0f32; 64];
+    gpu.upload(&host, level);
+}
+pub fn graph(gpu: &Gpu, level: &mut CudaSlice<f32>, is_verbose: bool) {
+    gpu.record(|| {
+        if is_verbose {
+            gpu.fire(&gpu.kernel("probe"), 1, 2048, (level,));
+        }
+    });
+}
+"#;
+    let project = Project::sample();
+    project.write("src/lib.rs", HOST);
+    let args = ["src", "--select", "launch-abi,unknown-kernel,unmapped-copy,capture-branch,launch-config"];
+    assert_eq!(project.found(&args), NOTHING);
+    project.write("foxaudit.toml", examples().iter().find(|example| example.contains("[[api.")).unwrap());
+    let expected = [
+        ("launch-abi", 4),
+        ("unknown-kernel", 7),
+        ("unmapped-copy", 11),
+        ("capture-branch", 15),
+        ("launch-config", 16),
+    ];
+    let mut found = project.found(&args);
+    found.sort_by_key(|place| place.rsplit(':').next().unwrap().parse::<u32>().unwrap());
+    assert_eq!(found, expected.map(|(rule, line)| format!("{rule} src/lib.rs:{line}")));
 }

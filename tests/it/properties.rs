@@ -37,10 +37,10 @@ fn assert_harmless(rewrite: impl Fn(&Tree, &str, &mut TestRng) -> String + Sync 
 /// Puts one of `fillers` after some of the commas, brackets and semicolons, on the lines where layout means nothing.
 fn padded(text: &str, fillers: &[&str], rng: &mut TestRng) -> String {
     let mut output = String::new();
-    let (mut is_continued, mut in_string) = (false, false);
+    let (mut is_continued, mut in_string, mut in_comment) = (false, false, false);
     for line in text.split_inclusive('\n') {
         let continues = line.trim_end().ends_with('\\');
-        let is_fixed = is_continued || continues || in_string || line.contains(['#', '"', '\'', '/']);
+        let is_fixed = is_continued || continues || in_string || in_comment || line.contains(['#', '"', '\'', '/']);
         for c in line.chars() {
             output.push(c);
             if !is_fixed && ",({;".contains(c) && rng.next_u32().is_multiple_of(3) {
@@ -48,6 +48,7 @@ fn padded(text: &str, fillers: &[&str], rng: &mut TestRng) -> String {
             }
         }
         is_continued = continues;
+        in_comment = line.rfind("/*") > line.rfind("*/") || in_comment && !line.contains("*/");
         in_string ^= line.replace("\\\"", "").matches('"').count() % 2 == 1;
     }
     output

@@ -144,12 +144,19 @@ fn changes_on_disk_are_noticed() {
 
 #[test]
 fn positions_are_utf_16_units() {
-    const PATH: &str = "cuda/café crème.cu";
+    const PATH: &str = "cuda/café noir.cu";
     let mut editor = Editor::start(Project::sample());
     editor.open(PATH, "// naïve\r\n__global__ void k() { /* é🦊 */ printf(\"x\"); }\r\n");
     assert_eq!(editor.expect(PATH, &[json!("FX101")])[0]["range"]["start"], json!({ "line": 1, "character": 32 }));
     editor.change(PATH, json!({ "range": range(1, 32, 38), "text": "atomicAdd" }));
     editor.expect(PATH, &[json!("FX001")]);
+}
+
+#[test]
+fn a_uri_need_not_be_encoded() {
+    let mut editor = Editor::start(Project::sample());
+    editor.open("crème[1].cu", NOISY);
+    editor.expect("cr%C3%A8me%5B1%5D.cu", &[json!("FX101")]);
 }
 
 #[test]

@@ -8,7 +8,7 @@ use std::time::Duration;
 use tempfile::TempDir;
 
 /// Only there to turn a hang into a failure.
-pub const PATIENCE: Duration = Duration::from_secs(60);
+pub const PATIENCE: Duration = Duration::from_secs(30);
 
 /// One `device-printf` finding, on line 2.
 pub const NOISY: &str = "__global__ void noisy(int n) {\n    printf(\"%d\", n);\n}\n";
@@ -27,6 +27,16 @@ pub fn files_in(folder: &Path) -> Vec<(String, String)> {
         (path, String::from_utf8_lossy(&fs::read(entry.path()).unwrap()).into_owned())
     };
     entries.filter(|entry| entry.file_type().is_file()).map(read).collect()
+}
+
+/// The fenced blocks of a page that are in `language`.
+pub fn snippets(page: &str, language: &str) -> Vec<String> {
+    let page = fs::read_to_string(repository().join(page)).unwrap();
+    let fence = format!("```{language}\n");
+    let blocks = page.split(&fence).skip(1).filter_map(|rest| rest.split("```").next());
+    let blocks: Vec<_> = blocks.map(str::to_owned).collect();
+    assert!(!blocks.is_empty());
+    blocks
 }
 
 /// Runs `check` on every item, on all cores, and fails with all the faults at once.

@@ -16,6 +16,8 @@ fn comments_that_silence() {
         "// foxaudit: allow(guard): why\nif (*p) {\n printf(\"a\");\n assert(*p);\n}",
         "// foxaudit: allow(device-printf): why\n// foxaudit: allow(device-assert): why\n{ printf(\"a\"); assert(*p); }",
         "printf(\"%d\",\n *p); // foxaudit: allow(device-printf): why",
+        "printf(\"%d %d\",\n *p, // foxaudit: allow(device-printf): why\n 2);",
+        "for (int i = 0; i < 2; i++) { // foxaudit: allow(device-printf): why\n printf(\"a\");\n}",
         "printf(\"a\");\n*p = 1;\n// foxaudit: allow-file(device-printf): why",
         "printf(\"a\"); // cuda-ok: why",
         "assert(*p); // debug-only: why",

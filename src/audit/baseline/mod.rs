@@ -5,7 +5,7 @@ mod file;
 use super::{Scope, Workspace};
 use crate::config::Selector;
 use crate::model::{Finding, Identity, Report};
-use crate::source::paths;
+use crate::source::{paths, root};
 use file::{BaselineError, Counts};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -42,9 +42,11 @@ impl Baselines {
                 && identity.rule.parse().map_or(true, ran)
                 && !unaudited.contains(&workspace.shown(path))
         };
-        if let Some((_, old, found)) = &mut self.new {
-            old.iter_mut().for_each(|old| old.retain(|identity, _| !was_sought(identity)));
-            findings.iter().for_each(|finding| *found.entry(finding.identity.clone()).or_default() += 1);
+        let root = &*workspace.root;
+        if let Some((path, old, found)) = &mut self.new {
+            let home = home(path, root);
+            old.iter_mut().for_each(|old| old.retain(|identity, _| !was_sought(&rebased(identity, home, root))));
+            findings.iter().for_each(|finding| *found.entry(rebased(&finding.identity, root, home)).or_default() += 1);
             return;
         }
 
@@ -53,7 +55,9 @@ impl Baselines {
         let mut unmatched = BTreeMap::new();
         for path in in_scope.chain(findings.iter().filter_map(|finding| baseline_of(&finding.location.file.path))) {
             unmatched.entry(path).or_insert_with(|| {
-                file::read(path).map_err(|error| report.errors.push(self.describe(path, &error))).unwrap_or_default()
+                let counts = file::read(path).map_err(|error| report.errors.push(self.describe(path, &error)));
+                let (counts, home) = (counts.unwrap_or_default(), home(path, root));
+                counts.iter().map(|(identity, &count)| (rebased(identity, home, root), count)).collect::<Counts>()
             });
         }
         findings.retain(|finding| {
@@ -109,4 +113,13 @@ impl Baselines {
     fn describe(&self, path: &Path, error: &BaselineError) -> String {
         format!("{}: {error}", paths::shown(path, &self.cwd))
     }
+}
+
+/// The folder that a baseline's paths start from. One in a project of its own also serves an audit from further out.
+fn home<'a>(baseline: &'a Path, root: &'a Path) -> &'a Path {
+    baseline.parent().and_then(root::declared).filter(|inner| inner.starts_with(root)).unwrap_or(root)
+}
+
+fn rebased(identity: &Identity, from: &Path, to: &Path) -> Identity {
+    Identity { path: paths::shown(&paths::tidy(&from.join(&identity.path)), to), ..identity.clone() }
 }
