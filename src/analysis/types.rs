@@ -12,7 +12,8 @@ pub struct Cache {
     names: Memo<PathInModule, (Option<ItemId>, Name)>,
 }
 
-pub type PathInModule = (UnitId, Name, Vec<Name>);
+/// With the item itself where its file has several types of that name.
+type PathInModule = (UnitId, Name, Option<ItemId>, Vec<Name>);
 
 /// Where a type is written, and what the type parameters there stand for.
 #[derive(Clone, Copy)]
@@ -123,7 +124,12 @@ impl Analysis<'_> {
         }
         let args: Vec<_> = path.args.iter().map(|arg| self.resolve_type(arg, scope)).collect();
         let (definition, name) = self.types.names.get(
-            (scope.within.unit, self.project.item(scope.within).module.clone(), path.segments.clone()),
+            (
+                scope.within.unit,
+                self.project.item(scope.within).module.clone(),
+                Some(scope.within).filter(|within| self.index.named_in(path.name(), within.unit).len() > 1),
+                path.segments.clone(),
+            ),
             || {
                 let name = self.index.full_path(&path.segments, scope.within.unit).pop().unwrap_or_default();
                 (self.index.rust_type(&path.segments, scope.within), name)

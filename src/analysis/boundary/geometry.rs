@@ -130,6 +130,16 @@ impl Analysis<'_> {
 
     fn dynamic_shared(&self, kernel: ItemId) -> Option<Span> {
         let unit = self.project.unit(kernel.unit);
+        // With a length, it is allocated like any other shared array.
+        let is_unsized = |at: &Span| {
+            let rest = self
+                .project
+                .sources
+                .get(at.file)
+                .and_then(|file| file.text.get(at.start as usize..))
+                .unwrap_or_default();
+            rest.split(';').next().is_some_and(|declaration| declaration.contains("[]") || !declaration.contains('['))
+        };
         let declares = |file: FileId| {
             self.boundary.extern_shared.get(file, || {
                 self.project.sources.get(file).is_some_and(|file| {
@@ -141,6 +151,7 @@ impl Analysis<'_> {
             .chain(&unit.includes)
             .any(|&file| declares(file))
             .then(|| self.effects(kernel).dynamic_shared)?
+            .filter(is_unsized)
     }
 
     /// Whether the launching crate, or file, asks for more shared memory anywhere.

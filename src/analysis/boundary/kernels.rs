@@ -147,15 +147,15 @@ impl Analysis<'_> {
         if let Some(name) = text.whole() {
             return self.kernels_named(name).collect();
         }
-        let (all, prefix) = (self.all_kernels(), text.pieces().next().unwrap_or_default());
+        let prefix = text.pieces().next().unwrap_or_default();
+        self.kernels_starting(prefix).filter(|&id| text.matches(&self.project.item(id).name)).collect()
+    }
+
+    pub(super) fn kernels_starting(&self, prefix: &str) -> impl Iterator<Item = ItemId> {
+        let all = self.all_kernels();
         let name = |id: &ItemId| self.project.item(*id).name.as_str();
         let from_prefix = &all[all.partition_point(|id| name(id) < prefix)..];
-        from_prefix
-            .iter()
-            .take_while(|id| name(id).starts_with(prefix))
-            .filter(|id| text.matches(name(id)))
-            .copied()
-            .collect()
+        from_prefix.iter().take_while(move |id| name(id).starts_with(prefix)).copied()
     }
 }
 

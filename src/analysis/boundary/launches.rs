@@ -6,7 +6,7 @@ use super::structs::{Crossing, holds_struct};
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
 use crate::analysis::trace::{Event, EventKind, Launch, Passing, Trace};
-use crate::analysis::value::{Guard, Ty};
+use crate::analysis::value::{Guard, Kind, Ty};
 use crate::model::*;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -89,8 +89,15 @@ impl Analysis<'_> {
     }
 
     fn judge(&self, launch: &Launch, event: &Event, trace: &Trace) -> JudgedLaunch {
+        const MOST_KINDS: usize = 4;
         let mut candidates = self.kernels_of(&launch.function, trace.function);
         candidates.kernels.retain(|(guard, _)| guard.allows(&launch.guard));
+        // So many unlike kernels mean that the trail was lost in a holder of all of them.
+        let counts: FxHashSet<_> =
+            candidates.kernels.iter().filter_map(|&(_, kernel)| Some(self.wanted(kernel)?.len())).collect();
+        if counts.len() > MOST_KINDS && !matches!(launch.function.kind(), Kind::Handle { .. } | Kind::Choice(_)) {
+            candidates = Default::default();
+        }
         let shapes =
             launch.arguments.as_ref().and_then(|entries| self.shapes(launch, entries, trace)).unwrap_or_default();
         let kernels = distinct(candidates.kernels.iter().map(|(_, id)| *id));

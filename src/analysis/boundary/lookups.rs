@@ -8,7 +8,7 @@ use crate::analysis::origin::Text;
 use crate::analysis::trace::{Event, EventKind, Lookup, Trace};
 use crate::analysis::value::{Key, Kind, Ty, Value};
 use crate::model::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 /// One look-up, with the names that one caller can give it.
@@ -115,7 +115,7 @@ impl Analysis<'_> {
                 if !kernels.is_empty() {
                     files.known_modules.extend(lookup.module.as_ref().map(Value::key));
                     files.with_kernels.insert(lookup.function.unit);
-                    kernels.iter().for_each(|&kernel| *files.asked_for.entry(kernel).or_default() += 1);
+                    files.asked_for.extend(kernels);
                 }
             }
         }
@@ -127,6 +127,7 @@ impl Analysis<'_> {
     }
 
     fn unknown_in(&self, lookup: &NameLookup, files: &FileEvidence) -> Vec<UnknownKernel> {
+        const MOST_ABSENT: usize = 16;
         let from = lookup.function.unit;
         let module = lookup.module.as_ref().map(|module| self.module_source(module, from)).unwrap_or_default();
         let is_sure =
@@ -134,51 +135,64 @@ impl Analysis<'_> {
         let is_export = |id: &ItemId| self.has_plain_name(*id) && (!is_sure || self.is_in_module(*id, &module));
         let (present, absent): (Vec<_>, Vec<_>) =
             lookup.names.iter().partition(|(_, kernels)| kernels.iter().any(is_export));
-        let yielded: FxHashSet<_> = present.iter().flat_map(|(_, kernels)| kernels).collect();
         let is_ours = !module.units.is_empty() && !module.has_foreign_file
             || lookup.module.as_ref().is_some_and(|module| files.known_modules.contains(&module.key()))
             || !module.has_foreign_file && files.with_kernels.contains(&from);
+        let variants: Vec<_> = present.iter().map(|(text, _)| text.to_string()).collect();
         let mut found = Vec::new();
-        for (text, kernels) in absent {
+        // When no variant exists, the first few say it all.
+        for (text, kernels) in absent.into_iter().take(if present.is_empty() { MOST_ABSENT } else { usize::MAX }) {
             let name = text.to_string();
-            if files.probed.contains(&(from, name.clone()))
-                || name.starts_with("_Z")
-                || self.may_be_generated(text, &module)
-            {
-                continue;
-            }
             let own = kernels.iter().find(|&&id| self.is_in_module(id, &module));
-            let cause = match (
-                own.or(kernels.iter().find(|&&id| self.has_plain_name(id))).or(kernels.first()),
-                self.near_miss(text, &module, from, files),
-            ) {
-                (Some(&id), _) if !self.has_plain_name(id) => Absence::Mangled(id),
-                (_, Some(near))
-                    if !yielded.contains(&near) && (kernels.is_empty() || self.is_in_module(near, &module)) =>
-                {
-                    Absence::NearMiss(near)
-                }
-                (Some(&id), _) => Absence::Elsewhere(id),
+            let namesake = own.or(kernels.iter().find(|&&id| self.has_plain_name(id))).or(kernels.first()).copied();
+            let near = match &variants[..] {
+                [] => self.near_miss(text, &module, from, files),
+                _ => self.misspelt_variant(&name, &variants, &module, files),
+            };
+            let cause = match (namesake, near) {
+                (Some(id), _) if !self.has_plain_name(id) => Absence::Mangled(id),
+                (_, Some(near)) if kernels.is_empty() || self.is_in_module(near, &module) => Absence::NearMiss(near),
+                (Some(id), _) => Absence::Elsewhere(id),
                 (None, _) => Absence::Missing,
             };
             let is_evident = match cause {
                 Absence::Mangled(id) => {
                     is_ours || !module.has_foreign_file && self.index.crates.same_package(from, id.unit)
                 }
-                Absence::NearMiss(near) if !present.is_empty() => is_variant_typo(&name, &self.project.item(near).name),
-                Absence::NearMiss(near) => is_ours || !files.asked_for.contains_key(&near) && self.names_gpu(from),
+                Absence::NearMiss(near) => is_ours || !files.asked_for.contains(&near) && self.names_gpu(from),
                 Absence::Elsewhere(_) | Absence::Missing => {
                     is_ours && present.is_empty() && !self.is_spelled_in(text, &module)
                 }
             };
-            found.extend(is_evident.then(|| UnknownKernel {
-                span: lookup.span,
-                name,
-                cause,
-                module: module.units.clone(),
-            }));
+            let is_excused = || {
+                files.probed.contains(&(from, name.clone()))
+                    || name.starts_with("_Z")
+                    || self.may_be_generated(text, &module)
+            };
+            if is_evident && !is_excused() {
+                found.push(UnknownKernel { span: lookup.span, name, cause, module: module.units.clone() });
+            }
         }
         found
+    }
+
+    /// An export that nothing asks for, and that differs from `name` by a slip in the part that the variants differ in.
+    fn misspelt_variant(
+        &self,
+        name: &str,
+        variants: &[String],
+        module: &ModuleSource,
+        files: &FileEvidence,
+    ) -> Option<ItemId> {
+        let shared =
+            |variant: &String| name.bytes().zip(variant.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
+        let prefix = name.get(..variants.iter().map(shared).min()?)?;
+        let is_reachable = |id: &ItemId| {
+            self.has_plain_name(*id)
+                && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
+        };
+        let mut unasked = self.kernels_starting(prefix).filter(|id| !files.asked_for.contains(id));
+        unasked.find(|id| is_variant_typo(name, &self.project.item(*id).name) && is_reachable(id))
     }
 
     /// Whether code that was not parsed, or whose names are filled in at run time, may define it.
@@ -226,7 +240,7 @@ impl Analysis<'_> {
                 .strip_prefix(wanted.as_str())
                 .or(wanted.strip_prefix(own))
                 .is_some_and(|rest| rest.starts_with('_'))
-                && !files.asked_for.contains_key(&id);
+                && !files.asked_for.contains(&id);
             match name.whole() {
                 Some(whole) if own.len().abs_diff(whole.len()) <= most => {
                     Some(strsim::osa_distance(whole, own)).filter(|&edits| (1..=most).contains(&edits))
@@ -245,7 +259,7 @@ impl Analysis<'_> {
         let close = self.all_kernels().iter().copied().filter(is_reachable).filter_map(|id| Some((id, distance(id)?)));
         close
             .min_by_key(|&(id, edits)| {
-                (files.asked_for.contains_key(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
+                (files.asked_for.contains(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
             })
             .map(|(id, _)| id)
     }
@@ -259,7 +273,7 @@ struct FileEvidence {
     /// The modules, and the files, in which some look-up finds one of the project's kernels.
     known_modules: FxHashSet<Key>,
     with_kernels: FxHashSet<UnitId>,
-    asked_for: FxHashMap<ItemId, usize>,
+    asked_for: FxHashSet<ItemId>,
 }
 
 fn is_told(lookup: &Lookup) -> bool {
@@ -280,5 +294,5 @@ fn is_variant_typo(wanted: &str, export: &str) -> bool {
     };
     super::layout::plain(wanted) == super::layout::plain(export)
         || export.starts_with(&format!("{wanted}_"))
-        || types(wanted) == types(export)
+        || types(wanted) == types(export) && strsim::osa_distance(wanted, export) <= (wanted.len() / 8).clamp(1, 2)
 }

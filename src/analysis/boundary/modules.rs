@@ -82,11 +82,19 @@ impl Analysis<'_> {
     fn add_files(&self, path: &Value, from: UnitId, found: &mut ModuleSource) {
         for text in self.texts(path) {
             match file_of(&text).flatten().map(|stem| self.units_with_stem(stem, from)) {
-                Some(units) if units.is_empty() => found.has_foreign_file = true,
+                // A namesake without kernels is not what the image was built from.
+                Some(units) if !units.iter().any(|&unit| self.may_define_kernels(unit)) => {
+                    found.has_foreign_file = true
+                }
                 Some(units) => found.units.extend(units),
                 None => found.is_uncertain = true,
             }
         }
+    }
+
+    fn may_define_kernels(&self, unit: UnitId) -> bool {
+        let has_host_code = || self.project.items_of(unit).any(|(id, _)| self.is_host_function(id));
+        self.project.items_of(unit).any(|(id, _)| self.is_kernel(id)) || !has_host_code()
     }
 
     pub(super) fn is_in_module(&self, kernel: ItemId, module: &ModuleSource) -> bool {

@@ -47,7 +47,7 @@ impl Analysis<'_> {
         for shape in shapes.iter_mut().filter(|_| launch.passing == Passing::Addresses) {
             shape
                 .arguments
-                .pop_if(|last| matches!(last.value.kind(), Kind::Null) && !last.is_many && !last.abi.size().is_some());
+                .pop_if(|last| matches!(last.value.kind(), Kind::Null) && !last.is_many && last.abi.size().is_none());
         }
         Some(shapes)
     }
@@ -59,15 +59,20 @@ impl Analysis<'_> {
         passing: Passing,
         trace: &Trace,
     ) -> Option<Vec<Shape>> {
+        const FEW_SHAPES: usize = 16;
         const MOST_SHAPES: usize = 256;
         for entry in entries {
             let arms = match entry {
+                // Past a few, branches that make no difference to the types are not told apart.
+                Entry::Fork(arms) if shapes.len() >= FEW_SHAPES && is_uniform(arms) => {
+                    vec![(Guard::default(), arms[0].1.clone())]
+                }
                 Entry::Fork(arms) => arms.clone(),
                 // The address of one variable or of another, which may differ in type.
                 Entry::One(value, span)
                     if passing == Passing::Addresses
                         && matches!(value.kind(), Kind::Choice(_))
-                        && shapes.len() < 16 =>
+                        && shapes.len() < FEW_SHAPES =>
                 {
                     value.alternatives().into_iter().map(|(guard, one)| (guard, vec![Entry::One(one, *span)])).collect()
                 }
@@ -130,8 +135,16 @@ impl Analysis<'_> {
             (_, Ty::Named(named)) if named.name == "DisjointSlice" => Some(slice(named.args.first()?)),
             _ => {
                 let abi = self.rust_abi(&self.resolve_type(declared, scope.exact()));
-                abi.size().map(|_| vec![abi])
+                // Only rust-cuda is known to pass any struct as one argument.
+                (abi.size().is_some() || self.names_word(kernel.unit, "cuda_std")).then(|| vec![abi])
             }
         }
     }
+}
+
+/// Whether every arm adds arguments of the same types.
+fn is_uniform(arms: &[(Guard, Vec<Entry>)]) -> bool {
+    let is_alike = |pair: (&Entry, &Entry)| matches!(pair, (Entry::One(a, _), Entry::One(b, _)) if a.ty == b.ty);
+    !arms.is_empty()
+        && arms.iter().all(|(_, own)| own.len() == arms[0].1.len() && own.iter().zip(&arms[0].1).all(is_alike))
 }

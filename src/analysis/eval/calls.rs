@@ -138,7 +138,12 @@ impl<'a> Evaluator<'a> {
             return result;
         }
         if !targets.is_empty() {
-            return self.call_project(&targets, &call);
+            return self.call_on_wrapper(&targets, &call, receiver);
+        }
+        // No other method of the library's builder adds an argument.
+        if matches!(receiver.kind(), Kind::Builder { .. }) && !call.name.contains("arg") && !call.name.contains("push")
+        {
+            return receiver.clone();
         }
         let result = self.standard_method(&call, receiver, &method.receiver, span);
         let result = result.unwrap_or_else(|| self.unknown_call(&call, None, Ty::Unknown).at(span));

@@ -166,6 +166,14 @@ impl<'a> Evaluator<'a> {
 
     fn unary(&mut self, op: UnaryOp, operand: &'a Expr, span: Span) -> Value {
         if op == UnaryOp::Address {
+            // `&args[0]` is the list, and not the address of the first thing in it.
+            if let ExprKind::Index { base, index } = &operand.kind
+                && let (ExprKind::Local(list), ExprKind::Literal(Literal::Int(0, _))) = (&base.kind, &index.kind)
+                && let list = self.read(*list)
+                && self.is_argument_list(&list)
+            {
+                return view(&list, None, list.ty.element().pointer(), span);
+            }
             let target = self.eval_place(operand);
             return address(target, span);
         }

@@ -48,7 +48,7 @@ impl<'a> Evaluator<'a> {
             }
             (_, _) if !is_iterator => return self.collection_method(call, receiver, span),
             ("copied" | "cloned", None) => receiver.clone().lent(false),
-            ("collect", None) => {
+            ("collect" | "collect_vec" | "try_collect", None) => {
                 let entries = self.entries_of(receiver).into_iter().map(|entry| match entry {
                     Entry::One(value, span) => Entry::One(value.unwrapped(), span),
                     other => other,

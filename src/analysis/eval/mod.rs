@@ -146,6 +146,7 @@ impl<'a> Evaluator<'a> {
 
     fn run(mut self) -> Trace {
         let result = self.run_root();
+
         let constructed = std::mem::take(&mut self.constructed);
         Trace {
             function: self.root,

@@ -110,6 +110,29 @@ impl<'a> Evaluator<'a> {
         Some(receiver.clone())
     }
 
+    /// Calls a method of the project's. If that turns its one argument into one push to a builder
+    /// that the receiver wraps, the push is the caller's, whatever storage it went through.
+    pub(super) fn call_on_wrapper(&mut self, targets: &[ItemId], call: &Invocation, receiver: &Value) -> Value {
+        let (Some(builder), [arg]) = (wrapped_builder(receiver), &call.args[..]) else {
+            return self.call_project(targets, call);
+        };
+        let before = self.state.pushed(builder.key()).map_or(0, |pushed| pushed.entries.len());
+        let result = self.call_project(targets, call);
+        let mut types = Vec::new();
+        if let Some([added]) = self.state.pushed(builder.key()).and_then(|pushed| pushed.entries.get(before..))
+            && added.is_one()
+        {
+            added.each_value(&mut |value| types.push(value.ty.clone()));
+        }
+        if let Some(ty) = types.first().filter(|first| types.iter().all(|ty| ty == *first)) {
+            let entry = Entry::One(arg.value.clone().typed(ty.clone()), arg.span);
+            let entries = &mut self.append(builder.key(), []).entries;
+            entries.truncate(before);
+            entries.push(entry);
+        }
+        result
+    }
+
     pub(super) fn has_typed_pushes(&self, value: &Value) -> bool {
         self.state.pushed(value.key()).is_some_and(|pushed| pushed.is_typed)
     }
@@ -170,7 +193,10 @@ impl<'a> Evaluator<'a> {
 
 /// A builder, or the project's wrapper of one.
 fn holds_builder(value: &Value) -> bool {
-    let is_builder = |value: &Value| matches!(value.kind(), Kind::Builder { .. });
-    is_builder(value)
-        || matches!(value.kind(), Kind::Record { fields, .. } if fields.iter().any(|(_, field)| is_builder(field)))
+    matches!(value.kind(), Kind::Builder { .. }) || wrapped_builder(value).is_some()
+}
+
+fn wrapped_builder(value: &Value) -> Option<&Value> {
+    let Kind::Record { fields, .. } = value.kind() else { return None };
+    fields.iter().map(|(_, field)| field).find(|field| matches!(field.kind(), Kind::Builder { .. }))
 }

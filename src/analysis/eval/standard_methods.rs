@@ -79,6 +79,9 @@ impl<'a> Evaluator<'a> {
             ("as_ptr" | "as_mut_ptr" | "as_raw_ptr" | "as_raw_mut", None) => as_type(element().pointer()),
             ("data", None) if self.is_c() => as_type(element().pointer()),
             ("cast_mut" | "cast_const", None) => receiver.clone(),
+            ("as_ref" | "as_mut", None) if is_pointer && !receiver.borrowed => {
+                self.deref(receiver.clone(), span).lent(true)
+            }
             ("cast", None) if is_pointer || !receiver.ty.is_known() => {
                 receiver.clone().typed(asked().pointer()).lent(false)
             }

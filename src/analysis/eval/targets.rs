@@ -14,7 +14,11 @@ impl<'a> Evaluator<'a> {
         let mut found = match owner {
             Ty::Generic(generic) => {
                 let bounds = generic.args.iter().filter_map(Ty::name);
-                let found: Vec<_> = bounds.flat_map(|bound| index.trait_members(bound, name, unit)).collect();
+                let mut found: Vec<_> = bounds.flat_map(|bound| index.trait_members(bound, name, unit)).collect();
+                // Another crate's trait has implementations that are out of sight.
+                if !found.iter().any(|&id| self.is_trait_declaration(id)) {
+                    found.clear();
+                }
                 if found.is_empty() {
                     self.trait_declaration(name).map_or(found, |id| self.implementations(id))
                 } else {

@@ -31,7 +31,9 @@ impl Index<'_> {
             let here = self.project.item(from);
             let closeness = |id: &ItemId| {
                 let item = self.project.item(*id);
-                (here.span.contains(item.span), item.module == here.module, std::cmp::Reverse(id.index))
+                // Of namesakes that are local to different functions, the last one above.
+                let distance = (id.index > from.index, id.index.abs_diff(from.index));
+                (here.span.contains(item.span), item.module == here.module, std::cmp::Reverse(distance))
             };
             let own = self.named_in(name, from.unit).iter().copied().filter(is_wanted).max_by_key(closeness);
             let is_imported = || self.project.unit(from.unit).imports.get().iter().any(|import| import.name == *name);

@@ -35,7 +35,8 @@ impl Analysis<'_> {
 
     /// The same, but a value that `is_enough` is not looked behind.
     pub fn sources_until(&self, value: &Value, is_enough: &dyn Fn(&Value) -> bool) -> Sources {
-        let mut search = Search { analysis: self, is_enough, open: Vec::new(), steps: 0 };
+        let mut search =
+            Search { analysis: self, is_enough, open: Vec::new(), steps: 0, callers_left: Search::MOST_CALLERS };
         search.sources(value)
     }
 }
@@ -46,9 +47,12 @@ struct Search<'a> {
     /// The values being looked behind, so that a cycle ends.
     open: Vec<Key>,
     steps: usize,
+    /// How many more calls up a parameter may be followed.
+    callers_left: u8,
 }
 
 impl Search<'_> {
+    const MOST_CALLERS: u8 = 6;
     const MOST_DEPTH: usize = 24;
     const MOST_STEPS: usize = 20_000;
 
@@ -91,8 +95,11 @@ impl Search<'_> {
                 unless_empty(self.sources(&analysis.trace(*callee).result))
             }
             Kind::Param { function, index } => {
+                self.callers_left = self.callers_left.checked_sub(1)?;
                 let sites = analysis.call_sites(*function);
-                (!sites.is_empty()).then(|| self.of_all(sites.iter().filter_map(|site| site.args.get(*index))))
+                let found = self.of_all(sites.iter().filter_map(|site| site.args.get(*index)));
+                self.callers_left += 1;
+                (!sites.is_empty()).then_some(found)
             }
             Kind::Item(id) if analysis.project.item(*id).function().is_none() => {
                 let (writes, initial) = (analysis.writes_of_global(*id), analysis.trace(*id));
@@ -114,8 +121,9 @@ impl Search<'_> {
         let is_told =
             |value: &&Value| is_parameter(value) || value.involves(|part| is_parameter(part) && part.ty == Ty::Text);
         let mut found = Vec::new();
-        if own.len() != 1 || own.iter().any(is_told) {
-            for (guard, instance) in self.sources(base) {
+        let differs = own.len() > 1 || own.iter().any(is_told);
+        if differs || own.is_empty() && !is_parameter(base) {
+            for (guard, instance) in self.instances(base) {
                 match part(&instance, name) {
                     Some(value) => found.extend(self.under(&guard, value)),
                     None if (self.is_enough)(&instance) => found.push((guard, instance)),
@@ -128,6 +136,16 @@ impl Search<'_> {
         }
         let writes = owner.map(|owner| self.analysis.writes(owner, name)).unwrap_or_default();
         found.extend(self.of_all(writes.iter().filter(|write| !write.is_element).map(|write| &write.value)));
+        found
+    }
+
+    /// An object such as a device is handed down through the whole project, so its callers are asked only so far.
+    fn instances(&mut self, base: &Value) -> Sources {
+        const MOST_CALLERS: u8 = 2;
+        let outer = self.callers_left;
+        self.callers_left = outer.min(MOST_CALLERS);
+        let found = self.sources(base);
+        self.callers_left = outer;
         found
     }
 

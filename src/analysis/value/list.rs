@@ -34,6 +34,15 @@ impl Entry {
         }
     }
 
+    /// Whether it is one value on every path.
+    pub fn is_one(&self) -> bool {
+        match self {
+            Entry::One(..) => true,
+            Entry::Many(_) => false,
+            Entry::Fork(arms) => arms.iter().all(|(_, entries)| matches!(&entries[..], [only] if only.is_one())),
+        }
+    }
+
     /// The same values, in any number.
     pub fn unordered(entries: &[Entry]) -> Vec<Entry> {
         let mut all = Vec::new();
