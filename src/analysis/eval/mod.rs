@@ -63,12 +63,18 @@ impl Analysis<'_> {
     pub fn trace(&self, function: ItemId) -> Arc<Trace> {
         self.eval.traces.get(function, || Arc::new(Evaluator::new(self, function).run()))
     }
+
+    /// With every branch, return and library call, and the callees at any distance from the GPU. Not remembered.
+    pub fn full_trace(&self, function: ItemId) -> Trace {
+        Evaluator { detail: Detail::Full, ..Evaluator::new(self, function) }.run()
+    }
 }
 
 /// How much is worth writing down.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Detail {
     Gpu,
+    Full,
     Test,
     Script,
 }

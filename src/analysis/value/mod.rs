@@ -42,6 +42,7 @@ struct Node {
     key: Key,
     kind: Kind,
     depth: u16,
+    made_at: Span,
 }
 
 /// A cast changes a value's type and nothing else. `Some(x)` and `Ok(x)` are `x`.
@@ -166,9 +167,9 @@ impl Value {
         let mut depth = 0;
         kind.each_part(&mut |part| depth = depth.max(part.node.depth + 1));
         let node = if depth > Self::MOST_DEPTH {
-            Node { key, kind: Kind::Opaque, depth: 0 }
+            Node { key, kind: Kind::Opaque, depth: 0, made_at: span }
         } else {
-            Node { key, kind, depth }
+            Node { key, kind, depth, made_at: span }
         };
         Value { node: Arc::new(node), ty, span, borrowed: false, wraps: 0 }
     }
@@ -207,13 +208,18 @@ impl Value {
         self.node.key
     }
 
+    /// The expression that computed it, which unlike `span` no cast or return changes.
+    pub fn made_at(&self) -> Span {
+        self.node.made_at
+    }
+
     /// The same value, in the same state of knowledge.
     pub fn is(&self, other: &Value) -> bool {
         self.key() == other.key() && std::mem::discriminant(self.kind()) == std::mem::discriminant(other.kind())
     }
 
     pub fn rekeyed(&self, key: Key) -> Value {
-        Value { node: Arc::new(Node { key, kind: self.kind().clone(), depth: self.node.depth }), ..self.clone() }
+        Value { node: Arc::new(Node { key, kind: self.kind().clone(), ..*self.node }), ..self.clone() }
     }
 
     pub fn lent(self, borrowed: bool) -> Value {
