@@ -18,9 +18,15 @@ pub struct Audit {
 }
 
 impl Audit {
+    /// Of the workspace as it stands.
+    pub fn now(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> Audit {
+        let project = workspace.project();
+        Audit::of(workspace, project, scope, report)
+    }
+
     /// Everything that is not a finding goes into `report`.
     pub fn of(workspace: &Workspace, project: Project, scope: &Scope, report: &mut Report) -> Audit {
-        let focus = scope.focus(&project.sources, workspace.overrides.exhaustive);
+        let focus = scope.focus(&project.sources, workspace);
         // A finding that touches the scope may lie under any configuration file.
         let settings = workspace.settings_in(&Scope::whole());
         let rules: Vec<_> = RULES.iter().filter(|rule| settings.iter().any(|some| some.selects(&rule.info))).collect();

@@ -8,7 +8,7 @@ use crate::model::{Definition, Location, Map, MappedSite, Report, Site};
 
 pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut Report) {
     let project = workspace.project();
-    let focus = scope.focus(&project.sources, workspace.overrides.exhaustive);
+    let focus = scope.focus(&project.sources, workspace);
     let boundary = contained(|| Analysis::new(&project, &focus, Vec::new()).boundary());
     let boundary = or_failure(boundary, "the map of the boundary", report);
     trouble::add(workspace, &project, scope, report);

@@ -2,6 +2,7 @@
 
 mod baseline;
 mod check;
+mod commit;
 mod identity;
 mod locate;
 mod map;
@@ -21,7 +22,6 @@ pub use scope::Scope;
 pub use workspace::Workspace;
 
 use crate::model::{Finding, Map, Report};
-use crate::source::git;
 use request::Target;
 use rustc_hash::FxHashSet;
 use std::path::PathBuf;
@@ -33,8 +33,8 @@ pub fn run(request: &Request, new_baseline: Option<PathBuf>) -> Report {
     let mut found = FxHashSet::default();
     for Target { mut workspace, scope, commit } in request.open(&mut report) {
         let mut audit = match commit {
-            Some(changes) => audit_commit(&mut workspace, &scope, &changes, &mut report),
-            None => audit_now(&mut workspace, &scope, &mut report),
+            Some(changes) => commit::audit(&mut workspace, &scope, &changes, &mut report),
+            None => Audit::now(&mut workspace, &scope, &mut report),
         };
         found.extend(audit.findings.iter().map(|finding| finding.rule.code));
         baselines.apply(&workspace, &scope, &mut audit.findings, &mut report);
@@ -58,30 +58,4 @@ pub fn map(request: &Request) -> (Map, Report) {
         std::mem::forget(workspace);
     }
     (map, report)
-}
-
-fn audit_now(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> Audit {
-    let project = workspace.project();
-    Audit::of(workspace, project, scope, report)
-}
-
-/// The findings that touch the changed files, and those anywhere that were not there before.
-/// A changed header or a deleted kernel breaks code whose finding need not point at it.
-fn audit_commit(workspace: &mut Workspace, changed: &Scope, changes: &git::Changes, report: &mut Report) -> Audit {
-    let mut audit = audit_now(workspace, changed, report);
-    if changes.modified.is_empty() && changes.deleted.is_empty() {
-        return audit;
-    }
-    let everywhere = |workspace: &mut Workspace| audit_now(workspace, &Scope::whole(), &mut Report::default()).findings;
-    let mut elsewhere = everywhere(workspace);
-    elsewhere.retain(|finding| !changed.touches(finding));
-    if !elsewhere.is_empty() {
-        changes.added.iter().for_each(|path| workspace.tree.remove(path));
-        for path in changes.modified.iter().chain(&changes.deleted) {
-            workspace.overlay(path, changes.former(&workspace.root, path));
-        }
-        let old: FxHashSet<_> = everywhere(workspace).into_iter().map(|finding| finding.fingerprint).collect();
-        audit.findings.extend(elsewhere.into_iter().filter(|finding| !old.contains(&finding.fingerprint)));
-    }
-    audit
 }

@@ -1,5 +1,6 @@
 //! The part of a project whose findings are wanted.
 
+use super::Workspace;
 use crate::model::{Finding, Focus, Sources};
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
@@ -39,9 +40,13 @@ impl Scope {
         finding.locations().any(|location| self.contains(&location.file.path))
     }
 
-    pub fn focus(&self, sources: &Sources, exhaustive: bool) -> Focus {
+    pub fn focus(&self, sources: &Sources, workspace: &Workspace) -> Focus {
         let files = || sources.iter().filter(|file| self.contains(&file.path)).map(|file| file.id).collect();
-        Focus { files: (!self.is_whole()).then(files), exhaustive }
+        Focus {
+            files: (!self.is_whole()).then(files),
+            exhaustive: workspace.overrides.exhaustive,
+            removed_kernels: workspace.removed_kernels.clone(),
+        }
     }
 
     fn is_whole(&self) -> bool {

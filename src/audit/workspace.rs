@@ -2,13 +2,14 @@
 
 use super::{Progress, Scope};
 use crate::config::{Configuration, Overrides, Settings};
-use crate::model::{OptionsByFile, Project};
+use crate::model::{Name, OptionsByFile, Project};
 use crate::source::discover::Walk;
 use crate::source::manifest::{self, Manifest};
 use crate::source::paths;
 use crate::source::read::Unreadable;
 use crate::source::tree::Tree;
 use crate::{cuda, rust};
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::Path;
 use std::sync::Arc;
 
@@ -19,6 +20,8 @@ pub struct Workspace {
     pub configuration: Configuration,
     pub tree: Tree,
     pub progress: Arc<Progress>,
+    /// The kernels that the change under audit has removed.
+    pub removed_kernels: FxHashSet<Name>,
     manifests: Vec<Manifest>,
     rust: rust::Frontend,
     cuda: cuda::Frontend,
@@ -34,6 +37,7 @@ impl Workspace {
             overrides,
             progress,
             tree: Tree::default(),
+            removed_kernels: FxHashSet::default(),
             manifests: Vec::new(),
             rust: rust::Frontend::default(),
             cuda: cuda::Frontend::default(),
@@ -75,7 +79,7 @@ impl Workspace {
         let lowered = self.rust.lower(&sources, &packages);
         let mut units = self.cuda.units(&sources, &options, &lowered.embedded, &lowered.imported);
         units.extend(lowered.units);
-        let rank: rustc_hash::FxHashMap<_, _> = self.tree.files().map(|file| file.id).zip(0u32..).collect();
+        let rank: FxHashMap<_, _> = self.tree.files().map(|file| file.id).zip(0u32..).collect();
         units.sort_by_cached_key(|unit| (rank.get(&unit.file), unit.embedded));
         self.progress.start_checking();
         Project { sources, units, packages, options }

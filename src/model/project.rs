@@ -80,6 +80,8 @@ pub struct Focus {
     pub files: Option<FxHashSet<FileId>>,
     /// Take no shortcut: parse and evaluate everything. The findings must be the same.
     pub exhaustive: bool,
+    /// In the audit of a change, the kernels that it removed. A look-up of one meant the project's own.
+    pub removed_kernels: FxHashSet<Name>,
 }
 
 impl Focus {

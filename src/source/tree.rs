@@ -9,12 +9,13 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Paths are relative to the root.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Tree {
     files: BTreeMap<PathBuf, Entry>,
     next_id: u32,
 }
 
+#[derive(Clone)]
 struct Entry {
     id: FileId,
     origin: Origin,

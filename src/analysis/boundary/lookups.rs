@@ -169,7 +169,7 @@ impl Analysis<'_> {
                     || name.starts_with("_Z")
                     || self.may_be_generated(text, &module)
             };
-            if is_evident && !is_excused() {
+            if (is_evident || self.focus.removed_kernels.contains(name.as_str())) && !is_excused() {
                 found.push(UnknownKernel { span: lookup.span, name, cause, module: module.units.clone() });
             }
         }
