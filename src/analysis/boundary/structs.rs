@@ -79,40 +79,39 @@ impl Analysis<'_> {
         let Some(definition) = ty.definition().map(|id| self.project.item(id)) else { return Vec::new() };
         let ItemKind::Record(record) = &definition.kind else { return Vec::new() };
         let (record, namesakes) = (record.get(), self.index.nearest(marker.unit, namesakes));
-        let is_generic = namesakes.iter().any(|&id| !generics_of(self.project.item(id)).is_empty());
-        let is_unordered = record.repr == Repr::Rust && !record.fields.is_empty();
-        if (is_generic || !record.generics.is_empty()) && !is_unordered {
-            return Vec::new();
-        }
         let rust = self.rust_abi(&ty);
-        let mut by_namesake = Vec::new();
-        for &namesake in &namesakes {
-            let Some((kernel, param)) = self.kernel_taking(namesake) else { continue };
-            let c = innermost(&self.c_abi(&param.ty, kernel)).cloned().map(Abi::Record).unwrap_or_default();
-            let symbol = self.project.item(kernel).name.clone();
-            let crossing = Crossing { rust: rust.clone(), c, at: item.name_span, param: param.span, symbol };
-            if is_unordered {
-                let c = Some(self.project.item(namesake).name_span);
-                let kind = StructFaultKind::Unordered { name: definition.name.clone(), span: definition.name_span, c };
-                return vec![StructFault { kind, crossing }];
+        let mut verdicts = Vec::new();
+        for namesake in namesakes {
+            let c_item = self.project.item(namesake);
+            let is_generic = !record.generics.is_empty() || !generics_of(c_item).is_empty();
+            let mut crossings = self.kernels_taking(namesake).map(|(kernel, param)| {
+                let c = innermost(&self.c_abi(&param.ty, kernel)).cloned().map(Abi::Record).unwrap_or_default();
+                let symbol = self.project.item(kernel).name.clone();
+                Crossing { rust: rust.clone(), c, at: item.name_span, param: param.span, symbol }
+            });
+            if record.repr == Repr::Rust && !record.fields.is_empty() {
+                let (name, span, c) = (definition.name.clone(), definition.name_span, Some(c_item.name_span));
+                let kind = StructFaultKind::Unordered { name, span, c };
+                verdicts.extend(crossings.next().map(|crossing| vec![StructFault { kind, crossing }]));
+            } else {
+                let crossing = crossings.find(|crossing| !is_generic || differs_in_any_instance(crossing));
+                verdicts.extend(crossing.as_ref().map(faults));
             }
-            by_namesake.push(faults(&crossing));
         }
-        by_namesake.into_iter().min_by_key(Vec::len).unwrap_or_default()
+        verdicts.into_iter().min_by_key(Vec::len).unwrap_or_default()
     }
 
-    /// A kernel's parameter that is the struct `id`, or points to it.
-    fn kernel_taking(&self, id: ItemId) -> Option<(ItemId, &Param)> {
+    /// The kernels' parameters that are the struct `id`, or point to it.
+    fn kernels_taking(&self, id: ItemId) -> impl Iterator<Item = (ItemId, &Param)> {
         let (name, file) = (&self.project.item(id).name, self.project.unit(id.unit).file);
-        let is_user = |&unit: &UnitId| unit == id.unit || self.project.unit(unit).includes.contains(&file);
-        let names_it = |param: &&Param| {
+        let is_user = move |&unit: &UnitId| unit == id.unit || self.project.unit(unit).includes.contains(&file);
+        let names_it = move |param: &&Param| {
             let ty = if let Type::Pointer { to, .. } = &param.ty { to } else { &param.ty };
             matches!(ty, Type::Named(path) if path.name() == name)
         };
         let items = self.project.unit_ids().filter(is_user).flat_map(|unit| self.project.items_of(unit));
-        let mut kernels =
-            items.filter_map(|(id, item)| Some((id, item.function().filter(|it| it.role == Role::Kernel)?)));
-        kernels.find_map(|(id, kernel)| Some((id, kernel.signature.get().params.iter().find(names_it)?)))
+        let kernels = items.filter_map(|(id, item)| Some((id, item.function().filter(|it| it.role == Role::Kernel)?)));
+        kernels.filter_map(move |(id, kernel)| Some((id, kernel.signature.get().params.iter().find(names_it)?)))
     }
 }
 
@@ -126,6 +125,18 @@ fn innermost(abi: &Abi) -> Option<&Arc<Layout>> {
         Abi::Record(layout) => Some(layout),
         _ => None,
     }
+}
+
+/// Which instances of two generic structs meet is not known, but two that start alike must have as many scalars.
+fn differs_in_any_instance(crossing: &Crossing) -> bool {
+    let (ours, theirs) = (lanes(&crossing.rust), lanes(&crossing.c));
+    let has_array = |abi: &Abi| {
+        innermost(abi).is_none_or(|layout| layout.fields.iter().any(|field| matches!(field.abi, Abi::Array(..))))
+    };
+    ours.len() != theirs.len()
+        && !has_array(&crossing.rust)
+        && !has_array(&crossing.c)
+        && ours.first().zip(theirs.first()).is_some_and(|(ours, theirs)| compare(ours, theirs).is_none())
 }
 
 /// The size tells the instances of a generic struct apart.

@@ -55,7 +55,9 @@ impl<'p> Analysis<'p> {
         self.search_device_code(promising, |code| {
             let typer = LazyCell::new(|| Typer::new(self, code));
             let mut found = Vec::new();
-            code.root.walk(&mut |expr| found.extend(self.atomic_add(expr, code, &|operand| typer.of(operand))));
+            self.walk_device_half(code, &mut |expr| {
+                found.extend(self.atomic_add(expr, code, &|operand| typer.of(operand)))
+            });
             found
         })
     }

@@ -1,5 +1,6 @@
 //! Which code runs on the device, and how to visit it without parsing the rest.
 
+use super::regions::Regions;
 use crate::analysis::Analysis;
 use crate::model::*;
 use rayon::prelude::*;
@@ -88,6 +89,25 @@ impl<'p> Analysis<'p> {
             }
         };
         self.search_functions(wanted, |code| device_parts(code).into_iter().flat_map(&search).collect())
+    }
+
+    /// Whether `expr` is compiled only when `__CUDA_ARCH__` is not defined.
+    pub(super) fn is_host_half(&self, expr: &Expr) -> bool {
+        let all = || Regions::new(self.project.units.iter().flat_map(|unit| &unit.host_regions));
+        // An `#if` has the place of its first branch.
+        !matches!(expr.kind, ExprKind::If { compile_time: true, .. })
+            && self.device.host_regions.get_or_init(all).hold_start_of(expr.span)
+    }
+
+    /// Visits what the device runs of `code`.
+    pub(super) fn walk_device_half(&self, code: Code<'p>, visit: &mut impl FnMut(&'p Expr)) {
+        descend(code.root, &mut |expr| {
+            let is_device = !self.is_host_half(expr);
+            if is_device {
+                visit(expr);
+            }
+            is_device
+        });
     }
 
     /// Every function that is declared or known to run on the device.

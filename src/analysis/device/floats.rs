@@ -30,7 +30,7 @@ impl<'p> Analysis<'p> {
             spans.extend(signature.params.iter().filter(|param| declares(&param.ty)).map(|param| param.span));
             spans.extend(declares(&signature.result).then(|| signature.result_span.unwrap_or(code.item.name_span)));
         }
-        code.root.walk(&mut |expr| match &expr.kind {
+        self.walk_device_half(code, &mut |expr| match &expr.kind {
             ExprKind::Let(declaration) => {
                 if let Pattern::Bind(id) = declaration.pattern
                     && (is_float(typer.local(id)) || declares(&code.body.local(id).ty))

@@ -12,6 +12,7 @@ mod instances;
 mod math;
 mod promotion;
 mod races;
+mod regions;
 mod services;
 mod silence;
 #[cfg(test)]
@@ -39,6 +40,7 @@ pub struct Cache {
     block_cues: OnceLock<Cues>,
     races: Memo<(ItemId, Span), Arc<races::Races>>,
     repeats: Memo<UnitId, Arc<FxHashSet<ItemId>>>,
+    host_regions: OnceLock<regions::Regions>,
     silences: OnceLock<silence::Silences>,
     hides_atomics: Memo<FileId, atomics::Hidden>,
     flows: Memo<flow::Key, Arc<flow::Flow>>,

@@ -84,7 +84,7 @@ impl<'a, 'p> Search<'a, 'p> {
 
     fn statement(&mut self, expr: &Expr) {
         match &expr.kind {
-            _ if self.analysis.is_silenced_expansion(expr) => {}
+            _ if self.analysis.is_silenced_expansion(expr) || self.analysis.is_host_half(expr) => {}
             ExprKind::Block { .. }
             | ExprKind::If { .. }
             | ExprKind::Loop(_)

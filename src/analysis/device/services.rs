@@ -120,6 +120,7 @@ impl<'p> Analysis<'p> {
             let found = match code.language {
                 Language::Rust if self.is_const_block(expr) => return false,
                 Language::Rust => self.rust_service(expr, code),
+                Language::Cuda if !on_host && self.is_host_half(expr) => return false,
                 Language::Cuda => self.c_service(expr, code),
             };
             let Some((service, name)) = found else {

@@ -1,33 +1,27 @@
 //! Where `cuda-ok`, `debug-only` and the debug macros silence the `guard` set.
 
 use super::code::{Code, descend};
+use super::regions::Regions;
 use crate::analysis::Analysis;
 use crate::model::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
-#[derive(Default)]
 pub struct Silences {
     lines: FxHashSet<(FileId, u32)>,
-    regions: FxHashMap<FileId, Vec<Span>>,
+    regions: Regions,
 }
 
 impl Silences {
     fn of(project: &Project) -> Self {
-        let mut silences = Silences::default();
+        let regions = Regions::new(project.units.iter().flat_map(|unit| &unit.debug_regions));
+        let mut silences = Silences { lines: FxHashSet::default(), regions };
         for unit in &project.units {
-            for &region in &unit.debug_regions {
-                silences.regions.entry(region.file).or_default().push(region);
-            }
             for comment in &unit.comments {
                 let Some(file) = project.sources.get(comment.span.file) else { continue };
                 if ["cuda-ok:", "debug-only:"].iter().any(|prefix| file.slice(comment.span).contains(prefix)) {
                     silences.lines.insert((file.id, file.line(comment.span.start)));
                 }
             }
-        }
-        for regions in silences.regions.values_mut() {
-            regions.sort_unstable_by_key(|region| (region.start, !region.end));
-            regions.dedup_by(|inner, outer| outer.contains(*inner));
         }
         silences
     }
@@ -36,10 +30,7 @@ impl Silences {
 impl<'p> Analysis<'p> {
     pub fn is_guard_silenced(&self, span: Span) -> bool {
         let silences = self.device.silences.get_or_init(|| Silences::of(self.project));
-        let in_region = silences.regions.get(&span.file).is_some_and(|regions| {
-            let before = &regions[..regions.partition_point(|region| region.start <= span.start)];
-            before.last().is_some_and(|region| span.start < region.end)
-        });
+        let in_region = silences.regions.hold_start_of(span);
         let line = || self.project.sources.get(span.file).map(|file| (file.id, file.line(span.start)));
         in_region || !silences.lines.is_empty() && line().is_some_and(|line| silences.lines.contains(&line))
     }
