@@ -11,6 +11,8 @@ pub mod origin;
 mod passes;
 mod reach;
 mod rust_abi;
+pub mod scripts;
+mod suppose;
 pub mod trace;
 mod types;
 pub mod value;
@@ -34,6 +36,7 @@ pub struct Analysis<'p> {
     boundary: boundary::Cache,
     c_abi: c_abi::Cache,
     device: device::Cache,
+    scripts: scripts::Cache,
 }
 
 impl<'p> Analysis<'p> {
@@ -52,6 +55,7 @@ impl<'p> Analysis<'p> {
             boundary: Default::default(),
             c_abi: Default::default(),
             device: Default::default(),
+            scripts: Default::default(),
         }
     }
 

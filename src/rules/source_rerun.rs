@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::scripts::{Directive, Fault, Script, Unwatched, Watched};
 
 pub const RULE: Rule = rule! {
     code: "FX501",
@@ -9,6 +10,60 @@ pub const RULE: Rule = rule! {
     summary: "CUDA sources that Cargo does not watch",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    let mut violations = Vec::new();
+    for script in analysis.scripts() {
+        let unwatched = analysis.unwatched_sources(&script);
+        let strays = analysis.stray_directives(&script, unwatched.as_ref());
+        violations.extend(strays.into_iter().filter_map(|directive| malformed(&script, directive)));
+        violations.extend(unwatched.map(|unwatched| stale(&script, &unwatched)));
+    }
+    violations
+}
+
+fn stale(script: &Script, found: &Unwatched) -> Violation {
+    let files: Vec<_> = found.kernels.iter().chain(&found.headers).collect();
+    let compiled = match (&found.kernels[..], &found.headers[..]) {
+        (kernels, []) => some_of(kernels),
+        ([], headers) => format!("kernels that include {}", some_of(headers)),
+        (kernels, headers) => format!("{} and the included {}", some_of(kernels), some_of(headers)),
+    };
+    let what = format!("`{}` compiles {compiled}, which no `rerun-if-changed` covers.", script.name);
+    let mut folders = files.iter().map(|file| file.rsplit_once('/').map_or(file.as_str(), |(folder, _)| folder)).collect::<Vec<_>>();
+    folders.sort_unstable();
+    folders.dedup_by(|inner, outer| std::path::Path::new(inner).starts_with(outer));
+    let directives: Vec<_> = folders.iter().map(|folder| format!("cargo:rerun-if-changed={folder}")).collect();
+    let violation = Violation::new(found.span, what, format!("Print {}.", some_of(&directives)));
+    files.into_iter().fold(violation, Violation::symbol)
+}
+
+fn some_of(names: &[String]) -> String {
+    const MOST: usize = 8;
+    let quoted: Vec<_> = names.iter().take(MOST).map(|name| format!("`{name}`")).collect();
+    let rest = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
+    quoted.join(", ") + &rest
+}
+
+fn malformed(script: &Script, directive: &Directive) -> Option<Violation> {
+    let (key, subject) = (directive.watched.key(), directive.subject());
+    let proper = format!("Print `cargo:{key}={subject}` with `println!`.");
+    let (how, fix) = match directive.fault.as_ref()? {
+        Fault::NoPrefix => ("without the `cargo:` prefix, so Cargo ignores it".into(), proper),
+        Fault::Stderr => ("to stderr, which Cargo does not read".into(), proper),
+        Fault::Misspelled(written) => (format!("spelled `{written}`, which is no directive of Cargo's"), proper),
+        Fault::NoSingleName => {
+            (format!("and Cargo takes all of `{subject}` for one name"), format!("Print one `cargo:{key}=` line for each name."))
+        }
+        Fault::PathAsVariable => (
+            format!("but `{subject}` is a path and no variable"),
+            format!("Print `cargo:{}={subject}`.", Watched::Path.key()),
+        ),
+        Fault::Glob => {
+            let folder = subject.split('*').next()?.rsplit_once('/').map_or(".", |(folder, _)| folder);
+            let how = "but Cargo expands no glob, and so reruns the script on every build";
+            (how.into(), format!("Print `cargo:{key}={folder}`, which covers all that is under it."))
+        }
+    };
+    let what = format!("`{}` prints `{key}={subject}` {how}.", script.name);
+    Some(Violation::new(directive.span, what, fix).symbol(subject))
 }

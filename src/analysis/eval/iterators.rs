@@ -68,8 +68,8 @@ impl<'a> Evaluator<'a> {
             }
             ("enumerate", None) | ("zip", Some(_)) => self.paired(receiver, call.arg(0), span),
             (
-                "rev" | "skip" | "take" | "step_by" | "flatten" | "cycle" | "filter" | "skip_while" | "take_while"
-                | "inspect",
+                "rev" | "skip" | "take" | "step_by" | "flatten" | "cycle" | "filter" | "filter_entry" | "skip_while"
+                | "take_while" | "inspect",
                 test,
             ) => {
                 test.filter(|test| matches!(test.kind(), Kind::Closure(_)))
@@ -134,7 +134,10 @@ impl<'a> Evaluator<'a> {
 
     fn for_each(&mut self, over: &Value, function: &Value, span: Span) -> Vec<Entry> {
         let code = self.code_of(function);
-        self.each(over, code.as_slice(), span, |this, element| this.apply(function, &[element]))
+        self.each(over, code.as_slice(), span, |this, element| match function.kind() {
+            Kind::Constant(name) if matches!(name.as_str(), "ok" | "unwrap" | "into_path") => element,
+            _ => this.apply(function, &[element]),
+        })
     }
 
     fn any_element(&mut self, over: &Value, span: Span) -> Value {
@@ -239,11 +242,13 @@ impl<'a> Evaluator<'a> {
                 }
                 last.lent(call.name != "pop")
             }
-            (
-                "sort" | "sort_unstable" | "sort_by" | "sort_by_key" | "retain" | "dedup" | "truncate" | "swap"
-                | "swap_remove" | "reverse" | "insert" | "set_len" | "rotate_left",
-                _,
-            ) if is_list => {
+            (name, _) if is_list && (name.starts_with("sort") || matches!(name, "retain" | "dedup" | "reverse")) => {
+                let entries = Entry::unordered(&self.entries_of(receiver));
+                let shuffled = self.list_from(Some(receiver), entries, receiver.ty.clone(), span);
+                self.state.store(receiver.key(), receiver.clone(), shuffled);
+                return None;
+            }
+            ("truncate" | "swap" | "swap_remove" | "insert" | "set_len" | "rotate_left", _) if is_list => {
                 self.forget(receiver);
                 return None;
             }

@@ -12,6 +12,7 @@ impl<'a> Evaluator<'a> {
         match (name.as_str(), &values[..]) {
             ("include_str" | "include_bytes", [path]) => return self.fresh(Kind::File(path.clone()), Ty::Text, span),
             ("cfg", _) => return Value::derived(How::CompileTime(name.clone()), values, Ty::BOOL, span),
+            ("env", [name]) if self.names_package_folder(name) => return self.package_folder(span),
             ("env" | "option_env", _) => return Value::derived(How::CompileTime(name.clone()), values, Ty::Text, span),
             ("panic" | "unreachable" | "todo" | "unimplemented", _) => self.leaving = Some(Leave::Panic),
             ("bail", _) => {

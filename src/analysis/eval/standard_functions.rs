@@ -51,6 +51,14 @@ impl Evaluator<'_> {
             )
             | ("std", "string", Some(text)) => text.clone().typed(Ty::Text).lent(false),
             ("fs", "read" | "read_to_string", Some(path)) => self.fresh(Kind::File(path.clone()), Ty::Text, span),
+            ("fs" | "path" | "dunce", "canonicalize" | "absolute", Some(path)) => path.clone(),
+            ("fs", "read_dir", Some(folder)) => self.listing(folder, "/*", span),
+            ("WalkDir", "new", Some(folder)) => self.listing(folder, "/**", span),
+            ("glob", "glob", Some(pattern)) => self.listing(pattern, "", span),
+            ("env", "current_dir", None) if self.detail == Detail::Script => self.package_folder(span).wrapped(),
+            ("env", "var" | "var_os", Some(name)) if self.names_package_folder(name) => {
+                self.package_folder(span).wrapped()
+            }
             ("Box", "into_raw", Some(target))
             | ("ptr", "from_ref" | "from_mut", Some(target))
             | ("std", "addressof", Some(target)) => address(target.clone().lent(false), span),
@@ -119,6 +127,44 @@ impl Evaluator<'_> {
                 _ => return None,
             },
         })
+    }
+
+    pub(super) fn names_package_folder(&self, variable: &Value) -> bool {
+        self.detail == Detail::Script && matches!(variable.kind(), Kind::Text(name, _) if name == "CARGO_MANIFEST_DIR")
+    }
+
+    /// A build script runs in its package's folder.
+    pub(super) fn package_folder(&mut self, span: Span) -> Value {
+        self.fresh(Kind::Text(".".into(), span), Ty::Text, span)
+    }
+
+    /// The paths that fit `start` followed by `rest`: each `*` in them is an unknown part.
+    fn listing(&mut self, start: &Value, rest: &str, span: Span) -> Value {
+        let rest = self.fresh(Kind::Text(rest.into(), start.span), Ty::Text, span);
+        let parts = [start, &rest].map(|part| self.with_holes(part, &mut 64));
+        let path = self.join(parts.into(), span);
+        self.list(vec![Entry::Many(path)], Ty::Text.iterator(), span)
+    }
+
+    /// `steps` is how many more parts may be looked into.
+    fn with_holes(&mut self, pattern: &Value, steps: &mut u32) -> Value {
+        let span = pattern.span;
+        *steps = steps.saturating_sub(1);
+        let parts = match pattern.kind() {
+            Kind::Text(text, literal) if text.contains('*') => {
+                let piece = |piece: &str| {
+                    [self.opaque(Ty::Text, span), self.fresh(Kind::Text(piece.into(), *literal), Ty::Text, span)]
+                };
+                text.split('*').flat_map(piece).skip(1).collect()
+            }
+            Kind::Join(parts) if *steps > 0 => parts.iter().map(|part| self.with_holes(part, steps)).collect(),
+            Kind::Choice(all) if *steps > 0 => {
+                let each = all.iter().map(|(guard, one)| (guard.clone(), self.with_holes(one, steps))).collect();
+                return self.choice(each, span);
+            }
+            _ => return pattern.clone(),
+        };
+        self.join(parts, span)
     }
 
     /// cudarc always chooses 1,024 threads a block, and no shared memory.

@@ -139,11 +139,11 @@ impl<'a> Evaluator<'a> {
                     text()
                 }
             }
-            ("as_bytes" | "as_bytes_with_nul" | "into_bytes" | "to_bytes" | "trim" | "canonicalize", None)
-                if receiver.ty == Ty::Text =>
-            {
-                text()
-            }
+            (
+                "as_bytes" | "as_bytes_with_nul" | "into_bytes" | "to_bytes" | "trim" | "canonicalize" | "path"
+                | "into_path",
+                None,
+            ) if receiver.ty == Ty::Text => text(),
             ("to_lowercase" | "to_ascii_lowercase", None) => self.respelled(receiver, &str::to_lowercase, span),
             ("to_uppercase" | "to_ascii_uppercase", None) => self.respelled(receiver, &str::to_uppercase, span),
             ("replace", Some(old))
@@ -159,8 +159,7 @@ impl<'a> Evaluator<'a> {
                 )
             }
             ("join", Some(part)) if receiver.ty == Ty::Text || !receiver.ty.is_known() && part.ty == Ty::Text => {
-                let slash = self.fresh(Kind::Text("/".into(), span), Ty::Text, span);
-                self.join(vec![receiver.clone(), slash, part.clone()], span)
+                self.joined_with(receiver, "/", Some(part), span)
             }
             ("join" | "concat", separator) if let Some(parts) = self.settle(receiver).elements() => {
                 let parts = parts
@@ -169,8 +168,16 @@ impl<'a> Evaluator<'a> {
                     .skip(usize::from(separator.is_some()));
                 self.join(parts.cloned().collect(), span)
             }
-            ("push_str" | "push", Some(more)) if receiver.ty == Ty::Text => {
-                let longer = self.join(vec![receiver.clone(), more.clone()], span);
+            ("parent", None) if receiver.ty == Ty::Text => self.joined_with(receiver, "/..", None, span).wrapped(),
+            ("with_extension", Some(extension)) => self.with_extension(receiver, extension, span),
+            (name @ ("push_str" | "push" | "pop" | "set_extension"), more) if receiver.ty == Ty::Text => {
+                let longer = match (name, more) {
+                    ("set_extension", Some(extension)) => self.with_extension(receiver, extension, span),
+                    // A `String` is pushed characters, and a path is pushed text.
+                    ("push", Some(part)) if part.ty == Ty::Text => self.joined_with(receiver, "/", more, span),
+                    (_, Some(more)) => self.join(vec![receiver.clone(), more.clone()], span),
+                    (_, None) => self.made_from(call.how(None), call.values(), Ty::Text, span),
+                };
                 if let ExprKind::Local(_) = written.kind {
                     self.assign(written, longer, span)
                 } else {
@@ -186,6 +193,24 @@ impl<'a> Evaluator<'a> {
             }
             _ => return None,
         })
+    }
+
+    fn joined_with(&mut self, start: &Value, separator: &str, end: Option<&Value>, span: Span) -> Value {
+        let separator = self.fresh(Kind::Text(separator.into(), span), Ty::Text, span);
+        self.join([start, &separator].into_iter().chain(end).cloned().collect(), span)
+    }
+
+    fn with_extension(&mut self, path: &Value, extension: &Value, span: Span) -> Value {
+        let stem = |name: &str| {
+            name.rsplit_once('.').filter(|(_, old)| !old.contains('/')).map_or(name, |(stem, _)| stem).into()
+        };
+        let (start, name) = match path.kind() {
+            Kind::Join(parts) if let Some((name, start)) = parts.split_last() => (start, name),
+            _ => (&[][..], path),
+        };
+        let parts = start.iter().cloned().chain([self.respelled(name, &stem, span)]).collect();
+        let bare = self.join(parts, span);
+        self.joined_with(&bare, ".", Some(extension), span)
     }
 
     /// `text` with each literal in it changed.

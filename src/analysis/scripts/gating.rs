@@ -1,0 +1,231 @@
+//! Whether a script needs nvcc when no feature is on.
+
+use super::Script;
+use super::builds::Build;
+use super::directives::says;
+use super::steps::variable_read;
+use super::tools::ToolKind;
+use super::variables::is_set_by_cargo;
+use crate::analysis::Analysis;
+use crate::analysis::suppose::{Known, Supposition};
+use crate::analysis::trace::{Arm, Branch, Call, Event, EventKind, Leave, Target};
+use crate::analysis::value::{Entry, How, Kind, Value};
+use crate::model::*;
+use std::ops::ControlFlow::{self, Break, Continue};
+
+impl Analysis<'_> {
+    /// The compiler call that a crate with a `cuda` feature makes without it, and cannot do without.
+    pub fn ungated_build(&self, script: &Script) -> Option<Span> {
+        let package = self.index.crates.package(script.unit)?;
+        package.features.iter().find(|(name, _)| name == "cuda").filter(|_| !script.builds.is_empty())?;
+        script.mains.iter().find_map(|main| {
+            let run = |lacks_nvcc| {
+                let (supposition, reached) = (Supposition::default(), Vec::new());
+                let mut build = PlainBuild { analysis: self, script, lacks_nvcc, supposition, reached, copes: false };
+                (build.run(&main.events), build)
+            };
+            let (end, without) = run(true);
+            let fails = end == Break(Stop::Failure) || !without.copes && !without.reached.is_empty();
+            let reached = (fails && !without.reached.is_empty()).then(|| run(false).1.reached)?;
+            reached.iter().find(|build| build.compiles).or(without.reached.first()).map(|build| build.span)
+        })
+    }
+}
+
+/// A walk through a script with no feature on and none of the user's variables set.
+struct PlainBuild<'a> {
+    analysis: &'a Analysis<'a>,
+    script: &'a Script,
+    lacks_nvcc: bool,
+    supposition: Supposition,
+    reached: Vec<&'a Build>,
+    /// It has noticed that nvcc is missing.
+    copes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Stop {
+    Round,
+    Return,
+    Failure,
+    /// The script ends well, or what it does next is unknown.
+    End,
+}
+
+impl PlainBuild<'_> {
+    fn run(&mut self, events: &[Event]) -> ControlFlow<Stop> {
+        events.iter().try_for_each(|event| match &event.kind {
+            EventKind::Call(call) => self.call(call, event),
+            EventKind::Branch(branch) => self.branch(branch),
+            EventKind::Loop(repeat) if repeat.over.as_ref().is_some_and(|over| self.may_be_empty(over)) => Continue(()),
+            EventKind::Loop(repeat) => caught(self.run(&repeat.events), Stop::Round),
+            EventKind::Macro { name, args } => match (name.as_str(), args.first()) {
+                ("assert" | "ensure", Some(claim)) if self.supposition.of(claim) == Some(Known::Bool(false)) => {
+                    Break(Stop::Failure)
+                }
+                _ => Continue(()),
+            },
+            _ => Continue(()),
+        })
+    }
+
+    fn call(&mut self, call: &Call, event: &Event) -> ControlFlow<Stop> {
+        let script = self.script;
+        if let Some(build) = script
+            .builds
+            .iter()
+            .find(|build| build.outcome == call.result.key())
+            .filter(|_| matches!(call.target, Target::Method(_)) && !self.supposition.knows(&call.result))
+        {
+            self.reached.push(build);
+            self.copes = false;
+            if self.lacks_nvcc {
+                self.supposition.assume(&call.result, Known::Nothing);
+            }
+            let panics =
+                build.kind != ToolKind::Command && matches!(&call.target, Target::Method(it) if it == "compile");
+            return if self.lacks_nvcc && panics { Break(Stop::Failure) } else { Continue(()) };
+        }
+        let is_unset = |name: &Value| {
+            self.analysis.texts(name).iter().all(|text| {
+                let start = text.pieces().next().unwrap_or_default();
+                start.starts_with("CARGO_FEATURE_")
+                    || text.whole().is_some_and(|it| !is_set_by_cargo(it) && it != "PATH")
+            })
+        };
+        if variable_read(call).is_some_and(is_unset) {
+            self.supposition.assume(&call.result, Known::Nothing);
+        }
+        match (&call.target, call.args.first()) {
+            (Target::Library(path), Some(status)) if path.last().is_some_and(|name| name == "exit") => {
+                Break(if status.int() == Some(0) { Stop::End } else { Stop::Failure })
+            }
+            (Target::Method(name), Some(outcome)) if matches!(name.as_str(), "unwrap" | "expect") => {
+                let is_build = self.reached.iter().any(|build| build.outcome == outcome.key());
+                if self.lacks_nvcc && is_build { Break(Stop::Failure) } else { Continue(()) }
+            }
+            (Target::Function(callee), _) if self.has_stand_in(*callee, event.home) => Continue(()),
+            _ => caught(self.run(&call.events), Stop::Return),
+        }
+    }
+
+    /// Whether the call is into another module, and the script has one under `cfg(not(..))` to take its place.
+    fn has_stand_in(&self, callee: ItemId, caller: ItemId) -> bool {
+        let module = |id: ItemId| (id.unit, &self.analysis.project.item(id).module);
+        let text = self.analysis.index.file(caller.unit).map_or("", |file| &file.text);
+        let mut stand_ins = text.split("#[cfg(not(feature").skip(1).filter_map(|rest| rest.split(['{', ';']).next());
+        module(callee) != module(caller)
+            && stand_ins.any(|head| head.split_whitespace().any(|word| matches!(word, "mod" | "use")))
+    }
+
+    fn branch(&mut self, branch: &Branch) -> ControlFlow<Stop> {
+        branch.condition.walk(&mut |part| {
+            if let Kind::Derived { how: How::CompileTime(name), operands } = part.kind() {
+                let known = match (name.as_str(), operands.first().map(Value::kind)) {
+                    ("cfg", Some(Kind::Text(predicate, _))) => without_features(predicate).map(Known::Bool),
+                    ("option_env", _) => Some(Known::Nothing),
+                    _ => None,
+                };
+                known.into_iter().for_each(|known| self.supposition.assume(part, known));
+            }
+            true
+        });
+        let mut arms = self.supposition.arms(branch);
+        if let [only] = arms[..] {
+            self.copes |= self.reached.iter().any(|build| branch.condition.involves(|it| it.key() == build.outcome));
+            return self.arm(only);
+        }
+        // A script that fails for another reason says nothing, so it is taken to pass its checks.
+        arms.retain(|arm| !matches!(arm.leaves, Some(Leave::Fail | Leave::Panic)) || exits_well(arm));
+        match arms[..] {
+            [only] => self.arm(only),
+            _ if is_about_target_or_file(&branch.condition) => {
+                let ends: Vec<_> = arms.iter().map(|arm| self.arm(arm)).collect();
+                let worst = ends.iter().find(|end| **end == Break(Stop::Failure)).filter(|_| self.lacks_nvcc);
+                *worst.or(ends.iter().find(|end| end.is_continue())).or(ends.first()).unwrap_or(&Break(Stop::Failure))
+            }
+            _ if arms.iter().any(|arm| exits_well(arm)) => Break(Stop::End),
+            _ => arms.iter().find_map(|arm| stop(arm)).map_or(Continue(()), Break),
+        }
+    }
+
+    fn arm(&mut self, arm: &Arm) -> ControlFlow<Stop> {
+        self.run(&arm.events)?;
+        stop(arm).map_or(Continue(()), Break)
+    }
+
+    /// Whether features may be all that fills the list.
+    fn may_be_empty(&self, list: &Value) -> bool {
+        match self.supposition.narrowed(list).buffer().kind() {
+            Kind::List(list) => list.entries.iter().all(|entry| matches!(entry, Entry::Fork(_))),
+            kind => matches!(kind, Kind::Choice(_)),
+        }
+    }
+}
+
+fn stop(arm: &Arm) -> Option<Stop> {
+    arm.leaves.map(|leave| match leave {
+        Leave::Round => Stop::Round,
+        Leave::Return => Stop::Return,
+        Leave::Fail | Leave::Panic => Stop::Failure,
+    })
+}
+
+fn caught(end: ControlFlow<Stop>, expected: Stop) -> ControlFlow<Stop> {
+    if end == Break(expected) { Continue(()) } else { end }
+}
+
+fn exits_well(arm: &Arm) -> bool {
+    let last = arm.events.last().map(|event| &event.kind);
+    arm.leaves == Some(Leave::Panic)
+        && matches!(last, Some(EventKind::Call(exit)) if exit.args.first().and_then(Value::int) == Some(0))
+}
+
+/// Whether some ordinary build goes either way: it tests the platform or the profile, or sorts a folder's files.
+fn is_about_target_or_file(condition: &Value) -> bool {
+    let calls = |names: &[&str]| {
+        condition.involves(|part| {
+            matches!(part.kind(), Kind::Derived { how: How::Call { name, .. } | How::CompileTime(name), .. } if names.contains(&name.as_str()))
+        })
+    };
+    let reads_target = condition.involves(|part| says(part, "target") || says(part, "profile"));
+    (reads_target || calls(&["cfg", "extension", "ends_with"])) && !calls(&["exists", "status", "output", "which"])
+}
+
+/// What a `cfg` predicate is with no feature on, unless the platform decides.
+fn without_features(predicate: &str) -> Option<bool> {
+    let mut open: Vec<(&str, Vec<Option<bool>>)> = vec![("all", Vec::new())];
+    for piece in predicate.split_inclusive(['(', ')', ',']) {
+        let word = piece.trim_end_matches(['(', ')', ',']).trim();
+        if piece.ends_with('(') {
+            open.push((word, Vec::new()));
+            continue;
+        }
+        open.last_mut()?.1.extend((!word.is_empty()).then(|| word.starts_with("feature").then_some(false)));
+        if piece.ends_with(')') {
+            let closed = open.pop()?;
+            open.last_mut()?.1.push(combined(closed));
+        }
+    }
+    combined(open.pop()?)
+}
+
+fn combined((operator, operands): (&str, Vec<Option<bool>>)) -> Option<bool> {
+    let settles = operator == "any";
+    let is_known = operands.iter().all(Option::is_some);
+    let value = if operands.contains(&Some(settles)) { Some(settles) } else { is_known.then_some(!settles) };
+    value.map(|value| value != (operator == "not"))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::without_features;
+
+    #[test]
+    fn predicates_are_decided_as_far_as_features_do() {
+        assert_eq!(without_features(r#"all(unix, feature = "cuda")"#), Some(false));
+        assert_eq!(without_features(r#"any(not(feature = "cuda"), windows)"#), Some(true));
+        assert_eq!(without_features(r#"any(feature = "a", feature = "b",)"#), Some(false));
+        assert_eq!(without_features(r#"all(not(feature = "ci"), target_os = "linux")"#), None);
+    }
+}

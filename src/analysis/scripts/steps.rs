@@ -1,0 +1,130 @@
+//! A script's events in one list, each with how it is reached.
+
+use crate::analysis::Analysis;
+use crate::analysis::trace::{Call, Event, EventKind, Target, Trace};
+use crate::analysis::value::{Key, Test, Value};
+use crate::model::*;
+use rustc_hash::FxHashSet;
+use std::sync::Arc;
+
+pub struct Step<'t> {
+    pub event: &'t Event,
+    /// The calls that lead to it, outermost first.
+    pub callers: Arc<[&'t Event]>,
+    pub rounds: Option<Arc<Rounds>>,
+}
+
+/// The rounds of the innermost `for` in which something happens.
+pub struct Rounds {
+    pub over: Key,
+    pub tests: Vec<Test>,
+}
+
+impl<'t> Step<'t> {
+    pub fn call(&self) -> Option<&'t Call> {
+        if let EventKind::Call(call) = &self.event.kind { Some(call) } else { None }
+    }
+}
+
+pub fn of(traces: &[Arc<Trace>]) -> Vec<Step<'_>> {
+    let mut steps = Vec::new();
+    traces.iter().for_each(|trace| add(&trace.events, &Arc::default(), None, &mut steps));
+    steps
+}
+
+fn add<'t>(
+    events: &'t [Event],
+    callers: &Arc<[&'t Event]>,
+    mut rounds: Option<Arc<Rounds>>,
+    steps: &mut Vec<Step<'t>>,
+) {
+    let narrowed = |rounds: &Option<Arc<Rounds>>, more: &[Test]| {
+        const MOST_TESTS: usize = 32;
+        let rounds = rounds.as_ref()?;
+        let tests = rounds.tests.iter().chain(more).take(MOST_TESTS).cloned().collect();
+        Some(Arc::new(Rounds { over: rounds.over, tests }))
+    };
+    for event in events {
+        steps.push(Step { event, callers: callers.clone(), rounds: rounds.clone() });
+        match &event.kind {
+            EventKind::Call(call) if !call.events.is_empty() => {
+                add(&call.events, &callers.iter().copied().chain([event]).collect(), rounds.clone(), steps);
+            }
+            EventKind::Loop(repeat) => {
+                let inner = repeat.over.as_ref().map(|over| Arc::new(Rounds { over: over.key(), tests: Vec::new() }));
+                add(&repeat.events, callers, inner, steps);
+            }
+            EventKind::Branch(branch) => {
+                branch.arms.iter().for_each(|arm| add(&arm.events, callers, narrowed(&rounds, &arm.guard.0), steps));
+                let mut going_on = branch.arms.iter().filter(|arm| arm.leaves.is_none());
+                if let (Some(only), None) = (going_on.next(), going_on.next()) {
+                    rounds = narrowed(&rounds, &only.guard.0);
+                }
+            }
+            _ => {}
+        }
+    }
+}
+
+/// The variable's name, if this is `env::var` or `env::var_os`, called or passed to an iterator.
+pub fn variable_read(call: &Call) -> Option<&Value> {
+    let reads = |name: &Name| matches!(name.as_str(), "var" | "var_os");
+    match (&call.target, &call.args[..]) {
+        (Target::Library(path), [name]) => {
+            path.last().filter(|last| reads(last) && path.iter().nth_back(1).is_none_or(|module| module == "env"))?;
+            Some(name)
+        }
+        (Target::Method(method), [function, name]) if reads(method) && function.label() == Some(Key::of(method)) => {
+            Some(name)
+        }
+        _ => None,
+    }
+}
+
+impl Analysis<'_> {
+    /// `mains`, and a trace of each function that they may call and that the evaluator did not enter:
+    /// one past its budget, behind a trait object, or with a namesake under another `cfg`.
+    pub(super) fn with_unfollowed(&self, mains: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
+        let mut traces = mains.to_vec();
+        let mut entered: FxHashSet<_> = mains.iter().map(|main| main.function).collect();
+        let (mut roots, mut next) = (entered.clone(), 0);
+        while let Some(trace) = traces.get(next).cloned() {
+            let (mut passed_over, mut namesakes) = (Vec::new(), Vec::new());
+            for event in trace.all_events() {
+                let EventKind::Call(call) = &event.kind else { continue };
+                match &call.target {
+                    Target::Function(callee) if call.events.is_empty() => passed_over.push(*callee),
+                    Target::Function(callee) if entered.insert(*callee) => {
+                        namesakes.extend(self.index.named_in(&self.project.item(*callee).name, callee.unit));
+                    }
+                    Target::Method(name) => namesakes.extend(self.in_script_named(name, trace.function)),
+                    Target::Library(path) if path.first().is_some_and(|first| first != "std") => {
+                        namesakes.extend(
+                            path.last().into_iter().flat_map(|name| self.in_script_named(name, trace.function)),
+                        );
+                    }
+                    _ => {}
+                }
+            }
+            namesakes.retain(|id| !entered.contains(id));
+            let is_new = |id: &ItemId| self.index.crates.is_script(id.unit) && roots.insert(*id);
+            traces.extend(passed_over.into_iter().chain(namesakes).filter(is_new).map(|id| self.trace(id)));
+            next += 1;
+        }
+        traces
+    }
+
+    fn in_script_named(&self, name: &str, from: ItemId) -> impl Iterator<Item = ItemId> {
+        let crates = &self.index.crates;
+        let named = self.index.named(name).iter().copied();
+        named.filter(move |id| crates.is_script(id.unit) && crates.same_package(id.unit, from.unit))
+    }
+
+    /// `span`, or if that is in a helper crate, the script's call that leads there.
+    pub(super) fn in_script(&self, span: Span, step: &Step) -> Span {
+        let is_own = |event: &&&Event| self.index.crates.is_script(event.home.unit);
+        let mut spans =
+            [&step.event].into_iter().chain(step.callers.iter().rev()).filter(is_own).map(|event| event.span);
+        if self.script_files().contains(&span.file) { span } else { spans.next().unwrap_or(span) }
+    }
+}

@@ -1,0 +1,148 @@
+//! Which way a trace's branches go once some of its values are taken as given: no GPU, say, or no feature.
+
+use super::trace::{Arm, Branch};
+use super::value::{Guard, How, Key, Kind, PatternTest, Test, Value};
+use crate::model::BinaryOp;
+use rustc_hash::FxHashMap;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Known {
+    /// `None` or `Err`. What would have been inside counts as zero.
+    Nothing,
+    Bool(bool),
+    Int(i128),
+}
+
+/// It learns from each branch that it decides, so it must be shown them in order.
+#[derive(Default)]
+pub struct Supposition {
+    assumed: FxHashMap<Key, Known>,
+    /// The tests that hold, by their subject.
+    holding: FxHashMap<Key, Guard>,
+}
+
+impl Supposition {
+    pub fn assume(&mut self, value: &Value, known: Known) {
+        self.assumed.insert(value.key(), known);
+    }
+
+    pub fn knows(&self, value: &Value) -> bool {
+        self.assumed.contains_key(&value.key())
+    }
+
+    /// The arms that may be taken.
+    pub fn arms<'b>(&mut self, branch: &'b Branch) -> Vec<&'b Arm> {
+        branch.condition.walk(&mut |part| {
+            let known = self.of(part).filter(|_| part.label().is_none());
+            known.into_iter().flat_map(|known| tests(part.key(), known)).for_each(|test| self.learn(test));
+            matches!(part.kind(), Kind::List(_) | Kind::Choice(_)) || is_logic(part)
+        });
+        // The arm that a constant turns off comes first, and has no guard.
+        let is_disabled = |arm: &Arm| branch.arms.iter().all(|arm| arm.guard.0.is_empty()) && !arm.events.is_empty();
+        let arms: Vec<_> = branch.arms.iter().filter(|arm| self.allows(&arm.guard) && !is_disabled(arm)).collect();
+        if let [only] = arms[..] {
+            only.guard.0.iter().for_each(|test| self.learn(test.clone()));
+        }
+        arms
+    }
+
+    fn learn(&mut self, test: Test) {
+        let known = self.holding.entry(test.subject).or_default();
+        if !known.0.contains(&test) {
+            known.0.push(test);
+        }
+    }
+
+    fn allows(&self, guard: &Guard) -> bool {
+        guard.0.iter().all(|test| self.holding.get(&test.subject).is_none_or(|known| known.allows(guard)))
+    }
+
+    /// The one alternative that is left of a choice, or else the value itself.
+    pub fn narrowed<'v>(&self, value: &'v Value) -> &'v Value {
+        let Kind::Choice(all) = value.kind() else { return value };
+        let mut left = all.iter().filter(|(guard, _)| self.allows(guard));
+        if let (Some((_, only)), None) = (left.next(), left.next()) { only } else { value }
+    }
+
+    pub fn of(&self, value: &Value) -> Option<Known> {
+        self.within(value, &mut 256)
+    }
+
+    fn within(&self, value: &Value, steps: &mut u32) -> Option<Known> {
+        *steps = steps.checked_sub(1)?;
+        if let Some(known) = self.assumed.get(&value.key()) {
+            return Some(*known);
+        }
+        let mut of = |operand: &Value| self.within(operand, steps);
+        match value.kind() {
+            Kind::Bool(truth) => Some(Known::Bool(*truth)),
+            Kind::Int(number) => Some(Known::Int(*number)),
+            Kind::Absent | Kind::Failure => Some(Known::Nothing),
+            Kind::Constant(name) if name.to_lowercase().ends_with("success") => Some(Known::Int(0)),
+            Kind::Choice(all) => {
+                let mut left = all.iter().filter(|(guard, _)| self.allows(guard)).map(|(_, one)| of(one));
+                left.next()?.filter(|first| left.all(|other| other == Some(*first)))
+            }
+            Kind::Derived { how, operands } => match (how, &operands[..]) {
+                (How::Not, [operand]) => Some(Known::Bool(!of(operand)?.truth())),
+                (How::Matches(Some(test)), [subject]) => Some(Known::Bool(match (test, of(subject)?) {
+                    (PatternTest::Success(wanted) | PatternTest::Present(wanted), Known::Nothing) => !wanted,
+                    (PatternTest::OneOf(labels), known) => labels.contains(&known.label()),
+                    _ => return None,
+                })),
+                (How::Binary(op), [left, right]) => binary(*op, of(left), of(right), right).map(Known::Bool),
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+}
+
+impl Known {
+    fn number(self) -> i128 {
+        match self {
+            Known::Nothing => 0,
+            Known::Bool(truth) => truth.into(),
+            Known::Int(number) => number,
+        }
+    }
+
+    fn truth(self) -> bool {
+        self.number() != 0
+    }
+
+    /// As [`Value::label`] gives it.
+    fn label(self) -> Key {
+        if let Known::Bool(truth) = self { Key::of(("bool", truth)) } else { Key::of(self.number()) }
+    }
+}
+
+fn is_logic(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Derived { how: How::Not | How::Matches(_) | How::Binary(_), .. })
+}
+
+fn binary(op: BinaryOp, left: Option<Known>, right: Option<Known>, written: &Value) -> Option<bool> {
+    match (op, left, right) {
+        (BinaryOp::And | BinaryOp::Or, ..) => {
+            let (settles, truths) = (op == BinaryOp::Or, [left, right].map(|side| side.map(Known::truth)));
+            if truths.contains(&Some(settles)) { Some(settles) } else { left.and(right).map(|_| !settles) }
+        }
+        (BinaryOp::Eq | BinaryOp::Ne, Some(Known::Nothing), None) if written.label().is_some() => {
+            Some(op == BinaryOp::Ne)
+        }
+        _ if op.is_comparison() => super::c_abi::apply(op, left?.number(), right?.number()).map(|truth| truth != 0),
+        _ => None,
+    }
+}
+
+/// What the evaluator's guards call `subject` being `known`.
+fn tests(subject: Key, known: Known) -> Vec<Test> {
+    let is_true = Test { holds: known.truth(), ..Test::is(subject, Known::Bool(true).label()) };
+    let is_absent = |is_result: bool| Test::is(Key::of((subject, is_result)), Key::of("present")).negated();
+    match known {
+        Known::Nothing => vec![is_absent(true), is_absent(false), Test::is(subject, known.label())],
+        Known::Int(0) => vec![is_true, Test::is(subject, known.label())],
+        Known::Int(_) => vec![Test::is(subject, known.label())],
+        Known::Bool(_) => vec![is_true],
+    }
+}
