@@ -1,5 +1,6 @@
 //! What a finding is known by from one run to the next.
 
+use super::extents::Extents;
 use crate::model::{FileId, Identity, Item, Location, Project, RuleInfo, Span, Unit};
 use rustc_hash::FxHashMap;
 
@@ -8,8 +9,7 @@ const MOST_TEXT: usize = 120;
 
 pub struct Identities<'p> {
     units: FxHashMap<FileId, Vec<&'p Unit>>,
-    /// A file's items by their start, each with the furthest end so far.
-    items: FxHashMap<FileId, Vec<(&'p Item, u32)>>,
+    items: FxHashMap<FileId, Extents<&'p Item>>,
     occurrences: FxHashMap<Identity, u32>,
 }
 
@@ -39,18 +39,10 @@ impl<'p> Identities<'p> {
     fn enclosing(&mut self, span: Span) -> Option<&'p Item> {
         let items = self.items.entry(span.file).or_insert_with(|| {
             let units = self.units.get(&span.file).into_iter().flatten();
-            let mut items: Vec<_> =
-                units.flat_map(|unit| &unit.items).filter(|item| item.span.file == span.file).collect();
-            items.sort_by_key(|item| (item.span.start, std::cmp::Reverse(item.span.end)));
-            let reaches = items.into_iter().scan(0, |reach, item| {
-                *reach = item.span.end.max(*reach);
-                Some((item, *reach))
-            });
-            reaches.collect()
+            let items = units.flat_map(|unit| &unit.items).filter(|item| item.span.file == span.file);
+            items.map(|item| (item.span.start..item.span.end, item)).collect()
         });
-        let before = &items[..items.partition_point(|(item, _)| item.span.start <= span.start)];
-        let candidates = before.iter().rev().take_while(|(_, reach)| *reach >= span.end);
-        candidates.map(|(item, _)| *item).find(|item| item.span.contains(span))
+        items.around(span.start).find(|item| item.span.contains(span))
     }
 }
 

@@ -3,6 +3,7 @@
 mod baseline;
 mod check;
 mod commit;
+mod extents;
 mod identity;
 mod locate;
 mod map;

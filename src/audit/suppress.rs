@@ -1,10 +1,12 @@
 //! The comments and debug macros that silence findings.
 
+use super::extents::Extents;
 use crate::config::Selector;
-use crate::model::{Comment, FileId, Focus, Project, RuleInfo, RuleSet, SourceFile, Span};
+use crate::model::{Comment, FileId, Focus, Project, RuleInfo, RuleSet, SourceFile, Span, Unit};
 use crate::rules::{FaultySuppression, SuppressionFault};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::ops::RangeInclusive;
+use std::ops::Range;
+use std::sync::Arc;
 
 /// The rule that only configuration or a baseline can silence.
 const NO_EXCEPTIONS: &str = "atomic-add";
@@ -18,9 +20,11 @@ pub struct Suppressions<'p> {
 struct InFile<'p> {
     source: &'p SourceFile,
     allows: Vec<Allow>,
+    /// Indices into `allows`.
+    covered: Extents<usize>,
     /// The lines with a `cuda-ok:` or `debug-only:` comment.
     guard_lines: FxHashSet<u32>,
-    debug_regions: Vec<Span>,
+    debug_regions: Extents<()>,
     /// Code that did not parse, where nothing can be said to be unused.
     flaws: Vec<Span>,
 }
@@ -29,7 +33,7 @@ struct InFile<'p> {
 struct Allow {
     span: Span,
     /// The offsets at which a finding may start.
-    covers: RangeInclusive<u32>,
+    covers: Range<u32>,
     directive: String,
     rules: Vec<Allowed>,
     /// What is wrong with it as written.
@@ -44,28 +48,19 @@ struct Allowed {
 
 impl<'p> Suppressions<'p> {
     pub fn new(project: &'p Project) -> Self {
-        let mut files = FxHashMap::default();
-        let mut seen = FxHashSet::default();
-        for unit in project.units.iter().filter(|unit| !unit.comments.is_empty() || !unit.debug_regions.is_empty()) {
-            let Some(source) = project.sources.get(unit.file) else { continue };
-            let file = files.entry(unit.file).or_insert_with(|| InFile::new(source));
-            file.debug_regions.extend(&unit.debug_regions);
-            unit.comments.iter().filter(|comment| seen.insert(comment.span)).for_each(|comment| file.add(comment));
-        }
-        for unit in &project.units {
-            if let Some(file) = files.get_mut(&unit.file) {
-                file.flaws.extend(unit.flaws_seen().map(|flaw| flaw.span));
-            }
-        }
-        Suppressions { files }
+        let has_directives =
+            |units: &&[Arc<Unit>]| units.iter().any(|unit| !unit.comments.is_empty() || !unit.debug_regions.is_empty());
+        let by_file = project.units.chunk_by(|a, b| a.file == b.file).filter(has_directives);
+        let files = by_file.filter_map(|units| Some(InFile::new(project.sources.get(units[0].file)?, units)));
+        Suppressions { files: files.map(|file| (file.source.id, file)).collect() }
     }
 
     /// Whether a violation of `rule` at `span` is silenced. Each comment that silences it counts as used.
     pub fn silence(&mut self, rule: &RuleInfo, span: Span) -> bool {
         let Some(file) = self.files.get_mut(&span.file).filter(|_| rule.name != NO_EXCEPTIONS) else { return false };
         let mut is_allowed = false;
-        for allow in file.allows.iter_mut().filter(|allow| allow.covers.contains(&span.start)) {
-            for allowed in allow.rules.iter_mut().filter(|allowed| allowed.selector.covers(rule)) {
+        for index in file.covered.around(span.start) {
+            for allowed in file.allows[index].rules.iter_mut().filter(|allowed| allowed.selector.covers(rule)) {
                 (allowed.used, is_allowed) = (true, true);
             }
         }
@@ -77,7 +72,7 @@ impl<'p> Suppressions<'p> {
         let mut faults = Vec::new();
         for (&id, file) in self.files.iter_mut().filter(|(id, _)| focus.includes(**id)) {
             for allow in &mut file.allows {
-                let is_flawed = |flaw: &Span| flaw.start <= *allow.covers.end() && *allow.covers.start() <= flaw.end;
+                let is_flawed = |flaw: &Span| flaw.start < allow.covers.end && allow.covers.start <= flaw.end;
                 let is_understood = !file.flaws.iter().any(is_flawed);
                 let fault = allow.fault.take().or_else(|| allow.disuse(|rule| is_understood && ran(rule, id)));
                 let directive = allow.directive.clone();
@@ -89,24 +84,31 @@ impl<'p> Suppressions<'p> {
 }
 
 impl<'p> InFile<'p> {
-    fn new(source: &'p SourceFile) -> Self {
-        let guard_lines = FxHashSet::default();
-        InFile { source, allows: Vec::new(), guard_lines, debug_regions: Vec::new(), flaws: Vec::new() }
-    }
-
-    fn add(&mut self, comment: &Comment) {
-        let text = self.source.slice(comment.span);
-        let [allow, guards @ ..] = Comment::PREFIXES;
-        if guards.iter().filter_map(|prefix| after(text, prefix)).any(|reason| !reason.is_empty()) {
-            self.guard_lines.insert(self.source.line(comment.span.start));
+    fn new(source: &'p SourceFile, units: &[Arc<Unit>]) -> Self {
+        let (mut allows, mut guard_lines) = (Vec::new(), FxHashSet::default());
+        let mut seen = FxHashSet::default();
+        for comment in units.iter().flat_map(|unit| &unit.comments).filter(|comment| seen.insert(comment.span)) {
+            let text = source.slice(comment.span);
+            let [allow, guards @ ..] = Comment::PREFIXES;
+            if guards.iter().filter_map(|prefix| after(text, prefix)).any(|reason| !reason.is_empty()) {
+                guard_lines.insert(source.line(comment.span.start));
+            }
+            allows.extend(after(text, allow).map(|directive| Allow::parse(directive, comment)));
         }
-        self.allows.extend(after(text, allow).map(|directive| Allow::parse(directive, comment)));
+        let debug_regions = units.iter().flat_map(|unit| &unit.debug_regions).filter(|span| span.file == source.id);
+        InFile {
+            source,
+            covered: allows.iter().map(|allow| allow.covers.clone()).zip(0..).collect(),
+            allows,
+            guard_lines,
+            debug_regions: debug_regions.map(|span| (span.start..span.end, ())).collect(),
+            flaws: units.iter().flat_map(|unit| unit.flaws_seen()).map(|flaw| flaw.span).collect(),
+        }
     }
 
     fn is_debug_code(&self, span: Span) -> bool {
-        let start = Span { end: span.start, ..span };
         (self.source.line(span.start)..=self.source.line(span.end)).any(|line| self.guard_lines.contains(&line))
-            || self.debug_regions.iter().any(|region| region.contains(start))
+            || self.debug_regions.around(span.start).next().is_some()
     }
 }
 
@@ -125,7 +127,7 @@ impl Allow {
         let (directive, reason) = text.split_at(text.find(')').map_or(text.len(), |at| at + 1));
         let mut allow = Allow {
             span: comment.span,
-            covers: comment.covers.start.min(comment.span.start)..=comment.covers.end.saturating_sub(1),
+            covers: comment.covers.start.min(comment.span.start)..comment.covers.end,
             directive: directive.split_whitespace().take(20).collect::<Vec<_>>().join(" "),
             rules: Vec::new(),
             fault: None,
@@ -134,7 +136,7 @@ impl Allow {
         let names: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
         match verb.trim() {
             "allow" if !names.is_empty() => {}
-            "allow-file" if !names.is_empty() => allow.covers = 0..=u32::MAX,
+            "allow-file" if !names.is_empty() => allow.covers = 0..u32::MAX,
             _ => return Allow { fault: Some(SuppressionFault::Malformed), ..allow },
         }
         for name in names {

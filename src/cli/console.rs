@@ -77,8 +77,8 @@ impl Console {
                     let bar = ProgressBar::new(100).with_style(style).with_elapsed(PATIENCE);
                     while is_running_after(TICK) {
                         let (stage, percent) = progress.now();
-                        bar.set_position(percent);
                         bar.set_message(stage);
+                        bar.set_position(percent);
                         bar.tick();
                     }
                     bar.finish_and_clear();

@@ -52,7 +52,7 @@ pub fn near_miss<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> O
         let plain = candidate.to_lowercase();
         let distance = strsim::osa_distance(&word, &plain);
         let is_part = word.len() > 3 && (plain.contains(&word) || word.contains(&plain));
-        (is_part || distance <= word.len().max(plain.len()).div_ceil(3)).then_some((distance, candidate))
+        (is_part || distance <= (word.len().max(plain.len()) / 3).max(1)).then_some((distance, candidate))
     });
     scored.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
 }

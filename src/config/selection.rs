@@ -4,6 +4,7 @@ use super::near_miss;
 use crate::model::{RuleInfo, RuleSet};
 use crate::rules::RULES;
 use std::str::FromStr;
+use std::sync::LazyLock;
 
 const SETS: [RuleSet; 4] = [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects, RuleSet::Deterministic];
 const DEFAULT_SETS: [RuleSet; 3] = [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects];
@@ -64,15 +65,17 @@ impl FromStr for Selector {
     type Err = UnknownRule;
 
     fn from_str(word: &str) -> Result<Self, UnknownRule> {
-        let sets = SETS.map(set_name).map(|name| (name, Selector::Set(name)));
-        let rules = Selector::All.rules().flat_map(|rule| [rule.name, rule.code].map(|word| (word, rule.name)));
-        let rules = rules.map(|(word, name)| (word, Selector::Rule(name)));
-        let words: Vec<_> = rules.chain(sets).chain([("all", Selector::All)]).collect();
+        static WORDS: LazyLock<Vec<(&str, Selector)>> = LazyLock::new(|| {
+            let sets = SETS.map(set_name).map(|name| (name, Selector::Set(name)));
+            let rules = Selector::All.rules().flat_map(|rule| [rule.name, rule.code].map(|word| (word, rule.name)));
+            let rules = rules.map(|(word, name)| (word, Selector::Rule(name)));
+            rules.chain(sets).chain([("all", Selector::All)]).collect()
+        });
         let word = word.trim();
-        let known = words.iter().find(|(known, _)| known.eq_ignore_ascii_case(word));
+        let known = WORDS.iter().find(|(known, _)| known.eq_ignore_ascii_case(word));
         known.map(|(_, selector)| *selector).ok_or_else(|| UnknownRule {
             name: word.to_owned(),
-            near_miss: near_miss(word, words.iter().map(|(known, _)| *known)),
+            near_miss: near_miss(word, WORDS.iter().map(|(known, _)| *known)),
         })
     }
 }

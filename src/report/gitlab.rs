@@ -5,7 +5,7 @@ use crate::model::{Finding, Report, Severity};
 use serde_json::{Value, json};
 
 pub fn render(report: &Report) -> String {
-    text::json(&report.findings.iter().map(issue).collect::<Vec<_>>())
+    text::json(&text::Array(report.findings.iter().map(issue)))
 }
 
 fn issue(finding: &Finding) -> Value {

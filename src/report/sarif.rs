@@ -2,33 +2,48 @@
 
 use super::text::{self, counted, level};
 use crate::model::{Finding, Location, Report, RuleInfo};
+use serde::Serialize;
 use serde_json::{Value, json};
 
 /// GitHub refuses a run with more. The most severe come first.
 const MOST_RESULTS: usize = 25_000;
+
+#[derive(Serialize)]
+struct Log<R> {
+    #[serde(rename = "$schema")]
+    schema: &'static str,
+    version: &'static str,
+    runs: [Run<R>; 1],
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+struct Run<R> {
+    tool: Value,
+    invocations: [Value; 1],
+    column_kind: &'static str,
+    results: R,
+}
 
 pub fn render(report: &Report) -> String {
     let mut rules: Vec<_> = report.rules.iter().copied().chain(report.findings.iter().map(|each| each.rule)).collect();
     rules.sort_by_key(|rule| rule.code);
     rules.dedup_by_key(|rule| rule.code);
     let results = report.findings.iter().take(MOST_RESULTS).map(|finding| result(finding, &rules));
-    text::json(&json!({
-        "$schema": "https://json.schemastore.org/sarif-2.1.0.json",
-        "version": "2.1.0",
-        "runs": [{
-            "tool": { "driver": {
-                "name": "foxaudit",
-                "version": env!("CARGO_PKG_VERSION"),
-                "rules": rules.iter().copied().map(descriptor).collect::<Vec<_>>(),
-            } },
-            "invocations": [{
-                "executionSuccessful": report.is_complete(),
-                "toolExecutionNotifications": notifications(report),
-            }],
-            "columnKind": "unicodeCodePoints",
-            "results": results.collect::<Vec<_>>(),
-        }],
-    }))
+    let run = Run {
+        tool: json!({ "driver": {
+            "name": "foxaudit",
+            "version": env!("CARGO_PKG_VERSION"),
+            "rules": rules.iter().copied().map(descriptor).collect::<Vec<_>>(),
+        } }),
+        invocations: [json!({
+            "executionSuccessful": report.is_complete(),
+            "toolExecutionNotifications": notifications(report),
+        })],
+        column_kind: "unicodeCodePoints",
+        results: text::Array(results),
+    };
+    text::json(&Log { schema: "https://json.schemastore.org/sarif-2.1.0.json", version: "2.1.0", runs: [run] })
 }
 
 fn descriptor(rule: &RuleInfo) -> Value {
@@ -74,7 +89,10 @@ fn notifications(report: &Report) -> Vec<Value> {
     let errors = report.errors.iter().map(|error| (true, error.clone()));
     let left_out = report.findings.len().checked_sub(MOST_RESULTS).filter(|count| *count > 0);
     let left_out = left_out.map(|count| (false, format!("{} did not fit in one run", counted(count, "finding"))));
-    let notification = |(fatal, message): (bool, String)| json!({ "level": if fatal { "error" } else { "warning" }, "message": { "text": plain(&message) } });
+    let notification = |(fatal, message): (bool, String)| {
+        let level = if fatal { "error" } else { "warning" };
+        json!({ "level": level, "message": { "text": plain(&message) } })
+    };
     errors.chain(skipped).chain(left_out).map(notification).collect()
 }
 

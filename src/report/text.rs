@@ -3,6 +3,7 @@
 use crate::model::{Finding, Severity};
 use anstyle::{AnsiColor, Style};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
+use serde::{Serialize, Serializer};
 use std::borrow::Cow;
 use std::fmt::Write;
 
@@ -91,10 +92,23 @@ pub fn uri_path(path: &str) -> String {
     utf8_percent_encode(path, NOT_IN_URI_PATH).to_string()
 }
 
+/// A JSON array whose elements are made one at a time, since a tree of them all is many times the size of its text.
+pub struct Array<I>(pub I);
+
+impl<I: Iterator<Item: Serialize> + Clone> Serialize for Array<I> {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.collect_seq(self.0.clone())
+    }
+}
+
 /// Indented JSON, in which the characters that JSON allows and a terminal acts on are escaped too.
-pub fn json(value: &impl serde::Serialize) -> String {
-    let raw = serde_json::to_string_pretty(value).unwrap_or_default();
-    let mut text = String::with_capacity(raw.len() + 1);
+pub fn json(value: &impl Serialize) -> String {
+    let mut raw = serde_json::to_string_pretty(value).unwrap_or_default();
+    raw.push('\n');
+    if raw.bytes().all(|byte| byte < 0x7f) {
+        return raw;
+    }
+    let mut text = String::with_capacity(raw.len());
     for c in raw.chars() {
         if c != '\n' && is_active(c) {
             let _ = write!(text, "\\u{:04x}", u32::from(c));
@@ -102,7 +116,7 @@ pub fn json(value: &impl serde::Serialize) -> String {
             text.push(c);
         }
     }
-    text + "\n"
+    text
 }
 
 /// One of a finding's sentences, with the places that it names spelled from the working directory and not the root.

@@ -71,6 +71,7 @@ impl Walk<'_> {
             }
             is_kept
         });
+        let mut links = Vec::new();
         for entry in entries {
             match entry {
                 Ok(entry) => {
@@ -78,7 +79,7 @@ impl Walk<'_> {
                     match entry.file_type() {
                         kind if kind.is_dir() => drop(folders.insert(path)),
                         kind if kind.is_file() => listing.add(path, None),
-                        _ if self.is_second_name(entry.path()) => {}
+                        kind if kind.is_symlink() => links.push((path, entry.into_path())),
                         _ => listing.add(path, obstacle(entry.path())),
                     }
                 }
@@ -88,14 +89,14 @@ impl Walk<'_> {
                 }
             }
         }
+        links.retain(|(_, link)| !self.is_second_name(link, listing));
+        links.into_iter().for_each(|(path, link)| listing.add(path, obstacle(&link)));
     }
 
-    /// A link to a folder, or to a source that the walk finds under its own name.
-    fn is_second_name(&self, link: &Path) -> bool {
-        dunce::canonicalize(link).is_ok_and(|target| {
-            let is_found_anyway = target != link && target.starts_with(self.root) && paths::kind(&target).is_some();
-            is_found_anyway || target.is_dir()
-        })
+    /// A link to a folder, or to a source that the walk has found under its own name.
+    fn is_second_name(&self, link: &Path, listing: &Listing) -> bool {
+        let is_listed = |target: &Path| listing.sources.contains_key(&paths::relative(target, self.root));
+        dunce::canonicalize(link).is_ok_and(|target| is_listed(&target) || target.is_dir())
     }
 }
 

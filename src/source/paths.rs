@@ -43,7 +43,7 @@ pub fn relative(path: &Path, base: &Path) -> PathBuf {
     let mut up = PathBuf::new();
     for ancestor in base.ancestors() {
         if let Ok(rest) = path.strip_prefix(ancestor) {
-            return up.components().chain(rest.components()).collect();
+            return if up.as_os_str().is_empty() { rest.to_owned() } else { up.iter().chain(rest).collect() };
         }
         up.push("..");
     }

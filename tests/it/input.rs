@@ -107,6 +107,8 @@ fn links_and_fifos_neither_hang_nor_repeat() {
     }
     assert_eq!(project.found(&[]), ["device-printf sub/a.cu:2"]);
     assert_eq!(project.found(&["again.cu"]), ["device-printf sub/a.cu:2"]);
+    project.write(".gitignore", "sub");
+    assert_eq!(project.found(&[]), ["device-printf again.cu:2"]);
 
     let project = Project::of(&[("ok.cu", NOISY)]);
     symlink("loop.cu", project.path("loop.cu")).unwrap();
