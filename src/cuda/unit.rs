@@ -13,6 +13,9 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
+/// How many tokens an item of a refused file may have for each byte that is written.
+const MOST_GROWTH: usize = 32;
+
 /// A unit, and what the units of its includers need to know of it.
 pub struct Built {
     pub unit: Arc<Unit>,
@@ -54,16 +57,17 @@ impl Builder<'_> {
             let digest = is_instance(one).then(|| digest_of(one));
             digest.is_some_and(|digest| self.headers.iter().any(|header| header.digests.contains(&digest)))
         };
-        declared.retain(|one| !is_headers_own(one) && !brackets.is_too_deep(&one.tokens));
+        let outermost = Outermost::new(&output);
+        // Parsing what did fit in the budget would keep the refusal waiting.
+        let is_refused = output.flaws.iter().any(|flaw| matches!(flaw.kind, FlawKind::MacroBudget(_)));
+        let is_overgrown =
+            |one: &Declared| is_refused && one.tokens.len() > MOST_GROWTH * outermost.range(one.tokens.clone()).len();
+        declared.retain(|one| !is_headers_own(one) && !brackets.is_too_deep(&one.tokens) && !is_overgrown(one));
         let digests = declared.iter().filter(|_| self.is_header).map(digest_of).collect();
         choose_among_branches(&mut declared, &output);
         let exported = self.export_prototyped(&mut declared);
-        let mut items = Items {
-            output: &output,
-            outermost: Outermost::new(&output),
-            mentions: Mentions::default(),
-            owners: FxHashMap::default(),
-        };
+        let mut items =
+            Items { output: &output, outermost, mentions: Mentions::default(), owners: FxHashMap::default() };
         self.unit.items = declared.into_iter().map(|one| items.item(one)).collect();
         Built { unit: Arc::new(self.unit), digests, exported }
     }

@@ -5,6 +5,8 @@ use super::token::{Kind, Tokens};
 use crate::model::{Alignment, Marks, Name, Repr, Role, Scalar};
 use std::ops::Range;
 
+const LONGEST_CONDITION: usize = 1024;
+
 #[derive(Clone, Default)]
 pub struct Attributes {
     pub marks: Marks,
@@ -59,8 +61,8 @@ impl Attributes {
             "cfg" => {
                 let predicate = tokens.spell(arguments);
                 self.condition = Some(match &self.condition {
-                    Some(earlier) => format!("all({earlier}, {predicate})").into(),
-                    None => predicate.into(),
+                    Some(earlier) if earlier.len() < LONGEST_CONDITION => format!("all({earlier}, {predicate})").into(),
+                    _ => predicate.into(),
                 });
             }
             "cfg_attr" if start < 2 || tokens.is(start - 2, b'#') => {

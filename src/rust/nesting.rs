@@ -50,8 +50,9 @@ impl Gauge<'_> {
         let follows_operator = self.operator == Some(before);
         let continues = |operator| at > 0 && tokens.starts(before, operator);
         match tokens.list[at].kind {
-            Kind::Open(_) => {
-                self.depth += usize::from(matches!(tokens.kind(before), Some(Kind::Close(b'(' | b'['))));
+            Kind::Open(opener) => {
+                self.depth +=
+                    usize::from(opener != b'{' && matches!(tokens.kind(before), Some(Kind::Close(b'(' | b'['))));
                 self.open(Enclosure::Brackets, usize::from(!follows_operator));
             }
             Kind::Close(opener) => {

@@ -10,6 +10,9 @@ use crate::model::*;
 use std::ops::Range;
 use std::sync::Arc;
 
+/// Each function inside another reads its text again, so items are not looked for below this depth.
+const DEEPEST_BODY: usize = 24;
+
 #[derive(Default)]
 pub struct Outline {
     pub items: Vec<Item>,
@@ -112,8 +115,7 @@ impl Outliner<'_> {
                 self.items(tokens.inside(at), scope);
             }
             let next = tokens.after(at);
-            let next_is_item = !scope.in_body
-                && (tokens.is(next, b'#') || tokens.word(next) == "impl" || self.surely_starts_item(next));
+            let next_is_item = !scope.in_body && self.surely_starts_item(next);
             if tokens.is(at, b';') || tokens.opens(at, b'{') || next_is_item {
                 return next;
             }
@@ -200,8 +202,14 @@ impl Outliner<'_> {
     }
 
     fn surely_starts_item(&self, at: usize) -> bool {
-        match self.tokens.word(at) {
-            "fn" => !self.tokens.word(at + 1).is_empty(),
+        let (tokens, before) = (self.tokens, at.wrapping_sub(1));
+        match tokens.word(at) {
+            "" => tokens.is(at, b'#') && !tokens.is(before, b'<') && !tokens.is(before, b','),
+            "fn" => !tokens.word(at + 1).is_empty(),
+            "impl" => {
+                !matches!(tokens.kind(before), Some(Kind::Punct(_) | Kind::Lifetime))
+                    && !matches!(tokens.word(before), "mut" | "const")
+            }
             word => matches!(word, "pub" | "struct" | "enum" | "trait" | "mod"),
         }
     }
@@ -267,7 +275,7 @@ impl Outliner<'_> {
         let (mentions, with_items) = if body.is_some() { self.inspect(last, scope) } else { Default::default() };
         let function = Function { role, linkage, marks: attributes.marks, mentions, signature, body };
         self.push(head, at + 1, last, scope, ItemKind::Function(function));
-        if let Some(BodyTokens { tokens, inside, is_written }) = with_items {
+        if let Some(BodyTokens { tokens, inside, is_written }) = with_items.filter(|_| scope.depth < DEEPEST_BODY) {
             self.over(&tokens, is_written).items(inside, &nested);
         }
     }

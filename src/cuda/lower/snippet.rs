@@ -10,6 +10,8 @@ use std::ops::Range;
 
 /// An initializer list of more literals than this is written as its first.
 const LONGEST_TABLE: usize = 512;
+/// So is a list of this many tokens of any kind.
+const LONGEST_LIST: usize = 20_000;
 /// How many tokens back a declaration may show that a name is a type.
 const NEARBY: usize = 512;
 
@@ -180,8 +182,9 @@ impl Writer<'_> {
             }
             "{" if let Some(close) = self.table_end(at) => {
                 self.put("{", at);
-                let first = (at..close).find(|&at| tokens[at].is_literal()).unwrap_or(at);
-                self.put("0", first);
+                if let Some(first) = (at..close).find(|&at| tokens[at].is_literal()) {
+                    self.put("0", first);
+                }
                 self.put("}", close)
             }
             "{" if let Some(close) = self.assigned_temporary_end(at) => {
@@ -263,8 +266,9 @@ impl Writer<'_> {
 
     fn table_end(&self, open: usize) -> Option<usize> {
         let is_data = |token: &Token| token.is_literal() || matches!(token.mark(), b',' | b'-' | b'+' | b'{' | b'}');
-        let is_long = self.tokens.get(open..open + LONGEST_TABLE)?.iter().all(is_data);
-        is_long.then(|| self.tokens.closer(open)).flatten().filter(|&close| close > open + LONGEST_TABLE)
+        let longest =
+            if self.tokens.get(open..open + LONGEST_TABLE)?.iter().all(is_data) { LONGEST_TABLE } else { LONGEST_LIST };
+        self.tokens.closer(open).filter(|&close| close > open + longest)
     }
 }
 

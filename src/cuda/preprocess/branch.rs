@@ -7,7 +7,7 @@ use super::variant::Choice;
 use super::{Branch, Run, differ};
 use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Flag, Token, Tokens, nesting};
-use crate::model::Span;
+use crate::model::{Flaw, FlawKind, MAX_NESTING, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum State {
@@ -70,7 +70,10 @@ impl Run<'_> {
     }
 
     pub(super) fn begin_group(&mut self, test: &Test, following: &[Step], wanted: bool) {
-        let dead = self.is_dead();
+        if self.groups.len() >= MAX_NESTING && !self.is_dead() {
+            self.expander.output.flaws.push(Flaw { span: test.line, kind: FlawKind::Nesting });
+        }
+        let dead = self.is_dead() || self.groups.len() >= MAX_NESTING;
         // A guard or a default defines the name that it has just found missing, and is taken at its word.
         let missing = missing_name(test).filter(|&name| self.macros.get(name).is_none_or(|binding| binding.dormant));
         let supplied = missing.filter(|name| !name.text().starts_with("__CUDA_ARCH") && supplies(following, *name));

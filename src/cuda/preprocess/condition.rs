@@ -44,16 +44,13 @@ impl Value {
 
 /// The value of a condition, if the macros in `absent` are taken not to be defined.
 pub fn evaluate(condition: &[Token], macros: &Macros, absent: &[Symbol]) -> Value {
-    let mut expander = Expander::for_condition(absent);
-    expander.expand(condition, macros, true);
-    Evaluator { tokens: &expander.output.tokens, at: 0, depth: 0, macros, absent, architecture: None }.whole()
+    let tokens = &Expander::condition(condition, macros, absent);
+    Evaluator { tokens, at: 0, depth: 0, macros, absent, architecture: None }.whole()
 }
 
 /// Whether a condition holds in device code, if that is the same for every GPU.
 pub fn on_any_gpu(condition: &[Token], macros: &Macros) -> Option<bool> {
-    let mut expander = Expander::for_condition(&[]);
-    expander.expand(condition, macros, true);
-    let tokens = &expander.output.tokens;
+    let tokens = &Expander::condition(condition, macros, &[]);
     tokens.iter().find(|token| token.symbol == Symbol::CUDA_ARCH)?;
     // The answer can change only at a number that the condition names.
     let named = tokens.iter().filter_map(|token| token.text().parse::<u16>().ok()).take(MOST_ARCHITECTURES);

@@ -16,6 +16,8 @@ const INVOCATION_BUDGET: usize = 2_000_000;
 const FILE_BUDGET: usize = 6_000_000;
 const ALLOWANCE: usize = 16;
 const CONDITION_BUDGET: usize = 10_000;
+/// After this many conditions have run out of it, the others get only their allowance.
+const MOST_RUNAWAY_CONDITIONS: u32 = 100;
 
 pub struct Expander<'a> {
     pub output: Output,
@@ -59,8 +61,13 @@ impl<'a> Expander<'a> {
         }
     }
 
-    pub fn for_condition(absent: &'a [Symbol]) -> Self {
-        Expander { condition: Some(absent), budget: CONDITION_BUDGET, ..Expander::new() }
+    /// The tokens of an `#if`, with the macros in `absent` left alone.
+    pub fn condition(condition: &[Token], macros: &Macros, absent: &'a [Symbol]) -> Vec<Token> {
+        let budget = if macros.runaway_conditions.get() < MOST_RUNAWAY_CONDITIONS { CONDITION_BUDGET } else { 0 };
+        let mut expander = Expander { condition: Some(absent), budget, ..Expander::new() };
+        expander.expand(condition, macros, true);
+        macros.runaway_conditions.update(|count| count + u32::from(!expander.output.flaws.is_empty()));
+        expander.output.tokens
     }
 
     /// Appends the expansion of `input` to the output. Unless this is the `last` of the input, it stops at an

@@ -5,7 +5,11 @@ use crate::cuda::symbol::{Symbol, SymbolSet};
 use crate::cuda::token::{Flag, Token, Tokens};
 use crate::model::Span;
 use rustc_hash::FxHashMap;
+use std::cell::Cell;
 use std::sync::Arc;
+
+/// In tokens. Each word of a body is held against every parameter.
+const LONGEST_PARAMETER_LIST: usize = 2048;
 
 pub struct Macro {
     pub name: Symbol,
@@ -23,7 +27,7 @@ impl Macro {
         let name = tokens.first().filter(|name| name.is_word())?;
         let (mut params, mut variadic, mut body) = (None, false, 1);
         if tokens.mark(1) == b'(' && !tokens[1].has(Flag::Spaced) {
-            let close = tokens.closer(1)?;
+            let close = tokens.closer(1).filter(|&close| close < LONGEST_PARAMETER_LIST)?;
             variadic = tokens.is(close - 1, Symbol::ELLIPSIS);
             let names = tokens[2..close].iter().filter(|token| token.is_word()).map(|token| token.symbol);
             params = Some(names.chain((variadic && !tokens.word_at(close - 2)).then_some(Symbol::VA_ARGS)).collect());
@@ -62,6 +66,8 @@ pub struct Macros<'s> {
     /// Answers for most words without hashing them.
     mentioned: SymbolSet,
     bindings: FxHashMap<Symbol, Binding<'s>>,
+    /// How many conditions they have made grow past the budget.
+    pub runaway_conditions: Cell<u32>,
 }
 
 impl<'s> Macros<'s> {

@@ -15,6 +15,7 @@ use super::symbol::Symbol;
 use super::token::{Flag, Token, Tokens};
 use super::words;
 use crate::model::{MAX_NESTING, Name};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 
 pub struct Skimmed {
@@ -27,7 +28,7 @@ pub struct Skimmed {
 /// In a C file every function that is not `static` is exported.
 pub fn skim(output: &Output, is_c: bool) -> Skimmed {
     let found = Skimmed { declared: Vec::new(), brackets: Brackets::new(&output.tokens), broken: Vec::new() };
-    let mut skimmer = Skimmer { output, tokens: &output.tokens, found, namespaces: Vec::new() };
+    let mut skimmer = Skimmer { output, tokens: &output.tokens, found, namespaces: FxHashSet::default() };
     skimmer.declarations(0..output.length, &Scope { c_linkage: is_c, ..Scope::default() }, None);
     skimmer.found
 }
@@ -37,7 +38,7 @@ struct Skimmer<'o> {
     tokens: &'o [Token],
     found: Skimmed,
     /// Tells `space::function` from `Class::method`.
-    namespaces: Vec<Name>,
+    namespaces: FxHashSet<Name>,
 }
 
 #[derive(Clone, Default)]
@@ -136,7 +137,13 @@ impl Skimmer<'_> {
                 ";" | "=" | "[" => break,
                 "typedef" => is_typedef = true,
                 key if words::is_class_key(key) => class_key = class_key.or(Some(at)),
-                "<" => at = tokens.angle_closer(at).unwrap_or(at),
+                "<" => match tokens.angle_closer(at) {
+                    Some(close) => at = close,
+                    None if self.found.brackets.is_too_deep(&(at..at + 4 * MAX_NESTING)) => {
+                        return self.statement_end(at..range.end);
+                    }
+                    None => {}
+                },
                 "operator" if !is_typedef => return self.operator(range, at, prefix, members),
                 "namespace" | "template" if at > range.start && !tokens.is(at - 1, Symbol::SCOPE) => return at,
                 "}" => return at,
@@ -190,7 +197,7 @@ impl Skimmer<'_> {
         let mut module = scope.module.clone();
         for name in names {
             module = Name::new_static(tokens.text(name));
-            self.namespaces.extend((!self.namespaces.contains(&module)).then(|| module.clone()));
+            self.namespaces.insert(module.clone());
         }
         self.block(open..range.end, Scope { module, ..scope.clone() })
     }

@@ -41,6 +41,8 @@ fn nesting_is_refused_past_the_limit_and_not_before() {
         assert_eq!(flaws(nested(200)), [], "{open}");
         assert!(flaws(nested(MAX_NESTING + 10)).contains(&FlawKind::Nesting), "{open}");
     }
+    let conditionals = |depth| flaws("#ifdef A\nint a;\n".repeat(depth) + &"#endif\n".repeat(depth));
+    assert_eq!([conditionals(200), conditionals(MAX_NESTING + 10)], [vec![], vec![FlawKind::Nesting]]);
     assert_eq!(flaws(format!("void f() {{ {}; }}", "if (x) g(); else ".repeat(3 * MAX_NESTING))), [FlawKind::Nesting]);
 }
 

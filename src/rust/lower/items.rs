@@ -20,7 +20,7 @@ pub fn signature(header: &Snippet) -> Signature {
         };
         let (result, generics) = (lowerer.result(&signature.output), lowerer.generics(&signature.generics));
         // A parameter under `cfg` may not be there.
-        let reliable = !all.into_iter().any(|at| lowerer.tokens.word(at) == "cfg");
+        let reliable = !all.into_iter().any(|at| lowerer.tokens.is(at, b'#') && lowerer.tokens.word(at + 2) == "cfg");
         Some(Signature {
             params,
             result,
@@ -50,10 +50,8 @@ pub fn body(function: &Snippet, brace: usize, condition: Option<Name>) -> Body {
         }
         Some(lowerer.finish(params, value))
     });
-    lowered.unwrap_or_else(|| Body {
-        flaw: Some(Flaw { span: function.tokens().0.span(0), kind: FlawKind::Internal }),
-        ..Body::default()
-    })
+    lowered
+        .unwrap_or_else(|kind| Body { flaw: Some(Flaw { span: function.tokens().0.span(0), kind }), ..Body::default() })
 }
 
 pub fn constant(item: &Snippet) -> Constant {

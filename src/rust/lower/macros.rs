@@ -4,8 +4,10 @@ use super::statements::cfg_test;
 use super::{Lowerer, stream};
 use crate::model::*;
 use crate::rust::macros;
+use crate::rust::nesting::too_deep;
 use crate::rust::strings::{self, FormatPiece};
 use crate::rust::token::{Kind, Token};
+use rustc_hash::FxHashSet;
 use std::ops::Range;
 
 impl Lowerer {
@@ -32,10 +34,14 @@ impl Lowerer {
 
     fn inline(&mut self, tokens: Vec<Token>, span: Span) -> Option<Expr> {
         let range = self.append(tokens);
-        let lowered = self
-            .parse_with(syn::Block::parse_within, range.clone())
-            .ok()
-            .map(|statements| self.statements(&statements, span));
+        let statements = match too_deep(&self.tokens, range.clone()) {
+            Some(flaw) => {
+                self.note(flaw);
+                None
+            }
+            None => self.parse_with(syn::Block::parse_within, range.clone()).ok(),
+        };
+        let lowered = statements.map(|statements| self.statements(&statements, span));
         self.tokens.list.truncate(range.start);
         lowered
     }
@@ -71,6 +77,7 @@ impl Lowerer {
     fn well_known(&mut self, name: &str, input: Range<usize>, span: Span) -> Option<ExprKind> {
         let first_end = self.tokens.expression_end(input.clone());
         Some(match name {
+            _ if stream::is_table(&self.tokens, input.clone()) => ExprKind::default(),
             "vec" | "smallvec" | "tvec" if self.tokens.is(first_end, b';') => ExprKind::Repeat {
                 element: self.parsed_expr(input.start..first_end)?.into(),
                 length: self.parsed_expr(first_end + 1..input.end)?.into(),
@@ -130,8 +137,11 @@ impl Lowerer {
     }
 
     fn format(&mut self, literal: usize, operands: &[Range<usize>]) -> Expr {
+        const MOST_NAMED: usize = 256;
+        /// An operand that is used twice is lowered twice, which in nested formats would double at each level.
+        const LONGEST_REPEATED: usize = 8;
         let span = self.tokens.span(literal);
-        let (mut parts, mut next) = (Vec::new(), 0);
+        let (mut parts, mut next, mut used) = (Vec::new(), 0, FxHashSet::default());
         for piece in strings::format_pieces(self.tokens.text(literal)) {
             match piece {
                 FormatPiece::Text(text) if text.is_empty() => {}
@@ -147,9 +157,15 @@ impl Lowerer {
                         |part: &Range<usize>| tokens.is(part.start + 1, b'=') && !tokens.starts(part.start + 1, "==");
                     let operand = match position {
                         Some(position) => operands.get(position),
-                        None => operands.iter().find(|part| is_named(part) && tokens.word(part.start) == argument),
+                        None => operands
+                            .iter()
+                            .take(MOST_NAMED)
+                            .find(|part| is_named(part) && tokens.word(part.start) == argument),
                     };
                     let value = match operand.map(|part| part.start + 2 * usize::from(is_named(part))..part.end) {
+                        Some(operand) if !used.insert(operand.start) && operand.len() > LONGEST_REPEATED => {
+                            Expr::new(span, ExprKind::default())
+                        }
                         Some(operand) => {
                             self.parsed_expr(operand).unwrap_or_else(|| Expr::new(span, ExprKind::default()))
                         }

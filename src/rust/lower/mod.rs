@@ -4,6 +4,7 @@ mod expressions;
 mod items;
 mod macros;
 mod patterns;
+mod recovery;
 mod statements;
 mod stream;
 mod types;
@@ -11,6 +12,7 @@ mod types;
 pub use items::{alias, body, constant, enumeration, owner_header, record, signature};
 
 use super::macros::Budget;
+use super::nesting::too_deep;
 use super::token::{Snippet, Tokens};
 use crate::model::*;
 use rustc_hash::FxHashMap;
@@ -35,11 +37,12 @@ struct Lowerer {
 }
 
 impl Lowerer {
-    /// Runs `lower` on the snippet's tokens. `None` if it fails in any way.
-    fn run<T>(snippet: &Snippet, lower: impl FnOnce(&mut Lowerer, Range<usize>) -> Option<T>) -> Option<T> {
+    /// Runs `lower` on the snippet's tokens.
+    fn run<T>(snippet: &Snippet, lower: impl FnOnce(&mut Lowerer, Range<usize>) -> Option<T>) -> Result<T, FlawKind> {
         let attempt = AssertUnwindSafe(|| {
             let (tokens, repaired) = snippet.tokens();
             let all = 0..tokens.list.len();
+            too_deep(&tokens, all.clone()).map_or(Ok(()), |flaw| Err(flaw.kind))?;
             let hygiene = tokens.list.iter().map(|token| token.hygiene).max().unwrap_or(0);
             let mut lowerer = Lowerer {
                 tokens,
@@ -52,9 +55,9 @@ impl Lowerer {
                 depth: 0,
                 flaw: repaired.map(|span| Flaw { span, kind: FlawKind::Syntax }),
             };
-            lower(&mut lowerer, all)
+            lower(&mut lowerer, all).ok_or(FlawKind::Syntax)
         });
-        catch_unwind(attempt).ok().flatten()
+        catch_unwind(attempt).unwrap_or(Err(FlawKind::Internal))
     }
 
     fn span(&self, span: proc_macro2::Span) -> Span {

@@ -1,12 +1,17 @@
-//! Blocks and statements, and recovery from those that do not parse.
+//! Blocks and statements.
 
 use super::{Lowerer, stream};
 use crate::model::*;
 use crate::rust::attributes::{Attributes, is_stub};
-use crate::rust::lexer::link;
-use crate::rust::repair::broken_statements;
-use crate::rust::token::Kind;
+use crate::rust::token::Token;
 use std::ops::Range;
+
+pub(super) struct Statement {
+    expr: Expr,
+    /// The predicate of its `cfg`.
+    condition: Option<Name>,
+    has_value: bool,
+}
 
 impl Lowerer {
     pub(super) fn block(&mut self, block: &syn::Block) -> Expr {
@@ -14,50 +19,7 @@ impl Lowerer {
         self.scoped(|lowerer| lowerer.statements(&block.stmts, span))
     }
 
-    /// The block that opens at `brace`, less the statements that do not parse.
-    pub(super) fn recovering_block(&mut self, brace: usize) -> Expr {
-        const ATTEMPTS: usize = 8;
-        let mut inside = self.tokens.inside(brace);
-        let span = self.tokens.span(brace).to(self.tokens.span(inside.end));
-        while self.tokens.is(inside.start, b'#') && self.tokens.is(inside.start + 1, b'!') {
-            inside.start = self.tokens.after(inside.start + 2).min(inside.end);
-        }
-        for attempt in 0..ATTEMPTS {
-            let failed_at = match self.parse_with(syn::Block::parse_within, inside.clone()) {
-                Ok(statements) => return self.statements(&statements, span),
-                Err(_) if self.flaw.as_ref().is_some_and(|flaw| flaw.kind == FlawKind::Nesting) => break,
-                Err(at) => at,
-            };
-            let mut broken = if attempt == 0 { broken_statements(&self.tokens, inside.clone()) } else { Vec::new() };
-            let first = broken.first().map_or(failed_at, |first| first.start);
-            self.note(Flaw { span: self.tokens.span(first), kind: FlawKind::Syntax });
-            if broken.is_empty() {
-                broken.push(self.statement_around(failed_at, inside.clone()));
-            }
-            let kept = inside.clone().filter(|at| !broken.iter().any(|range| range.contains(at)));
-            let mut kept: Vec<_> = kept.map(|at| self.tokens.list[at]).collect();
-            if link(&mut kept) {
-                inside = self.append(kept);
-            }
-        }
-        Expr::new(span, ExprKind::default())
-    }
-
-    /// The innermost statement at `at`, going by semicolons and braces alone.
-    fn statement_around(&self, at: usize, block: Range<usize>) -> Range<usize> {
-        let tokens = &self.tokens;
-        let inner = (block.start..at).rev().find(|&opener| tokens.opens(opener, b'{') && tokens.after(opener) > at + 1);
-        let block = inner.map_or(block, |opener| tokens.inside(opener));
-        let is_end = |&next: &usize| {
-            tokens.is(next, b';')
-                || tokens.opens(next, b'{') && !matches!(tokens.kind(tokens.after(next)), Some(Kind::Punct(_)))
-        };
-        let ends: Vec<_> = tokens.level(block.clone()).filter(is_end).map(|end| tokens.after(end)).collect();
-        let next = ends.partition_point(|&end| end <= at.min(block.end.saturating_sub(1)));
-        next.checked_sub(1).map_or(block.start, |previous| ends[previous])..ends.get(next).map_or(block.end, |&end| end)
-    }
-
-    pub(super) fn append(&mut self, more: Vec<crate::rust::token::Token>) -> Range<usize> {
+    pub(super) fn append(&mut self, more: Vec<Token>) -> Range<usize> {
         let start = self.tokens.list.len();
         self.tokens.list.extend(more);
         start..self.tokens.list.len()
@@ -65,32 +27,18 @@ impl Lowerer {
 
     /// Declares into the current scope, as the statements of a macro do.
     pub(super) fn statements(&mut self, all: &[syn::Stmt], span: Span) -> Expr {
-        let mut lowered = Vec::with_capacity(all.len());
-        for statement in all {
-            let (expr, attributes, has_value) = match statement {
-                syn::Stmt::Local(local) => (self.declaration(local), &local.attrs[..], false),
-                syn::Stmt::Expr(expr, semicolon) => (self.expr(expr), outer_attributes(expr), semicolon.is_none()),
-                syn::Stmt::Macro(call) => (self.invocation(&call.mac), &call.attrs[..], call.semi_token.is_none()),
-                syn::Stmt::Item(_) => continue,
-            };
-            lowered.push((expr, self.cfg(attributes), has_value));
-        }
-        // Alternatives under `cfg` at the end of a block are all its value.
-        let mut tail: Option<Expr> = None;
-        while let Some((expr, condition, _)) =
-            lowered.pop_if(|(_, condition, has_value)| *has_value && (tail.is_none() || condition.is_some()))
-        {
-            let Some(condition) = condition else {
-                tail = Some(expr);
-                break;
-            };
-            tail = Some(under_cfg(&condition, expr, tail));
-        }
-        let statements = lowered.into_iter().map(|(expr, condition, _)| match condition {
-            Some(condition) => under_cfg(&condition, expr, None),
-            None => expr,
-        });
-        Expr::new(span, ExprKind::Block { statements: statements.collect(), tail: tail.map(Box::new) })
+        block_of(all.iter().filter_map(|statement| self.statement(statement)).collect(), span)
+    }
+
+    /// `None` for an item.
+    pub(super) fn statement(&mut self, statement: &syn::Stmt) -> Option<Statement> {
+        let (expr, attributes, has_value) = match statement {
+            syn::Stmt::Local(local) => (self.declaration(local), &local.attrs[..], false),
+            syn::Stmt::Expr(expr, semicolon) => (self.expr(expr), outer_attributes(expr), semicolon.is_none()),
+            syn::Stmt::Macro(call) => (self.invocation(&call.mac), &call.attrs[..], call.semi_token.is_none()),
+            syn::Stmt::Item(_) => return None,
+        };
+        Some(Statement { expr, condition: self.cfg(attributes), has_value })
     }
 
     pub(super) fn cfg(&self, attributes: &[syn::Attribute]) -> Option<Name> {
@@ -117,6 +65,27 @@ impl Lowerer {
         let span = self.join(self.span(local.let_token.span), self.span(local.semi_token.span));
         Expr::new(span, ExprKind::Let(Let { pattern, ty, value, otherwise }.into()))
     }
+}
+
+pub(super) fn block_of(mut all: Vec<Statement>, span: Span) -> Expr {
+    const MOST_ALTERNATIVES: usize = 64;
+    // Alternatives under `cfg` at the end of a block are all its value.
+    let mut tail: Option<Expr> = None;
+    for _ in 0..MOST_ALTERNATIVES {
+        let Some(last) = all.pop_if(|last| last.has_value && (tail.is_none() || last.condition.is_some())) else {
+            break;
+        };
+        let Some(condition) = last.condition else {
+            tail = Some(last.expr);
+            break;
+        };
+        tail = Some(under_cfg(&condition, last.expr, tail));
+    }
+    let statements = all.into_iter().map(|Statement { expr, condition, .. }| match condition {
+        Some(condition) => under_cfg(&condition, expr, None),
+        None => expr,
+    });
+    Expr::new(span, ExprKind::Block { statements: statements.collect(), tail: tail.map(Box::new) })
 }
 
 /// syn hangs those of a statement on its leftmost operand.

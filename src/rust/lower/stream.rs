@@ -2,8 +2,7 @@
 //! and a node leads straight back to the file and macro that it came from.
 
 use super::Lowerer;
-use crate::rust::nesting::too_deep;
-use crate::rust::token::{Kind, Tokens};
+use crate::rust::token::{Kind, Token, Tokens};
 use proc_macro2::{Delimiter, Group, Ident, Literal, Punct, Spacing, Span, TokenStream, TokenTree};
 use std::cell::RefCell;
 use std::ops::Range;
@@ -27,9 +26,6 @@ impl Lowerer {
     pub(super) fn parse_with<P: Parser>(&mut self, parser: P, range: Range<usize>) -> Result<P::Output, usize> {
         if range.start > range.end {
             return Err(range.end);
-        } else if let Some(flaw) = too_deep(&self.tokens, range.clone()) {
-            self.note(flaw);
-            return Err(range.start);
         }
         let stream = NUMBERED.with_borrow_mut(|spans| {
             if spans.len() < range.end {
@@ -66,6 +62,9 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
                 let character = if b"!#$%&*+,-./:;<=>?@^|~".contains(&byte) { byte.into() } else { '~' };
                 Punct::new(character, if tokens.list[at].joint { Spacing::Joint } else { Spacing::Alone }).into()
             }
+            Kind::Open(b'[') if !tokens.is(at.wrapping_sub(1), b'!') && is_table(tokens, tokens.inside(at)) => {
+                Ident::new("_", span).into()
+            }
             Kind::Open(opener) | Kind::Close(opener) => {
                 let delimiter = match opener {
                     b'(' => Delimiter::Parenthesis,
@@ -85,6 +84,15 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
         trees.push(tree);
     }
     trees.into_iter().collect()
+}
+
+/// A long list of numbers, which would cost a hundred times its size to parse.
+pub fn is_table(tokens: &Tokens, range: Range<usize>) -> bool {
+    const SHORTEST: usize = 4096;
+    let is_data = |token: &Token| {
+        matches!(token.kind, Kind::Int | Kind::Float | Kind::Punct(b',' | b'-') | Kind::Open(_) | Kind::Close(_))
+    };
+    range.len() > SHORTEST && tokens.list[range][..SHORTEST].iter().all(is_data)
 }
 
 fn is_keyword_before_operand(word: &str) -> bool {

@@ -49,9 +49,11 @@ impl Budget {
         if self.depth == 0 {
             self.total_left = self.total_left.saturating_add(ALLOWANCE);
             (self.left, self.refusal) = (INVOCATION_TOKENS, None);
-        } else if self.depth > MAX_NESTING {
-            self.refusal.get_or_insert(FlawKind::Nesting);
         }
+    }
+
+    pub(super) fn is_refused(&self) -> bool {
+        self.refusal.is_some()
     }
 
     pub(super) fn spend(&mut self, tokens: usize) -> Result<(), FlawKind> {
@@ -60,7 +62,7 @@ impl Budget {
             self.total_left = self.total_left.saturating_sub(tokens as u32);
             let limit =
                 (self.left == 0).then_some(INVOCATION_TOKENS).or((self.total_left == 0).then_some(TOTAL_TOKENS));
-            self.refusal = limit.map(FlawKind::MacroBudget);
+            self.refusal = limit.map(FlawKind::MacroBudget).or((self.depth > MAX_NESTING).then_some(FlawKind::Nesting));
         }
         self.refusal.map_or(Ok(()), Err)
     }

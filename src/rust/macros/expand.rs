@@ -7,6 +7,10 @@ use crate::rust::lexer::link;
 use crate::rust::nesting::too_deep;
 use crate::rust::token::{Kind, Token, Tokens};
 use std::ops::Range;
+use std::sync::PoisonError;
+
+/// Each refusal has cost a whole budget, so after this many in one file nothing more is expanded there.
+const MOST_REFUSALS: usize = 8;
 
 /// The expansion of `definition` for the arguments in `input`, or `None` when no rule matches them.
 pub fn expand(
@@ -16,12 +20,27 @@ pub fn expand(
     budget: &mut Budget,
 ) -> Result<Option<Vec<Token>>, Flaw> {
     let span = tokens.span(input.start.saturating_sub(1));
+    let refusals = || tokens.context.refusals.lock().unwrap_or_else(PoisonError::into_inner);
+    if let Some(&kind) = refusals().get(MOST_REFUSALS) {
+        return Err(Flaw { span, kind });
+    }
     budget.begin_invocation();
+    let was_refused = budget.is_refused();
+    let expansion = within_budget(definition, tokens, input, budget);
+    expansion.inspect_err(|&kind| refusals().extend((!was_refused).then_some(kind))).map_err(|kind| Flaw { span, kind })
+}
+
+fn within_budget(
+    definition: &Definition,
+    tokens: &Tokens,
+    input: Range<usize>,
+    budget: &mut Budget,
+) -> Result<Option<Vec<Token>>, FlawKind> {
     // Matching costs too, even when it yields nothing.
-    budget.spend(1 + (definition.rules.len() + input.len()) / 8).map_err(|kind| Flaw { span, kind })?;
+    budget.spend(1 + (definition.rules.len() + input.len()) / 8)?;
     let rules = Tokens::new(&tokens.context, definition.rules.clone());
     if let Some(flaw) = too_deep(tokens, input.clone()).or_else(|| too_deep(&rules, 0..rules.list.len())) {
-        return Err(flaw);
+        return Err(flaw.kind);
     }
     let groups: Vec<_> = rules.level(rules.inside(0)).filter(|&at| rules.is_group(at)).collect();
     let matcher = Matcher::new(&rules, tokens);
@@ -30,10 +49,10 @@ pub fn expand(
         let end = matcher.prefix(rules.inside(rule[0]), input.clone(), &mut captures);
         (end == Some(input.end)).then_some((rules.inside(rule[1]), captures))
     });
-    budget.spend(matcher.steps() / 4).map_err(|kind| Flaw { span, kind })?;
+    budget.spend(matcher.steps() / 4)?;
     let Some((template, captures)) = matching else { return Ok(None) };
     let mut writer = Writer { rules: &rules, input: tokens, captures, budget, output: Vec::new() };
-    writer.write(template, &mut Vec::new()).map_err(|kind| Flaw { span, kind })?;
+    writer.write(template, &mut Vec::new())?;
     Ok(link(&mut writer.output).then_some(writer.output))
 }
 

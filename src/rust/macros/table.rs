@@ -1,14 +1,14 @@
 //! Which definition a macro's name means.
 
 use super::Definition;
-use crate::model::{FileId, Name, Package, SourceFile, Span};
+use crate::model::{FileId, FlawKind, Name, Package, SourceFile, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::cmp::Reverse;
-use std::sync::{Arc, OnceLock};
+use std::sync::{Arc, Mutex, OnceLock};
 
 #[derive(Default)]
 pub struct MacroTable {
-    /// Each list is in the order of paths and positions.
+    /// Each list is in the order of spans.
     by_name: FxHashMap<Name, Vec<Arc<Definition>>>,
     by_file: FxHashMap<FileId, Vec<Arc<Definition>>>,
     /// The crates that the project uses and does not hold.
@@ -25,6 +25,7 @@ impl MacroTable {
             table.by_file.entry(definition.file.id).or_default().push(definition.clone());
             table.by_name.entry(definition.name.clone()).or_default().push(definition.clone());
         }
+        table.by_name.values_mut().for_each(|all| all.sort_by_key(|definition| definition.span));
         table
     }
 
@@ -42,11 +43,13 @@ pub struct Context {
     pub macros: Arc<MacroTable>,
     /// What the file's `use` declarations make of a name: another of the project's macros, or none of them.
     imported: OnceLock<FxHashMap<Name, Option<Name>>>,
+    /// The invocations that have run into a limit.
+    pub(super) refusals: Mutex<Vec<FlawKind>>,
 }
 
 impl Context {
     pub fn new(file: Arc<SourceFile>, macros: Arc<MacroTable>) -> Self {
-        Context { file, macros, imported: OnceLock::new() }
+        Context { file, macros, imported: OnceLock::new(), refusals: Mutex::default() }
     }
 
     /// The file itself, or that of a macro.
@@ -66,7 +69,9 @@ impl Context {
         if qualifier.is_some_and(|qualifier| external.contains(qualifier)) {
             return None;
         }
-        if let Some(own) = all.iter().rfind(|it| it.span.file == site.file && it.span.start <= site.start) {
+        if let Some(own) =
+            all[..all.partition_point(|it| it.span <= site)].last().filter(|it| it.span.file == site.file)
+        {
             return Some(own);
         }
         let all = match self.imported.get_or_init(|| self.read_imports()).get(name).filter(|_| qualifier.is_none()) {
@@ -76,7 +81,9 @@ impl Context {
         let nearness = |definition: &&Arc<Definition>| {
             definition.file.path.iter().zip(&self.file.path).take_while(|(theirs, ours)| theirs == ours).count()
         };
-        all.iter().min_by_key(|definition| Reverse(nearness(definition))).filter(|_| !is_known_by_name(name))
+        all.iter()
+            .min_by_key(|it| (Reverse(nearness(it)), it.file.path.as_os_str()))
+            .filter(|_| !is_known_by_name(name))
     }
 
     /// From the text, since item macros are expanded before the outline is complete.

@@ -26,7 +26,7 @@ fn items_are_found_at_every_depth() {
 fn extern_blocks_import_c_symbols() {
     let fixture = Fixture::of(
         r#"unsafe extern "C" {
-            #[link_name = "real"] pub safe fn alias(p: *mut f32, n: c_int, ...) -> i32;
+            #[link_name = "real"] pub safe fn alias(cfg: *mut f32, n: c_int, ...) -> i32;
             #[cfg(not(feature = "cuda"))] fn stub();
         }
         extern { fn bare(#[cfg(a)] n: u8); }
@@ -37,7 +37,7 @@ fn extern_blocks_import_c_symbols() {
     assert_eq!(fixture.lowered.imported, ["real", "bare"].map(Name::new).into_iter().collect());
     let signature = fixture.function("alias").signature.get();
     let params: Vec<_> = signature.params.iter().map(|it| (fixture.sources.text(it.span), outline(&it.ty))).collect();
-    assert_eq!(params, [("p: *mut f32", "*F32".to_owned()), ("n: c_int", "c_int".to_owned())]);
+    assert_eq!(params, [("cfg: *mut f32", "*F32".to_owned()), ("n: c_int", "c_int".to_owned())]);
     assert!(signature.variadic && signature.reliable && !fixture.function("bare").signature.get().reliable);
     assert_eq!(signature.result_span.map(|span| fixture.sources.text(span)), Some("i32"));
 }

@@ -65,3 +65,15 @@ fn a_macro_that_grows_for_ever_is_refused() {
         assert_eq!(invoked("() => { m!{} }", ""), [FlawKind::Nesting], "{place}");
     }
 }
+
+#[test]
+fn what_would_multiply_the_work_is_left_unknown() {
+    let size = |code: String| {
+        let (fixture, mut count) = (Fixture::of(&format!("fn f() {{ {code} }}")), 0);
+        fixture.body("f").value.walk(&mut |_| count += 1);
+        assert_eq!(fixture.flaws(), []);
+        count
+    };
+    assert_eq!(size(format!("g([{0}], vec![{0}])", "-1.5, ".repeat(5000))), 5);
+    assert!(size(format!("{}x{}", "format!(\"{0}{0}\", ".repeat(20), ")".repeat(20))) < 100);
+}
