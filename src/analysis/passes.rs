@@ -19,11 +19,16 @@ impl Analysis<'_> {
         functions: &[ItemId],
         find: impl Fn(&Trace, &Event) -> I + Sync,
     ) -> Vec<T> {
-        let in_one = |&function: &ItemId| {
-            let trace = self.trace(function);
-            trace.own_events().flat_map(|event| find(&trace, event)).collect::<Vec<_>>()
-        };
-        functions.par_iter().flat_map_iter(in_one).collect()
+        functions.par_iter().flat_map_iter(|&function| found_in(&self.trace(function), &find)).collect()
+    }
+
+    /// The same over the cheaper traces that follow callees only for their values.
+    pub fn in_own_traces<T: Send, I: IntoIterator<Item = T>>(
+        &self,
+        functions: &[ItemId],
+        find: impl Fn(&Trace, &Event) -> I + Sync,
+    ) -> Vec<T> {
+        functions.par_iter().flat_map_iter(|&function| found_in(&self.own_trace(function), &find)).collect()
     }
 
     /// Whether the function's own code, which may come from a macro in another file, can be in the focus.
@@ -48,4 +53,8 @@ impl Analysis<'_> {
             units.flat_map(|unit| self.project.items_of(unit)).any(|(id, _)| self.is_host_function(id))
         })
     }
+}
+
+fn found_in<T, I: IntoIterator<Item = T>>(trace: &Trace, find: impl Fn(&Trace, &Event) -> I) -> Vec<T> {
+    trace.own_events().flat_map(|event| find(trace, event)).collect()
 }

@@ -4,7 +4,7 @@
 use super::Analysis;
 use super::api::Api;
 use super::memo::Memo;
-use crate::model::api::Operation;
+use crate::model::api::{Operation, Space};
 use crate::model::*;
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
@@ -12,13 +12,41 @@ use std::sync::OnceLock;
 #[derive(Default)]
 pub struct Cache {
     gpu_distances: OnceLock<Distances>,
+    launch_wrappers: OnceLock<Distances>,
+    handle_wrappers: OnceLock<Distances>,
     unit_words: Memo<(UnitId, Name), bool>,
 }
 
 /// For each function that may reach one of some calls, how many calls away the nearest is.
 pub type Distances = FxHashMap<ItemId, u8>;
 
+/// What a thin layer of the project's functions may stand for.
+#[derive(Clone, Copy)]
+pub enum Wrapped {
+    Launch,
+    /// A look-up, a load or an allocation of host memory.
+    Handle,
+}
+
 impl Analysis<'_> {
+    pub fn may_wrap(&self, function: ItemId, wrapped: Wrapped) -> bool {
+        const THICKEST: u8 = 2;
+        let makes_handle = |api: Api| {
+            matches!(api, Api::Lookup(_) | Api::Load(_))
+                || matches!(api, Api::Alloc(entry) if entry.space != Space::Device)
+        };
+        let wrappers = match wrapped {
+            Wrapped::Launch => self
+                .reach
+                .launch_wrappers
+                .get_or_init(|| self.spread(self.functions_calling(|api| matches!(api, Api::Launch(_))), 1)),
+            Wrapped::Handle => {
+                self.reach.handle_wrappers.get_or_init(|| self.spread(self.functions_calling(makes_handle), THICKEST))
+            }
+        };
+        wrappers.contains_key(&function)
+    }
+
     /// The host functions that may make one of the `wanted` library calls themselves, in order.
     pub fn functions_calling(&self, wanted: impl Fn(Api) -> bool) -> Vec<ItemId> {
         let mut found = Vec::new();

@@ -244,6 +244,18 @@ impl Analysis<'_> {
         }
     }
 
+    /// Whether this is a kernel's handle or a module, or a struct with one among its fields.
+    pub fn holds_handles(&self, ty: &Ty) -> bool {
+        let is_handle =
+            |name: &str| ["Func", "func", "Module", "module", "Kernel", "Ptx"].iter().any(|word| name.contains(word));
+        let fields = match ty.definition().map(|id| &self.project.item(id).kind) {
+            Some(ItemKind::Record(record)) => &record.get().fields[..],
+            _ => &[],
+        };
+        ty.name().is_some_and(is_handle)
+            || fields.iter().any(|field| matches!(&field.ty, Type::Named(path) if is_handle(path.name())))
+    }
+
     pub fn is_optional_field(&self, owner: &Ty, name: &str) -> bool {
         let Some(ItemKind::Record(record)) = owner.definition().map(|id| &self.project.item(id).kind) else {
             return false;
@@ -308,7 +320,8 @@ fn library_type(name: &str, args: Vec<Ty>, exact: bool) -> Ty {
         {
             return first();
         }
-        "Vec" | "VecDeque" if !exact => return first().sequence(),
+        "Vec" | "VecDeque" | "ArrayVec" if !exact => return first().sequence(),
+        "SmallVec" if !exact => return first().element().sequence(),
         _ if name.ends_with("Result") && !exact => return first(),
         _ => return Scalar::from_rust_name(name).map_or_else(|| Ty::library(name, args), Ty::Scalar),
     })

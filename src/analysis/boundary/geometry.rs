@@ -45,7 +45,7 @@ impl Analysis<'_> {
         let homes = self.launch_homes(|id| {
             self.index.language(id) == Language::Rust || self.is_in_focus(id) || self.may_launch_focused_kernel(id)
         });
-        self.in_traces(&homes, |trace, event| match &event.kind {
+        self.in_own_traces(&homes, |trace, event| match &event.kind {
             EventKind::Launch(launch) if !launch.is_disabled => self.geometry_faults(launch, event.span, trace),
             _ => Vec::new(),
         })

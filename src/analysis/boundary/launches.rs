@@ -44,7 +44,7 @@ impl Analysis<'_> {
         level.retain(|&id| wanted(id));
         let mut homes = level.clone();
         for _ in 0..MOST_WRAPPERS {
-            let mut wrappers = self.in_traces(&level, |trace, event| {
+            let mut wrappers = self.in_own_traces(&level, |trace, event| {
                 matches!(&event.kind, EventKind::Launch(launch) if launch.forwards).then_some(trace.function)
             });
             wrappers.dedup();
@@ -64,7 +64,7 @@ impl Analysis<'_> {
             let raw = self.functions_calling(|api| matches!(api, Api::Launch(_)));
             let homes =
                 self.launch_homes(|id| self.index.language(id) == Language::Rust || raw.binary_search(&id).is_ok());
-            let mut all = self.in_traces(&homes, |trace, event| match &event.kind {
+            let mut all = self.in_own_traces(&homes, |trace, event| match &event.kind {
                 EventKind::Launch(launch)
                     if launch.passing != Passing::Compiled && !self.is_seen_by_callers(launch, trace) =>
                 {
@@ -82,7 +82,7 @@ impl Analysis<'_> {
         launch.forwards
             && (self.is_gpu_library(trace.function.unit)
                 || self.call_sites(trace.function).iter().any(|site| {
-                    self.trace(site.caller)
+                    self.own_trace(site.caller)
                         .own_events()
                         .any(|event| matches!(event.kind, EventKind::Launch(_)) && event.span == site.span)
                 }))

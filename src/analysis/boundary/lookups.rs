@@ -48,7 +48,7 @@ impl Analysis<'_> {
             let (mut seen, mut all) = (FxHashSet::from_iter(level.iter().copied()), Vec::new());
             for depth in 0..=FORWARD_LEVELS {
                 // A helper that is told the name is judged in each caller, which knows the module and may allow failure.
-                let found = self.in_traces(&level, |trace, event| match &event.kind {
+                let found = self.in_own_traces(&level, |trace, event| match &event.kind {
                     EventKind::Lookup(lookup) if depth < FORWARD_LEVELS && is_told(lookup) => vec![Err(trace.function)],
                     EventKind::Lookup(lookup) => self.name_lookups(lookup, event, trace).into_iter().map(Ok).collect(),
                     _ => Vec::new(),

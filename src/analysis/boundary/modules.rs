@@ -48,7 +48,9 @@ impl Analysis<'_> {
                     Kind::Text(alias, _) if let Some(images) = self.module_aliases().get(alias) => {
                         pending.extend(images.iter().cloned())
                     }
-                    Kind::Text(name, _) | Kind::Constant(name) | Kind::Record { name, definition: None, .. } => {
+                    Kind::Text(name, _) | Kind::Constant(name) | Kind::Record { name, definition: None, .. }
+                        if !source.ty.is_number() =>
+                    {
                         found.units.extend(self.units_with_stem(&snake_case(name), from));
                         found.is_uncertain |= !name.trim().is_empty();
                     }
@@ -138,7 +140,7 @@ impl Analysis<'_> {
         self.boundary.aliases.get((), || {
             let mut aliases: FxHashMap<Name, Vec<Value>> = FxHashMap::default();
             for loader in self.functions_calling(|api| matches!(api, Api::Load(entry) if entry.module.is_some())) {
-                for (alias, image) in &self.trace(loader).modules {
+                for (alias, image) in &self.own_trace(loader).modules {
                     let names = self.texts(alias);
                     // Where both vary together, each name has its own image.
                     let image_of = |name: &crate::analysis::origin::Text| match image.kind() {

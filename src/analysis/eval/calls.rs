@@ -268,7 +268,7 @@ impl<'a> Evaluator<'a> {
         if body.is_some() && self.launches == launches {
             self.launch_by_convention(call);
         }
-        if !events.is_empty() || self.is_at_root() || self.detail != Detail::Gpu {
+        if !events.is_empty() || self.is_at_root() || self.notes_every_call() {
             self.note_call(call, Target::Function(callee), &result, events);
         }
         result
@@ -373,7 +373,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn note_library_call(&mut self, call: &Invocation, target: impl FnOnce() -> Target, result: &Value) {
-        if self.detail != Detail::Gpu {
+        if self.notes_every_call() {
             self.note_call(call, target(), result, Vec::new());
         }
     }

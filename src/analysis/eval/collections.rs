@@ -31,7 +31,10 @@ impl<'a> Evaluator<'a> {
             ..=MOST_ENTRIES => [&list.entries[..], more].concat(),
             _ => Entry::unordered(std::slice::from_ref(last)),
         };
-        let mut ty = value.ty.clone();
+        let mut ty = match &value.ty {
+            Ty::Sequence(element, Some(_)) if pushed.has_grown => Ty::Sequence(element.clone(), None),
+            ty => ty.clone(),
+        };
         if ty == Ty::Unknown.sequence() {
             last.each_value(&mut |element| ty = super::places::settled(element.ty.clone()).sequence());
         }
@@ -48,12 +51,12 @@ impl<'a> Evaluator<'a> {
             _ => self.settle(value),
         };
         match whole.kind() {
-            Kind::List(list) => list.entries.clone(),
+            Kind::List(list) if !has_only_length(&whole) => list.entries.clone(),
             Kind::Choice(all) if all.iter().all(|(_, one)| matches!(one.buffer().kind(), Kind::List(_))) => {
                 vec![Entry::fork(all.iter().map(|(guard, one)| (guard.clone(), self.entries_of(one))).collect())]
             }
             _ => {
-                let rounds = self.rounds(value, value.span);
+                let rounds = self.rounds(&self.settle(value), value.span);
                 rounds.spread(&[Entry::One(rounds.element.clone(), value.span)])
             }
         }
@@ -93,7 +96,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn repeated(&mut self, element: Value, length: &Value, span: Span) -> Value {
         const LONGEST: usize = 64;
         self.infer(length, &Ty::USIZE);
-        let ty = element.ty.clone().sequence();
+        let ty = Ty::Sequence(element.ty.clone().into(), length.int().and_then(|length| length.try_into().ok()));
         // Only an array of pointers is filled in place by place, to be a kernel's arguments.
         let length = length.int().and_then(|length| usize::try_from(length).ok());
         match length.filter(|&length| length <= LONGEST && matches!(element.kind(), Kind::Null)) {
@@ -151,4 +154,10 @@ impl<'a> Evaluator<'a> {
         }
         record
     }
+}
+
+/// Whether the type says how long it is, where its entries do not.
+pub fn has_only_length(list: &Value) -> bool {
+    const LONGEST: u32 = 16;
+    matches!(list.ty, Ty::Sequence(_, Some(..=LONGEST))) && list.elements().is_none()
 }

@@ -20,7 +20,7 @@ impl<'a> Evaluator<'a> {
                         self.made_from(call.how(None), vec![receiver.clone()], Ty::Unknown, span)
                     }
                     // The length is in the type, which is about to change.
-                    Ty::Sequence(_, Some(_)) if !matches!(receiver.kind(), Kind::List(_)) => {
+                    _ if super::collections::has_only_length(&self.settle(receiver)) => {
                         let entries = self.entries_of(receiver);
                         self.list(entries, Ty::Unknown, span)
                     }
@@ -250,6 +250,7 @@ impl<'a> Evaluator<'a> {
             }
             ("truncate" | "swap" | "swap_remove" | "insert" | "set_len" | "rotate_left", _) if is_list => {
                 self.forget(receiver);
+                self.append(receiver.key(), []).has_grown = true;
                 return None;
             }
             _ => return None,
@@ -260,7 +261,7 @@ impl<'a> Evaluator<'a> {
         let lists = list.alternatives();
         if lists.iter().all(|(_, one)| matches!(one.kind(), Kind::List(_))) {
             for (_, one) in &lists {
-                self.append(one.key(), entries.iter().cloned());
+                self.append(one.key(), entries.iter().cloned()).has_grown = true;
             }
         } else {
             let mut values = Vec::new();

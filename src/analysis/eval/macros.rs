@@ -6,7 +6,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn library_macro(&mut self, name: &Name, args: &'a [Expr], span: Span) -> Value {
         let args = self.arguments(args);
         let values: Vec<_> = args.iter().map(|arg| self.settle(&arg.value)).collect();
-        if self.detail != Detail::Gpu {
+        if self.notes_every_call() {
             self.emit(span, EventKind::Macro { name: name.clone(), args: values.clone() });
         }
         match (name.as_str(), &values[..]) {

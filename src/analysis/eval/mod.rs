@@ -52,6 +52,7 @@ mod prelude {
 #[derive(Default)]
 pub struct Cache {
     traces: Memo<ItemId, Arc<Trace>>,
+    own_traces: Memo<ItemId, Arc<Trace>>,
     /// By the address of the path in its body.
     paths: Memo<usize, Arc<names::Resolved>>,
     /// Whether a struct has typed push methods.
@@ -59,7 +60,18 @@ pub struct Cache {
 }
 
 impl Analysis<'_> {
+    /// The function's own events, with callees followed only for the values that they give: far cheaper than `trace`.
     /// Also evaluates a constant, whose value is the trace's result.
+    pub fn own_trace(&self, function: ItemId) -> Arc<Trace> {
+        if self.index.crates.is_script(function.unit) {
+            return self.trace(function);
+        }
+        self.eval
+            .own_traces
+            .get(function, || Arc::new(Evaluator { detail: Detail::Own, ..Evaluator::new(self, function) }.run()))
+    }
+
+    /// With the events of the callees that are near the GPU, or that run in a capture, a test or a build script.
     pub fn trace(&self, function: ItemId) -> Arc<Trace> {
         self.eval.traces.get(function, || Arc::new(Evaluator::new(self, function).run()))
     }
@@ -73,6 +85,7 @@ impl Analysis<'_> {
 /// How much is worth writing down.
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Detail {
+    Own,
     Gpu,
     Full,
     Test,
@@ -209,6 +222,10 @@ impl<'a> Evaluator<'a> {
 
     /// Whether control flow matters even where no GPU call depends on it.
     fn is_attentive(&self) -> bool {
-        self.is_capturing || self.detail != Detail::Gpu
+        self.is_capturing && self.detail != Detail::Own || self.notes_every_call()
+    }
+
+    fn notes_every_call(&self) -> bool {
+        !matches!(self.detail, Detail::Own | Detail::Gpu)
     }
 }

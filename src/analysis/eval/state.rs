@@ -30,6 +30,8 @@ pub struct Pushed {
     pub born: u32,
     /// Added by methods such as `push_i32`.
     pub is_typed: bool,
+    /// Its length has changed, and not only its elements.
+    pub has_grown: bool,
     made_at: u64,
 }
 

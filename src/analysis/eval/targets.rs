@@ -1,7 +1,11 @@
 //! Which of the project's functions a call reaches, and whether that is worth following.
 
 use super::prelude::*;
+use crate::analysis::reach::Wrapped;
 use crate::analysis::types::{TypeScope, bind};
+
+/// The most bytes that a function may have to be followed for being small.
+const ACCESSOR: usize = 360;
 
 impl<'a> Evaluator<'a> {
     /// The members called `name` that a value of type `owner` may have. A trait's declaration stands for its implementations.
@@ -192,7 +196,7 @@ impl<'a> Evaluator<'a> {
     /// Whether the callee's body could add anything to the trace or to what is known of the result.
     pub(super) fn is_worth_following(&self, callee: ItemId, call: &Invocation, result: &Ty) -> bool {
         const NEAR: u8 = 2;
-        const ACCESSOR: usize = 360;
+
         const HELPER: usize = 12_000;
         let item = self.analysis.project.item(callee);
         let is_host = item
@@ -209,12 +213,45 @@ impl<'a> Evaluator<'a> {
         {
             return false;
         }
+        if self.detail == Detail::Own {
+            return item.span.len() <= HELPER && self.gives_needed_value(callee, call, result);
+        }
         match self.analysis.gpu_distance(callee) {
             Some(distance) if distance <= NEAR || self.is_attentive() => true,
             _ if self.detail == Detail::Test && callee.unit == self.root.unit => true,
             _ if item.span.len() <= ACCESSOR => *result != Ty::Void || self.is_attentive(),
             _ => item.span.len() <= HELPER && self.is_worth_knowing(result),
         }
+    }
+
+    /// Whether the callee may give a name, a handle, a size or a view that the caller's own events are about.
+    fn gives_needed_value(&self, callee: ItemId, call: &Invocation, result: &Ty) -> bool {
+        const MOST_ACCESSORS: usize = 4;
+        let any = |test: &dyn Fn(&Argument) -> bool| call.args.iter().any(test);
+        let is_list = |arg: &Argument| matches!(arg.value.buffer().kind(), Kind::List(_) | Kind::Closure(_));
+        let is_told = |arg: &Argument| {
+            arg.is_writable && self.is_c() || arg.value.ty == Ty::Text || arg.value.ty.element() == Ty::Text
+        };
+        let is_small = self.analysis.project.item(callee).span.len() <= ACCESSOR && self.stack.len() <= MOST_ACCESSORS;
+        let has_known_receiver =
+            call.receiver.as_ref().is_some_and(|own| matches!(own.value.kind(), Kind::Record { .. } | Kind::Choice(_)));
+        let is_view = matches!(result, Ty::Pointer(_) | Ty::Sequence(..))
+            || result.name().is_some() && result.definition().is_none() && !result.is_number();
+        // A list of sizes may be pushed whole, so its length matters.
+        let is_sizes =
+            |ty: &Ty| matches!(ty, Ty::Sequence(element, None) if element.is_number() && !element.is_float());
+        let fills_list = |arg: &Argument| arg.is_writable && matches!(arg.value.kind(), Kind::List(_));
+        let gives_length =
+            (is_sizes(result) || any(&fills_list)) && self.analysis.project.item(callee).span.len() <= 5 * ACCESSOR;
+        self.is_worth_knowing(result)
+            || gives_length && self.stack.len() <= MOST_ACCESSORS && self.analysis.may_wrap(self.root, Wrapped::Launch)
+            || self.analysis.may_wrap(callee, Wrapped::Launch) && any(&is_list)
+            || self.analysis.may_wrap(callee, Wrapped::Handle)
+                && (any(&is_told)
+                    || result.name().is_some() && !result.is_number() && self.analysis.holds_handles(result))
+            || is_small
+                && *result != Ty::Void
+                && (is_view || has_known_receiver || call.operands().all(|arg| arg.value.label().is_some()))
     }
 
     fn is_worth_knowing(&self, ty: &Ty) -> bool {

@@ -22,7 +22,7 @@ impl Analysis<'_> {
     pub fn run_time_compiles(&self) -> Vec<RunTimeCompile> {
         let mut loaders = self.functions_calling(|api| matches!(api, Api::Load(entry) if entry.step != LoadStep::Wrap));
         loaders.retain(|&id| self.is_in_focus(id));
-        self.in_traces(&loaders, |trace, event| {
+        self.in_own_traces(&loaders, |trace, event| {
             let EventKind::Load { call, image, compiles } = &event.kind else { return None };
             let (format, file) = self.image_kind(image, 0);
             let function = self.project.item(trace.function).name.clone();

@@ -33,7 +33,7 @@ impl Analysis<'_> {
         );
         // What another file passes can only matter to a function with parameters or fields.
         copiers.retain(|&id| self.is_in_focus(id) || self.focus_has_host_code());
-        self.in_traces(&copiers, |_, event| {
+        self.in_own_traces(&copiers, |_, event| {
             let EventKind::Copy(copy) = &event.kind else { return None };
             let direction = self.direction_of(copy)?;
             let (from, to) = ((&copy.from, copy.from_span), (&copy.to, copy.to_span));
@@ -75,12 +75,32 @@ impl Analysis<'_> {
     /// The worst that `buffer` may be, through locals, fields and callers.
     pub fn memory_of(&self, buffer: &Value) -> HostMemory {
         let is_enough = |value: &Value| matches!(self.own_space(value), Some(space) if space != Space::Pinned || matches!(value.kind(), Kind::Memory(_)));
-        let sources = self.sources_until(buffer, &is_enough);
+        let is_unlocked =
+            |source: &Value| self.own_space(source).or(self.space_by_type(&buffer.ty)) < Some(Space::Pinned);
+        // Where nothing is ever locked, no caller and no constructor can prove anything.
+        let is_local = |value: &Value| {
+            is_enough(value) || !matches!(value.kind(), Kind::View { .. } | Kind::Address(_) | Kind::Choice(_))
+        };
+        let sources = match self.has_locked_memory() {
+            true => self.sources_until_settled(buffer, &is_enough, &is_unlocked),
+            false => self.sources_until(buffer, &is_local),
+        };
         let each = sources.iter().map(|(_, source)| HostMemory {
             space: self.own_space(source).or(self.space_by_type(&buffer.ty)),
             origin: source.span,
         });
         each.min_by_key(|memory| rank(memory.space)).unwrap_or(HostMemory { space: None, origin: buffer.span })
+    }
+
+    /// Whether anything in the project allocates pinned, mapped or managed memory, or is declared to hold it.
+    fn has_locked_memory(&self) -> bool {
+        *self.origin.has_locked_memory.get_or_init(|| {
+            let options = &self.project.options;
+            options.nested.values().chain([&options.root]).any(|options| !options.mapped_types.is_empty())
+                || !self
+                    .functions_calling(|api| matches!(api, Api::Alloc(entry) if entry.space != Space::Device))
+                    .is_empty()
+        })
     }
 
     /// What the value itself says, without looking behind it.

@@ -19,9 +19,11 @@ use usage::{CallSite, Write};
 #[derive(Default)]
 pub struct Cache {
     call_sites: Memo<ItemId, Arc<[CallSite]>>,
+    callers: Memo<ItemId, Arc<[ItemId]>>,
     constructions: Memo<ItemId, Arc<[Value]>>,
     writes: Memo<(ItemId, Name), Arc<[Write]>>,
     mapped_types: Memo<ItemId, bool>,
+    has_locked_memory: std::sync::OnceLock<bool>,
 }
 
 pub type Sources = Vec<(Guard, Value)>;
@@ -35,9 +37,17 @@ impl Analysis<'_> {
 
     /// The same, but a value that `is_enough` is not looked behind.
     pub fn sources_until(&self, value: &Value, is_enough: &dyn Fn(&Value) -> bool) -> Sources {
-        let mut search =
-            Search { analysis: self, is_enough, open: Vec::new(), steps: 0, callers_left: Search::MOST_CALLERS };
-        search.sources(value)
+        Search::new(self, is_enough).sources(value)
+    }
+
+    /// The same, but callers are left out once one has passed a value that `settles` the question.
+    fn sources_until_settled(
+        &self,
+        value: &Value,
+        is_enough: &dyn Fn(&Value) -> bool,
+        settles: &dyn Fn(&Value) -> bool,
+    ) -> Sources {
+        Search { settles: Some(settles), ..Search::new(self, is_enough) }.sources(value)
     }
 }
 
@@ -47,14 +57,33 @@ struct Search<'a> {
     /// The values being looked behind, so that a cycle ends.
     open: Vec<Key>,
     steps: usize,
+    /// The calls whose results are being looked behind, each with its operands.
+    calls: Vec<(ItemId, Vec<Value>)>,
+    /// A source after which no other is of interest.
+    settles: Option<&'a dyn Fn(&Value) -> bool>,
+    /// Whether what is found now is a source, and not the object that holds one.
+    is_direct: bool,
     /// How many more calls up a parameter may be followed.
     callers_left: u8,
 }
 
-impl Search<'_> {
+impl<'a> Search<'a> {
     const MOST_CALLERS: u8 = 6;
     const MOST_DEPTH: usize = 24;
     const MOST_STEPS: usize = 20_000;
+
+    fn new(analysis: &'a Analysis<'a>, is_enough: &'a dyn Fn(&Value) -> bool) -> Self {
+        Search {
+            analysis,
+            is_enough,
+            open: Vec::new(),
+            steps: 0,
+            calls: Vec::new(),
+            settles: None,
+            is_direct: true,
+            callers_left: Self::MOST_CALLERS,
+        }
+    }
 
     fn sources(&mut self, value: &Value) -> Sources {
         self.steps += 1;
@@ -90,19 +119,29 @@ impl Search<'_> {
             Kind::View { base: inner, .. } => Some(self.sources(inner)),
             Kind::Address(_) => unless_empty(self.sources(value.buffer())),
             Kind::Derived { how: How::Varying, operands } => Some(self.of_all(operands)),
-            Kind::Derived { how: How::Call { callee: Some(callee), .. }, .. } => {
+            Kind::Derived { how: How::Call { callee: Some(callee), .. }, operands } => {
                 analysis.project.item(*callee).function()?.body.as_ref()?;
-                unless_empty(self.sources(&analysis.trace(*callee).result))
+                self.calls.push((*callee, operands.clone()));
+                let found = self.sources(&analysis.own_trace(*callee).result);
+                self.calls.pop();
+                unless_empty(found)
+            }
+            Kind::Param { function, index }
+                if let Some(level) = self.calls.iter().rposition(|(callee, _)| callee == function) =>
+            {
+                let inner = self.calls.split_off(level);
+                let found = inner[0].1.get(*index).map(|operand| self.sources(operand));
+                self.calls.extend(inner);
+                found
             }
             Kind::Param { function, index } => {
                 self.callers_left = self.callers_left.checked_sub(1)?;
-                let sites = analysis.call_sites(*function);
-                let found = self.of_all(sites.iter().filter_map(|site| site.args.get(*index)));
+                let found = self.passed(*function, *index);
                 self.callers_left += 1;
-                (!sites.is_empty()).then_some(found)
+                found
             }
             Kind::Item(id) if analysis.project.item(*id).function().is_none() => {
-                let (writes, initial) = (analysis.writes_of_global(*id), analysis.trace(*id));
+                let (writes, initial) = (analysis.writes_of_global(*id), analysis.own_trace(*id));
                 let initial = Some(&initial.result)
                     .filter(|initial| !matches!(initial.kind(), Kind::Opaque | Kind::Derived { .. }));
                 unless_empty(self.of_all(writes.iter().map(|write| &write.value).chain(initial)))
@@ -111,6 +150,25 @@ impl Search<'_> {
             Kind::Element { base, index } => unless_empty(self.element(value, base, index.as_ref())),
             _ => None,
         }
+    }
+
+    /// What the callers pass. They are evaluated one by one, since the first may settle the question.
+    fn passed(&mut self, function: ItemId, index: usize) -> Option<Sources> {
+        let Some(settles) = self.settles.filter(|_| self.is_direct) else {
+            let sites = self.analysis.call_sites(function);
+            return (!sites.is_empty()).then(|| self.of_all(sites.iter().filter_map(|site| site.args.get(index))));
+        };
+        let mut found: Option<Sources> = None;
+        for &caller in self.analysis.callers(function).iter() {
+            for site in self.analysis.call_sites_in(caller, function) {
+                let more = self.of_all(site.args.get(index));
+                if more.iter().any(|(_, source)| settles(source)) {
+                    return Some(more);
+                }
+                found.get_or_insert_default().extend(more);
+            }
+        }
+        found
     }
 
     fn field(&mut self, base: &Value, name: &Name) -> Sources {
@@ -122,7 +180,8 @@ impl Search<'_> {
             |value: &&Value| is_parameter(value) || value.involves(|part| is_parameter(part) && part.ty == Ty::Text);
         let mut found = Vec::new();
         let differs = own.len() > 1 || own.iter().any(is_told);
-        if differs || own.is_empty() && !is_parameter(base) {
+        let is_bound = matches!(base.kind(), Kind::Param { function, .. } if self.calls.iter().any(|(callee, _)| callee == function));
+        if differs || is_bound || own.is_empty() && !is_parameter(base) {
             for (guard, instance) in self.instances(base) {
                 match part(&instance, name) {
                     Some(value) => found.extend(self.under(&guard, value)),
@@ -131,7 +190,8 @@ impl Search<'_> {
                 }
             }
         }
-        if found.is_empty() {
+        // The instance is unknown, so it may be any; but that is only worth saying if all of them are known.
+        if found.is_empty() && own.iter().all(|value| self.are_callers_known(value)) {
             found = self.of_all(own);
         }
         let writes = owner.map(|owner| self.analysis.writes(owner, name)).unwrap_or_default();
@@ -139,13 +199,26 @@ impl Search<'_> {
         found
     }
 
+    /// Whether every call that may tell a constructor the text in `value` has been recognised as one.
+    fn are_callers_known(&self, value: &Value) -> bool {
+        !value.involves(|part| match part.kind() {
+            Kind::Param { function, .. } if part.ty == Ty::Text => {
+                let sites = self.analysis.call_sites(*function);
+                let seen: FxHashSet<_> = sites.iter().map(|site| site.caller).collect();
+                self.analysis.index.named(&self.analysis.project.item(*function).name).len() == 1
+                    && self.analysis.callers(*function).len() > seen.len()
+            }
+            _ => false,
+        })
+    }
+
     /// An object such as a device is handed down through the whole project, so its callers are asked only so far.
     fn instances(&mut self, base: &Value) -> Sources {
-        const MOST_CALLERS: u8 = 2;
-        let outer = self.callers_left;
-        self.callers_left = outer.min(MOST_CALLERS);
+        let most = if self.analysis.holds_handles(&base.ty) { 4 } else { 2 };
+        let outer = (self.callers_left, self.is_direct);
+        (self.callers_left, self.is_direct) = (outer.0.min(most), false);
         let found = self.sources(base);
-        self.callers_left = outer;
+        (self.callers_left, self.is_direct) = outer;
         found
     }
 

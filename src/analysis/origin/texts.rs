@@ -73,7 +73,11 @@ impl Analysis<'_> {
     fn texts_within(&self, value: &Value, joins: &mut u32) -> Vec<Text> {
         let mut all = Vec::new();
         for (outer, alternative) in value.alternatives() {
-            for (guard, source) in self.sources(&alternative) {
+            // How a number or a struct is spelled is not worth a search.
+            let is_text = !alternative.ty.is_number() && alternative.ty.name().is_none();
+            let sources =
+                if is_text { self.sources(&alternative) } else { vec![(Guard::default(), alternative.clone())] };
+            for (guard, source) in sources {
                 let Some(guard) = outer.and(&guard) else { continue };
                 let known = |letters: String, literals| {
                     vec![Text { letters, guard: guard.clone(), literals, given: Vec::new() }]

@@ -2,7 +2,7 @@
 
 use super::owner_of;
 use crate::analysis::Analysis;
-use crate::analysis::trace::{EventKind, Target};
+use crate::analysis::trace::{Event, EventKind, Target};
 use crate::analysis::value::{Kind, Value};
 use crate::model::*;
 use std::sync::Arc;
@@ -25,28 +25,28 @@ pub struct Write {
 impl Analysis<'_> {
     pub fn call_sites(&self, function: ItemId) -> Arc<[CallSite]> {
         self.origin.call_sites.get(function, || {
-            let mut sites = Vec::new();
-            let item = self.project.item(function);
-            for caller in self.possible_callers(function) {
-                for event in self.trace(caller).own_events() {
-                    if let EventKind::Call(call) = &event.kind
-                        && matches!(call.target, Target::Function(target) if target == function)
-                    {
-                        // C++ has no parameter for the receiver.
-                        let count = item.function().map_or(0, |function| function.signature.get().params.len());
-                        let has_receiver = self.index.language(function) == Language::Cuda
-                            && item.owner.is_some()
-                            && call.args.len() > count;
-                        sites.push(CallSite {
-                            caller,
-                            span: event.span,
-                            args: call.args[usize::from(has_receiver)..].to_vec(),
-                        });
-                    }
-                }
-            }
-            sites.into()
+            self.callers(function).iter().flat_map(|&caller| self.call_sites_in(caller, function)).collect()
         })
+    }
+
+    pub(super) fn callers(&self, function: ItemId) -> Arc<[ItemId]> {
+        self.origin.callers.get(function, || self.possible_callers(function).into())
+    }
+
+    pub(super) fn call_sites_in(&self, caller: ItemId, function: ItemId) -> Vec<CallSite> {
+        let item = self.project.item(function);
+        let count = item.function().map_or(0, |function| function.signature.get().params.len());
+        let is_c_method = self.index.language(function) == Language::Cuda && item.owner.is_some();
+        let trace = self.own_trace(caller);
+        let site = |event: &Event| match &event.kind {
+            EventKind::Call(call) if matches!(call.target, Target::Function(target) if target == function) => {
+                // C++ has no parameter for the receiver.
+                let args = call.args[usize::from(is_c_method && call.args.len() > count)..].to_vec();
+                Some(CallSite { caller, span: event.span, args })
+            }
+            _ => None,
+        };
+        trace.own_events().filter_map(site).collect()
     }
 
     /// Every literal of a struct, or of an enum's variants.
@@ -70,7 +70,7 @@ impl Analysis<'_> {
             });
             builders.sort_unstable();
             builders.dedup();
-            let built = builders.into_iter().flat_map(|builder| self.trace(builder).constructed.clone());
+            let built = builders.into_iter().flat_map(|builder| self.own_trace(builder).constructed.clone());
             built.filter(|record| record.ty.definition() == Some(owner)).collect()
         })
     }
@@ -111,7 +111,7 @@ impl Analysis<'_> {
     fn writes_in(&self, writers: Vec<ItemId>, is_place: impl Fn(&Value) -> bool) -> Arc<[Write]> {
         let mut found = Vec::new();
         for function in writers {
-            for event in self.trace(function).own_events() {
+            for event in self.own_trace(function).own_events() {
                 let EventKind::Store { place, value } = &event.kind else { continue };
                 let (whole, is_element) = match place.kind() {
                     Kind::Element { base, .. } => (base.buffer(), true),
