@@ -3,6 +3,7 @@
 mod api;
 pub mod boundary;
 pub mod c_abi;
+pub mod dataflow;
 pub mod device;
 mod eval;
 pub mod index;
@@ -35,6 +36,7 @@ pub struct Analysis<'p> {
     passes: passes::Cache,
     boundary: boundary::Cache,
     c_abi: c_abi::Cache,
+    dataflow: dataflow::Cache,
     device: device::Cache,
     scripts: scripts::Cache,
 }
@@ -54,6 +56,7 @@ impl<'p> Analysis<'p> {
             passes: Default::default(),
             boundary: Default::default(),
             c_abi: Default::default(),
+            dataflow: Default::default(),
             device: Default::default(),
             scripts: Default::default(),
         }

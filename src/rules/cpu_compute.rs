@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::dataflow::{Destination, RoundTrip};
 
 pub const RULE: Rule = rule! {
     code: "FX010",
@@ -9,6 +10,31 @@ pub const RULE: Rule = rule! {
     summary: "Host arithmetic on device data that drives the GPU",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+const COLD_PAGE: &str = "pearl_cold_path_no_exception_to_gpu_drives.md";
+
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    analysis.round_trips().iter().map(|trip| violation(analysis, trip)).collect()
+}
+
+fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
+    let sources = &analysis.project.sources;
+    let (computation, read) = (sources.excerpt(trip.computation), sources.excerpt(trip.read));
+    let end = sources.locate(trip.destination_span);
+    let (outcome, label) = match trip.destination {
+        Destination::Upload => ("is uploaded", "the result is uploaded here"),
+        Destination::MappedWrite => ("is written to mapped memory", "the result is written to mapped memory here"),
+        Destination::KernelArgument => ("is a kernel's argument", "the result is passed to a kernel here"),
+        Destination::Launch => ("decides whether the GPU does the work", "the result decides whether this runs"),
+    };
+    let is_cold = [trip.computation, trip.destination_span].into_iter().any(|span| analysis.is_on_cold_path(span));
+    let excuse = if is_cold { ", and a cold path is no exception" } else { "" };
+    let what = format!("`{computation}` runs on the host with device data from `{read}`, and the result {outcome} at {end}{excuse}.");
+    let fix = match trip.destination {
+        Destination::Launch => format!("Always launch, and let the kernel test `{computation}` and return early."),
+        _ => format!("Compute `{computation}` in a kernel, and leave the result in device memory."),
+    };
+    let violation = Violation::new(trip.computation, what, fix)
+        .related(trip.read, "the value comes from the device here")
+        .related(trip.destination_span, label);
+    if is_cold { violation.citing(COLD_PAGE) } else { violation }
 }

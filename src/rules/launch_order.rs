@@ -1,4 +1,5 @@
 use super::prelude::*;
+use crate::analysis::dataflow::{EarlyRead, Staleness};
 
 pub const RULE: Rule = rule! {
     code: "FX008",
@@ -9,6 +10,32 @@ pub const RULE: Rule = rule! {
     summary: "A kernel launched before the producer of its input",
 };
 
-fn check(_analysis: &Analysis) -> Vec<Violation> {
-    Vec::new()
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    analysis.early_reads().iter().map(|read| violation(analysis.project, read)).collect()
+}
+
+fn violation(project: &Project, read: &EarlyRead) -> Violation {
+    let [reader, writer, pass] = [read.reader.kernel, read.writer.kernel, read.pass].map(|id| project.item(id));
+    let (buffer, later) = (project.sources.excerpt(read.buffer), project.sources.locate(read.writer.span));
+    let (reads, writes) = (&reader.name, &writer.name);
+    let what = match read.staleness {
+        Staleness::Canary { slot } => {
+            let slot = slot.map(|slot| format!("slot {slot} of ")).unwrap_or_default();
+            format!("`{reads}` reads {slot}`{buffer}` before `{writes}` writes it at {later}, so it checks a stale value.")
+        }
+        Staleness::Unfilled { .. } => {
+            format!("`{reads}` reads the newly allocated `{buffer}` before `{writes}` fills it at {later}.")
+        }
+    };
+    let violation = Violation::new(read.reader.span, what, format!("In `{}`, launch `{writes}` before `{reads}`.", pass.name))
+        .symbol(reads.clone())
+        .symbol(writes.clone())
+        .related(read.writer.span, format!("`{writes}` is launched later, here"))
+        .related(pass.name_span, "this pass has them in that order")
+        .related(reader.name_span, "this kernel reads")
+        .related(writer.name_span, "this kernel writes");
+    match read.staleness {
+        Staleness::Unfilled { allocation } => violation.related(allocation, "the buffer is allocated here"),
+        Staleness::Canary { .. } => violation,
+    }
 }

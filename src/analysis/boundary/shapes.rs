@@ -41,7 +41,7 @@ pub struct Wanted {
 
 impl Analysis<'_> {
     /// `None` when there are too many to tell apart.
-    pub(super) fn shapes(&self, launch: &Launch, entries: &[Entry], trace: &Trace) -> Option<Vec<Shape>> {
+    pub fn shapes(&self, launch: &Launch, entries: &[Entry], trace: &Trace) -> Option<Vec<Shape>> {
         let start = vec![Shape { guard: launch.guard.clone(), ..Shape::default() }];
         let mut shapes = self.extended(start, entries, launch.passing, trace)?;
         for shape in shapes.iter_mut().filter(|_| launch.passing == Passing::Addresses) {
@@ -112,7 +112,7 @@ impl Analysis<'_> {
     }
 
     /// `None` when the signature cannot be trusted.
-    pub(super) fn wanted(&self, kernel: ItemId) -> Option<Arc<[Wanted]>> {
+    pub fn wanted(&self, kernel: ItemId) -> Option<Arc<[Wanted]>> {
         self.boundary.wanted.get(kernel, || {
             let signature = self.project.item(kernel).function()?.signature.get();
             let mut all = Vec::new();

@@ -9,7 +9,7 @@ mod effects;
 mod floats;
 mod flow;
 mod instances;
-mod math;
+pub(super) mod math;
 mod promotion;
 mod races;
 mod regions;

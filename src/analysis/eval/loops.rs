@@ -1,6 +1,6 @@
 //! Loops. The body is run once, on a value that stands for every round.
 
-use super::places::settled;
+use super::places::{is_constant, settled};
 use super::prelude::*;
 use crate::analysis::trace;
 
@@ -133,14 +133,16 @@ impl<'a> Evaluator<'a> {
     ) {
         let mut varying: Vec<_> =
             each.iter().flat_map(|(_, rounds)| [rounds.element.clone(), rounds.counter.clone()]).collect();
-        let mut variables = Vec::new();
+        let (mut variables, mut fields) = (Vec::new(), Vec::new());
+        self.forget_lent_in(code);
         for target in self.assigned_in(code) {
             let (old, _) = self.nested(|this| this.eval(target));
             let now = self.made_from(How::Varying, vec![old.clone()], old.ty.clone(), old.span);
             let now = self.linked(now, &old);
             self.nested(|this| this.assign(target, now.clone(), span));
-            if let ExprKind::Local(local) = target.kind {
-                variables.push((self.slot_of(local), now.clone()));
+            match target.kind {
+                ExprKind::Local(local) => variables.push((self.slot_of(local), now.clone())),
+                _ => fields.push((target, now.clone())),
             }
             varying.push(now);
         }
@@ -149,6 +151,12 @@ impl<'a> Evaluator<'a> {
         let (condition, events) = self.nested(round);
         self.leaving = None;
         self.path.truncate(path_length);
+        // What a round leaves for the next is a `Varying` of what it found and what it assigned.
+        let notes_carried = self.detail == Detail::Full;
+        for (target, before) in fields.into_iter().filter(|_| notes_carried) {
+            let (after, _) = self.nested(|this| this.eval(target));
+            varying.push(self.made_from(How::Varying, vec![before, after], Ty::Unknown, span));
+        }
         let is_regular = std::mem::replace(&mut self.rounds_cut, cuts) == cuts;
         let mut changes = self.undo(mark);
         for (_, entries) in &mut changes.pushed {
@@ -171,16 +179,38 @@ impl<'a> Evaluator<'a> {
         for (slot, before) in variables {
             let after =
                 self.made_from(How::Varying, values.remove(&slot).unwrap_or_default(), before.ty.clone(), before.span);
+            varying.extend(notes_carried.then(|| after.clone()));
             changes.slots.push((slot, self.linked(after, &before)));
         }
         self.merge(&[(Guard::default(), changes)], span);
-        if !events.is_empty() || self.detail == Detail::Test {
+        if !events.is_empty() || matches!(self.detail, Detail::Test | Detail::Full) {
             let repeated = trace::Loop { varying, over: each.map(|(over, _)| over.clone()), condition, events };
             self.emit(span, EventKind::Loop(repeated.into()));
         }
     }
 
-    /// The variables declared before `code`, and the fields of those, that it assigns or lends out to be changed.
+    /// A constant whose address a call in `code` is given may be another in the next round.
+    fn forget_lent_in(&mut self, code: &[&'a Expr]) {
+        let mut visit = |expr: &'a Expr| {
+            for mut arg in expr.as_call().into_iter().flat_map(|(_, args)| args) {
+                while let ExprKind::Cast { value, .. } = &arg.kind {
+                    arg = value;
+                }
+                if let ExprKind::Unary(UnaryOp::Address | UnaryOp::BorrowMut, place) = &arg.kind
+                    && let ExprKind::Local(local) = place.kind
+                    && self.frame().body.local(local).mutable
+                    && let Some(value) = self.state.slots[self.slot_of(local)].value.clone()
+                    && value.ty.is_number()
+                    && is_constant(&value)
+                {
+                    self.forget(&value);
+                }
+            }
+        };
+        code.iter().for_each(|expr| expr.walk(&mut visit));
+    }
+
+    /// The variables declared before `code`, and the fields of those, that it assigns.
     fn assigned_in(&self, code: &[&'a Expr]) -> Vec<&'a Expr> {
         let (mut targets, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
         let mut declared = rustc_hash::FxHashSet::default();

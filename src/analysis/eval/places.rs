@@ -352,7 +352,7 @@ pub fn settled(ty: Ty) -> Ty {
     if let Ty::Number(_) = ty { Ty::Unknown } else { ty }
 }
 
-fn is_constant(value: &Value) -> bool {
+pub fn is_constant(value: &Value) -> bool {
     match value.kind() {
         Kind::Choice(all) => all.iter().all(|(_, one)| is_constant(one)),
         Kind::Float | Kind::Null | Kind::Absent | Kind::Join(_) => true,
