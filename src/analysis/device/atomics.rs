@@ -20,13 +20,27 @@ pub struct AtomicAdd<'p> {
     pub function: &'p Name,
 }
 
-/// What a file defines that adds atomically with no sign of it in the body that uses it.
-#[derive(Clone, Copy)]
-pub struct Hidden {
+/// What may add atomically with no sign of it in the body that uses it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Hidden {
     /// `+=` on a parameter, member or global of an atomic type.
-    in_type: bool,
+    Type,
     /// An instruction in a macro.
-    in_macro: bool,
+    Instruction,
+}
+
+impl Hidden {
+    fn is_in(self, text: &str) -> bool {
+        let is_type = |at: usize| text[at + "atomic".len()..].trim_start_matches("_ref").trim_start().starts_with('<');
+        let is_in_macro = |at: usize| {
+            let (earlier, line) = text[..at].rsplit_once('\n').unwrap_or(("", &text[..at]));
+            earlier.trim_end().ends_with('\\') || line.trim_start().starts_with('#')
+        };
+        match self {
+            Hidden::Type => find_iter(text.as_bytes(), "atomic").any(is_type),
+            Hidden::Instruction => reducing_opcodes(text).any(is_in_macro),
+        }
+    }
 }
 
 impl AtomicAdd<'_> {
@@ -42,15 +56,13 @@ impl<'p> Analysis<'p> {
     pub fn atomic_adds(&self) -> Vec<AtomicAdd<'p>> {
         let cues = super::code::Cues::of(["atomic", "fetch_add", "fetch_sub"]);
         let promising = |id: ItemId, function: &Function| {
-            let unit = self.project.unit(id.unit);
-            let hidden = || std::iter::once(&unit.file).chain(&unit.includes).map(|&file| self.hidden_atomics(file));
             let has_instruction = || {
                 reducing_opcodes(self.project.sources.text(self.project.item(id).span)).next().is_some()
-                    || hidden().any(|hidden| hidden.in_macro)
+                    || self.sees_hidden(Hidden::Instruction, id.unit)
             };
             cues.seen_in(function)
                 || function.mentions(Mention::call("asm")) && has_instruction()
-                || hidden().any(|hidden| hidden.in_type)
+                || self.sees_hidden(Hidden::Type, id.unit)
         };
         self.search_device_code(promising, |code| {
             let typer = LazyCell::new(|| Typer::new(self, code));
@@ -67,20 +79,13 @@ impl<'p> Analysis<'p> {
         add.float.or_else(|| self.floating_argument(add.parameter?))
     }
 
-    fn hidden_atomics(&self, file: FileId) -> Hidden {
-        self.device.hides_atomics.get(file, || {
-            let text = self.project.sources.get(file).map_or("", |file| &file.text);
-            let is_type =
-                |at: usize| text[at + "atomic".len()..].trim_start_matches("_ref").trim_start().starts_with('<');
-            let is_in_macro = |at: usize| {
-                let (earlier, line) = text[..at].rsplit_once('\n').unwrap_or(("", &text[..at]));
-                earlier.trim_end().ends_with('\\') || line.trim_start().starts_with('#')
-            };
-            Hidden {
-                in_type: find_iter(text.as_bytes(), "atomic").any(is_type),
-                in_macro: reducing_opcodes(text).any(is_in_macro),
-            }
-        })
+    fn sees_hidden(&self, hidden: Hidden, id: UnitId) -> bool {
+        let is_in = |&file: &FileId| {
+            let search = || self.project.sources.get(file).is_some_and(|file| hidden.is_in(&file.text));
+            self.device.hidden_in_file.get((hidden, file), search)
+        };
+        let unit = self.project.unit(id);
+        self.device.hidden_in_unit.get((hidden, id), || std::iter::once(&unit.file).chain(&unit.includes).any(is_in))
     }
 
     fn atomic_add(&self, expr: &Expr, code: Code<'p>, ty: &impl Fn(&Expr) -> Ty) -> Option<AtomicAdd<'p>> {

@@ -42,7 +42,8 @@ pub struct Cache {
     repeats: Memo<UnitId, Arc<FxHashSet<ItemId>>>,
     host_regions: OnceLock<regions::Regions>,
     silences: OnceLock<silence::Silences>,
-    hides_atomics: Memo<FileId, atomics::Hidden>,
+    hidden_in_file: Memo<(atomics::Hidden, FileId), bool>,
+    hidden_in_unit: Memo<(atomics::Hidden, UnitId), bool>,
     flows: Memo<flow::Key, Arc<flow::Flow>>,
     effects: Memo<ItemId, Arc<Effects>>,
 }
