@@ -6,6 +6,7 @@ pub mod c_abi;
 pub mod dataflow;
 pub mod device;
 mod eval;
+pub mod gpu_tests;
 pub mod index;
 mod memo;
 pub mod origin;

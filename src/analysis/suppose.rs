@@ -1,6 +1,7 @@
 //! Which way a trace's branches go once some of its values are taken as given: no GPU, say, or no feature.
 
-use super::trace::{Arm, Branch};
+use super::trace::{Arm, Branch, Call, EventKind, Exit, Leave, Target};
+use std::ops::ControlFlow::{self, Break, Continue};
 use super::value::{Guard, How, Key, Kind, PatternTest, Test, Value};
 use crate::model::BinaryOp;
 use rustc_hash::FxHashMap;
@@ -13,8 +14,50 @@ pub enum Known {
     Int(i128),
 }
 
+/// Why a walk through events ends.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Stop {
+    Round,
+    Return,
+    /// The function returns `Err` or `None`.
+    Error,
+    /// A panic.
+    Failure,
+    /// The program ends well, or what it does next is unknown.
+    End,
+}
+
+impl Stop {
+    pub fn after(arm: &Arm) -> ControlFlow<Stop> {
+        arm.leaves.map_or(Continue(()), |leave| {
+            Break(match leave {
+                Leave::Round => Stop::Round,
+                Leave::Return => Stop::Return,
+                Leave::Fail => Stop::Error,
+                Leave::Panic => Stop::Failure,
+            })
+        })
+    }
+}
+
+/// How things go on around a construct that `expected` only leaves.
+pub fn caught(end: ControlFlow<Stop>, expected: Stop) -> ControlFlow<Stop> {
+    if end == Break(expected) { Continue(()) } else { end }
+}
+
+impl Call {
+    /// The name of the library's function or method that is called.
+    pub fn library_name(&self) -> Option<&str> {
+        match &self.target {
+            Target::Library(path) => path.last().map(|name| name.as_str()),
+            Target::Method(name) => Some(name),
+            Target::Function(_) | Target::Closure => None,
+        }
+    }
+}
+
 /// It learns from each branch that it decides, so it must be shown them in order.
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Supposition {
     assumed: FxHashMap<Key, Known>,
     /// The tests that hold, by their subject.
@@ -26,8 +69,23 @@ impl Supposition {
         self.assumed.insert(value.key(), known);
     }
 
-    pub fn knows(&self, value: &Value) -> bool {
-        self.assumed.contains_key(&value.key())
+    /// Whether a `?`, an `unwrap`, an assertion or an `exit` lets the code go on.
+    pub fn passes(&self, event: &EventKind) -> ControlFlow<Stop> {
+        let is = |value: &Value, known| self.of(value) == Some(known);
+        let is_missing = |value: &Value| value.wraps == 0 && is(value, Known::Nothing);
+        let (name, args) = match event {
+            EventKind::Exit(Exit::Try(value)) if is_missing(value) => return Break(Stop::Error),
+            EventKind::Macro { name, args } => (name.as_str(), &args[..]),
+            EventKind::Call(call) => (call.library_name().unwrap_or_default(), &call.args[..]),
+            _ => return Continue(()),
+        };
+        match (name, args) {
+            ("unwrap" | "expect", [value, ..]) if is_missing(value) => Break(Stop::Failure),
+            ("assert" | "ensure" | "ASSERT_TRUE", [claim, ..]) if is(claim, Known::Bool(false)) => Break(Stop::Failure),
+            ("panic" | "unreachable" | "FAIL", _) => Break(Stop::Failure),
+            ("exit", [status]) => Break(if is(status, Known::Int(0)) { Stop::End } else { Stop::Failure }),
+            _ => Continue(()),
+        }
     }
 
     /// The arms that may be taken.

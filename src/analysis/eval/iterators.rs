@@ -245,8 +245,8 @@ impl<'a> Evaluator<'a> {
             (name, _) if is_list && (name.starts_with("sort") || matches!(name, "retain" | "dedup" | "reverse")) => {
                 let entries = Entry::unordered(&self.entries_of(receiver));
                 let shuffled = self.list_from(Some(receiver), entries, receiver.ty.clone(), span);
-                self.state.store(receiver.key(), receiver.clone(), shuffled);
-                return None;
+                self.state.store(receiver.key(), receiver.clone(), shuffled.clone());
+                shuffled
             }
             ("truncate" | "swap" | "swap_remove" | "insert" | "set_len" | "rotate_left", _) if is_list => {
                 self.forget(receiver);

@@ -7,8 +7,8 @@ use super::steps::variable_read;
 use super::tools::ToolKind;
 use super::variables::is_set_by_cargo;
 use crate::analysis::Analysis;
-use crate::analysis::suppose::{Known, Supposition};
-use crate::analysis::trace::{Arm, Branch, Call, Event, EventKind, Leave, Target};
+use crate::analysis::suppose::{Known, Stop, Supposition, caught};
+use crate::analysis::trace::{Arm, Branch, Call, Event, EventKind, Exit, Leave, Target};
 use crate::analysis::value::{Entry, How, Kind, Value};
 use crate::model::*;
 use std::ops::ControlFlow::{self, Break, Continue};
@@ -21,13 +21,14 @@ impl Analysis<'_> {
         script.mains.iter().find_map(|main| {
             let run = |lacks_nvcc| {
                 let (supposition, reached) = (Supposition::default(), Vec::new());
-                let mut build = PlainBuild { analysis: self, script, lacks_nvcc, supposition, reached, copes: false };
-                (build.run(&main.events), build)
+                let mut build = PlainBuild { analysis: self, script, main: main.function, lacks_nvcc, supposition, reached, cc_is_cuda: false };
+                (build.run(&main.events), build.reached)
             };
-            let (end, without) = run(true);
-            let fails = end == Break(Stop::Failure) || !without.copes && !without.reached.is_empty();
-            let reached = (fails && !without.reached.is_empty()).then(|| run(false).1.reached)?;
-            reached.iter().find(|build| build.compiles).or(without.reached.first()).map(|build| build.span)
+            let (end, tried) = run(true);
+            let last = tried.last().filter(|_| matches!(end, Break(Stop::Failure | Stop::Error)))?;
+            // A check for nvcc may be what fails, but the compiling is what needs it.
+            let reached = run(false).1;
+            Some(reached.iter().find(|build| build.compiles).unwrap_or(last).span)
         })
     }
 }
@@ -36,20 +37,12 @@ impl Analysis<'_> {
 struct PlainBuild<'a> {
     analysis: &'a Analysis<'a>,
     script: &'a Script,
+    main: ItemId,
     lacks_nvcc: bool,
     supposition: Supposition,
     reached: Vec<&'a Build>,
-    /// It has noticed that nvcc is missing.
-    copes: bool,
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Stop {
-    Round,
-    Return,
-    Failure,
-    /// The script ends well, or what it does next is unknown.
-    End,
+    /// `cc` has been told to use nvcc.
+    cc_is_cuda: bool,
 }
 
 impl PlainBuild<'_> {
@@ -59,54 +52,50 @@ impl PlainBuild<'_> {
             EventKind::Branch(branch) => self.branch(branch),
             EventKind::Loop(repeat) if repeat.over.as_ref().is_some_and(|over| self.may_be_empty(over)) => Continue(()),
             EventKind::Loop(repeat) => caught(self.run(&repeat.events), Stop::Round),
-            EventKind::Macro { name, args } => match (name.as_str(), args.first()) {
-                ("assert" | "ensure", Some(claim)) if self.supposition.of(claim) == Some(Known::Bool(false)) => {
-                    Break(Stop::Failure)
-                }
-                _ => Continue(()),
-            },
-            _ => Continue(()),
+            EventKind::Exit(Exit::Try(value)) if is_variable(value) && event.home == self.main => Continue(()),
+            other => self.supposition.passes(other),
         })
     }
 
     fn call(&mut self, call: &Call, event: &Event) -> ControlFlow<Stop> {
-        let script = self.script;
-        if let Some(build) = script
-            .builds
-            .iter()
-            .find(|build| build.outcome == call.result.key())
-            .filter(|_| matches!(call.target, Target::Method(_)) && !self.supposition.knows(&call.result))
-        {
-            self.reached.push(build);
-            self.copes = false;
-            if self.lacks_nvcc {
+        match (&call.target, &call.args[..]) {
+            (Target::Function(callee), _) if self.has_stand_in(*callee, event.home) => return Continue(()),
+            (Target::Function(_) | Target::Closure, _) => {
+                return match self.run(&call.events) {
+                    Break(Stop::Error) => {
+                        self.supposition.assume(&call.result, Known::Nothing);
+                        Continue(())
+                    }
+                    end => caught(end, Stop::Return),
+                };
+            }
+            (Target::Method(name), [_, is_on]) if name == "cuda" => {
+                self.cc_is_cuda = self.supposition.of(is_on) == Some(Known::Bool(true));
+            }
+            (Target::Method(name), [_, program]) if name == "compiler" => self.cc_is_cuda |= program.involves(|it| says(it, "nvcc")),
+            _ if variable_read(call).is_some_and(|name| self.is_unset(name)) => {
                 self.supposition.assume(&call.result, Known::Nothing);
             }
-            let panics =
-                build.kind != ToolKind::Command && matches!(&call.target, Target::Method(it) if it == "compile");
-            return if self.lacks_nvcc && panics { Break(Stop::Failure) } else { Continue(()) };
+            _ => {}
         }
-        let is_unset = |name: &Value| {
-            self.analysis.texts(name).iter().all(|text| {
-                let start = text.pieces().next().unwrap_or_default();
-                start.starts_with("CARGO_FEATURE_")
-                    || text.whole().is_some_and(|it| !is_set_by_cargo(it) && it != "PATH")
-            })
-        };
-        if variable_read(call).is_some_and(is_unset) {
-            self.supposition.assume(&call.result, Known::Nothing);
-        }
-        match (&call.target, call.args.first()) {
-            (Target::Library(path), Some(status)) if path.last().is_some_and(|name| name == "exit") => {
-                Break(if status.int() == Some(0) { Stop::End } else { Stop::Failure })
+        let runs = |build: &&Build| call.library_name().is_some_and(|name| build.kind.is_run_by(name));
+        let build = self.script.builds.iter().filter(runs).find(|build| build.outcome == call.result.key());
+        if let Some(build) = build.filter(|build| build.kind != ToolKind::Cc || self.cc_is_cuda) {
+            self.reached.push(build);
+            if self.lacks_nvcc && call.library_name() == Some("compile") {
+                return Break(Stop::Failure);
+            } else if self.lacks_nvcc {
+                self.supposition.assume(&call.result, Known::Nothing);
             }
-            (Target::Method(name), Some(outcome)) if matches!(name.as_str(), "unwrap" | "expect") => {
-                let is_build = self.reached.iter().any(|build| build.outcome == outcome.key());
-                if self.lacks_nvcc && is_build { Break(Stop::Failure) } else { Continue(()) }
-            }
-            (Target::Function(callee), _) if self.has_stand_in(*callee, event.home) => Continue(()),
-            _ => caught(self.run(&call.events), Stop::Return),
         }
+        if call.args.first().is_some_and(is_variable) { Continue(()) } else { self.supposition.passes(&event.kind) }
+    }
+
+    fn is_unset(&self, variable: &Value) -> bool {
+        self.analysis.texts(variable).iter().all(|text| {
+            let start = text.pieces().next().unwrap_or_default();
+            start.starts_with("CARGO_FEATURE_") || text.whole().is_some_and(|it| !is_set_by_cargo(it) && it != "PATH")
+        })
     }
 
     /// Whether the call is into another module, and the script has one under `cfg(not(..))` to take its place.
@@ -132,7 +121,6 @@ impl PlainBuild<'_> {
         });
         let mut arms = self.supposition.arms(branch);
         if let [only] = arms[..] {
-            self.copes |= self.reached.iter().any(|build| branch.condition.involves(|it| it.key() == build.outcome));
             return self.arm(only);
         }
         // A script that fails for another reason says nothing, so it is taken to pass its checks.
@@ -141,17 +129,17 @@ impl PlainBuild<'_> {
             [only] => self.arm(only),
             _ if is_about_target_or_file(&branch.condition) => {
                 let ends: Vec<_> = arms.iter().map(|arm| self.arm(arm)).collect();
-                let worst = ends.iter().find(|end| **end == Break(Stop::Failure)).filter(|_| self.lacks_nvcc);
-                *worst.or(ends.iter().find(|end| end.is_continue())).or(ends.first()).unwrap_or(&Break(Stop::Failure))
+                let worst = ends.iter().find(|end| matches!(end, Break(Stop::Failure | Stop::Error))).filter(|_| self.lacks_nvcc);
+                *worst.or(ends.iter().find(|end| end.is_continue())).or(ends.first()).unwrap_or(&Break(Stop::End))
             }
             _ if arms.iter().any(|arm| exits_well(arm)) => Break(Stop::End),
-            _ => arms.iter().find_map(|arm| stop(arm)).map_or(Continue(()), Break),
+            _ => arms.iter().try_for_each(|arm| Stop::after(arm)),
         }
     }
 
     fn arm(&mut self, arm: &Arm) -> ControlFlow<Stop> {
         self.run(&arm.events)?;
-        stop(arm).map_or(Continue(()), Break)
+        Stop::after(arm)
     }
 
     /// Whether features may be all that fills the list.
@@ -163,16 +151,9 @@ impl PlainBuild<'_> {
     }
 }
 
-fn stop(arm: &Arm) -> Option<Stop> {
-    arm.leaves.map(|leave| match leave {
-        Leave::Round => Stop::Round,
-        Leave::Return => Stop::Return,
-        Leave::Fail | Leave::Panic => Stop::Failure,
-    })
-}
-
-fn caught(end: ControlFlow<Stop>, expected: Stop) -> ControlFlow<Stop> {
-    if end == Break(expected) { Continue(()) } else { end }
+/// Whoever builds sets the variables that the script cannot do without, so their absence stops nothing.
+fn is_variable(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if name == "var" || name == "var_os")
 }
 
 fn exits_well(arm: &Arm) -> bool {

@@ -4,7 +4,7 @@ use crate::analysis::Analysis;
 use crate::analysis::trace::{Call, Event, EventKind, Target, Trace};
 use crate::analysis::value::{Key, Test, Value};
 use crate::model::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 pub struct Step<'t> {
@@ -85,39 +85,33 @@ impl Analysis<'_> {
     /// `mains`, and a trace of each function that they may call and that the evaluator did not enter:
     /// one past its budget, behind a trait object, or with a namesake under another `cfg`.
     pub(super) fn with_unfollowed(&self, mains: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
-        let mut traces = mains.to_vec();
+        let (crates, mut traces) = (&self.index.crates, mains.to_vec());
+        let Some(script) = mains.first().map(|main| main.function.unit) else { return traces };
+        let units = self.project.unit_ids().filter(|&unit| crates.is_script(unit) && crates.same_package(unit, script));
+        let functions = units.flat_map(|unit| self.project.items_of(unit)).filter(|(_, item)| item.function().is_some());
+        let mut unseen: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for (id, item) in functions {
+            [Mention::call(&item.name), Mention::method(&item.name)].into_iter().for_each(|it| unseen.entry(it).or_default().push(id));
+        }
         let mut entered: FxHashSet<_> = mains.iter().map(|main| main.function).collect();
         let (mut roots, mut next) = (entered.clone(), 0);
         while let Some(trace) = traces.get(next).cloned() {
-            let (mut passed_over, mut namesakes) = (Vec::new(), Vec::new());
+            let (mut passed_over, mut run) = (Vec::new(), vec![trace.function]);
             for event in trace.all_events() {
-                let EventKind::Call(call) = &event.kind else { continue };
-                match &call.target {
-                    Target::Function(callee) if call.events.is_empty() => passed_over.push(*callee),
-                    Target::Function(callee) if entered.insert(*callee) => {
-                        namesakes.extend(self.index.named_in(&self.project.item(*callee).name, callee.unit));
-                    }
-                    Target::Method(name) => namesakes.extend(self.in_script_named(name, trace.function)),
-                    Target::Library(path) if path.first().is_some_and(|first| first != "std") => {
-                        namesakes.extend(
-                            path.last().into_iter().flat_map(|name| self.in_script_named(name, trace.function)),
-                        );
+                match &event.kind {
+                    EventKind::Call(call) if let Target::Function(callee) = call.target => {
+                        if call.events.is_empty() { passed_over.push(callee) } else { run.extend(entered.insert(callee).then_some(callee)) }
                     }
                     _ => {}
                 }
             }
-            namesakes.retain(|id| !entered.contains(id));
-            let is_new = |id: &ItemId| self.index.crates.is_script(id.unit) && roots.insert(*id);
-            traces.extend(passed_over.into_iter().chain(namesakes).filter(is_new).map(|id| self.trace(id)));
+            let mentions = run.into_iter().filter_map(|id| self.project.item(id).function()).flat_map(|it| &it.mentions);
+            let named = mentions.filter_map(|mention| unseen.remove(mention)).flatten().filter(|id| !entered.contains(id));
+            let is_new = |id: &ItemId| crates.is_script(id.unit) && roots.insert(*id);
+            traces.extend(passed_over.into_iter().chain(named).filter(is_new).map(|id| self.trace(id)));
             next += 1;
         }
         traces
-    }
-
-    fn in_script_named(&self, name: &str, from: ItemId) -> impl Iterator<Item = ItemId> {
-        let crates = &self.index.crates;
-        let named = self.index.named(name).iter().copied();
-        named.filter(move |id| crates.is_script(id.unit) && crates.same_package(id.unit, from.unit))
     }
 
     /// `span`, or if that is in a helper crate, the script's call that leads there.

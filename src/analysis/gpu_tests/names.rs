@@ -1,0 +1,65 @@
+//! What the names in a test give away.
+
+use crate::analysis::device::words;
+
+fn has_word(name: &str, wanted: &str) -> bool {
+    words(name).iter().any(|word| wanted.split_whitespace().any(|one| one == word))
+}
+
+/// For a file, a folder or a module.
+pub fn says_test(name: &str) -> bool {
+    let parts = || name.split(['_', '-', '.']);
+    name.contains("est") && parts().any(|it| matches!(it, "test" | "tests" | "testing" | "testutil" | "testutils") || it.ends_with("Test"))
+}
+
+pub fn says_gpu(text: &str) -> bool {
+    ["cuda", "Cuda", "CUDA", "gpu", "Gpu", "GPU", "nvidia", "NVIDIA"].iter().any(|word| {
+        text.match_indices(word).any(|(at, _)| !text[..at].ends_with(['w', 'W']) && !text[..at].ends_with("Web"))
+    })
+}
+
+pub fn says_cpu(name: &str) -> bool {
+    has_word(name, "cpu ref reference naive gold golden oracle serial sequential scalar")
+        && !matches!(name, "as_ref" | "by_ref" | "from_ref" | "to_scalar")
+}
+
+/// Whether code that stands in for the GPU's path names the host.
+pub fn says_fallback(code: &str) -> bool {
+    code.split(|letter: char| !letter.is_alphanumeric()).any(|name| has_word(name, "cpu host fallback reference"))
+}
+
+/// What a predicate of this name answers when there is no GPU.
+pub fn answer_without_gpu(name: &str) -> Option<bool> {
+    if has_word(name, "no skip missing unavailable absent without lacks") {
+        return Some(true);
+    }
+    has_word(name, "available has have present found usable ready detected exists probe init").then_some(false)
+}
+
+/// A function that moves, wraps or converts its data, and works nothing out.
+pub fn only_converts(name: &str) -> bool {
+    let verbs = "to as from into cast convert new with clone copy round pack bits bytes widen narrow make create shape len";
+    has_word(name, verbs) && !says_cpu(name)
+}
+
+pub fn compares(name: &str) -> bool {
+    let verbs = "assert expect require check verify validate compare cmp close allclose approx near eq equal match \
+        matches same diff err error mismatch mismatches cos cosine";
+    has_word(name, verbs)
+}
+
+/// A library's function that does arithmetic on a whole collection, or sorts it.
+pub fn computes_over(name: &str) -> bool {
+    const NAMES: &str = "sum product fold reduce scan dot matmul mean softmax cumsum accumulate inner_product \
+        partial_sum inclusive_scan exclusive_scan max_element min_element reverse";
+    name.starts_with("sort") || NAMES.split_whitespace().any(|one| one == name)
+}
+
+/// A library's function that does arithmetic on numbers.
+pub fn computes(name: &str) -> bool {
+    const NAMES: &str = "min max clamp abs sqrt cbrt recip exp exp2 ln ln_1p log log2 log10 sin cos tan tanh erf floor \
+        ceil signum pow powi powf hypot mul_add add sub mul div rem neg fma fmax fmin fabs rotate_left rotate_right \
+        count_ones";
+    let bare = ["wrapping_", "saturating_", "checked_"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
+    NAMES.split_whitespace().any(|one| one == bare || bare.strip_suffix('f') == Some(one))
+}
