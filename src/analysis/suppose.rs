@@ -1,10 +1,10 @@
 //! Which way a trace's branches go once some of its values are taken as given: no GPU, say, or no feature.
 
 use super::trace::{Arm, Branch, Call, EventKind, Exit, Leave, Target};
-use std::ops::ControlFlow::{self, Break, Continue};
 use super::value::{Guard, How, Key, Kind, PatternTest, Test, Value};
 use crate::model::BinaryOp;
 use rustc_hash::FxHashMap;
+use std::ops::ControlFlow::{self, Break, Continue};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Known {

@@ -58,7 +58,9 @@ impl WithoutGpu<'_> {
             EventKind::Call(call) => self.call(call, event),
             EventKind::Branch(branch) => self.branch(branch, event),
             EventKind::Loop(repeat) => self.repeat(repeat, event),
-            EventKind::Exit(Exit::Return(Some(status))) if self.is_failing_status(status, event) => Break(Stop::Failure),
+            EventKind::Exit(Exit::Return(Some(status))) if self.is_failing_status(status, event) => {
+                Break(Stop::Failure)
+            }
             other => self.supposition.passes(other),
         })
     }
@@ -87,13 +89,18 @@ impl WithoutGpu<'_> {
             }
             Target::Closure => self.enter(call, event),
             Target::Library(_) | Target::Method(_) => {
-                let is_about_gpu = |arg: &Value| arg.involves(|it| matches!(it.kind(), Kind::Text(text, _) if names::says_gpu(text)));
+                let is_about_gpu =
+                    |arg: &Value| arg.involves(|it| matches!(it.kind(), Kind::Text(text, _) if names::says_gpu(text)));
                 match library_name(call) {
                     "GTEST_SKIP" => return Break(Stop::End),
                     "var" | "var_os" | "output" | "status" if call.args.first().is_some_and(is_about_gpu) => {
                         self.finds_none(&call.result, Known::Nothing, event);
                     }
-                    "exists" if call.args.iter().any(|arg| analysis.texts(arg).iter().any(|it| it.to_string().starts_with("/dev/nvidia"))) => {
+                    "exists"
+                        if call.args.iter().any(|arg| {
+                            analysis.texts(arg).iter().any(|it| it.to_string().starts_with("/dev/nvidia"))
+                        }) =>
+                    {
                         self.finds_none(&call.result, Known::Bool(false), event);
                     }
                     "catch_unwind" if self.probe.is_some_and(|probe| event.span.contains(probe)) => {
@@ -140,7 +147,9 @@ impl WithoutGpu<'_> {
                 let plain = (opens && signature.params.is_empty()).then_some(false);
                 names::answer_without_gpu(name).or(plain).map(Known::Bool)
             }
-            Type::Named(path) if opens && (path.name() == "Option" || path.name().ends_with("Result")) => Some(Known::Nothing),
+            Type::Named(path) if opens && (path.name() == "Option" || path.name().ends_with("Result")) => {
+                Some(Known::Nothing)
+            }
             _ if opens && (name.contains("count") || name.starts_with("num_")) => Some(Known::Int(0)),
             _ => None,
         }
@@ -176,7 +185,12 @@ impl WithoutGpu<'_> {
             ends.push(end);
         }
         let passes = |end: &&ControlFlow<Stop>| !matches!(end, Break(Stop::Failure | Stop::Error));
-        *ends.iter().find(|end| end.is_continue()).or(ends.iter().find(passes)).or(ends.first()).unwrap_or(&Continue(()))
+        *ends
+            .iter()
+            .find(|end| end.is_continue())
+            .or(ends.iter().find(passes))
+            .or(ends.first())
+            .unwrap_or(&Continue(()))
     }
 
     fn arm(&mut self, arm: &Arm) -> ControlFlow<Stop> {
@@ -197,7 +211,8 @@ impl WithoutGpu<'_> {
         let names_cpu = names::says_fallback(&unquoted) && (is_own || taken.span == branch.arms[0].span);
         let mut exit = None;
         walk(&taken.events, &mut |inner| {
-            let skips = matches!(&inner.kind, EventKind::Call(call) if matches!(library_name(call), "GTEST_SKIP" | "exit"));
+            let skips =
+                matches!(&inner.kind, EventKind::Call(call) if matches!(library_name(call), "GTEST_SKIP" | "exit"));
             if inner.home == event.home && (skips || matches!(inner.kind, EventKind::Exit(Exit::Return(_)))) {
                 exit = exit.or(Some(inner.span));
             }
@@ -247,7 +262,9 @@ impl WithoutGpu<'_> {
 
     fn note(&mut self, span: Span, event: &Event, turns_to_cpu: bool) {
         let analysis = self.survey.analysis;
-        if let (None, Some(probe)) = (&self.escape, self.probe.filter(|_| analysis.is_test_helper(event.home, self.test))) {
+        if let (None, Some(probe)) =
+            (&self.escape, self.probe.filter(|_| analysis.is_test_helper(event.home, self.test)))
+        {
             self.escape = Some(Escape { span, home: event.home, probe, turns_to_cpu });
         }
     }

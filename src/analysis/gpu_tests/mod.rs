@@ -32,15 +32,17 @@ impl Analysis<'_> {
     /// The tests that may use the GPU and may have a finding in the focus.
     pub fn gpu_tests(&self) -> Vec<GpuTest> {
         const FARTHEST_PROBE: u8 = 4;
-        let has_helpers = self.project.unit_ids().any(|unit| {
-            self.focus.needs(self.project.unit(unit).file) && self.is_test_file(unit)
-        });
+        let has_helpers = self
+            .project
+            .unit_ids()
+            .any(|unit| self.focus.needs(self.project.unit(unit).file) && self.is_test_file(unit));
         let tests = self.project.items().map(|(id, _)| id).filter(|&id| self.is_test(id));
         let tests: Vec<_> = tests.filter(|&test| has_helpers || self.is_in_focus(test)).collect();
         if tests.is_empty() {
             return Vec::new();
         }
-        let probes = self.functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::Probe));
+        let probes =
+            self.functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::Probe));
         let survey = Survey { analysis: self, probing: self.spread(probes, FARTHEST_PROBE) };
         let candidates: Vec<_> = tests.into_iter().filter(|&test| survey.may_use_gpu(test)).collect();
         let examine = |function| {
@@ -78,14 +80,17 @@ impl Survey<'_> {
         const NEAR: u8 = 2;
         let (analysis, item) = (self.analysis, self.analysis.project.item(test));
         analysis.gpu_distance(test).is_some_and(|distance| {
-            distance <= NEAR || self.probing.contains_key(&test) || names::says_gpu(analysis.project.sources.text(item.span))
+            distance <= NEAR
+                || self.probing.contains_key(&test)
+                || names::says_gpu(analysis.project.sources.text(item.span))
         })
     }
 
     /// Whether the function, which may be a product's, cannot succeed without a GPU.
     fn opens_gpu(&self, function: ItemId) -> bool {
         let item = self.analysis.project.item(function);
-        let is_named = || names::says_gpu(&item.name) || item.owner.as_ref().is_some_and(|it| names::says_gpu(&it.name));
+        let is_named =
+            || names::says_gpu(&item.name) || item.owner.as_ref().is_some_and(|it| names::says_gpu(&it.name));
         match self.probing.get(&function) {
             Some(0 | 1) => true,
             _ => is_named() && self.analysis.gpu_distance(function).is_some(),

@@ -1,15 +1,19 @@
 //! What the names in a test give away.
 
-use crate::analysis::device::words;
-
-fn has_word(name: &str, wanted: &str) -> bool {
-    words(name).iter().any(|word| wanted.split_whitespace().any(|one| one == word))
+/// Whether one of the `wanted` words stands in `text` between underscores, capitals or other signs.
+fn has_word(text: &str, wanted: &str) -> bool {
+    let mut words = text.as_bytes().chunk_by(|before, after| {
+        let starts_word = before.is_ascii_lowercase() && after.is_ascii_uppercase();
+        before.is_ascii_alphabetic() && after.is_ascii_alphabetic() && !starts_word
+    });
+    words.any(|word| {
+        word.len() > 1 && wanted.split_ascii_whitespace().any(|one| one.as_bytes().eq_ignore_ascii_case(word))
+    })
 }
 
 /// For a file, a folder or a module.
 pub fn says_test(name: &str) -> bool {
-    let parts = || name.split(['_', '-', '.']);
-    name.contains("est") && parts().any(|it| matches!(it, "test" | "tests" | "testing" | "testutil" | "testutils") || it.ends_with("Test"))
+    has_word(name, "test tests testing testutil testutils")
 }
 
 pub fn says_gpu(text: &str) -> bool {
@@ -25,7 +29,7 @@ pub fn says_cpu(name: &str) -> bool {
 
 /// Whether code that stands in for the GPU's path names the host.
 pub fn says_fallback(code: &str) -> bool {
-    code.split(|letter: char| !letter.is_alphanumeric()).any(|name| has_word(name, "cpu host fallback reference"))
+    has_word(code, "cpu host fallback reference")
 }
 
 /// What a predicate of this name answers when there is no GPU.
@@ -38,7 +42,8 @@ pub fn answer_without_gpu(name: &str) -> Option<bool> {
 
 /// A function that moves, wraps or converts its data, and works nothing out.
 pub fn only_converts(name: &str) -> bool {
-    let verbs = "to as from into cast convert new with clone copy round pack bits bytes widen narrow make create shape len";
+    let verbs =
+        "to as from into cast convert new with clone copy round pack bits bytes widen narrow make create shape len";
     has_word(name, verbs) && !says_cpu(name)
 }
 

@@ -66,7 +66,10 @@ impl<'t> Flow<'t> {
                 }
                 EventKind::Copy(copy) => {
                     self.gpu_work += 1;
-                    copy.from.iter().filter(|_| copy.direction != Some(Direction::DeviceToHost)).for_each(|it| self.give(it));
+                    copy.from
+                        .iter()
+                        .filter(|_| copy.direction != Some(Direction::DeviceToHost))
+                        .for_each(|it| self.give(it));
                     self.device.extend(copy.to.iter().map(|to| to.buffer().key()));
                 }
                 EventKind::Alloc { memory, space, .. } if *space != Space::Pinned => self.receive(memory),
@@ -75,9 +78,15 @@ impl<'t> Flow<'t> {
                     operands.iter().filter(|_| *kind == Operation::Work).for_each(|operand| self.give(operand));
                     self.receive(result);
                 }
-                EventKind::Store { place, value } if self.is_from_device(place) && !self.is_from_device(value) => self.give(value),
+                EventKind::Store { place, value } if self.is_from_device(place) && !self.is_from_device(value) => {
+                    self.give(value)
+                }
                 EventKind::Macro { name, args } if name.contains("assert") || name == "ensure" => {
-                    let count = if matches!(name.as_str(), "assert" | "debug_assert" | "prop_assert" | "ensure") { 1 } else { 2 };
+                    let count = if matches!(name.as_str(), "assert" | "debug_assert" | "prop_assert" | "ensure") {
+                        1
+                    } else {
+                        2
+                    };
                     self.comparisons.push((event.span, &args[..count.min(args.len())]));
                 }
                 EventKind::Branch(branch) => {
@@ -104,23 +113,34 @@ impl<'t> Flow<'t> {
             Target::Library(_) => return,
         };
         let has_device = call.args.iter().any(|arg| self.is_from_device(arg));
-        let may_reach_gpu = callee.is_some_and(|it| analysis.gpu_distance(it).is_some() || analysis.calls_into_cuda(it));
+        let may_reach_gpu =
+            callee.is_some_and(|it| analysis.gpu_distance(it).is_some() || analysis.calls_into_cuda(it));
         let is_helper = callee.is_some_and(|it| analysis.is_test_helper(it, self.test)) && !call.events.is_empty();
-        let compares = has_device && call.args.len() > 1 && names::compares(name) && !(callee.is_none() && name == "expect");
+        let compares =
+            has_device && call.args.len() > 1 && names::compares(name) && !(callee.is_none() && name == "expect");
         if compares || has_device && matches!(name.as_str(), "assert" | "ASSERT_TRUE" | "EXPECT_TRUE") {
             self.comparisons.push((span, &call.args));
         }
         let is_on_gpu = match callee {
             _ if compares => false,
-            Some(callee) if has_device => may_reach_gpu || self.survey.opens_gpu(callee) || call.args.iter().any(|it| self.is_handle(it)),
-            Some(callee) => !names::says_cpu(name) && (self.survey.opens_gpu(callee) || surely_uses_gpu(&call.events) || analysis.calls_into_cuda(callee)),
+            Some(callee) if has_device => {
+                may_reach_gpu || self.survey.opens_gpu(callee) || call.args.iter().any(|it| self.is_handle(it))
+            }
+            Some(callee) => {
+                !names::says_cpu(name)
+                    && (self.survey.opens_gpu(callee)
+                        || surely_uses_gpu(&call.events)
+                        || analysis.calls_into_cuda(callee))
+            }
             None => has_device && !is_standard_method(name) && call.args.iter().any(|arg| self.is_handle(arg)),
         };
-        let is_on_host = !has_device && !is_on_gpu && match callee {
-            Some(_) if may_reach_gpu => names::says_cpu(name) || call.args.iter().any(is_cpu_backend),
-            Some(_) => !names::only_converts(name),
-            None => names::says_cpu(name) || names::computes_over(name),
-        };
+        let is_on_host = !has_device
+            && !is_on_gpu
+            && match callee {
+                Some(_) if may_reach_gpu => names::says_cpu(name) || call.args.iter().any(is_cpu_backend),
+                Some(_) => !names::only_converts(name),
+                None => names::says_cpu(name) || names::computes_over(name),
+            };
         let position = self.host_calls.len();
         self.host_calls.extend(is_on_host.then_some((span, name, call)));
         let before = self.gpu_work;
@@ -139,7 +159,9 @@ impl<'t> Flow<'t> {
     /// What a call gives, and the operands that it may fill.
     fn results(&self, call: &'t Call) -> Vec<&'t Value> {
         let params = match call.target {
-            Target::Function(callee) => self.survey.analysis.project.item(callee).function().map(|it| &it.signature.get().params),
+            Target::Function(callee) => {
+                self.survey.analysis.project.item(callee).function().map(|it| &it.signature.get().params)
+            }
             _ => None,
         };
         let is_filled = |param: &Param| {
@@ -187,7 +209,9 @@ impl<'t> Flow<'t> {
 
     /// A context, a stream or an object of the GPU's, as against the numbers that came back.
     fn is_handle(&self, value: &Value) -> bool {
-        self.device.contains(&value.key()) && matches!(value.ty, Ty::Named(_) | Ty::Unknown) && !matches!(value.kind(), Kind::Element { .. })
+        self.device.contains(&value.key())
+            && matches!(value.ty, Ty::Named(_) | Ty::Unknown)
+            && !matches!(value.kind(), Kind::Element { .. })
     }
 
     /// What the host calls that work on the GPU's data give, each with the outermost such call.
@@ -218,14 +242,23 @@ impl<'t> Flow<'t> {
     }
 
     /// The re-implementation whose result the `sides` of a comparison set against the GPU's.
-    fn expectation(&self, comparison: Span, sides: &[Value], references: &FxHashMap<Key, (Span, &Name)>) -> Option<Reimplementation> {
+    fn expectation(
+        &self,
+        comparison: Span,
+        sides: &[Value],
+        references: &FxHashMap<Key, (Span, &Name)>,
+    ) -> Option<Reimplementation> {
         sides.iter().find(|side| self.gpu_work > 0 && self.is_from_device(side))?;
         let (mut found, mut seen) = (None, FxHashSet::default());
         // The second of a pair is whether the value is set against the GPU's.
         let mut pending: Vec<_> = sides.iter().rev().map(|side| (side, sides.len() > 1)).collect();
         while let Some((value, is_opposed)) = pending.pop().filter(|_| found.is_none() && seen.len() < 512) {
             let key = value.key();
-            if !seen.insert((key, is_opposed)) || is_size(value) || self.device.contains(&key) || self.data.contains(&key) {
+            if !seen.insert((key, is_opposed))
+                || is_size(value)
+                || self.device.contains(&key)
+                || self.data.contains(&key)
+            {
                 continue;
             }
             found = references.get(&key).filter(|_| is_opposed).map(|&(span, name)| (span, Some(name.clone())));
@@ -236,7 +269,9 @@ impl<'t> Flow<'t> {
             let (opposes, is_bound) = match value.kind() {
                 Kind::Derived { how: How::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Sub), .. } => (true, false),
                 Kind::Derived { how: How::Binary(op), .. } => (false, op.is_comparison()),
-                Kind::Derived { how: How::Call { name, .. }, .. } => (names::compares(name) || name.ends_with("sub"), false),
+                Kind::Derived { how: How::Call { name, .. }, .. } => {
+                    (names::compares(name) || name.ends_with("sub"), false)
+                }
                 _ => (false, false),
             };
             // A bound or a tolerance is no expected value.
@@ -273,7 +308,9 @@ fn has_part(value: &Value, keys: &FxHashSet<Key>) -> bool {
 
 fn is_arithmetic(value: &Value) -> bool {
     match value.kind() {
-        Kind::Derived { how: How::Binary(op), .. } => !op.is_comparison() && !matches!(op, BinaryOp::And | BinaryOp::Or),
+        Kind::Derived { how: How::Binary(op), .. } => {
+            !op.is_comparison() && !matches!(op, BinaryOp::And | BinaryOp::Or)
+        }
         Kind::Derived { how: How::Negate, .. } => true,
         Kind::Derived { how: How::Call { name, callee: None }, .. } => names::computes(name),
         _ => false,
@@ -283,7 +320,9 @@ fn is_arithmetic(value: &Value) -> bool {
 /// The container that a C++ iterator is of.
 fn container(iterator: &Value) -> &Value {
     match iterator.kind() {
-        Kind::Derived { how: How::Call { name, .. }, operands } if name == "begin" => operands.first().unwrap_or(iterator),
+        Kind::Derived { how: How::Call { name, .. }, operands } if name == "begin" => {
+            operands.first().unwrap_or(iterator)
+        }
         _ => iterator.buffer(),
     }
 }

@@ -21,7 +21,15 @@ impl Analysis<'_> {
         script.mains.iter().find_map(|main| {
             let run = |lacks_nvcc| {
                 let (supposition, reached) = (Supposition::default(), Vec::new());
-                let mut build = PlainBuild { analysis: self, script, main: main.function, lacks_nvcc, supposition, reached, cc_is_cuda: false };
+                let mut build = PlainBuild {
+                    analysis: self,
+                    script,
+                    main: main.function,
+                    lacks_nvcc,
+                    supposition,
+                    reached,
+                    cc_is_cuda: false,
+                };
                 (build.run(&main.events), build.reached)
             };
             let (end, tried) = run(true);
@@ -72,7 +80,9 @@ impl PlainBuild<'_> {
             (Target::Method(name), [_, is_on]) if name == "cuda" => {
                 self.cc_is_cuda = self.supposition.of(is_on) == Some(Known::Bool(true));
             }
-            (Target::Method(name), [_, program]) if name == "compiler" => self.cc_is_cuda |= program.involves(|it| says(it, "nvcc")),
+            (Target::Method(name), [_, program]) if name == "compiler" => {
+                self.cc_is_cuda |= program.involves(|it| says(it, "nvcc"))
+            }
             _ if variable_read(call).is_some_and(|name| self.is_unset(name)) => {
                 self.supposition.assume(&call.result, Known::Nothing);
             }
@@ -129,7 +139,10 @@ impl PlainBuild<'_> {
             [only] => self.arm(only),
             _ if is_about_target_or_file(&branch.condition) => {
                 let ends: Vec<_> = arms.iter().map(|arm| self.arm(arm)).collect();
-                let worst = ends.iter().find(|end| matches!(end, Break(Stop::Failure | Stop::Error))).filter(|_| self.lacks_nvcc);
+                let worst = ends
+                    .iter()
+                    .find(|end| matches!(end, Break(Stop::Failure | Stop::Error)))
+                    .filter(|_| self.lacks_nvcc);
                 *worst.or(ends.iter().find(|end| end.is_continue())).or(ends.first()).unwrap_or(&Break(Stop::End))
             }
             _ if arms.iter().any(|arm| exits_well(arm)) => Break(Stop::End),

@@ -88,10 +88,13 @@ impl Analysis<'_> {
         let (crates, mut traces) = (&self.index.crates, mains.to_vec());
         let Some(script) = mains.first().map(|main| main.function.unit) else { return traces };
         let units = self.project.unit_ids().filter(|&unit| crates.is_script(unit) && crates.same_package(unit, script));
-        let functions = units.flat_map(|unit| self.project.items_of(unit)).filter(|(_, item)| item.function().is_some());
+        let functions =
+            units.flat_map(|unit| self.project.items_of(unit)).filter(|(_, item)| item.function().is_some());
         let mut unseen: FxHashMap<_, Vec<_>> = FxHashMap::default();
         for (id, item) in functions {
-            [Mention::call(&item.name), Mention::method(&item.name)].into_iter().for_each(|it| unseen.entry(it).or_default().push(id));
+            [Mention::call(&item.name), Mention::method(&item.name)]
+                .into_iter()
+                .for_each(|it| unseen.entry(it).or_default().push(id));
         }
         let mut entered: FxHashSet<_> = mains.iter().map(|main| main.function).collect();
         let (mut roots, mut next) = (entered.clone(), 0);
@@ -100,13 +103,19 @@ impl Analysis<'_> {
             for event in trace.all_events() {
                 match &event.kind {
                     EventKind::Call(call) if let Target::Function(callee) = call.target => {
-                        if call.events.is_empty() { passed_over.push(callee) } else { run.extend(entered.insert(callee).then_some(callee)) }
+                        if call.events.is_empty() {
+                            passed_over.push(callee)
+                        } else {
+                            run.extend(entered.insert(callee).then_some(callee))
+                        }
                     }
                     _ => {}
                 }
             }
-            let mentions = run.into_iter().filter_map(|id| self.project.item(id).function()).flat_map(|it| &it.mentions);
-            let named = mentions.filter_map(|mention| unseen.remove(mention)).flatten().filter(|id| !entered.contains(id));
+            let mentions =
+                run.into_iter().filter_map(|id| self.project.item(id).function()).flat_map(|it| &it.mentions);
+            let named =
+                mentions.filter_map(|mention| unseen.remove(mention)).flatten().filter(|id| !entered.contains(id));
             let is_new = |id: &ItemId| crates.is_script(id.unit) && roots.insert(*id);
             traces.extend(passed_over.into_iter().chain(named).filter(is_new).map(|id| self.trace(id)));
             next += 1;
