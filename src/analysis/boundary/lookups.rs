@@ -119,11 +119,11 @@ impl Analysis<'_> {
                 }
             }
         }
-        lookups
-            .par_iter()
-            .filter(|lookup| !lookup.is_optional)
-            .flat_map_iter(|lookup| self.unknown_in(lookup, &files))
-            .collect()
+        let required = lookups.par_iter().filter(|lookup| !lookup.is_optional);
+        let mut found: Vec<_> = required.flat_map_iter(|lookup| self.unknown_in(lookup, &files)).collect();
+        // A loader with a cache has two look-ups, and the one that loads knows the module.
+        found.sort_by_key(|unknown| unknown.module.is_empty());
+        found
     }
 
     fn unknown_in(&self, lookup: &NameLookup, files: &FileEvidence) -> Vec<UnknownKernel> {

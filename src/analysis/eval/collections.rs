@@ -62,6 +62,34 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// One of several short lists of numbers that have one length is a list of that length.
+    pub(super) fn list_of_choices(&mut self, lists: &[(Guard, Value)], span: Span) -> Option<Value> {
+        const LONGEST: usize = 16;
+        let is_own = |list: &Value| {
+            matches!((list.kind(), &list.ty), (Kind::List(_), Ty::Sequence(..))) && !list.borrowed && list.wraps == 0
+        };
+        if lists.len() < 2
+            || !lists.iter().all(|(_, list)| is_own(list))
+            || lists.iter().all(|(_, list)| list.is(&lists[0].1))
+        {
+            return None;
+        }
+        let settled: Vec<_> = lists.iter().map(|(_, list)| self.settle(list)).collect();
+        let rows: Vec<_> = settled.iter().map(Value::elements).collect::<Option<_>>()?;
+        let length = rows[0].len();
+        if length > LONGEST
+            || rows
+                .iter()
+                .any(|row| row.len() != length || !row.iter().all(|one| one.ty.is_number() || !one.ty.is_known()))
+        {
+            return None;
+        }
+        let column =
+            |at: usize| lists.iter().zip(&rows).map(|((guard, _), row)| (guard.clone(), row[at].clone())).collect();
+        let entries = (0..length).map(|at| Entry::One(self.choice(column(at), span), span)).collect();
+        Some(self.list(entries, settled[0].ty.element().sequence(), span))
+    }
+
     pub(super) fn append_unordered(&mut self, list: Key, entries: &[Entry]) {
         self.append(list, Entry::unordered(entries));
     }

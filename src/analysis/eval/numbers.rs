@@ -90,6 +90,9 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn choice(&mut self, alternatives: Vec<(Guard, Value)>, span: Span) -> Value {
+        if let Some(list) = self.list_of_choices(&alternatives, span) {
+            return list;
+        }
         let ty = self.common_type(alternatives.iter().map(|(_, value)| value));
         let number = alternatives.iter().map(|(_, value)| value).find(|value| value.ty == ty).cloned();
         match (Value::choice(alternatives, span), number) {

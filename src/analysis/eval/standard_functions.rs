@@ -35,6 +35,21 @@ impl Evaluator<'_> {
                     span,
                 )
             }
+            // A sequence under another name.
+            (_, name, first)
+                if let Some(ty @ Ty::Sequence(_, None)) = &call.owner
+                    && qualifier != "Vec" =>
+            {
+                match (name, first) {
+                    ("new" | "with_capacity", _) => self.list(Vec::new(), ty.clone(), span),
+                    ("from" | "from_vec" | "from_slice", Some(elements)) => {
+                        let entries = self.entries_of(elements);
+                        self.list_from(Some(elements), entries, elements.ty.element().sequence(), span)
+                    }
+                    ("from_elem", Some(element)) => self.repeated(element.clone(), call.arg(1)?, span),
+                    _ => return None,
+                }
+            }
             ("String", "new" | "with_capacity", _) => self.fresh(Kind::Text(Name::default(), span), Ty::Text, span),
             ("Lazy" | "LazyLock" | "LazyCell", "new", Some(make)) => self.apply(make, &[]),
             (
