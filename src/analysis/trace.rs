@@ -66,7 +66,7 @@ pub enum EventKind {
     Branch(Box<Branch>),
     Loop(Box<Loop>),
     Call(Box<Call>),
-    /// `?` and `return`. A `?` is recorded only in tests and once capture has begun.
+    /// `?` and `return`. A `?` is recorded only in tests and build scripts, and once capture has begun.
     Exit(Exit),
     /// An assignment to anything but a variable, or a push. `place` is a `Field`, an `Element` or a global.
     Store {

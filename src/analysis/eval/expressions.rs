@@ -72,7 +72,8 @@ impl<'a> Evaluator<'a> {
                 let value = self.eval(inner);
                 if matches!(value.kind(), Kind::Failure) && value.wraps == 0 {
                     self.leave_with(Some(value.clone()), span);
-                } else if self.is_capturing || self.detail == Detail::Test {
+                } else if self.is_attentive() {
+                    self.note_possible_error(&value, span);
                     self.emit(span, EventKind::Exit(Exit::Try(value.clone())));
                 }
                 return Some(value.unwrapped());

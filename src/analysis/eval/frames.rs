@@ -213,6 +213,17 @@ impl<'a> Evaluator<'a> {
         self.leaving = Some(if fails { Leave::Fail } else { Leave::Return });
     }
 
+    /// In tests and build scripts, a caller must not take a function with a `?` for one that always succeeds.
+    pub(super) fn note_possible_error(&mut self, tried: &Value, span: Span) {
+        let error = self.fresh(Kind::Failure, Ty::Unknown, span);
+        let may_fail = self.detail != Detail::Gpu && tried.wraps == 0 && self.stack.len() > 1;
+        let is_first =
+            |own: &&mut Activation| own.returns.iter().all(|(guard, value)| !guard.0.is_empty() || !value.is_nothing());
+        if let Some(own) = self.stack.last_mut().filter(|_| may_fail).filter(is_first) {
+            own.returns.push((Guard::default(), error));
+        }
+    }
+
     /// Whether there is room to enter another call.
     pub(super) fn can_enter(&self) -> bool {
         const MOST_CALLS: usize = 14;

@@ -130,9 +130,9 @@ struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     fn new(analysis: &'a Analysis<'a>, root: ItemId) -> Self {
-        let detail = match analysis.project.item(root).function() {
+        let detail = match () {
             _ if analysis.index.crates.is_script(root.unit) => Detail::Script,
-            Some(function) if function.marks.test => Detail::Test,
+            _ if analysis.is_test(root) => Detail::Test,
             _ => Detail::Gpu,
         };
         Evaluator {

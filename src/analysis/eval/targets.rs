@@ -217,8 +217,8 @@ impl<'a> Evaluator<'a> {
             return item.span.len() <= HELPER && self.gives_needed_value(callee, call, result);
         }
         match self.analysis.gpu_distance(callee) {
-            Some(distance) if distance <= NEAR || self.is_attentive() => true,
-            _ if self.detail == Detail::Test && callee.unit == self.root.unit => true,
+            Some(distance) if distance <= NEAR || self.is_capturing => true,
+            _ if self.detail == Detail::Test && self.analysis.is_test_helper(callee, self.root) => true,
             _ if item.span.len() <= ACCESSOR => *result != Ty::Void || self.is_attentive(),
             _ => item.span.len() <= HELPER && self.is_worth_knowing(result),
         }
