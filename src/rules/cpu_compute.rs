@@ -18,13 +18,13 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 
 fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
     let sources = &analysis.project.sources;
-    let (computation, read) = (sources.excerpt(trip.computation), sources.excerpt(trip.read));
+    let (computation, read) = (quote(sources, trip.computation), quote(sources, trip.read));
     let end = sources.locate(trip.destination_span);
     let (outcome, label) = match trip.destination {
         Destination::Upload => ("is uploaded", "the result is uploaded here"),
         Destination::MappedWrite => ("is written to mapped memory", "the result is written to mapped memory here"),
         Destination::KernelArgument => ("is a kernel's argument", "the result is passed to a kernel here"),
-        Destination::Launch => ("decides whether the GPU does the work", "the result decides whether this runs"),
+        Destination::Launch => ("decides whether a kernel is launched", "the result decides whether this runs"),
     };
     let is_cold = [trip.computation, trip.destination_span].into_iter().any(|span| analysis.is_on_cold_path(span));
     let excuse = if is_cold { ", and a cold path is no exception" } else { "" };
@@ -37,4 +37,12 @@ fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
         .related(trip.read, "the value comes from the device here")
         .related(trip.destination_span, label);
     if is_cold { violation.citing(COLD_PAGE) } else { violation }
+}
+
+/// A method call's span starts at its name, which says little without a plain receiver such as `self.status`.
+fn quote(sources: &Sources, span: Span) -> String {
+    let before = sources.text(Span { start: 0, end: span.start, ..span });
+    let rest = before.trim_end_matches(|letter: char| letter.is_alphanumeric() || matches!(letter, '_' | '.'));
+    let has_receiver = before.ends_with('.') && !before[rest.len()..].starts_with('.');
+    sources.excerpt(if has_receiver { Span { start: rest.len() as u32, ..span } } else { span })
 }

@@ -2,10 +2,11 @@
 
 use super::pass::{LaunchSite, Operand, Pass, Variant};
 use super::region::{Cells, Overlap, Position};
-use super::sorted;
+use super::roots::{Callees, DEEPEST_PASS, callee_of};
+use super::{most_in_a_run, sorted};
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
-use crate::analysis::trace::{EventKind, Trace};
+use crate::analysis::trace::{Event, EventKind};
 use crate::analysis::value::{Key, Kind, Value};
 use crate::model::api::Space;
 use crate::model::*;
@@ -31,12 +32,11 @@ pub enum Staleness {
 
 impl Analysis<'_> {
     pub fn early_reads(&self) -> Vec<EarlyRead> {
-        const FARTHEST: u8 = 6;
         let launchers = self.launchers();
         let watching = launchers.iter().filter(|(_, kernels)| kernels.iter().any(|&kernel| self.is_canary(kernel)));
-        let watching = self.with_callers(watching.map(|(home, _)| *home).collect(), FARTHEST);
+        let (watching, _) = self.with_callers(watching.map(|(home, _)| *home).collect(), DEEPEST_PASS);
         let stale = watching.par_iter().flat_map_iter(|&root| Pass::new(self, &self.full_trace(root)).stale_canaries());
-        // The usual trace is at hand, but leaves out library calls that may fill a buffer.
+        // The usual trace is cheaper, but leaves out library calls that may fill a buffer.
         let allocating = self.allocating_passes();
         let suspects = allocating.par_iter().filter(|&&root| !Pass::new(self, &self.trace(root)).unfilled().is_empty());
         stale.chain(suspects.flat_map_iter(|&root| Pass::new(self, &self.full_trace(root)).unfilled())).collect()
@@ -49,21 +49,52 @@ impl Analysis<'_> {
             || options.iter().any(|options| options.canary_kernels.contains(&item.name))
     }
 
-    /// The functions that lead to a launch, and that allocate or call a helper which does nothing more.
+    /// The functions that allocate a buffer, themselves or by a helper, and may give it to two launches.
     fn allocating_passes(&self) -> Vec<ItemId> {
         const FARTHEST: u8 = 2;
-        let homes = self.launchers().iter().filter(|(_, kernels)| !kernels.is_empty()).map(|(home, _)| *home).collect();
-        let mut passes = self.with_callers(homes, FARTHEST);
+        let launchers = self.launchers();
+        let homes = sorted(launchers.iter().filter(|(_, kernels)| !kernels.is_empty()).map(|(home, _)| *home));
+        let mut passes = self.with_possible_callers(homes.clone(), FARTHEST);
         let own = self.functions_calling(|api| matches!(api, Api::Alloc(entry) if entry.space >= Space::Managed));
-        let helpers = own.iter().copied().filter(|id| passes.binary_search(id).is_err());
-        let allocating = sorted(self.with_callers(helpers.collect(), 1).into_iter().chain(own));
-        passes.retain(|id| allocating.binary_search(id).is_ok());
-        passes.into_par_iter().filter(|&id| launches_twice(&self.trace(id))).collect()
+        let helpers: Vec<_> = own.iter().copied().filter(|id| passes.binary_search(id).is_err()).collect();
+        let (mut launching, mut allocating) = (Callees::default(), Callees::default());
+        launching.add(self, &passes);
+        allocating.add(self, &helpers);
+        let wanted = sorted(self.possible_callers_of(&helpers).into_iter().chain(own));
+        passes.retain(|id| wanted.binary_search(id).is_ok());
+        let launches =
+            |event: &Event| usize::from(matches!(event.kind, EventKind::Launch(_)) || launching.is_called_by(event));
+        let launches_once = |callee| {
+            homes.binary_search(&callee).is_ok() && most_in_a_run(&self.own_trace(callee).events, &launches) == 1
+        };
+        let is_wanted = |&function: &ItemId| {
+            let trace = self.own_trace(function);
+            let made = trace.own_events().filter_map(|event| match &event.kind {
+                EventKind::Alloc { memory, .. } => Some(memory.key()),
+                // C gives its result through a pointer.
+                EventKind::Call(call) if allocating.is_called_by(event) => Some(match call.args.first() {
+                    Some(out) if matches!(out.kind(), Kind::Address(_)) => out.buffer().key(),
+                    _ => call.result.key(),
+                }),
+                _ => None,
+            });
+            let made: FxHashSet<_> = made.collect();
+            let is_made = |value: &Value| value.involves(|part| made.contains(&part.key()));
+            let uses = |event: &Event| match (&event.kind, callee_of(event)) {
+                (EventKind::Launch(_), _) => 1,
+                (EventKind::Call(call), Some(callee)) if launching.has(callee) && call.args.iter().any(is_made) => {
+                    if launches_once(callee) {
+                        1
+                    } else {
+                        2
+                    }
+                }
+                _ => 0,
+            };
+            !made.is_empty() && most_in_a_run(&trace.events, &uses) > 1
+        };
+        passes.into_par_iter().filter(is_wanted).collect()
     }
-}
-
-fn launches_twice(trace: &Trace) -> bool {
-    trace.all_events().iter().filter(|event| matches!(event.kind, EventKind::Launch(_))).nth(1).is_some()
 }
 
 impl Pass<'_> {

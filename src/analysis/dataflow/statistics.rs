@@ -2,8 +2,10 @@
 
 use super::pass::{LaunchSite, Operand, Pass};
 use super::region::Region;
+use super::roots::{Callees, DEEPEST_PASS};
+use super::{has, most_in_a_run};
 use crate::analysis::Analysis;
-use crate::analysis::trace::{EventKind, Loop, Passing, Target, Trace};
+use crate::analysis::trace::{Event, EventKind, Loop, Passing};
 use crate::analysis::value::{How, Key, Kind, Ty, Value};
 use crate::model::*;
 use rayon::prelude::*;
@@ -41,13 +43,10 @@ struct Reduction<'p> {
 
 impl Analysis<'_> {
     pub fn split_statistics(&self) -> Vec<SplitStatistic> {
-        const FARTHEST: u8 = 3;
         let launchers = self.launchers();
         let reducing = launchers.par_iter().filter(|(_, kernels)| self.are_statistics(kernels.iter().copied()));
-        let roots = self.with_callers(reducing.map(|(home, _)| *home).collect(), FARTHEST);
-        // The usual trace is at hand, but leaves out distant callees and some of the ways to change a buffer.
-        let is_suspect = |trace: &Trace| !Pass::new(self, trace).splits().found.is_empty() || self.hides(trace, &roots);
-        let suspects = roots.par_iter().filter(|&&root| is_suspect(&self.trace(root)));
+        let (roots, callees) = self.with_callers(reducing.map(|(home, _)| *home).collect(), DEEPEST_PASS / 2);
+        let suspects = roots.par_iter().filter(|&&root| self.may_reduce_twice(root, &callees));
         let all: Vec<_> = suspects.map(|&root| Pass::new(self, &self.full_trace(root)).splits()).collect();
         let further: FxHashSet<_> = all.iter().flat_map(|splits| splits.further.iter().copied()).collect();
         let is_third = |split: &SplitStatistic| {
@@ -60,12 +59,13 @@ impl Analysis<'_> {
         kernels.len() > 0 && kernels.all(|kernel| self.effects(kernel).statistic.is_some())
     }
 
-    /// Whether the trace passes over a call to one of `functions`.
-    fn hides(&self, trace: &Trace, functions: &[ItemId]) -> bool {
-        trace.all_events().iter().any(|event| {
-            matches!(&event.kind, EventKind::Call(call) if call.events.is_empty()
-                && matches!(call.target, Target::Function(callee) if functions.binary_search(&callee).is_ok()))
-        })
+    /// Whether `function` launches, or calls one of `reducing`, in a loop or in two places.
+    fn may_reduce_twice(&self, function: ItemId, reducing: &Callees) -> bool {
+        let reduces = |event: &Event| matches!(event.kind, EventKind::Launch(_)) || reducing.is_called_by(event);
+        let trace = self.own_trace(function);
+        let all = trace.all_events();
+        all.iter().any(|event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &reduces)))
+            || !self.is_test(function) && most_in_a_run(&trace.events, &|event| reduces(event).into()) > 1
     }
 }
 

@@ -59,7 +59,12 @@ impl Analysis<'_> {
 
     /// The copy's own direction, else the one that its operands show.
     pub fn direction_of(&self, copy: &Copy) -> Option<Direction> {
-        let is_device = |end: &Option<Value>| Some(self.memory_of(end.as_ref()?).space? == Space::Device);
+        let is_device = |end: &Option<Value>| match end.as_ref()? {
+            variable if variable.borrowed && variable.ty.is_number() && variable.ty != Ty::Scalar(Scalar::U64) => {
+                Some(false)
+            }
+            buffer => Some(self.memory_of(buffer).space? == Space::Device),
+        };
         copy.direction.or_else(|| match (is_device(&copy.from), is_device(&copy.to)) {
             (Some(true), Some(true)) => Some(Direction::DeviceToDevice),
             (Some(true), Some(false)) => Some(Direction::DeviceToHost),

@@ -28,10 +28,10 @@ impl Analysis<'_> {
         let flagged = self.functions_calling(
             |api| matches!(api, Api::Alloc(its) if its.flags.is_some() || its.space == Space::Mapped),
         );
-        let allocators = self.in_traces(&flagged, |trace, event| {
+        let allocators = self.in_own_traces(&flagged, |trace, event| {
             matches!(event.kind, EventKind::Alloc { space: Space::Mapped, .. }).then_some(trace.function)
         });
-        let holders = self.with_callers(allocators, FARTHEST);
+        let holders = self.with_callers(allocators, FARTHEST).0;
         let mut users = Vec::new();
         for &holder in &holders {
             let trace = self.trace(holder);
@@ -43,6 +43,7 @@ impl Analysis<'_> {
             for event in trace.all_events() {
                 match &event.kind {
                     EventKind::Alloc { space: Space::Mapped, .. } => users.push(holder),
+
                     EventKind::Store { place, value } if is_allocation(value) => kept.extend(self.home_of(place)),
                     _ => {}
                 }
@@ -109,6 +110,15 @@ impl MappedNames {
             Kind::Memory(space) => *space == Space::Mapped,
             _ if self.users.is_empty() => false,
             _ if self.is_type(&buffer.ty) => true,
+            // An iterator is the value that it goes over, with another type.
+            Kind::Field { base, name } if self.is_type(&analysis.field_type(&base.ty, None, name)) => true,
+            Kind::Record { name, .. } => self.types.contains(name),
+            Kind::Param { function, index } => {
+                let function = analysis.project.item(*function).function();
+                let param = function.and_then(|function| function.signature.get().params.get(*index));
+                matches!(buffer.ty, Ty::Iterator(ref element) if !self.is_type(element))
+                    && param.is_some_and(|param| self.types.iter().any(|name| has_word(&param.spelling, name)))
+            }
             Kind::Field { base, .. } if self.is_type(&base.ty) => !buffer.ty.is_number(),
             // A view that a method of the type gives.
             Kind::Derived { operands, .. } => {

@@ -2,19 +2,21 @@
 
 mod mapped;
 mod rarity;
+mod screen;
 mod taint;
 mod walk;
 
+use super::roots::Callees;
 use super::sorted;
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
-use crate::analysis::trace::{Event, EventKind, Target, Trace};
-use crate::analysis::value::Kind;
-use crate::model::api::{Direction, Operation, Space};
+
+use crate::model::api::{Direction, Space};
 use crate::model::*;
 use mapped::MappedNames;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
+use screen::Prospect;
 use taint::Fields;
 use walk::{Outcome, Walk};
 
@@ -48,11 +50,12 @@ impl Analysis<'_> {
             Api::Alloc(entry) => entry.space == Space::Managed,
             _ => false,
         });
+        let senders = self.senders(&mapped.users);
         let (mut found, mut known) = (Vec::new(), Fields::default());
         let mut roots = sorted(readers.into_iter().chain(mapped.users.iter().copied()));
         // What one method leaves in a field, another picks up.
         for _ in 0..=MOST_FIELD_HOPS {
-            let outcomes = self.follow_outwards(roots, &mapped, &known);
+            let outcomes = self.follow_outwards(roots, &mapped, &known, &senders);
             let mut new = Vec::new();
             for outcome in outcomes {
                 found.extend(outcome.trips);
@@ -71,55 +74,36 @@ impl Analysis<'_> {
     }
 
     /// Walks `roots`, then the callers of those that hand device data on, and so on.
-    fn follow_outwards(&self, roots: Vec<ItemId>, mapped: &MappedNames, fields: &Fields) -> Vec<Outcome> {
+    fn follow_outwards(
+        &self,
+        roots: Vec<ItemId>,
+        mapped: &MappedNames,
+        fields: &Fields,
+        senders: &Callees,
+    ) -> Vec<Outcome> {
         const FARTHEST: usize = 4;
-        let mut seen: FxHashSet<_> = roots.iter().copied().collect();
-        let (mut level, mut all) = (roots, Vec::new());
-        for _ in 0..=FARTHEST {
-            let walk = |&root: &ItemId| {
-                let walk = |trace: &Trace| Walk::new(self, mapped, fields.clone()).run(trace);
-                let needs_all = !fields.is_empty() || mapped.users.binary_search(&root).is_ok();
-                match needs_all || self.goes_on_after_reading(&self.trace(root), &seen) {
-                    true => walk(&self.full_trace(root)),
-                    false if self.is_test(root) => Outcome::default(),
-                    false => walk(&self.trace(root)),
+        // Only a copy shows in a function's own trace.
+        let is_unscreened = |root: &ItemId| !fields.is_empty() || mapped.users.binary_search(root).is_ok();
+        let (mut level, mut all, mut readers, mut done) = (roots, Vec::new(), Callees::default(), FxHashSet::default());
+        for distance in 0..=FARTHEST {
+            let walk = |&root: &ItemId| match distance == 0 && is_unscreened(&root) {
+                false if let prospect @ (Prospect::Leaks | Prospect::Ends) = self.prospect(root, &readers, senders) => {
+                    (false, Outcome { leaks: matches!(prospect, Prospect::Leaks), ..Outcome::default() })
                 }
+                _ => (true, Walk::new(self, mapped, fields.clone()).run(&self.full_trace(root))),
             };
             let outcomes: Vec<_> = level.par_iter().map(walk).collect();
-            let leaking = level.iter().zip(&outcomes).filter(|(_, outcome)| outcome.leaks);
-            level = sorted(leaking.flat_map(|(&root, _)| self.possible_callers(root)));
-            level.retain(|&caller| self.is_host_function(caller) && seen.insert(caller));
-            all.extend(outcomes);
+            let mut leaking = Vec::new();
+            for (root, (is_walked, outcome)) in level.into_iter().zip(outcomes) {
+                done.extend(is_walked.then_some(root));
+                leaking.extend((outcome.leaks && !readers.has(root)).then_some(root));
+                all.extend(is_walked.then_some(outcome));
+            }
+            readers.add(self, &leaking);
+            level = self.possible_callers_of(&leaking);
+            level.retain(|caller| !done.contains(caller));
         }
         all
-    }
-
-    /// Whether anything can reach the device after something has come from it, itself or through one of `readers`.
-    fn goes_on_after_reading(&self, trace: &Trace, readers: &FxHashSet<ItemId>) -> bool {
-        let unfollowed = |event: &Event| match &event.kind {
-            EventKind::Call(call) if let (Target::Function(callee), []) = (&call.target, &call.events[..]) => {
-                Some(*callee)
-            }
-            _ => None,
-        };
-        let reads = |event: &Event| match &event.kind {
-            EventKind::Copy(copy) => matches!(copy.direction, None | Some(Direction::DeviceToHost)),
-            EventKind::Alloc { space, .. } => matches!(space, Space::Managed | Space::Mapped),
-            _ => unfollowed(event).is_some_and(|callee| readers.contains(&callee)),
-        };
-        let sends = |event: &Event| match &event.kind {
-            EventKind::Launch(_) => true,
-            EventKind::Copy(copy) => {
-                !matches!(copy.direction, Some(Direction::DeviceToHost | Direction::DeviceToDevice))
-            }
-            EventKind::Operation { kind, .. } => matches!(kind, Operation::Work | Operation::Replay | Operation::Fill),
-            EventKind::Store { place, .. } => matches!(place.kind(), Kind::Field { .. } | Kind::Item(_)),
-            _ => unfollowed(event).is_some_and(|callee| self.gpu_distance(callee).is_some()),
-        };
-        let all = trace.all_events();
-        let is_loop_of_both = |event: &&Event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &reads) && has(&repeat.events, &sends));
-        all.iter().skip_while(|event| !reads(event)).skip(1).any(|event| sends(event))
-            || all.iter().any(is_loop_of_both)
     }
 
     /// The functions whose text has the name of a field of `owner`, or of the global that `owner` is.
@@ -140,11 +124,6 @@ impl Analysis<'_> {
             _ => false,
         }
     }
-}
-
-/// Whether any event, at any depth, passes `test`.
-fn has(events: &[Event], test: &impl Fn(&Event) -> bool) -> bool {
-    events.iter().any(|event| test(event) || event.children().any(|inner| has(inner, test)))
 }
 
 fn has_word(text: &str, word: &str) -> bool {

@@ -1,9 +1,9 @@
 //! Code that runs only now and then: under `#[cold]`, or on every Nth step.
 
-use super::has;
 use crate::analysis::Analysis;
-use crate::analysis::trace::{Branch, EventKind, Leave};
-use crate::analysis::value::{How, Kind, Value};
+use crate::analysis::dataflow::has;
+use crate::analysis::trace::{Branch, Event, EventKind, Leave};
+use crate::analysis::value::{How, Kind, Ty, Value};
 use crate::model::*;
 
 impl Analysis<'_> {
@@ -48,9 +48,24 @@ fn is_periodic(branch: &Branch, own: Span) -> bool {
         Kind::Derived { how: How::Call { name, .. }, .. } => name == "is_multiple_of",
         _ => false,
     };
-    let resets_counter = |event: &crate::analysis::trace::Event| {
+    let resets_counter = |event: &Event| {
         matches!(&event.kind, EventKind::Store { place, value }
-            if value.int() == Some(0) && branch.condition.involves(|part| part.key() == place.key()))
+            if value.int() == Some(0) && tests(&branch.condition, &|part| part.key() == place.key()))
     };
-    branch.condition.involves(is_remainder) || branch.arms.iter().any(|arm| has(&arm.events, &resets_counter))
+    tests(&branch.condition, &is_remainder) || branch.arms.iter().any(|arm| has(&arm.events, &resets_counter))
+}
+
+/// Whether the condition is about such a value, and does not merely have one in its past.
+fn tests(condition: &Value, is_wanted: &impl Fn(&Value) -> bool) -> bool {
+    let mut is_found = false;
+    condition.walk(&mut |part| {
+        is_found |= is_wanted(part);
+        match part.kind() {
+            Kind::Derived { how: How::Binary(BinaryOp::Add), operands } => {
+                operands.iter().any(|step| step.int() == Some(1))
+            }
+            _ => part.ty == Ty::BOOL,
+        }
+    });
+    is_found
 }

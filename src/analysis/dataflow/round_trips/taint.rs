@@ -47,6 +47,8 @@ pub struct Taints<'a> {
     pub tests: FxHashMap<Key, Taint>,
     /// What other functions have left in fields.
     pub fields: Fields,
+    /// The lists whose length device data decides.
+    pub selections: FxHashSet<Key>,
     /// The parameters that a caller gives mapped memory for.
     pub mapped: FxHashSet<Key>,
     /// Until then, mapped memory that this trace allocates holds only what the host put there.
@@ -57,8 +59,8 @@ type Seen = FxHashMap<(Key, Span, usize), Option<Taint>>;
 
 impl<'a> Taints<'a> {
     pub fn new(analysis: &'a Analysis<'a>, names: &'a MappedNames, fields: Fields) -> Self {
-        let (contents, tests, mapped) = Default::default();
-        Taints { analysis, names, contents, tests, fields, mapped, has_device_run: false }
+        let (contents, tests, selections, mapped) = Default::default();
+        Taints { analysis, names, contents, tests, fields, selections, mapped, has_device_run: false }
     }
 
     pub fn is_mapped(&self, pointer: &Value) -> bool {
@@ -139,6 +141,7 @@ impl<'a> Taints<'a> {
             How::Binary(_) | How::Negate | How::Matches(None | Some(PatternTest::OneOf(_))) => {
                 any(operands).map(computed)
             }
+            How::Size if operands.iter().any(|list| self.selections.contains(&list.key())) => any(operands),
             How::Call { name, callee: None } => {
                 let receiver = operands.first()?;
                 if is_arithmetic(name) {

@@ -37,14 +37,17 @@ pub struct Walk<'a> {
     allowance: u32,
 }
 
+/// A launch or a mapped write, and where it is.
+type Work = (Destination, Span);
+
 /// What is around an event.
 #[derive(Clone, Copy, Default)]
 struct Context<'t> {
     /// The device data that decides whether it happens.
     control: Option<Taint>,
     /// The work that a `break` or a `continue` would skip, and that a `return` would.
-    rest_of_loop: Option<Span>,
-    rest_of_call: Option<Span>,
+    rest_of_loop: Option<Work>,
+    rest_of_call: Option<Work>,
     call: Option<(Span, &'t Call)>,
 }
 
@@ -99,15 +102,23 @@ impl<'a> Walk<'a> {
     }
 
     /// The first launch or mapped write among `events`.
-    fn work_in(&self, events: &[Event]) -> Option<Span> {
+    fn work_in(&self, events: &[Event]) -> Option<Work> {
         events.iter().find_map(|event| match &event.kind {
             EventKind::Launch(_) | EventKind::Operation { kind: Operation::Work | Operation::Replay, .. } => {
-                Some(event.span)
+                Some((Destination::Launch, event.span))
             }
-            EventKind::Store { place, .. } if self.is_mapped_place(place) => Some(event.span),
-            EventKind::Call(call) => self.work_in(&call.events).map(|_| event.span),
+            EventKind::Store { place, .. } if self.is_mapped_place(place) => {
+                Some((Destination::MappedWrite, event.span))
+            }
+            EventKind::Call(call) => self.work_in(&call.events).map(|(destination, _)| (destination, event.span)),
             _ => event.children().find_map(|inner| self.work_in(inner)),
         })
+    }
+
+    /// What is computed from the same read afterwards has the same cause.
+    fn report_decision(&mut self, control: Option<Taint>, (destination, span): Work) {
+        self.report(control, destination, span);
+        self.deciding.extend(control.map(|taint| taint.source));
     }
 
     fn report(&mut self, taint: Option<Taint>, destination: Destination, destination_span: Span) {
@@ -115,7 +126,6 @@ impl<'a> Walk<'a> {
             && !self.deciding.contains(&source)
         {
             self.outcome.trips.push(RoundTrip { read, computation, destination, destination_span });
-            self.deciding.extend((destination == Destination::Launch).then_some(source));
         }
     }
 
@@ -234,7 +244,7 @@ impl<'a> Walk<'a> {
                 _ => None,
             });
             if let Some(work) = live.iter().find_map(|arm| self.work_in(&arm.events)).or(skipped) {
-                self.report(control, Destination::Launch, work);
+                self.report_decision(control, work);
             }
         }
         for arm in &branch.arms {
@@ -275,7 +285,7 @@ impl<'a> Walk<'a> {
             if let Some(work) = work {
                 let mut limits = repeat.condition.iter().chain(range);
                 let control = limits.find_map(|limit| Some(self.taints.of(limit)?.computed(limit.span)));
-                self.report(control, Destination::Launch, work);
+                self.report_decision(control, work);
             }
             self.events(&repeat.events, inside);
             for (before, assigned) in repeat.carried() {
@@ -298,13 +308,29 @@ impl<'a> Walk<'a> {
                     self.report(Taint::first(taints), Destination::MappedWrite, span);
                 }
             }
-            (Target::Method(name), [list, ..]) if name.starts_with("sort") || name.starts_with("select_nth") => {
-                self.taints.of(list).into_iter().for_each(|taint| self.write(list.buffer(), taint.computed(span)));
+            (Target::Method(name), [list, ..]) if let Some(taint) = self.selection(name, list, span, context) => {
+                let changed = if matches!(call.result.kind(), Kind::List(_)) { &call.result } else { list.buffer() };
+                self.write(changed, taint);
+                self.taints.selections.extend((!name.starts_with("sort")).then(|| changed.key()));
             }
             _ => {
                 let inside = Context { control: context.control, call: Some((span, call)), ..Context::default() };
                 self.events(&call.events, inside);
             }
+        }
+    }
+
+    /// The taint that a method of `list` gives by letting device data choose or order the elements.
+    fn selection(&self, method: &str, list: &Value, span: Span, context: Context) -> Option<Taint> {
+        match method {
+            "push" | "push_back" | "emplace_back" => context.control.filter(|_| matches!(list.kind(), Kind::List(_))),
+            "collect" | "map" | "copied" | "cloned" => {
+                self.taints.of(list).filter(|_| self.taints.selections.contains(&list.key()))
+            }
+            _ if matches!(method, "filter" | "retain" | "take_while" | "skip_while") || method.starts_with("sort") => {
+                Some(self.taints.of_elements(list).filter(|_| !list.ty.is_number())?.computed(span))
+            }
+            _ => None,
         }
     }
 
