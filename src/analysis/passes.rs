@@ -1,18 +1,98 @@
 //! Running a question over the traces of many functions, and only over those that the focus needs.
 
 use super::Analysis;
+use super::eval::is_standard_method;
+use super::reach::Distances;
 use super::trace::{Event, Trace};
 use crate::model::*;
 use rayon::prelude::*;
+use rustc_hash::FxHashSet;
 use std::sync::OnceLock;
 
 #[derive(Default)]
 pub struct Cache {
     focus_has_macros: OnceLock<bool>,
+    surroundings: OnceLock<Option<Surroundings>>,
     focus_has_host_code: OnceLock<bool>,
 }
 
+/// The code that a focus of Rust host files can have a part in.
+struct Surroundings {
+    /// The focus's functions and their callers.
+    callers: Distances,
+    /// The files of the functions that it calls.
+    callees: FxHashSet<UnitId>,
+    /// Its types, fields and constants.
+    words: Vec<String>,
+}
+
 impl Analysis<'_> {
+    /// Whether a finding about the function's launches or look-ups can have an end in the focus.
+    pub fn concerns_focus(&self, function: ItemId) -> bool {
+        self.passes.surroundings.get_or_init(|| self.surroundings()).as_ref().is_none_or(|near| {
+            near.callers.contains_key(&function)
+                || near.callees.contains(&function.unit)
+                || self.names_any(function.unit, &near.words)
+        })
+    }
+
+    /// `None` when that may be anything: a kernel can be launched from anywhere, and a macro used anywhere.
+    fn surroundings(&self) -> Option<Surroundings> {
+        const FARTHEST: u8 = 4;
+        const MOST_WORDS: usize = 64;
+        self.focus
+            .files
+            .as_ref()
+            .filter(|_| !self.focus.exhaustive && !self.focus_has_macros() && self.focus.removed_kernels.is_empty())?;
+        let (mut functions, mut words) = (Vec::new(), Vec::new());
+        for unit in self.project.unit_ids().filter(|&unit| self.focus.includes(self.project.unit(unit).file)) {
+            (self.project.unit(unit).language == Language::Rust).then_some(())?;
+            for (id, item) in self.project.items_of(unit) {
+                match &item.kind {
+                    ItemKind::Function(function) if function.role == Role::Kernel => return None,
+                    ItemKind::Function(_) => functions.push(id),
+                    ItemKind::Record(record) => words.extend(
+                        record
+                            .get()
+                            .fields
+                            .iter()
+                            .map(|field| format!(".{}", field.name))
+                            .chain([item.name.to_string()]),
+                    ),
+                    ItemKind::Enum(_) | ItemKind::Constant(_) | ItemKind::Alias(_) => words.push(item.name.to_string()),
+                    ItemKind::Marker => {}
+                }
+            }
+        }
+        (words.len() <= MOST_WORDS).then_some(())?;
+        let (mut callees, mut level, mut called) = (FxHashSet::default(), functions.clone(), FxHashSet::default());
+        for _ in 0..FARTHEST {
+            let mentions =
+                level.iter().filter_map(|&id| self.project.item(id).function()).flat_map(|function| &function.mentions);
+            let new: FxHashSet<_> = mentions.copied().filter(|&mention| called.insert(mention)).collect();
+            let is_called = |item: &Item| match &item.owner {
+                Some(owner) => {
+                    new.contains(&Mention::associated(&owner.name, &item.name))
+                        || new.contains(&Mention::method(&item.name)) && !is_standard_method(&item.name)
+                }
+                None => new.contains(&Mention::call(&item.name)),
+            };
+            level = self.near_gpu().filter(|&id| is_called(self.project.item(id))).collect();
+            callees.extend(level.iter().map(|id| id.unit));
+        }
+        Some(Surroundings { callers: self.spread(functions, FARTHEST), callees, words })
+    }
+
+    fn focus_has_macros(&self) -> bool {
+        let has_macros = |file: &FileId| {
+            self.project
+                .sources
+                .get(*file)
+                .is_some_and(|file| file.kind == FileKind::Rust && file.text.contains("macro_rules!"))
+        };
+        *self.passes.focus_has_macros.get_or_init(|| self.focus.files.iter().flatten().any(has_macros))
+    }
+
     /// What `find` makes of each event that belongs to one of `functions`, in order.
     pub fn in_traces<T: Send, I: IntoIterator<Item = T>>(
         &self,
@@ -34,16 +114,9 @@ impl Analysis<'_> {
     /// Whether the function's own code, which may come from a macro in another file, can be in the focus.
     pub fn is_in_focus(&self, function: ItemId) -> bool {
         let unit = self.project.unit(function.unit);
-        let has_macros = |file: &FileId| {
-            self.project
-                .sources
-                .get(*file)
-                .is_some_and(|file| file.kind == FileKind::Rust && file.text.contains("macro_rules!"))
-        };
         self.focus.needs(unit.file)
             || unit.includes.iter().any(|&file| self.focus.includes(file))
-            || unit.language == Language::Rust
-                && *self.passes.focus_has_macros.get_or_init(|| self.focus.files.iter().flatten().any(has_macros))
+            || unit.language == Language::Rust && self.focus_has_macros()
     }
 
     /// Whether the focus has code that can call, or be called by, host code in other files.

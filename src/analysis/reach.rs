@@ -6,14 +6,16 @@ use super::api::Api;
 use super::memo::Memo;
 use crate::model::api::{Operation, Space};
 use crate::model::*;
+use aho_corasick::AhoCorasick;
 use rustc_hash::FxHashMap;
-use std::sync::OnceLock;
+use std::sync::{LazyLock, OnceLock};
 
 #[derive(Default)]
 pub struct Cache {
     gpu_distances: OnceLock<Distances>,
     launch_wrappers: OnceLock<Distances>,
     handle_wrappers: OnceLock<Distances>,
+    gpu_units: OnceLock<Vec<OnceLock<bool>>>,
     unit_words: Memo<(UnitId, Name), bool>,
 }
 
@@ -85,8 +87,17 @@ impl Analysis<'_> {
 
     /// How many calls lie between `function` and a GPU call of any kind, if it may reach one.
     pub fn gpu_distance(&self, function: ItemId) -> Option<u8> {
+        self.gpu_distances().get(&function).copied()
+    }
+
+    /// The functions that may reach a GPU call, in no order.
+    pub fn near_gpu(&self) -> impl Iterator<Item = ItemId> {
+        self.gpu_distances().keys().copied()
+    }
+
+    fn gpu_distances(&self) -> &Distances {
         const FARTHEST: u8 = 8;
-        let distances = self.reach.gpu_distances.get_or_init(|| {
+        self.reach.gpu_distances.get_or_init(|| {
             let mut seeds = self.functions_calling(|api| match api {
                 Api::Push(_) => false,
                 Api::Operation(entry) => entry.kind != Operation::SetAttribute,
@@ -96,8 +107,7 @@ impl Analysis<'_> {
             let imports = self.project.items().filter(|&(id, _)| self.calls_into_cuda(id));
             seeds.extend(imports.flat_map(|(_, item)| self.index.mentioning(Mention::call(&item.name))));
             self.spread(self.host_functions(seeds), FARTHEST)
-        });
-        distances.get(&function).copied()
+        })
     }
 
     /// Whether this is a Rust declaration of one of the project's CUDA functions.
@@ -106,6 +116,17 @@ impl Analysis<'_> {
             return false;
         };
         self.index.named(symbol).iter().any(|other| self.index.file(other.unit).is_some_and(|file| file.kind.is_cuda()))
+    }
+
+    /// The one CUDA function with a body that this Rust declaration stands for.
+    pub fn cuda_definition(&self, id: ItemId) -> Option<ItemId> {
+        let Linkage::Imported(symbol) = &self.project.item(id).function()?.linkage else { return None };
+        let is_defined = |&other: &ItemId| {
+            let has_body = self.project.item(other).function().is_some_and(|function| function.body.is_some());
+            has_body && self.index.language(other) == Language::Cuda && self.is_host_function(other)
+        };
+        let defined = self.index.named(symbol).iter().copied().filter(is_defined).collect();
+        if let [only] = self.index.nearest(id.unit, defined)[..] { Some(only) } else { None }
     }
 
     /// `seeds` and their possible callers, up to `farthest` calls away.
@@ -199,7 +220,13 @@ impl Analysis<'_> {
     }
 
     pub fn names_gpu(&self, unit: UnitId) -> bool {
+        static WORDS: LazyLock<Option<AhoCorasick>> =
+            LazyLock::new(|| AhoCorasick::new(["cuda", "Cuda", "cust", "cutile", "CUstream"]).ok());
+        let verdicts =
+            self.reach.gpu_units.get_or_init(|| self.project.units.iter().map(|_| OnceLock::new()).collect());
         self.project.unit(unit).language == Language::Cuda
-            || ["cuda", "Cuda", "cust", "cutile", "CUstream"].iter().any(|word| self.names_word(unit, word))
+            || *verdicts[unit.0 as usize].get_or_init(|| {
+                self.index.file(unit).zip(WORDS.as_ref()).is_some_and(|(file, words)| words.is_match(&file.text))
+            })
     }
 }

@@ -114,9 +114,12 @@ fn spans(violation: &Violation) -> impl Iterator<Item = Span> {
 
 /// One violation for each span, in order: the most severe, with the symbols of all and an end in each of their files.
 fn merged(rule: &RuleInfo, mut violations: Vec<Violation>) -> Vec<Violation> {
-    violations.sort_by_key(|violation| (violation.span, Reverse(violation.severity.unwrap_or(rule.severity))));
+    violations.sort_by_cached_key(|violation| {
+        let subject = violation.is_per_symbol.then(|| violation.symbols.clone());
+        (violation.span, subject, Reverse(violation.severity.unwrap_or(rule.severity)))
+    });
     violations.dedup_by(|later, kept| {
-        let is_same = later.span == kept.span;
+        let is_same = later.span == kept.span && (!kept.is_per_symbol || later.symbols == kept.symbols);
         if is_same {
             kept.symbols.append(&mut later.symbols);
             later.related.retain(|related| !spans(kept).any(|span| span.file == related.span.file));

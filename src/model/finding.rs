@@ -15,6 +15,8 @@ pub struct Violation {
     pub memory: Option<String>,
     pub symbols: Vec<Name>,
     pub related: Vec<Related>,
+    /// It stays a finding of its own beside others at its span, unless they have the same symbols.
+    pub is_per_symbol: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -26,7 +28,16 @@ pub struct Related {
 impl Violation {
     pub fn new(span: Span, what: impl Into<String>, fix: impl Into<String>) -> Self {
         let (what, fix) = (what.into(), fix.into());
-        Violation { span, what, fix, severity: None, memory: None, symbols: Vec::new(), related: Vec::new() }
+        Violation {
+            span,
+            what,
+            fix,
+            severity: None,
+            memory: None,
+            symbols: Vec::new(),
+            related: Vec::new(),
+            is_per_symbol: false,
+        }
     }
 
     pub fn severity(self, severity: Severity) -> Self {

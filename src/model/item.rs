@@ -4,12 +4,12 @@ use super::{Alignment, Body, Expr, Name, Path, Span, Storage, Type};
 use std::hash::{BuildHasher, Hash};
 use std::sync::{Arc, LazyLock};
 
-/// A value that the front end computes on first use.
-pub struct Deferred<T>(LazyLock<T, Box<dyn FnOnce() -> T + Send>>);
+/// A value that the front end computes on first use. Most never are, so it takes no room until then.
+pub struct Deferred<T>(LazyLock<Box<T>, Box<dyn FnOnce() -> Box<T> + Send>>);
 
 impl<T: Send + 'static> Deferred<T> {
     pub fn new(compute: impl FnOnce() -> T + Send + 'static) -> Self {
-        Deferred(LazyLock::new(Box::new(compute)))
+        Deferred(LazyLock::new(Box::new(|| Box::new(compute()))))
     }
 
     pub fn ready(value: T) -> Self {
@@ -24,7 +24,7 @@ impl<T: Send + 'static> Deferred<T> {
 
     /// The value, if anyone has asked for it yet.
     pub fn peek(&self) -> Option<&T> {
-        LazyLock::get(&self.0)
+        LazyLock::get(&self.0).map(Box::as_ref)
     }
 }
 

@@ -43,7 +43,9 @@ pub const DEFAULT_SHARED_BYTES: i128 = 48 * 1024;
 impl Analysis<'_> {
     pub fn bad_geometry(&self) -> Vec<BadGeometry> {
         let homes = self.launch_homes(|id| {
-            self.index.language(id) == Language::Rust || self.is_in_focus(id) || self.may_launch_focused_kernel(id)
+            self.index.language(id) == Language::Rust && self.concerns_focus(id)
+                || self.is_in_focus(id)
+                || self.may_launch_focused_kernel(id)
         });
         self.in_own_traces(&homes, |trace, event| match &event.kind {
             EventKind::Launch(launch) if !launch.is_disabled => self.geometry_faults(launch, event.span, trace),

@@ -51,7 +51,9 @@ impl Analysis<'_> {
             level = wrappers.into_iter().flat_map(|wrapper| self.possible_callers(wrapper)).collect();
             level.sort_unstable();
             level.dedup();
-            level.retain(|id| homes.binary_search(id).is_err() && self.is_host_function(*id));
+            level.retain(|id| {
+                homes.binary_search(id).is_err() && self.is_host_function(*id) && self.concerns_focus(*id)
+            });
             homes.extend(&level);
             homes.sort_unstable();
         }
@@ -62,8 +64,9 @@ impl Analysis<'_> {
     pub fn launches(&self) -> Arc<[JudgedLaunch]> {
         self.boundary.launches.get((), || {
             let raw = self.functions_calling(|api| matches!(api, Api::Launch(_)));
-            let homes =
-                self.launch_homes(|id| self.index.language(id) == Language::Rust || raw.binary_search(&id).is_ok());
+            let homes = self.launch_homes(|id| {
+                (self.index.language(id) == Language::Rust || raw.binary_search(&id).is_ok()) && self.concerns_focus(id)
+            });
             let mut all = self.in_own_traces(&homes, |trace, event| match &event.kind {
                 EventKind::Launch(launch)
                     if launch.passing != Passing::Compiled && !self.is_seen_by_callers(launch, trace) =>

@@ -4,6 +4,7 @@ use super::kernels::is_telling;
 use super::modules::ModuleSource;
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
+use crate::analysis::memo::Memo;
 use crate::analysis::origin::Text;
 use crate::analysis::trace::{Event, EventKind, Lookup, Trace};
 use crate::analysis::value::{Key, Kind, Ty, Value};
@@ -39,31 +40,35 @@ pub enum Absence {
 }
 
 impl Analysis<'_> {
+    /// Those that may touch the focus, at least.
     pub fn lookups(&self) -> Arc<[NameLookup]> {
-        self.boundary.lookups.get((), || {
-            const FORWARD_LEVELS: usize = 2;
-            let mut level = self.functions_calling(|api| {
-                matches!(api, Api::Lookup(_)) || matches!(api, Api::Load(entry) if entry.names.is_some())
+        self.boundary.lookups.get((), || self.lookups_in(&|id| self.concerns_focus(id)).into())
+    }
+
+    fn lookups_in(&self, is_wanted: &dyn Fn(ItemId) -> bool) -> Vec<NameLookup> {
+        const FORWARD_LEVELS: usize = 2;
+        let mut level = self.functions_calling(|api| {
+            matches!(api, Api::Lookup(_)) || matches!(api, Api::Load(entry) if entry.names.is_some())
+        });
+        let (mut seen, mut all) = (FxHashSet::from_iter(level.iter().copied()), Vec::new());
+        for depth in 0..=FORWARD_LEVELS {
+            level.retain(|&id| is_wanted(id));
+            // A helper that is told the name is judged in each caller, which knows the module and may allow failure.
+            let found = self.in_own_traces(&level, |trace, event| match &event.kind {
+                EventKind::Lookup(lookup) if depth < FORWARD_LEVELS && is_told(lookup) => vec![Err(trace.function)],
+                EventKind::Lookup(lookup) => self.name_lookups(lookup, event, trace).into_iter().map(Ok).collect(),
+                _ => Vec::new(),
             });
-            let (mut seen, mut all) = (FxHashSet::from_iter(level.iter().copied()), Vec::new());
-            for depth in 0..=FORWARD_LEVELS {
-                // A helper that is told the name is judged in each caller, which knows the module and may allow failure.
-                let found = self.in_own_traces(&level, |trace, event| match &event.kind {
-                    EventKind::Lookup(lookup) if depth < FORWARD_LEVELS && is_told(lookup) => vec![Err(trace.function)],
-                    EventKind::Lookup(lookup) => self.name_lookups(lookup, event, trace).into_iter().map(Ok).collect(),
-                    _ => Vec::new(),
-                });
-                let mut helpers: Vec<_> =
-                    found.into_iter().filter_map(|found| found.map(|lookup| all.push(lookup)).err()).collect();
-                helpers.dedup();
-                level = helpers
-                    .into_iter()
-                    .flat_map(|helper| self.possible_callers(helper))
-                    .filter(|&id| seen.insert(id))
-                    .collect();
-            }
-            all.into()
-        })
+            let mut helpers: Vec<_> =
+                found.into_iter().filter_map(|found| found.map(|lookup| all.push(lookup)).err()).collect();
+            helpers.dedup();
+            level = helpers
+                .into_iter()
+                .flat_map(|helper| self.possible_callers(helper))
+                .filter(|&id| seen.insert(id))
+                .collect();
+        }
+        all
     }
 
     fn name_lookups(&self, lookup: &Lookup, event: &Event, trace: &Trace) -> Vec<NameLookup> {
@@ -106,27 +111,17 @@ impl Analysis<'_> {
     }
 
     pub fn unknown_kernels(&self) -> Vec<UnknownKernel> {
-        use rayon::prelude::*;
         let lookups = self.lookups();
-        let mut files = FileEvidence::default();
-        for lookup in lookups.iter() {
-            for (text, kernels) in &lookup.names {
-                files.probed.extend(lookup.is_optional.then(|| (lookup.function.unit, text.to_string())));
-                if !kernels.is_empty() {
-                    files.known_modules.extend(lookup.module.as_ref().map(Value::key));
-                    files.with_kernels.insert(lookup.function.unit);
-                    files.asked_for.extend(kernels);
-                }
-            }
-        }
-        let required = lookups.par_iter().filter(|lookup| !lookup.is_optional);
-        let mut found: Vec<_> = required.flat_map_iter(|lookup| self.unknown_in(lookup, &files)).collect();
+        // Most runs on one file find every name, and never need the rest of the project's look-ups.
+        let files = Evidence { analysis: self, gathered: Memo::default() };
+        let required = lookups.iter().filter(|lookup| !lookup.is_optional);
+        let mut found: Vec<_> = required.flat_map(|lookup| self.unknown_in(lookup, &files)).collect();
         // A loader with a cache has two look-ups, and the one that loads knows the module.
         found.sort_by_key(|unknown| unknown.module.is_empty());
         found
     }
 
-    fn unknown_in(&self, lookup: &NameLookup, files: &FileEvidence) -> Vec<UnknownKernel> {
+    fn unknown_in(&self, lookup: &NameLookup, files: &Evidence) -> Vec<UnknownKernel> {
         const MOST_ABSENT: usize = 16;
         let from = lookup.function.unit;
         let module = lookup.module.as_ref().map(|module| self.module_source(module, from)).unwrap_or_default();
@@ -135,9 +130,11 @@ impl Analysis<'_> {
         let is_export = |id: &ItemId| self.has_plain_name(*id) && (!is_sure || self.is_in_module(*id, &module));
         let (present, absent): (Vec<_>, Vec<_>) =
             lookup.names.iter().partition(|(_, kernels)| kernels.iter().any(is_export));
-        let is_ours = !module.units.is_empty() && !module.has_foreign_file
-            || lookup.module.as_ref().is_some_and(|module| files.known_modules.contains(&module.key()))
-            || !module.has_foreign_file && files.with_kernels.contains(&from);
+        let is_ours = || {
+            !module.units.is_empty() && !module.has_foreign_file
+                || lookup.module.as_ref().is_some_and(|module| files.get().known_modules.contains(&module.key()))
+                || !module.has_foreign_file && files.get().with_kernels.contains(&from)
+        };
         let variants: Vec<_> = present.iter().map(|(text, _)| text.to_string()).collect();
         let mut found = Vec::new();
         // When no variant exists, the first few say it all.
@@ -157,15 +154,15 @@ impl Analysis<'_> {
             };
             let is_evident = match cause {
                 Absence::Mangled(id) => {
-                    is_ours || !module.has_foreign_file && self.index.crates.same_package(from, id.unit)
+                    is_ours() || !module.has_foreign_file && self.index.crates.same_package(from, id.unit)
                 }
-                Absence::NearMiss(near) => is_ours || !files.asked_for.contains(&near) && self.names_gpu(from),
+                Absence::NearMiss(near) => is_ours() || !files.get().asked_for.contains(&near) && self.names_gpu(from),
                 Absence::Elsewhere(_) | Absence::Missing => {
-                    is_ours && present.is_empty() && !self.is_spelled_in(text, &module)
+                    present.is_empty() && is_ours() && !self.is_spelled_in(text, &module)
                 }
             };
             let is_excused = || {
-                files.probed.contains(&(from, name.clone()))
+                files.get().probed.contains(&(from, name.clone()))
                     || name.starts_with("_Z")
                     || self.may_be_generated(text, &module)
             };
@@ -182,7 +179,7 @@ impl Analysis<'_> {
         name: &str,
         variants: &[String],
         module: &ModuleSource,
-        files: &FileEvidence,
+        files: &Evidence,
     ) -> Option<ItemId> {
         let shared =
             |variant: &String| name.bytes().zip(variant.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
@@ -191,8 +188,13 @@ impl Analysis<'_> {
             self.has_plain_name(*id)
                 && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
         };
-        let mut unasked = self.kernels_starting(prefix).filter(|id| !files.asked_for.contains(id));
-        unasked.find(|id| is_variant_typo(name, &self.project.item(*id).name) && is_reachable(id))
+        let mut close = self
+            .kernels_starting(prefix)
+            .filter(|id| is_variant_typo(name, &self.project.item(*id).name) && is_reachable(id));
+        close.find(|id| {
+            !variants.iter().any(|variant| *variant == self.project.item(*id).name)
+                && !files.get().asked_for.contains(id)
+        })
     }
 
     /// Whether code that was not parsed, or whose names are filled in at run time, may define it.
@@ -231,7 +233,7 @@ impl Analysis<'_> {
     }
 
     /// The export whose name is closest, if it is close. One that nobody asks for comes first.
-    fn near_miss(&self, name: &Text, module: &ModuleSource, from: UnitId, files: &FileEvidence) -> Option<ItemId> {
+    fn near_miss(&self, name: &Text, module: &ModuleSource, from: UnitId, files: &Evidence) -> Option<ItemId> {
         let (wanted, prefix) = (name.to_string(), name.pieces().next().unwrap_or_default());
         let most = (wanted.len() / 5).clamp(1, 4);
         let distance = |id: ItemId| {
@@ -240,7 +242,7 @@ impl Analysis<'_> {
                 .strip_prefix(wanted.as_str())
                 .or(wanted.strip_prefix(own))
                 .is_some_and(|rest| rest.starts_with('_'))
-                && !files.asked_for.contains(&id);
+                && !files.get().asked_for.contains(&id);
             match name.whole() {
                 Some(whole) if own.len().abs_diff(whole.len()) <= most => {
                     Some(strsim::osa_distance(whole, own)).filter(|&edits| (1..=most).contains(&edits))
@@ -259,9 +261,35 @@ impl Analysis<'_> {
         let close = self.all_kernels().iter().copied().filter(is_reachable).filter_map(|id| Some((id, distance(id)?)));
         close
             .min_by_key(|&(id, edits)| {
-                (files.asked_for.contains(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
+                (files.get().asked_for.contains(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
             })
             .map(|(id, _)| id)
+    }
+}
+
+/// Gathers the evidence when it is first needed.
+struct Evidence<'a> {
+    analysis: &'a Analysis<'a>,
+    gathered: Memo<(), Arc<FileEvidence>>,
+}
+
+impl Evidence<'_> {
+    fn get(&self) -> Arc<FileEvidence> {
+        self.gathered.get((), || {
+            let lookups = self.analysis.lookups_in(&|_| true);
+            let mut files = FileEvidence::default();
+            for lookup in lookups.iter() {
+                for (text, kernels) in &lookup.names {
+                    files.probed.extend(lookup.is_optional.then(|| (lookup.function.unit, text.to_string())));
+                    if !kernels.is_empty() {
+                        files.known_modules.extend(lookup.module.as_ref().map(Value::key));
+                        files.with_kernels.insert(lookup.function.unit);
+                        files.asked_for.extend(kernels);
+                    }
+                }
+            }
+            Arc::new(files)
+        })
     }
 }
 
@@ -289,10 +317,12 @@ fn is_told(lookup: &Lookup) -> bool {
 
 /// Among variants, `sum_i32` is no typo for `sum_u32`: only a slip in spelling counts.
 fn is_variant_typo(wanted: &str, export: &str) -> bool {
-    let types = |name: &str| {
-        name.split('_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit())).collect::<String>()
-    };
-    super::layout::plain(wanted) == super::layout::plain(export)
-        || export.starts_with(&format!("{wanted}_"))
-        || types(wanted) == types(export) && strsim::osa_distance(wanted, export) <= (wanted.len() / 8).clamp(1, 2)
+    let letters = |name| str::bytes(name).filter(|&letter| letter != b'_').map(|letter| letter.to_ascii_lowercase());
+    let types = |name| str::split(name, '_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit()));
+    let most = (wanted.len() / 8).clamp(1, 2);
+    letters(wanted).eq(letters(export))
+        || export.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('_'))
+        || wanted.len().abs_diff(export.len()) <= most
+            && types(wanted).eq(types(export))
+            && strsim::osa_distance(wanted, export) <= most
 }

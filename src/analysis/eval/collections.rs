@@ -74,8 +74,14 @@ impl<'a> Evaluator<'a> {
         {
             return None;
         }
-        let settled: Vec<_> = lists.iter().map(|(_, list)| self.settle(list)).collect();
-        let rows: Vec<_> = settled.iter().map(Value::elements).collect::<Option<_>>()?;
+        let row = |(guard, list): &(Guard, Value)| {
+            let list = self.settle(list);
+            let Kind::List(List { entries, .. }) = list.kind() else { return None };
+            let ones = Entry::under(&entries[..entries.len().min(LONGEST + 1)], guard).into_iter();
+            ones.map(|entry| if let Entry::One(value, _) = entry { Some(value) } else { None })
+                .collect::<Option<Vec<_>>>()
+        };
+        let rows: Vec<_> = lists.iter().map(row).collect::<Option<_>>()?;
         let length = rows[0].len();
         if length > LONGEST
             || rows
@@ -87,7 +93,7 @@ impl<'a> Evaluator<'a> {
         let column =
             |at: usize| lists.iter().zip(&rows).map(|((guard, _), row)| (guard.clone(), row[at].clone())).collect();
         let entries = (0..length).map(|at| Entry::One(self.choice(column(at), span), span)).collect();
-        Some(self.list(entries, settled[0].ty.element().sequence(), span))
+        Some(self.list(entries, lists[0].1.ty.element().sequence(), span))
     }
 
     pub(super) fn append_unordered(&mut self, list: Key, entries: &[Entry]) {

@@ -104,14 +104,15 @@ impl<'a> Evaluator<'a> {
             return self.state.current(known.clone().at(span));
         }
         let variable = named(ty());
-        let is_fixed =
-            !declared.mutable && declared.storage != Storage::Device && self.can_enter() && !self.is_running(id);
+        let is_fixed = !declared.mutable
+            && !self.analysis.is_shared_cell(&declared.ty)
+            && declared.storage != Storage::Device
+            && self.can_enter()
+            && !self.is_running(id);
         let Some(body) = declared.value.as_ref().filter(|_| is_fixed) else { return self.state.current(variable) };
         let (value, _) = self.nested(|this| this.run_body(id, body, Vec::new(), None, &[], span));
         self.leaving = None;
-        // A `static` that is not plain data has a lock or a cell in it.
-        let may_change = declared.storage == Storage::Static && self.analysis.is_shared_cell(&declared.ty);
-        let value = if may_change { variable } else { value.at(span) };
+        let value = value.at(span);
         self.constants.insert(id, value.clone());
         value
     }

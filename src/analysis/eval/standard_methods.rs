@@ -82,7 +82,7 @@ impl<'a> Evaluator<'a> {
             ("as_ref" | "as_mut", None) if is_pointer && !receiver.borrowed => {
                 self.deref(receiver.clone(), span).lent(true)
             }
-            ("cast", None) if is_pointer || !receiver.ty.is_known() => {
+            ("cast", None) if is_pointer || matches!(receiver.ty, Ty::Unknown | Ty::Text) => {
                 receiver.clone().typed(asked().pointer()).lent(false)
             }
             ("cast" | "transmute" | "transmute_mut", _) if is_buffer => as_type(Ty::library("CudaView", vec![asked()])),

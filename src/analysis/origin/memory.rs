@@ -32,7 +32,11 @@ impl Analysis<'_> {
             |api| matches!(api, Api::Copy(entry) if entry.direction != Some(Direction::DeviceToDevice)),
         );
         // What another file passes can only matter to a function with parameters or fields.
-        copiers.retain(|&id| self.is_in_focus(id) || self.focus_has_host_code());
+        copiers.retain(|&id| {
+            self.is_in_focus(id)
+                || self.focus_has_host_code() && self.has_locked_memory()
+                || self.index.language(id) == Language::Rust && self.focus_has_host_code() && self.concerns_focus(id)
+        });
         self.in_own_traces(&copiers, |_, event| {
             let EventKind::Copy(copy) = &event.kind else { return None };
             let direction = self.direction_of(copy)?;
