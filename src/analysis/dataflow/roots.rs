@@ -120,10 +120,6 @@ impl Analysis<'_> {
         }
         (sorted(all), callees)
     }
-
-    pub(super) fn is_test(&self, function: ItemId) -> bool {
-        self.project.item(function).function().is_some_and(|function| function.marks.test)
-    }
 }
 
 /// The most calls between the function whose pass it is and a launch.
