@@ -19,6 +19,13 @@ pub struct Reimplementation {
 }
 
 impl Survey<'_> {
+    /// Whether the function does GPU work whatever it is given, and not only as one backend of several.
+    fn always_uses_gpu(&self, function: ItemId) -> bool {
+        const NEAR: u8 = 1;
+        let is_near = self.analysis.gpu_distance(function).is_some_and(|distance| distance <= NEAR);
+        is_near && surely_uses_gpu(&self.analysis.trace(function).events)
+    }
+
     pub(super) fn reimplementations(&self, trace: &Trace) -> Vec<Reimplementation> {
         let mut flow = Flow {
             survey: self,
@@ -129,7 +136,7 @@ impl<'t> Flow<'t> {
             Some(callee) => {
                 !names::says_cpu(name)
                     && (self.survey.opens_gpu(callee)
-                        || surely_uses_gpu(&call.events)
+                        || !is_helper && self.survey.always_uses_gpu(callee)
                         || analysis.calls_into_cuda(callee))
             }
             None => has_device && !is_standard_method(name) && call.args.iter().any(|arg| self.is_handle(arg)),

@@ -5,6 +5,7 @@ mod directives;
 mod flags;
 mod gating;
 mod paths;
+mod roots;
 mod steps;
 mod tools;
 mod variables;
@@ -39,6 +40,8 @@ pub struct Script {
     /// The package's folder, which is where the script runs.
     dir: PathBuf,
     mains: Vec<Arc<Trace>>,
+    /// Some of its calls were left out, and those may watch any path.
+    is_partial: bool,
     /// The first read of each variable that Cargo neither sets nor watches.
     pub unwatched_reads: Vec<Read>,
     directives: Vec<Directive>,
@@ -74,8 +77,8 @@ impl Analysis<'_> {
 
     fn script(&self, unit: UnitId, package: &Package) -> Script {
         let mains = self.index.named_in("main", unit).iter().map(|&main| self.trace(main)).collect::<Vec<_>>();
-        let traces = self.with_unfollowed(&mains);
-        let steps = steps::of(&traces);
+        let roots = self.roots(unit, &mains);
+        let steps = steps::of(&roots.traces);
         let directives = self.directives(&steps);
         let (tools, builds) = self.tools_and_builds(&steps);
         Script {
@@ -84,6 +87,7 @@ impl Analysis<'_> {
             dir: package.dir.clone(),
             unwatched_reads: self.unwatched_reads(&steps, &directives, &tools),
             mains,
+            is_partial: roots.is_partial,
             directives,
             tools,
             builds,

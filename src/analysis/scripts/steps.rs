@@ -3,8 +3,8 @@
 use crate::analysis::Analysis;
 use crate::analysis::trace::{Call, Event, EventKind, Target, Trace};
 use crate::analysis::value::{Key, Test, Value};
-use crate::model::*;
-use rustc_hash::{FxHashMap, FxHashSet};
+use crate::model::{Name, Span};
+
 use std::sync::Arc;
 
 pub struct Step<'t> {
@@ -82,47 +82,6 @@ pub fn variable_read(call: &Call) -> Option<&Value> {
 }
 
 impl Analysis<'_> {
-    /// `mains`, and a trace of each function that they may call and that the evaluator did not enter:
-    /// one past its budget, behind a trait object, or with a namesake under another `cfg`.
-    pub(super) fn with_unfollowed(&self, mains: &[Arc<Trace>]) -> Vec<Arc<Trace>> {
-        let (crates, mut traces) = (&self.index.crates, mains.to_vec());
-        let Some(script) = mains.first().map(|main| main.function.unit) else { return traces };
-        let units = self.project.unit_ids().filter(|&unit| crates.is_script(unit) && crates.same_package(unit, script));
-        let functions =
-            units.flat_map(|unit| self.project.items_of(unit)).filter(|(_, item)| item.function().is_some());
-        let mut unseen: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        for (id, item) in functions {
-            [Mention::call(&item.name), Mention::method(&item.name)]
-                .into_iter()
-                .for_each(|it| unseen.entry(it).or_default().push(id));
-        }
-        let mut entered: FxHashSet<_> = mains.iter().map(|main| main.function).collect();
-        let (mut roots, mut next) = (entered.clone(), 0);
-        while let Some(trace) = traces.get(next).cloned() {
-            let (mut passed_over, mut run) = (Vec::new(), vec![trace.function]);
-            for event in trace.all_events() {
-                match &event.kind {
-                    EventKind::Call(call) if let Target::Function(callee) = call.target => {
-                        if call.events.is_empty() {
-                            passed_over.push(callee)
-                        } else {
-                            run.extend(entered.insert(callee).then_some(callee))
-                        }
-                    }
-                    _ => {}
-                }
-            }
-            let mentions =
-                run.into_iter().filter_map(|id| self.project.item(id).function()).flat_map(|it| &it.mentions);
-            let named =
-                mentions.filter_map(|mention| unseen.remove(mention)).flatten().filter(|id| !entered.contains(id));
-            let is_new = |id: &ItemId| crates.is_script(id.unit) && roots.insert(*id);
-            traces.extend(passed_over.into_iter().chain(named).filter(is_new).map(|id| self.trace(id)));
-            next += 1;
-        }
-        traces
-    }
-
     /// `span`, or if that is in a helper crate, the script's call that leads there.
     pub(super) fn in_script(&self, span: Span, step: &Step) -> Span {
         let is_own = |event: &&&Event| self.index.crates.is_script(event.home.unit);

@@ -24,7 +24,7 @@ impl Analysis<'_> {
     pub fn unwatched_sources(&self, script: &Script) -> Option<Unwatched> {
         // `bindgen_cuda` watches its headers too.
         let builds = script.builds.iter().filter(|build| build.compiles && build.kind != ToolKind::BindgenCuda);
-        builds.clone().next().filter(|_| script.prints_directives())?;
+        builds.clone().next().filter(|_| script.prints_directives() && !script.is_partial)?;
         let units = self.project.unit_ids().filter(|&unit| self.project.unit(unit).language == Language::Cuda);
         let files: Files = units.filter_map(|unit| Some((self.index.file(unit)?.display_path(), unit))).collect();
         let units_by_file: FxHashMap<_, _> =
