@@ -3,6 +3,7 @@
 mod api;
 pub mod boundary;
 pub mod c_abi;
+pub mod capture;
 pub mod dataflow;
 pub mod device;
 mod eval;
@@ -38,6 +39,7 @@ pub struct Analysis<'p> {
     boundary: boundary::Cache,
     c_abi: c_abi::Cache,
     dataflow: dataflow::Cache,
+    capture: capture::Cache,
     device: device::Cache,
     scripts: scripts::Cache,
 }
@@ -58,6 +60,7 @@ impl<'p> Analysis<'p> {
             boundary: Default::default(),
             c_abi: Default::default(),
             dataflow: Default::default(),
+            capture: Default::default(),
             device: Default::default(),
             scripts: Default::default(),
         }

@@ -1,6 +1,6 @@
 //! The GPU events of one host function, in order, with those of the callees that were followed.
 
-use super::value::{Entry, Guard, Key, Ty, Value};
+use super::value::{Entry, Guard, Key, Kind, Ty, Value};
 use crate::model::api::{CapturePhase, Direction, Operation, Space};
 use crate::model::{ItemId, Name, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -52,6 +52,8 @@ pub enum EventKind {
         stream: Option<Value>,
         mode: Option<Value>,
         graph: Value,
+        /// At a begin, the variables that the running functions assign further on.
+        variables: Vec<Variable>,
     },
     /// `Work` also stands for a call of the project's CUDA code through FFI, and for a call
     /// in a capture that is handed a stream or a buffer and cannot be followed.
@@ -80,6 +82,16 @@ pub enum EventKind {
     },
 }
 
+/// A scalar variable whose value will change.
+#[derive(Debug)]
+pub struct Variable {
+    pub name: Name,
+    pub function: ItemId,
+    /// What it holds now. A constant is hidden behind a `Varying`, so that it decides no branch.
+    pub value: Value,
+    pub assignments: Vec<Span>,
+}
+
 /// The stream that a call is ordered on.
 #[derive(Clone, Debug)]
 pub enum Stream {
@@ -88,6 +100,11 @@ pub enum Stream {
     /// It takes one, and was given none.
     Omitted,
     Given(Value),
+}
+
+pub fn is_stream(ty: &Ty) -> bool {
+    let pointee = if let Ty::Pointer(target) = ty { target.name() } else { None };
+    matches!(ty.name(), Some("CudaStream" | "Stream" | "CUstream" | "cudaStream_t")) || pointee == Some("CUstream_st")
 }
 
 #[derive(Debug)]
@@ -151,6 +168,8 @@ pub struct Branch {
     pub condition: Value,
     pub condition_span: Span,
     pub kind: BranchKind,
+    /// Stands for a library call, such as `unwrap_or`, or for `let ... else`.
+    pub is_implied: bool,
     pub arms: Vec<Arm>,
 }
 
@@ -159,7 +178,7 @@ pub enum BranchKind {
     Ordinary,
     /// On `Ok` and `Err`.
     ErrorHandling,
-    /// `if constexpr` and `#[cfg]`.
+    /// `if constexpr`, `#[cfg]`, and the choice among the implementations of a trait.
     CompileTime,
 }
 
@@ -170,6 +189,10 @@ pub struct Arm {
     pub events: Vec<Event>,
     /// How it leaves, if it does not go on to the code after the branch.
     pub leaves: Option<Leave>,
+    /// Its value is an `Err`.
+    pub gives_error: bool,
+    /// During a capture, the values that it gives, assigns or pushes.
+    pub yields: Vec<Key>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -236,6 +259,16 @@ impl Event {
         };
         arms.iter().map(|arm| &arm.events[..]).chain(one)
     }
+}
+
+/// What may turn up as an alternative of a choice once `value` is one: it, its own alternatives, or its fields.
+pub fn choosable(value: &Value) -> Vec<Key> {
+    let mut keys = Vec::new();
+    value.walk(&mut |part| {
+        keys.push(part.key());
+        matches!(part.kind(), Kind::Choice(_) | Kind::List(_) | Kind::Record { .. })
+    });
+    keys
 }
 
 /// Visits every event at any depth, in order.

@@ -236,6 +236,10 @@ pub enum Operation {
     /// Turns a captured graph into one that can be launched.
     Instantiate,
     Replay,
+    /// Gives an instantiated graph new kernel arguments.
+    Update,
+    /// Creates a stream.
+    NewStream,
     /// Opens or counts devices, so it fails when there is no GPU.
     Probe,
     DefaultStream,

@@ -2,6 +2,7 @@
 
 use super::patterns::verdict;
 use super::prelude::*;
+use super::state::Changes;
 use crate::analysis::trace::{self, Branch, BranchKind};
 
 /// What a branch is about.
@@ -9,6 +10,7 @@ struct Head {
     subject: Value,
     subject_span: Span,
     kind: BranchKind,
+    is_implied: bool,
     span: Span,
 }
 
@@ -33,7 +35,7 @@ impl<'a> Evaluator<'a> {
     ) -> Value {
         let subject = self.eval(condition);
         let kind = if compile_time { BranchKind::CompileTime } else { kind_of(&subject) };
-        let head = Head { subject: subject.clone(), subject_span: condition.span, kind, span };
+        let head = Head { subject: subject.clone(), subject_span: condition.span, kind, is_implied: false, span };
         let always = self.truth(true, span);
         let arms = [(subject, then.span), (always, otherwise.map_or(span, |otherwise| otherwise.span))];
         self.branch(head, &arms, &mut |this, position| match (position, otherwise) {
@@ -52,7 +54,13 @@ impl<'a> Evaluator<'a> {
         mut then: impl FnMut(&mut Self) -> Value,
         mut otherwise: impl FnMut(&mut Self) -> Value,
     ) -> Value {
-        let head = Head { subject: condition.clone(), subject_span: condition.span, kind: kind_of(&condition), span };
+        let head = Head {
+            subject: condition.clone(),
+            subject_span: condition.span,
+            kind: kind_of(&condition),
+            is_implied: true,
+            span,
+        };
         let arms = [(condition, spans[0]), (self.truth(true, span), spans[1])];
         self.branch(head, &arms, &mut |this, position| if position == 0 { then(this) } else { otherwise(this) })
     }
@@ -78,11 +86,32 @@ impl<'a> Evaluator<'a> {
         }
         let handles_errors = conditions.iter().any(|(fits, _)| kind_of(fits) == BranchKind::ErrorHandling);
         let kind = if handles_errors { BranchKind::ErrorHandling } else { BranchKind::Ordinary };
-        let head = Head { subject: value, subject_span: subject.span, kind, span };
+        let head = Head { subject: value, subject_span: subject.span, kind, is_implied: false, span };
         self.branch(head, &conditions, &mut |this, position| match order.get(position) {
             Some(&position) => this.eval(&arms[position].body),
             None => this.void(span),
         })
+    }
+
+    /// A call that may reach any of `implementations`, where a capture depends on which.
+    pub(super) fn call_each(&mut self, implementations: &[&ItemId], call: &Invocation) -> Option<Value> {
+        const MOST_IMPLEMENTATIONS: usize = 4;
+        let matters = || self.is_capturing || implementations.iter().any(|&&id| self.analysis.may_begin_capture(id));
+        if self.detail == Detail::Own || implementations.is_empty() || !matters() {
+            return None;
+        }
+        if implementations.len() > MOST_IMPLEMENTATIONS {
+            return self.is_capturing.then(|| self.unknown_call(call, Some(*implementations[0]), Ty::Unknown));
+        }
+        let (subject, span) = (self.opaque(Ty::Unknown, call.span), call.span);
+        let arms: Vec<_> = implementations.iter().map(|_| (self.opaque(Ty::BOOL, span), span)).collect();
+        let arms = [&arms[..], &[(self.truth(true, span), span)]].concat();
+        let head = Head { subject, subject_span: span, kind: BranchKind::CompileTime, is_implied: true, span };
+        Some(self.branch(head, &arms, &mut |this, position| match implementations.get(position) {
+            Some(&&id) => this.call_project(&[id], call),
+            // One that does not use the GPU.
+            None => this.opaque(Ty::Unknown, span),
+        }))
     }
 
     /// Runs the first of `arms` whose condition holds, for each that may be the first.
@@ -105,13 +134,14 @@ impl<'a> Evaluator<'a> {
             let (value, events) = self.nested(|this| run(this, case.position));
             let (guard, leaves) = (Guard::of(&self.path[path_length..]), self.leaving.take());
             self.path.truncate(path_length);
-            let changes = self.undo(mark);
-            if case.is_failure
-                && !matches!(leaves, Some(Leave::Fail | Leave::Panic))
-                && !matches!(value.kind(), Kind::Failure)
-            {
+            let (changes, gives_error) = (self.undo(mark), matches!(value.kind(), Kind::Failure));
+            if case.is_failure && !matches!(leaves, Some(Leave::Fail | Leave::Panic)) && !gives_error {
                 self.note_probe(&head.subject);
             }
+            let yields = if was_capturing { yields(&value, &changes) } else { Vec::new() };
+            // A later branch on a flag that is set here needs to know what set it.
+            is_noted |= self.detail != Detail::Own
+                && (is_flag(&value) || changes.slots.iter().any(|(_, value)| is_flag(value)));
             match leaves {
                 None => {
                     is_capturing |= self.is_capturing;
@@ -121,10 +151,18 @@ impl<'a> Evaluator<'a> {
                 Some(Leave::Round) => {
                     changes.pushed.into_iter().for_each(|(list, entries)| self.append_unordered(list, &entries))
                 }
+                Some(Leave::Return) => is_capturing |= self.is_capturing && !was_capturing,
                 Some(_) => {}
             }
             is_noted |= !events.is_empty() || matches!(leaves, Some(Leave::Return | Leave::Round));
-            taken.push(trace::Arm { span: case.span, guard: Guard(case.tests.clone()), events, leaves });
+            taken.push(trace::Arm {
+                span: case.span,
+                guard: Guard(case.tests.clone()),
+                events,
+                leaves,
+                gives_error,
+                yields,
+            });
         }
         self.is_capturing = is_capturing || was_capturing && going_on.is_empty();
         self.merge(&going_on, head.span);
@@ -135,9 +173,7 @@ impl<'a> Evaluator<'a> {
             self.path.extend(Guard::any(going_on.iter().map(|(guard, _)| guard)).0);
         }
         if is_noted {
-            let branch =
-                Branch { condition: head.subject, condition_span: head.subject_span, kind: head.kind, arms: taken };
-            self.emit(head.span, EventKind::Branch(branch.into()));
+            self.note_branch(&head, head.kind, taken);
         }
         if values.iter().all(|(_, value)| value.ty == Ty::Void) {
             self.void(head.span)
@@ -155,13 +191,35 @@ impl<'a> Evaluator<'a> {
         self.undo(mark);
         let leaves = self.leaving.take();
         if !events.is_empty() {
-            let taken = trace::Arm { span: case.span, guard: Guard::default(), events, leaves };
-            let passed = trace::Arm { span: head.span, guard: Guard::default(), events: Vec::new(), leaves: None };
-            let (condition, condition_span) = (head.subject.clone(), head.subject_span);
-            let branch = Branch { condition, condition_span, kind: BranchKind::CompileTime, arms: vec![taken, passed] };
-            self.emit(head.span, EventKind::Branch(branch.into()));
+            let arm = |span, events, leaves| trace::Arm {
+                span,
+                guard: Guard::default(),
+                events,
+                leaves,
+                gives_error: false,
+                yields: Vec::new(),
+            };
+            let arms = vec![arm(case.span, events, leaves), arm(head.span, Vec::new(), None)];
+            self.note_branch(head, BranchKind::CompileTime, arms);
         }
     }
+
+    fn note_branch(&mut self, head: &Head, kind: BranchKind, arms: Vec<trace::Arm>) {
+        let (condition, condition_span, is_implied) = (head.subject.clone(), head.subject_span, head.is_implied);
+        self.emit(head.span, EventKind::Branch(Branch { condition, condition_span, kind, is_implied, arms }.into()));
+    }
+}
+
+pub fn is_flag(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Absent) || value.ty != Ty::Text && value.label().is_some()
+}
+
+fn yields(value: &Value, changes: &Changes) -> Vec<Key> {
+    let assigned = changes.slots.iter().map(|(_, value)| value).chain(changes.stored.iter().map(|(_, value)| value));
+    let mut all: Vec<_> = std::iter::once(value).chain(assigned).collect();
+    let pushed = changes.pushed.iter().flat_map(|(_, entries)| entries);
+    pushed.for_each(|entry| entry.each_value(&mut |value| all.push(value)));
+    all.into_iter().flat_map(trace::choosable).collect()
 }
 
 fn cases(arms: &[(Value, Span)]) -> Vec<Case> {

@@ -243,6 +243,7 @@ impl<'a> Evaluator<'a> {
             }
             // Its namesakes are stand-ins for builds without CUDA.
             (_, [only]) if !matches!(call.owner, Some(Ty::Generic(_))) => self.call_function(**only, call),
+            _ if let Some(result) = self.call_each(&on_gpu, call) => result,
             _ => {
                 let result = self.unknown_call(call, None, ty);
                 if self.is_at_root() {
@@ -261,7 +262,8 @@ impl<'a> Evaluator<'a> {
             (self.detail == Detail::Full).then(|| self.analysis.cuda_definition(callee)).flatten().unwrap_or(callee);
         let bindings = self.bindings(callee, call, call.owner.as_ref());
         let ty = self.result_type(callee, &bindings);
-        let body = self.is_worth_following(callee, call, &ty).then(|| self.body_of(callee)).flatten();
+        let is_followed = self.is_worth_following(callee, call, &ty) && !self.is_repeat(callee, call);
+        let body = is_followed.then(|| self.body_of(callee)).flatten();
         let launches = self.launches;
         let (result, events) = match body {
             Some(body) => self.nested(|this| this.follow(callee, body, bindings, call)),

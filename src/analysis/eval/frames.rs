@@ -27,6 +27,8 @@ pub struct Activation {
     pub args: Vec<Value>,
     /// The macro invocation that the call is written in.
     pub invocation: Option<Span>,
+    /// Counted in the outermost call only: the streams that are being captured.
+    pub open_captures: u32,
     returns: Vec<(Guard, Value)>,
     /// What had been changed at each early return that was no error.
     early_changes: Vec<(Guard, Changes)>,
@@ -161,7 +163,7 @@ impl<'a> Evaluator<'a> {
         call_span: Span,
         work: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
-        if self.stack.len() == 1 {
+        if self.has_own_budget() {
             self.steps = 0;
         }
         self.calls_entered += 1;
@@ -171,6 +173,7 @@ impl<'a> Evaluator<'a> {
             call_span,
             args: args.iter().map(|arg| arg.value.clone()).collect(),
             invocation: self.invocation.take(),
+            open_captures: 0,
             returns: Vec::new(),
             early_changes: Vec::new(),
             mark,
@@ -187,6 +190,10 @@ impl<'a> Evaluator<'a> {
         }
         let Some(Activation { mut returns, invocation, .. }) = self.stack.pop() else { return value };
         self.invocation = invocation;
+        // The wrapper that called this closure has a capture to end.
+        if frame == 0 && self.is_capturing {
+            self.steps = 0;
+        }
         returns.extend(leaving.is_none().then_some((guard, value)));
         if returns.is_empty() && leaving == Some(Leave::Panic) && !self.stack.is_empty() {
             self.leaving = leaving;
@@ -213,10 +220,10 @@ impl<'a> Evaluator<'a> {
         self.leaving = Some(if fails { Leave::Fail } else { Leave::Return });
     }
 
-    /// In tests and build scripts, a caller must not take a function with a `?` for one that always succeeds.
+    /// Where control flow matters, a caller must not take a function with a `?` for one that always succeeds.
     pub(super) fn note_possible_error(&mut self, tried: &Value, span: Span) {
         let error = self.fresh(Kind::Failure, Ty::Unknown, span);
-        let may_fail = self.detail != Detail::Gpu && tried.wraps == 0 && self.stack.len() > 1;
+        let may_fail = self.is_attentive() && tried.wraps == 0 && self.stack.len() > 1;
         let is_first =
             |own: &&mut Activation| own.returns.iter().all(|(guard, value)| !guard.0.is_empty() || !value.is_nothing());
         if let Some(own) = self.stack.last_mut().filter(|_| may_fail).filter(is_first) {
@@ -224,12 +231,30 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Whether a call made here counts its steps afresh. A capture's closure may hold all of a function's work.
+    fn has_own_budget(&self) -> bool {
+        self.stack.len() == 1 || self.is_capturing && self.is_at_root()
+    }
+
     /// Whether there is room to enter another call.
     pub(super) fn can_enter(&self) -> bool {
         const MOST_CALLS: usize = 14;
         const MOST_NESTING: u32 = 400;
         const MOST_STEPS: u32 = 20_000;
-        self.stack.len() == 1 || self.stack.len() < MOST_CALLS && self.depth < MOST_NESTING && self.steps < MOST_STEPS
+        let has_steps = self.steps < MOST_STEPS || self.has_own_budget();
+        self.stack.len() == 1 || self.stack.len() < MOST_CALLS && self.depth < MOST_NESTING && has_steps
+    }
+
+    /// Deep in a capture, a long function that has been seen twice has little more to show, and costs the most.
+    pub(super) fn is_repeat(&self, callee: ItemId, call: &Invocation) -> bool {
+        const SHORT: usize = 1000;
+        let brings_news =
+            |arg: &Argument| matches!(arg.value.kind(), Kind::Closure(_)) || self.is_argument_list(&arg.value);
+        self.is_capturing
+            && !self.is_at_root()
+            && self.analysis.project.item(callee).span.len() > SHORT
+            && self.frames.iter().filter(|frame| frame.item == callee).nth(1).is_some()
+            && !call.operands().any(brings_news)
     }
 
     pub(super) fn is_running(&self, item: ItemId) -> bool {

@@ -1,11 +1,13 @@
 //! Turns the calls that the API table knows into events.
 
+use super::branches::is_flag;
 use super::expressions::view;
 use super::places::settled;
 use super::prelude::*;
 use crate::analysis::api::{Api, Spelling, Written};
-use crate::analysis::trace::{self, Event, Lookup, Stream};
+use crate::analysis::trace::{self, Event, Lookup, Stream, Variable};
 use crate::model::api::*;
+pub use trace::is_stream;
 
 impl<'a> Evaluator<'a> {
     /// `path` is `None` for a method. `targets` are the project's functions that the call may reach.
@@ -17,6 +19,9 @@ impl<'a> Evaluator<'a> {
     ) -> Option<Value> {
         if self.detail == Detail::Script {
             return None;
+        }
+        if let Some(definition) = self.recorded_through_ffi(targets) {
+            return Some(self.call_project(&[definition], call));
         }
         let receiver_type = call.receiver.as_ref().and_then(|receiver| receiver.value.ty.name());
         let written = Written { name: &call.name, path, arity: call.args.len(), receiver_type };
@@ -36,6 +41,23 @@ impl<'a> Evaluator<'a> {
             Api::Capture(entry) => self.capture(entry, call),
             Api::Operation(entry) => self.operation(entry, call),
         })
+    }
+
+    /// The C side of an imported function. Only a capture is followed across the boundary.
+    fn recorded_through_ffi(&self, targets: &[ItemId]) -> Option<ItemId> {
+        let (analysis, &import) =
+            (self.analysis, targets.first().filter(|_| self.is_capturing && self.is_attentive())?);
+        let Linkage::Imported(symbol) = &analysis.project.item(import).function()?.linkage else { return None };
+        let is_definition = |id: &ItemId| {
+            analysis.index.language(*id) == Language::Cuda
+                && analysis.is_host_function(*id)
+                && analysis.project.item(*id).function().is_some_and(|function| function.body.is_some())
+        };
+        let definitions = analysis.index.named(symbol).iter().copied().filter(is_definition).collect();
+        match analysis.index.nearest(import.unit, definitions)[..] {
+            [only] if self.can_enter() && analysis.gpu_distance(only).is_some() => Some(only),
+            _ => None,
+        }
     }
 
     fn applies(&self, spelling: &Spelling, call: &Invocation, targets: &[ItemId]) -> bool {
@@ -221,12 +243,26 @@ impl<'a> Evaluator<'a> {
             } else {
                 Ty::Unknown
             };
-            let graph = this.made_from(call.how(None), Vec::new(), ty, call.span);
+            // Every kind of trace of this function gives the graph the same key.
+            let calls: Vec<_> = this.stack.iter().map(|activation| activation.call_span).collect();
+            let key = Key::of((this.root, calls, call.span, phase == CapturePhase::End));
+            let graph = this.made_from(call.how(None), Vec::new(), ty, call.span).rekeyed(key);
+            let begins = phase == CapturePhase::Begin;
+            let variables = if begins { this.unsettle_variables(call.span) } else { Vec::new() };
             this.emit(
                 call.span,
-                EventKind::Capture { phase, stream: stream.clone(), mode: mode.clone(), graph: graph.clone() },
+                EventKind::Capture {
+                    phase,
+                    stream: stream.clone(),
+                    mode: mode.clone(),
+                    graph: graph.clone(),
+                    variables,
+                },
             );
-            this.is_capturing = phase == CapturePhase::Begin;
+            if let Some(root) = this.stack.first_mut() {
+                root.open_captures = if begins { root.open_captures + 1 } else { root.open_captures.saturating_sub(1) };
+                this.is_capturing = root.open_captures > 0;
+            }
             graph
         };
         if entry.phase == CapturePhase::Around {
@@ -239,6 +275,52 @@ impl<'a> Evaluator<'a> {
         self.deliver(graph, entry.out, call)
     }
 
+    /// A graph outlives the moment of its capture, so what the running functions will change is no constant to it.
+    fn unsettle_variables(&mut self, begin: Span) -> Vec<Variable> {
+        let sites = self.stack.iter().skip(1).map(|activation| activation.call_span).chain([begin]);
+        let running: Vec<_> = self.stack.iter().map(|activation| activation.frame).zip(sites).collect();
+        let mut variables = Vec::new();
+        for (frame, site) in running {
+            let (function, body, base) = (self.frames[frame].item, self.frames[frame].body, self.frames[frame].base);
+            let mut assignments = vec![Vec::new(); body.locals.len()];
+            body.value.walk(&mut |expr| {
+                if let ExprKind::Assign { target, .. } = &expr.kind
+                    && let ExprKind::Local(local) = target.kind
+                    && expr.span.file == site.file
+                    && expr.span.start >= site.end
+                {
+                    assignments[local.0 as usize].push(expr.span);
+                }
+            });
+            for ((slot, local), assignments) in (base..).zip(&body.locals).zip(assignments) {
+                let Some(held) = self.state.slots[slot].value.clone().filter(|_| local.mutable) else { continue };
+                let held = self.state.current(held);
+                held.walk(&mut |part| {
+                    matches!(part.kind(), Kind::Record { definition: Some(_), .. }) && self.disturbed.insert(part.key())
+                });
+                let is_constant = is_flag(&held) || matches!(held.kind(), Kind::Float);
+                if !assignments.is_empty() && (is_constant || held.ty.is_number()) {
+                    let value = if is_constant { self.unsettle(slot, frame, &held) } else { held };
+                    variables.push(Variable { name: local.name.clone(), function, value, assignments });
+                }
+            }
+        }
+        variables
+    }
+
+    /// Hides the constant in `slot`, and in the parameters that it has been passed to.
+    fn unsettle(&mut self, slot: usize, frame: usize, constant: &Value) -> Value {
+        let hidden = self.made_from(How::Varying, vec![constant.clone()], constant.ty.clone(), constant.span);
+        let hidden = self.linked(hidden, constant);
+        let callees = self.frames.get(frame + 1).map_or(self.state.slots.len(), |next| next.base);
+        for slot in std::iter::once(slot).chain(callees..self.state.slots.len()) {
+            if let Some(copy) = self.state.slots[slot].value.as_ref().filter(|copy| copy.key() == constant.key()) {
+                self.state.assign(slot, hidden.clone().typed(copy.ty.clone()).lent(copy.borrowed));
+            }
+        }
+        hidden
+    }
+
     fn operation(&mut self, entry: &OperationApi, call: &Invocation) -> Value {
         let target = value_of(call, entry.target);
         let result = match (entry.kind, &target) {
@@ -248,6 +330,15 @@ impl<'a> Evaluator<'a> {
             (Operation::DevicePointer, Some(host)) => view(host, None, Ty::Unknown, call.span),
             (Operation::Probe, _) if call.name.starts_with("new") => {
                 self.made_from(call.how(None), Vec::new(), call.owner.clone().unwrap_or_default(), call.span)
+            }
+            (Operation::NewStream, _) => {
+                let flags = call.args.iter().skip(1).map(|arg| arg.value.clone()).collect();
+                let ty = if self.is_c() || entry.out.is_some() {
+                    Ty::Unknown
+                } else {
+                    Ty::library("CudaStream", Vec::new())
+                };
+                self.made_from(call.how(None), flags, ty, call.span)
             }
             _ => self.made_from(call.how(None), Vec::from_iter(target.clone()), Ty::Unknown, call.span),
         };
@@ -266,9 +357,10 @@ impl<'a> Evaluator<'a> {
         self.deliver(result, entry.out, call)
     }
 
-    /// A stream or a device buffer.
+    /// A stream, a library's handle that holds one, or a device buffer.
     pub(super) fn is_gpu_object(&self, value: &Value) -> bool {
         is_stream(&value.ty)
+            || value.ty.name().is_some_and(|name| name.starts_with("cu") && name.ends_with("Handle_t"))
             || matches!(value.buffer().kind(), Kind::Memory(Space::Device))
             || value.ty.name().is_some_and(|name| self.analysis.apis.is_buffer_type(name))
     }
@@ -288,10 +380,6 @@ pub fn value_of(call: &Invocation, which: Option<Operand>) -> Option<Value> {
 
 pub fn stream_of(call: &Invocation, which: Option<Operand>) -> Stream {
     which.map_or(Stream::None, |_| value_of(call, which).map_or(Stream::Omitted, Stream::Given))
-}
-
-pub fn is_stream(ty: &Ty) -> bool {
-    matches!(ty.name(), Some("CudaStream" | "Stream" | "CUstream" | "cudaStream_t"))
 }
 
 fn direction_named(kind: &str) -> Option<Direction> {

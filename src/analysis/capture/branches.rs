@@ -1,0 +1,223 @@
+//! Host branches that decide what a capture records.
+
+use super::state::States;
+use super::timeline::{Region, Timeline};
+use super::{Chain, failure};
+use crate::analysis::Analysis;
+use crate::analysis::trace::{Arm, Branch, BranchKind, Event, EventKind, Exit, Leave, choosable};
+use crate::analysis::value::{Entry, Guard, How, Key, Kind, Ty, Value};
+use crate::model::*;
+use rustc_hash::FxHashSet;
+use std::ops::Range;
+
+pub struct FrozenBranch {
+    /// From its keyword to the end of its condition.
+    pub span: Span,
+    pub function: ItemId,
+    pub decides: Decision,
+    /// In a callee, on state that never changes after construction.
+    pub is_settled: bool,
+    pub chain: Chain,
+}
+
+#[derive(Clone, Copy)]
+pub enum Decision {
+    Work,
+    Arguments,
+    Rounds,
+}
+
+impl Analysis<'_> {
+    pub fn frozen_branches(&self) -> Vec<FrozenBranch> {
+        self.in_captures(|timeline| {
+            let judge = Judge::new(timeline);
+            let mut found = Vec::new();
+            // `else if` goes on with the branch before it.
+            let mut continued = FxHashSet::default();
+            for (at, event, region) in timeline.captured() {
+                let is_continuation = continued.contains(&event.span);
+                let frozen = if is_continuation { None } else { judge.frozen(at, event, region) };
+                if let (EventKind::Branch(branch), true) = (&event.kind, frozen.is_some() || is_continuation)
+                    && let [_, otherwise] = &branch.arms[..]
+                    && otherwise.span != event.span
+                    && !timeline.text(event.span).starts_with("match")
+                {
+                    continued.insert(otherwise.span);
+                }
+                found.extend(frozen);
+            }
+            found
+        })
+    }
+}
+
+struct Judge<'t> {
+    timeline: &'t Timeline<'t>,
+    states: States<'t>,
+    /// The steps that are recorded, in order.
+    recorded: Vec<usize>,
+    /// Each alternative in their operands, with each subject that it depends on.
+    chosen: FxHashSet<(Key, Key)>,
+}
+
+impl<'t> Judge<'t> {
+    fn new(timeline: &'t Timeline<'t>) -> Self {
+        let recorded: Vec<_> = timeline
+            .captured()
+            .filter(|&(at, _, region)| timeline.is_recorded(at, region))
+            .map(|(at, ..)| at)
+            .collect();
+        let mut choices = Choices::default();
+        recorded.iter().for_each(|&at| choices.add_operands(timeline.steps[at].event));
+        Judge { timeline, states: States::new(timeline), recorded, chosen: choices.chosen }
+    }
+
+    fn frozen(&self, at: usize, event: &'t Event, region: &Region) -> Option<FrozenBranch> {
+        let timeline = self.timeline;
+        let (decides, condition, span) = match &event.kind {
+            EventKind::Branch(branch) => (
+                self.decision(at, branch, region)?,
+                &branch.condition,
+                timeline.head(event.span, Some(branch.condition_span)),
+            ),
+            EventKind::Loop(repeat)
+                if !timeline.text(event.span).starts_with("for") && self.records(timeline.inside(at)) =>
+            {
+                (Decision::Rounds, repeat.condition.as_ref()?, timeline.head(event.span, None))
+            }
+            _ => return None,
+        };
+        let parts = self.states.run_time_parts(condition, region);
+        // Only a counter is known to go the same way each time.
+        let is_computed = |part: &Value| {
+            matches!(part.kind(), Kind::Derived { how: How::Varying, .. })
+                && (part.ty.is_float() || part.ty == Ty::BOOL)
+        };
+        let is_open_ended = matches!(decides, Decision::Rounds) && condition.involves(is_computed);
+        if parts.is_empty() && !is_open_ended {
+            return None;
+        }
+        let is_in_callee = timeline.site_in(region.begin, event.home).is_none();
+        let is_settled = is_in_callee && !is_open_ended && parts.iter().all(|part| timeline.analysis.is_settled(part));
+        Some(FrozenBranch { span, function: event.home, decides, is_settled, chain: timeline.chain(at, region) })
+    }
+
+    fn decision(&self, at: usize, branch: &Branch, region: &Region) -> Option<Decision> {
+        let (timeline, event) = (self.timeline, self.timeline.steps[at].event);
+        let is_written = !branch.is_implied || timeline.text(event.span).starts_with("let");
+        if !is_written
+            || branch.kind == BranchKind::CompileTime
+            || failure::handles_errors(branch)
+            || timeline.asks_about_capture(branch)
+        {
+            return None;
+        }
+        let begun = &timeline.steps[region.begin].known;
+        let is_live = |arm: &&Arm| {
+            begun.allows(&arm.guard)
+                && !failure::is_error_arm(timeline.analysis, event, branch, arm)
+                && !self.abandons(at, arm, region)
+        };
+        let live: Vec<_> = branch.arms.iter().filter(is_live).collect();
+        if live.len() < 2 {
+            return None;
+        }
+        let skips_work = |arm: &&Arm| self.records(self.skipped_by(at, arm));
+        if self.records(timeline.inside(at)) || live.iter().any(skips_work) {
+            return Some(Decision::Work);
+        }
+        let is_chosen = |arm: &&Arm| {
+            let returned = arm.events.last().and_then(|last| {
+                if let EventKind::Exit(Exit::Return(value)) = &last.kind { value.as_ref() } else { None }
+            });
+            let mut yields = arm.yields.iter().copied().chain(returned.into_iter().flat_map(choosable));
+            yields.any(|value| arm.guard.0.iter().any(|test| self.chosen.contains(&(value, test.subject))))
+        };
+        // A cache gives the same whether it hits or not.
+        let rest = Span { start: event.span.start, ..timeline.analysis.project.item(event.home).span };
+        let is_cache =
+            || timeline.text(branch.condition_span).contains(".get(") && timeline.text(rest).contains(".insert(");
+        (live.iter().any(is_chosen) && !is_cache()).then_some(Decision::Arguments)
+    }
+
+    /// Whether the arm returns past the end call, so that there is no graph to keep its path.
+    fn abandons(&self, at: usize, arm: &Arm, region: &Region) -> bool {
+        let ends_here = || region.ends.iter().any(|&end| self.timeline.encloses(at, end));
+        arm.leaves == Some(Leave::Return) && region.ended_in.contains(&self.timeline.call_around(at)) && !ends_here()
+    }
+
+    /// The steps that do not happen when the arm is taken.
+    fn skipped_by(&self, at: usize, arm: &Arm) -> Range<usize> {
+        let timeline = self.timeline;
+        let (after, call) = (timeline.steps[at].end, timeline.call_around(at));
+        let mut around = timeline.path(at).take_while(|&step| Some(step) != call);
+        let repeat = around.find(|&step| matches!(timeline.steps[step].event.kind, EventKind::Loop(_)));
+        let next_round = repeat.filter(|&repeat| timeline.steps[repeat].region.is_some()).unwrap_or(after);
+        match (arm.leaves, repeat) {
+            (Some(Leave::Return), _) => next_round..timeline.steps_of(call).end,
+            (Some(Leave::Round), Some(repeat)) if timeline.text(arm.span).contains("break") => {
+                next_round..timeline.steps[repeat].end
+            }
+            (Some(Leave::Round), Some(repeat)) => after..timeline.steps[repeat].end,
+            _ => after..after,
+        }
+    }
+
+    fn records(&self, steps: Range<usize>) -> bool {
+        self.recorded.get(self.recorded.partition_point(|&at| at < steps.start)).is_some_and(|at| steps.contains(at))
+    }
+}
+
+#[derive(Default)]
+struct Choices {
+    chosen: FxHashSet<(Key, Key)>,
+    seen: FxHashSet<Key>,
+}
+
+impl Choices {
+    fn add_operands(&mut self, event: &Event) {
+        match &event.kind {
+            EventKind::Launch(launch) => {
+                let geometry = launch.grid.iter().chain(&launch.block).chain(&launch.shared);
+                geometry.chain([&launch.function]).for_each(|value| self.add(value));
+                self.add_entries(launch.arguments.as_deref().unwrap_or_default());
+            }
+            EventKind::Copy(copy) => copy.from.iter().chain(&copy.to).for_each(|value| self.add(value)),
+            EventKind::Operation { operands, .. } => operands.iter().for_each(|value| self.add(value)),
+            _ => {}
+        }
+    }
+
+    fn add_entries(&mut self, entries: &[Entry]) {
+        for entry in entries {
+            match entry {
+                Entry::One(value, _) | Entry::Many(value) => self.add(value),
+                Entry::Fork(arms) => arms.iter().for_each(|(guard, entries)| {
+                    entries.iter().for_each(|entry| entry.each_value(&mut |value| self.note(guard, value)));
+                    self.add_entries(entries);
+                }),
+            }
+        }
+    }
+
+    fn add(&mut self, operand: &Value) {
+        operand.walk(&mut |part| {
+            match part.kind() {
+                _ if !self.seen.insert(part.key()) => return false,
+                Kind::Choice(all) => all.iter().for_each(|(guard, one)| self.note(guard, one)),
+                Kind::Handle { name, .. } => {
+                    self.add(name);
+                    return false;
+                }
+                // Only the field that is used counts, and that has been taken out already if it is known.
+                Kind::Field { base, .. } if matches!(base.kind(), Kind::Record { .. }) => return false,
+                _ => {}
+            }
+            true
+        });
+    }
+
+    fn note(&mut self, guard: &Guard, value: &Value) {
+        self.chosen.extend(guard.0.iter().map(|test| (value.key(), test.subject)));
+    }
+}

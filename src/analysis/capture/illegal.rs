@@ -1,0 +1,144 @@
+//! Calls that a capture does not survive.
+
+use super::Chain;
+use super::streams::{is_null, stream_of};
+use super::timeline::{Region, Timeline};
+use crate::analysis::Analysis;
+use crate::analysis::trace::{Event, EventKind, Stream};
+use crate::analysis::value::{How, Kind, Value};
+use crate::model::api::Operation;
+use crate::model::*;
+
+pub struct IllegalCall {
+    pub span: Span,
+    /// The call or the launch, as a sentence names it.
+    pub work: String,
+    pub offence: Offence,
+    pub chain: Chain,
+}
+
+pub enum Offence {
+    Waits,
+    Allocates,
+    Frees,
+    /// A blocking copy or fill.
+    Blocks,
+    UsesDefaultStream,
+    /// With where the stream is written.
+    CapturesDefaultStream(Span),
+    /// With the buffer's name and where it is made.
+    OutlivesBuffer(String, Span),
+}
+
+impl Analysis<'_> {
+    pub fn illegal_calls(&self) -> Vec<IllegalCall> {
+        self.in_captures(|timeline| {
+            let mut found = Vec::new();
+            let mut add = |at: usize, region: &Region, offence| {
+                let event = timeline.steps[at].event;
+                found.push(IllegalCall {
+                    span: event.span,
+                    work: self.name_of_work(event),
+                    offence,
+                    chain: timeline.chain(at, region),
+                });
+            };
+            let mut refused = Vec::new();
+            for region in &timeline.regions {
+                if let Some(stream) = region.stream.filter(|stream| self.is_default_stream(stream)) {
+                    add(region.begin, region, Offence::CapturesDefaultStream(stream.span));
+                    refused.push(region.begin);
+                }
+            }
+            for (at, event, region) in timeline.captured().filter(|(.., region)| !refused.contains(&region.begin)) {
+                if let Some(offence) = timeline
+                    .offence(at, event, region)
+                    .filter(|_| !timeline.is_shielded(at, region) && !timeline.is_for_first_run(at, region))
+                {
+                    add(at, region, offence);
+                }
+            }
+            found
+        })
+    }
+
+    /// `None` when the mode is unknown.
+    fn is_relaxed(&self, mode: Option<&Value>) -> Option<bool> {
+        let sources = self.sources(mode?);
+        let each = sources.iter().map(|(_, mode)| match mode.kind() {
+            Kind::Constant(name) | Kind::Record { name, .. } => Some(name.to_lowercase().ends_with("relaxed")),
+            _ => mode.int().map(|number| number == 2),
+        });
+        each.reduce(|one, other| Some(one? && other?))?
+    }
+}
+
+impl Timeline<'_> {
+    fn offence(&self, at: usize, event: &Event, region: &Region) -> Option<Offence> {
+        let analysis = self.analysis;
+        let is_strict = || analysis.is_relaxed(region.mode) == Some(false);
+        let is_blocking = || !region.stream.is_some_and(|stream| analysis.is_non_blocking(stream));
+        // Old cudarc leaves the stream to the device, which may have one of its own.
+        let is_c = analysis.index.language(event.home) == Language::Cuda;
+        match (&event.kind, stream_of(event)?) {
+            (EventKind::Operation { kind: Operation::Synchronize, call, target, .. }, _) => {
+                let is_apart = |target: &Value| {
+                    if is_event(call, target) {
+                        !self.is_captured_event(target, at, region)
+                    } else {
+                        self.is_apart(target, at, region)
+                    }
+                };
+                (!target.as_ref().is_some_and(is_apart) || is_strict()).then_some(Offence::Waits)
+            }
+            (EventKind::Alloc { .. }, Stream::None) => is_strict().then_some(Offence::Allocates),
+            (EventKind::Operation { kind: Operation::Free, .. }, Stream::None) => is_strict().then_some(Offence::Frees),
+            (EventKind::Copy(_) | EventKind::Operation { kind: Operation::Fill, .. }, Stream::None) => {
+                is_blocking().then_some(Offence::Blocks)
+            }
+            (_, Stream::Omitted) if is_c && is_blocking() => Some(Offence::UsesDefaultStream),
+            (_, Stream::Given(stream)) if is_null(stream) && is_blocking() => Some(Offence::UsesDefaultStream),
+            (EventKind::Copy(copy), _) if self.is_recorded(at, region) => {
+                self.dying_buffer(at, copy, region).map(|(name, span)| Offence::OutlivesBuffer(name, span))
+            }
+            _ => None,
+        }
+    }
+
+    fn is_captured_event(&self, event: &Value, at: usize, region: &Region) -> bool {
+        self.steps[region.begin..at].iter().any(|step| match &step.event.kind {
+            EventKind::Operation { kind: Operation::Work, operands, result, .. } => {
+                operands.iter().chain([result]).any(|value| value.key() == event.key())
+            }
+            _ => false,
+        })
+    }
+
+    /// Whether a counter or a flag lets it happen only at first, which a run before the capture takes care of.
+    fn is_for_first_run(&self, at: usize, region: &Region) -> bool {
+        let is_one_shot = |name: &str| matches!(name, "swap" | "fetch_add" | "compare_exchange");
+        let counts = |part: &Value| matches!(part.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if is_one_shot(name));
+        self.path(at).take_while(|&step| step > region.begin).any(|step| match &self.steps[step].event.kind {
+            EventKind::Branch(branch) => branch.condition.involves(counts),
+            _ => false,
+        })
+    }
+
+    /// Whether its function has returned already if it found the stream capturing.
+    fn is_shielded(&self, at: usize, region: &Region) -> bool {
+        let start = self.steps_of(self.call_around(at)).start.max(region.begin);
+        let mut earlier = (start..at).filter(|&step| self.call_around(step) == self.call_around(at));
+        earlier.any(|step| match &self.steps[step].event.kind {
+            EventKind::Branch(branch) => {
+                branch.arms.iter().any(|arm| arm.leaves.is_some()) && self.asks_about_capture(branch)
+            }
+            _ => false,
+        })
+    }
+}
+
+fn is_event(call: &str, target: &Value) -> bool {
+    call.contains("Event")
+        || target.ty.name().is_some_and(|name| name.ends_with("vent"))
+        || matches!(target.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if name.ends_with("_event"))
+}
