@@ -19,7 +19,6 @@ use session::Session;
 use std::io;
 use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
-use std::time::Instant;
 use transport::Incoming;
 
 const WATCHED: &str = "**/*.{rs,cu,cuh,h,hpp,hh,hxx,inl,cpp,cc,cxx,c,toml}";
@@ -69,8 +68,8 @@ type Refusal = (ErrorCode, String);
 impl Server {
     /// Messages that are waiting come before any audit, so a burst of edits costs one.
     fn next_event(&self, inbox: &Receiver<Incoming>) -> Result<Incoming, RecvTimeoutError> {
-        match self.session.due().filter(|_| self.phase == Phase::Serving) {
-            Some(due) => inbox.recv_timeout(due.saturating_duration_since(Instant::now())),
+        match self.session.due_in().filter(|_| self.phase == Phase::Serving) {
+            Some(silence) => inbox.recv_timeout(silence),
             None => Ok(inbox.recv()?),
         }
     }

@@ -16,7 +16,7 @@ use lsp_types::{
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Duration;
 
 /// How long the user must be still before whole projects are audited, which would delay the next edit.
 const PAUSE_AFTER_EDIT: Duration = Duration::from_secs(1);
@@ -33,7 +33,8 @@ pub struct Session {
     published: Published,
     edited: BTreeSet<PathBuf>,
     is_disk_stale: bool,
-    whole_audit_at: Option<Instant>,
+    /// How long a silence must last before whole projects are audited, if that is owed.
+    pause: Option<Duration>,
 }
 
 struct Document {
@@ -52,7 +53,7 @@ impl Session {
             published: Published::default(),
             edited: BTreeSet::new(),
             is_disk_stale: false,
-            whole_audit_at: None,
+            pause: None,
         }
     }
 
@@ -78,7 +79,7 @@ impl Session {
             text.replace_range(start..end.max(start), &change.text);
         }
         self.edited.insert(path);
-        self.whole_audit_at = Some(Instant::now() + PAUSE_AFTER_EDIT);
+        self.pause = Some(PAUSE_AFTER_EDIT);
     }
 
     pub fn save(&mut self, params: DidSaveTextDocumentParams) {
@@ -99,12 +100,12 @@ impl Session {
 
     pub fn disk_changed(&mut self) {
         self.is_disk_stale = true;
-        self.whole_audit_at = Some(Instant::now() + PAUSE_AFTER_DISK_CHANGE);
+        self.pause = Some(PAUSE_AFTER_DISK_CHANGE);
     }
 
-    /// When there will be work to do.
-    pub fn due(&self) -> Option<Instant> {
-        if self.edited.is_empty() { self.whole_audit_at } else { Some(Instant::now()) }
+    /// After how long a silence there is work to do.
+    pub fn due_in(&self) -> Option<Duration> {
+        if self.edited.is_empty() { self.pause } else { Some(Duration::ZERO) }
     }
 
     /// Does the most urgent work.
@@ -112,7 +113,7 @@ impl Session {
         if !self.edited.is_empty() {
             return self.answer_edits();
         }
-        self.whole_audit_at = None;
+        self.pause = None;
         self.read_disk();
         self.each_project(|_, project| project.audit_all());
         self.publish()
