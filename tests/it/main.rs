@@ -13,3 +13,4 @@ mod properties;
 mod server;
 mod support;
 mod suppressions;
+mod trainer;
