@@ -135,7 +135,7 @@ impl Analysis<'_> {
     }
 
     /// Every kernel, by name.
-    pub(super) fn all_kernels(&self) -> &[ItemId] {
+    pub fn all_kernels(&self) -> &[ItemId] {
         self.boundary.kernels.get_or_init(|| {
             let mut all: Vec<_> = self.project.items().map(|(id, _)| id).filter(|&id| self.is_kernel(id)).collect();
             all.sort_by_key(|&id| &self.project.item(id).name);

@@ -2,7 +2,7 @@
 
 use super::pass::{LaunchSite, Operand, Pass, Variant};
 use super::region::{Cells, Overlap, Position};
-use super::roots::{Callees, DEEPEST_PASS, callee_of};
+use super::roots::{Callees, callee_of};
 use super::{most_in_a_run, sorted};
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
@@ -32,14 +32,23 @@ pub enum Staleness {
 
 impl Analysis<'_> {
     pub fn early_reads(&self) -> Vec<EarlyRead> {
-        let launchers = self.launchers();
+        const FARTHEST: u8 = 6;
+        // Where there is a canary at all, its producer may be in the focus while it is not.
+        let has_canary = self.all_kernels().iter().any(|&kernel| self.is_canary(kernel));
+        let launchers = if has_canary { self.launchers_among(&self.all_launch_homes()) } else { Vec::new() };
         let watching = launchers.iter().filter(|(_, kernels)| kernels.iter().any(|&kernel| self.is_canary(kernel)));
-        let (watching, _) = self.with_callers(watching.map(|(home, _)| *home).collect(), DEEPEST_PASS);
+        let (watching, _) = self.with_callers(watching.map(|(home, _)| *home).collect(), FARTHEST, FARTHEST);
         let stale = watching.par_iter().flat_map_iter(|&root| Pass::new(self, &self.full_trace(root)).stale_canaries());
         // The usual trace is cheaper, but leaves out library calls that may fill a buffer.
         let allocating = self.allocating_passes();
         let suspects = allocating.par_iter().filter(|&&root| !Pass::new(self, &self.trace(root)).unfilled().is_empty());
         stale.chain(suspects.flat_map_iter(|&root| Pass::new(self, &self.full_trace(root)).unfilled())).collect()
+    }
+
+    /// The functions that launch, and the callers of those, which may be wrappers.
+    fn all_launch_homes(&self) -> Vec<ItemId> {
+        let wrappers = self.functions_calling(|api| matches!(api, Api::Launch(_)));
+        sorted(self.with_possible_callers(wrappers, 2).into_iter().chain(self.launching_functions()))
     }
 
     fn is_canary(&self, kernel: ItemId) -> bool {
@@ -82,6 +91,7 @@ impl Analysis<'_> {
             let is_made = |value: &Value| value.involves(|part| made.contains(&part.key()));
             let uses = |event: &Event| match (&event.kind, callee_of(event)) {
                 (EventKind::Launch(_), _) => 1,
+                (EventKind::Call(call), _) if self.may_launch_unlisted(event) && call.args.iter().any(is_made) => 2,
                 (EventKind::Call(call), Some(callee)) if launching.has(callee) && call.args.iter().any(is_made) => {
                     if launches_once(callee) {
                         1

@@ -2,7 +2,7 @@
 
 use super::sorted;
 use crate::analysis::Analysis;
-use crate::analysis::trace::{Event, EventKind, Passing, Target};
+use crate::analysis::trace::{Event, EventKind, Target};
 use crate::model::*;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -37,48 +37,34 @@ pub fn callee_of(event: &Event) -> Option<ItemId> {
 }
 
 impl Analysis<'_> {
-    /// Those that can share a pass with something in the focus.
+    /// Those that concern the focus, at least.
     pub(super) fn launchers(&self) -> Arc<[Launcher]> {
         self.dataflow.launchers.get((), || {
             let is_wanted =
-                |id| self.index.language(id) == Language::Cuda && self.focus_has_host_code() || self.is_in_focus(id);
-            let homes = self.launch_homes(|id| self.index.language(id) == Language::Cuda && is_wanted(id));
-            let compiled = self.in_own_traces(&homes, |_, event| match &event.kind {
-                EventKind::Launch(launch) if launch.passing == Passing::Compiled => {
-                    let kernels = self.kernels_of(&launch.function, event.home).kernels;
-                    Some((event.home, kernels.into_iter().map(|(_, id)| id).collect()))
-                }
-                _ => None,
+                |id| self.index.language(id) == Language::Cuda && (self.focus_has_host_code() || self.is_in_focus(id));
+            let judged = self.launches();
+            let judged = judged.iter().map(|launch| (launch.home, launch.kernels.clone()));
+            let mut all: Vec<_> = judged.chain(self.launchers_among(&self.launch_homes(is_wanted))).collect();
+            all.retain(|(_, kernels)| {
+                self.focus_has_host_code() || kernels.iter().any(|&kernel| self.is_in_focus(kernel))
             });
-            let mut all: Vec<Launcher> =
-                self.launches().iter().map(|launch| (launch.home, launch.kernels.clone())).chain(compiled).collect();
-            if let Some(near) = self.near_focus(&all) {
-                all.retain(|(home, _)| near.contains(home));
-            }
             all.into()
         })
     }
 
-    /// The functions whose pass may touch the focus, and all that those may call. `None` is every function.
-    fn near_focus(&self, launchers: &[Launcher]) -> Option<FxHashSet<ItemId>> {
-        self.focus.files.as_ref().filter(|_| !self.focus.exhaustive)?;
-        let on_gpu: Vec<_> = self.project.items().filter(|&(id, _)| self.gpu_distance(id).is_some()).collect();
-        let launching = launchers.iter().filter(|(_, kernels)| kernels.iter().any(|&kernel| self.is_in_focus(kernel)));
-        let own = on_gpu.iter().map(|&(id, _)| id).filter(|&id| self.is_in_focus(id));
-        let mut level = self.with_possible_callers(own.chain(launching.map(|(home, _)| *home)).collect(), DEEPEST_PASS);
-        let mut near: FxHashSet<_> = level.iter().copied().collect();
-        for _ in 0..DEEPEST_PASS {
-            let functions = level.iter().filter_map(|&id| self.project.item(id).function());
-            let mentions: FxHashSet<_> = functions.flat_map(|function| function.mentions.iter().copied()).collect();
-            let is_called =
-                |name: &str| mentions.contains(&Mention::call(name)) || mentions.contains(&Mention::method(name));
-            level = on_gpu
-                .iter()
-                .filter(|(id, item)| is_called(&item.name) && near.insert(*id))
-                .map(|&(id, _)| id)
-                .collect();
-        }
-        Some(near)
+    pub(super) fn launchers_among(&self, homes: &[ItemId]) -> Vec<Launcher> {
+        self.in_own_traces(homes, |_, event| {
+            let EventKind::Launch(launch) = &event.kind else { return None };
+            let kernels = self.kernels_of(&launch.function, event.home).kernels;
+            Some((event.home, kernels.into_iter().map(|(_, id)| id).collect()))
+        })
+    }
+
+    /// Whether the event is a call that may launch without [`Analysis::launchers`] saying so.
+    pub(super) fn may_launch_unlisted(&self, event: &Event) -> bool {
+        self.focus.files.is_some()
+            && callee_of(event)
+                .is_some_and(|callee| self.gpu_distance(callee).is_some() || self.calls_into_cuda(callee))
     }
 
     /// `function`, and the Rust declarations of it if it is written in C.
@@ -96,6 +82,18 @@ impl Analysis<'_> {
         sorted(callees.flat_map(|callee| self.possible_callers(callee)).filter(|&id| self.is_host_function(id)))
     }
 
+    /// Those that are no tests and lie in their callee's package: a library's users are too many to trace.
+    pub(super) fn close_callers_of(&self, functions: &[ItemId]) -> Vec<ItemId> {
+        sorted(functions.iter().flat_map(|&callee| {
+            let is_close = move |caller: &ItemId| {
+                !self.is_test(*caller)
+                    && (self.index.language(callee) == Language::Cuda
+                        || self.index.crates.same_package(caller.unit, callee.unit))
+            };
+            self.possible_callers_of(&[callee]).into_iter().filter(is_close)
+        }))
+    }
+
     /// `functions` and their callers by name, in order.
     pub(super) fn with_possible_callers(&self, functions: Vec<ItemId>, farthest: u8) -> Vec<ItemId> {
         let seeds = sorted(functions.into_iter().flat_map(|function| self.aliases(function)));
@@ -105,22 +103,21 @@ impl Analysis<'_> {
         sorted(near.into_keys().chain(across.into_keys()).filter(|&id| self.is_host_function(id)))
     }
 
-    /// `functions` and those that are seen to call them, in order.
-    pub(super) fn with_callers(&self, functions: Vec<ItemId>, farthest: u8) -> (Vec<ItemId>, Callees) {
+    /// `functions` and those that are seen to call them, in order. Past `near` calls, only close callers count.
+    pub(super) fn with_callers(&self, functions: Vec<ItemId>, farthest: u8, near: u8) -> (Vec<ItemId>, Callees) {
         let (mut all, mut callees) = (sorted(functions), Callees::default());
         let mut level = all.clone();
         callees.add(self, &level);
-        for _ in 0..farthest {
+        for distance in 1..=farthest {
             let calls_one = |&caller: &ItemId| {
                 !callees.has(caller) && self.own_trace(caller).own_events().any(|event| callees.is_called_by(event))
             };
-            level = self.possible_callers_of(&level).into_par_iter().filter(calls_one).collect();
+            let callers =
+                if distance > near { self.close_callers_of(&level) } else { self.possible_callers_of(&level) };
+            level = callers.into_par_iter().filter(calls_one).collect();
             callees.add(self, &level);
             all.extend(&level);
         }
         (sorted(all), callees)
     }
 }
-
-/// The most calls between the function whose pass it is and a launch.
-pub const DEEPEST_PASS: u8 = 6;

@@ -1,8 +1,8 @@
 //! Statistics that take several launches where one would do.
 
 use super::pass::{LaunchSite, Operand, Pass};
-use super::region::Region;
-use super::roots::{Callees, DEEPEST_PASS};
+use super::region::{Region, contains};
+use super::roots::Callees;
 use super::{has, most_in_a_run};
 use crate::analysis::Analysis;
 use crate::analysis::trace::{Event, EventKind, Loop, Passing};
@@ -43,9 +43,10 @@ struct Reduction<'p> {
 
 impl Analysis<'_> {
     pub fn split_statistics(&self) -> Vec<SplitStatistic> {
+        const FARTHEST: u8 = 2;
         let launchers = self.launchers();
         let reducing = launchers.par_iter().filter(|(_, kernels)| self.are_statistics(kernels.iter().copied()));
-        let (roots, callees) = self.with_callers(reducing.map(|(home, _)| *home).collect(), DEEPEST_PASS / 2);
+        let (roots, callees) = self.with_callers(reducing.map(|(home, _)| *home).collect(), FARTHEST, 1);
         let suspects = roots.par_iter().filter(|&&root| self.may_reduce_twice(root, &callees));
         let all: Vec<_> = suspects.map(|&root| Pass::new(self, &self.full_trace(root)).splits()).collect();
         let further: FxHashSet<_> = all.iter().flat_map(|splits| splits.further.iter().copied()).collect();
@@ -61,7 +62,11 @@ impl Analysis<'_> {
 
     /// Whether `function` launches, or calls one of `reducing`, in a loop or in two places.
     fn may_reduce_twice(&self, function: ItemId, reducing: &Callees) -> bool {
-        let reduces = |event: &Event| matches!(event.kind, EventKind::Launch(_)) || reducing.is_called_by(event);
+        let reduces = |event: &Event| {
+            matches!(event.kind, EventKind::Launch(_))
+                || reducing.is_called_by(event)
+                || self.may_launch_unlisted(event)
+        };
         let trace = self.own_trace(function);
         let all = trace.all_events();
         all.iter().any(|event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &reduces)))
@@ -137,6 +142,16 @@ impl Pass<'_> {
             || instance(first).zip(instance(second)).is_some_and(|(ours, theirs)| ours != theirs)
     }
 
+    /// Whether the step allocates `buffer`, or is an unknown call that gives it and no mere getter.
+    fn makes(&self, step: usize, buffer: &Value) -> bool {
+        match &self.steps[step].event.kind {
+            EventKind::Alloc { memory, .. } => contains(buffer, memory),
+            EventKind::Copy(copy) => copy.to.iter().any(|to| contains(buffer, to)),
+            EventKind::Call(call) => call.args.len() != 1 && contains(buffer, &call.result),
+            _ => false,
+        }
+    }
+
     fn in_loop(&self, reduction: &Reduction) -> Option<SplitStatistic> {
         let step = reduction.step;
         let (launch, variant) = (self.steps[step].launch()?, self.variants(step).first()?);
@@ -165,7 +180,8 @@ impl Pass<'_> {
             let is_rewritten = |buffer: &&Value| {
                 let mut others = self.body_of(repeat, step);
                 others.any(|other| {
-                    self.may_change(other, buffer) && (buffers.len() == 1 || self.reduction(other).is_none())
+                    self.makes(other, buffer)
+                        || self.may_change(other, buffer) && (buffers.len() == 1 || self.reduction(other).is_none())
                 })
             };
             let input = slice.or(reduction.inputs.first())?.0.span;

@@ -31,7 +31,7 @@ impl Analysis<'_> {
         let allocators = self.in_own_traces(&flagged, |trace, event| {
             matches!(event.kind, EventKind::Alloc { space: Space::Mapped, .. }).then_some(trace.function)
         });
-        let holders = self.with_callers(allocators, FARTHEST).0;
+        let holders = self.with_callers(allocators, FARTHEST, FARTHEST).0;
         let mut users = Vec::new();
         for &holder in &holders {
             let trace = self.trace(holder);

@@ -81,7 +81,7 @@ impl Analysis<'_> {
         fields: &Fields,
         senders: &Callees,
     ) -> Vec<Outcome> {
-        const FARTHEST: usize = 4;
+        const FARTHEST: usize = 3;
         // Only a copy shows in a function's own trace.
         let is_unscreened = |root: &ItemId| !fields.is_empty() || mapped.users.binary_search(root).is_ok();
         let (mut level, mut all, mut readers, mut done) = (roots, Vec::new(), Callees::default(), FxHashSet::default());
@@ -99,8 +99,12 @@ impl Analysis<'_> {
                 leaking.extend((outcome.leaks && !readers.has(root)).then_some(root));
                 all.extend(is_walked.then_some(outcome));
             }
+            // Further out, whatever is built on a tensor type would count.
+            leaking.retain(|&reader| {
+                distance == 0 || self.gives_plain_data(reader) || mapped.users.binary_search(&reader).is_ok()
+            });
             readers.add(self, &leaking);
-            level = self.possible_callers_of(&leaking);
+            level = if distance == 0 { self.possible_callers_of(&leaking) } else { self.close_callers_of(&leaking) };
             level.retain(|caller| !done.contains(caller));
         }
         all

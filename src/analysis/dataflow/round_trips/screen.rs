@@ -6,7 +6,8 @@ use crate::analysis::dataflow::has;
 use crate::analysis::dataflow::region::holders;
 use crate::analysis::dataflow::roots::{Callees, callee_of};
 use crate::analysis::trace::{Event, EventKind};
-use crate::analysis::value::{Kind, Value};
+use crate::analysis::types::TypeScope;
+use crate::analysis::value::{Kind, Ty, Value};
 use crate::model::api::{Direction, Operation, Space};
 use crate::model::*;
 use rustc_hash::FxHashSet;
@@ -70,6 +71,27 @@ impl Analysis<'_> {
         }
     }
 
+    /// Whether `function` returns numbers, perhaps in a list or a struct, or can write some through a parameter.
+    pub(super) fn gives_plain_data(&self, function: ItemId) -> bool {
+        let Some(signature) = self.project.item(function).function().map(|its| its.signature.get()) else {
+            return false;
+        };
+        let resolve = |ty| self.resolve_type(ty, TypeScope::new(function, &[]));
+        let is_plain = |ty: &Ty| match ty {
+            Ty::Sequence(element, _) | Ty::Pointer(element) => element.is_number(),
+            Ty::Tuple(parts) => parts.iter().any(Ty::is_number),
+            _ => ty.is_number(),
+        };
+        let result = resolve(&signature.result);
+        let is_plain_record = |id| {
+            matches!(&self.project.item(id).kind, ItemKind::Record(record)
+                if record.get().fields.iter().all(|field| is_plain(&self.field_type(&result, None, &field.name))))
+        };
+        is_plain(&result)
+            || result.definition().is_some_and(is_plain_record)
+            || signature.params.iter().any(|param| is_writable(&param.ty) && is_plain(&resolve(&param.ty)))
+    }
+
     /// What may hold device data after the event.
     fn received<'e>(&self, event: &'e Event, readers: &Callees) -> Vec<&'e Value> {
         match &event.kind {
@@ -80,9 +102,6 @@ impl Analysis<'_> {
             EventKind::Call(call) if readers.is_called_by(event) => {
                 let function = callee_of(event).and_then(|callee| self.project.item(callee).function());
                 let params = function.map_or(&[][..], |function| &function.signature.get().params);
-                let is_writable = |ty: &Type| {
-                    matches!(ty, Type::Reference { constant: false, .. } | Type::Pointer { constant: false, .. })
-                };
                 let filled =
                     params.iter().rev().zip(call.args.iter().rev()).filter(|(param, _)| is_writable(&param.ty));
                 filled.map(|(_, arg)| arg.buffer()).chain([&call.result]).collect()
@@ -98,4 +117,8 @@ fn is_upload(direction: Option<Direction>) -> bool {
 
 fn is_work(kind: Operation) -> bool {
     matches!(kind, Operation::Work | Operation::Replay | Operation::Fill)
+}
+
+fn is_writable(ty: &Type) -> bool {
+    matches!(ty, Type::Reference { constant: false, .. } | Type::Pointer { constant: false, .. })
 }

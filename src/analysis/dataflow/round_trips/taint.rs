@@ -116,7 +116,11 @@ impl<'a> Taints<'a> {
             Kind::Item(_) => left_in_field(),
             Kind::View { base, .. } | Kind::Address(base) => self.trace(base, seen),
             Kind::Choice(all) => {
-                let tests = all.iter().flat_map(|(guard, _)| &guard.0);
+                // Which of some calls has made a handle is no computation of it.
+                let is_handle = |one: &Value| {
+                    matches!(one.kind(), Kind::Derived { how: How::Call { .. }, .. }) && matches!(one.ty, Ty::Named(_))
+                };
+                let tests = all.iter().filter(|(_, one)| !is_handle(one)).flat_map(|(guard, _)| &guard.0);
                 let deciding = tests.filter_map(|test| self.tests.get(&test.subject).copied());
                 Taint::first(deciding.chain(all.iter().filter_map(|(_, one)| self.trace(one, seen))))
             }

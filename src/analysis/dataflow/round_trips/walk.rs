@@ -27,7 +27,7 @@ pub struct Walk<'a> {
     analysis: &'a Analysis<'a>,
     taints: Taints<'a>,
     outcome: Outcome,
-    /// Everything that the geometry of a launch is made from.
+    /// Everything that the geometry of a launch, or the size that an allocating helper is given, is made from.
     sizes: FxHashSet<Key>,
     /// The sources that have been reported for deciding a launch.
     deciding: FxHashSet<Key>,
@@ -67,13 +67,21 @@ impl<'a> Walk<'a> {
     /// Gives the taint of the result.
     fn function(&mut self, trace: &Trace) -> Option<Taint> {
         trace::walk(&trace.events, &mut |event| {
-            let EventKind::Launch(launch) = &event.kind else { return };
-            for size in launch.grid.iter().chain(&launch.block).chain(&launch.shared) {
-                size.walk(&mut |part| self.sizes.insert(part.key()));
-            }
+            let sizes: Vec<_> = match &event.kind {
+                EventKind::Launch(launch) => launch.grid.iter().chain(&launch.block).chain(&launch.shared).collect(),
+                EventKind::Call(call) if self.allocates(call) => call.args.iter().collect(),
+                _ => return,
+            };
+            sizes.into_iter().for_each(|size| size.walk(&mut |part| self.sizes.insert(part.key())));
         });
         self.events(&trace.events, Context::default());
         self.taints.of(&trace.result)
+    }
+
+    fn allocates(&self, call: &Call) -> bool {
+        let Target::Function(callee) = call.target else { return false };
+        let name = &self.analysis.project.item(callee).name;
+        name.contains("alloc") || matches!(name.as_str(), "empty" | "zeros" | "zeroed" | "with_capacity")
     }
 
     fn events<'t>(&mut self, events: &'t [Event], context: Context<'t>) {
@@ -272,7 +280,12 @@ impl<'a> Walk<'a> {
         let is_size = |value: &Value| !value.ty.is_float() && self.sizes.contains(&value.key());
         let guards_size = matches!(condition.kind(), Kind::Derived { how: How::Binary(op), operands }
             if op.is_comparison() && operands.iter().any(is_size) && operands.iter().any(|end| end.int() == Some(0)));
-        self.taints.of(condition).filter(|_| !guards_size).map(|taint| taint.computed(span))
+        // Which variant wraps the data is the host's own choice.
+        let is_wrapper = matches!(condition.ty, Ty::Named(_)) && condition.ty.definition().is_some();
+        let decides = |taint: &Taint| {
+            !guards_size && (!is_wrapper || matches!(condition.kind(), Kind::Choice(_)) && taint.computation.is_some())
+        };
+        self.taints.of(condition).filter(decides).map(|taint| taint.computed(span))
     }
 
     fn repetition<'t>(&mut self, repeat: &'t trace::Loop, context: Context<'t>) {
