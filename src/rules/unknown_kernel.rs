@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::boundary::lookups::{Absence, UnknownKernel};
+use crate::analysis::boundary::absences::{Absence, UnknownKernel};
 
 pub const RULE: Rule = rule! {
     code: "FX203",

@@ -1,13 +1,11 @@
-//! Every look-up of a kernel by name, and the names that its module does not export.
+//! Every look-up of a kernel by name.
 
 use super::kernels::is_telling;
-use super::modules::ModuleSource;
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
-use crate::analysis::memo::Memo;
 use crate::analysis::origin::Text;
 use crate::analysis::trace::{Event, EventKind, Lookup, Trace};
-use crate::analysis::value::{Key, Kind, Ty, Value};
+use crate::analysis::value::{Kind, Ty, Value};
 use crate::model::*;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -17,26 +15,9 @@ pub struct NameLookup {
     pub span: Span,
     pub function: ItemId,
     pub names: Vec<(Text, Vec<ItemId>)>,
-    module: Option<Value>,
+    pub module: Option<Value>,
     /// The code goes on if it fails.
-    is_optional: bool,
-}
-
-pub struct UnknownKernel {
-    pub span: Span,
-    pub name: String,
-    pub cause: Absence,
-    /// The files that the module is made from, if that is known.
-    pub module: Vec<UnitId>,
-}
-
-pub enum Absence {
-    /// It is there, without `extern "C"`.
-    Mangled(ItemId),
-    /// Another module has it.
-    Elsewhere(ItemId),
-    NearMiss(ItemId),
-    Missing,
+    pub is_optional: bool,
 }
 
 impl Analysis<'_> {
@@ -45,7 +26,7 @@ impl Analysis<'_> {
         self.boundary.lookups.get((), || self.lookups_in(&|id| self.concerns_focus(id)).into())
     }
 
-    fn lookups_in(&self, is_wanted: &dyn Fn(ItemId) -> bool) -> Vec<NameLookup> {
+    pub(super) fn lookups_in(&self, is_wanted: &dyn Fn(ItemId) -> bool) -> Vec<NameLookup> {
         const FORWARD_LEVELS: usize = 2;
         let mut level = self.functions_calling(|api| {
             matches!(api, Api::Lookup(_)) || matches!(api, Api::Load(entry) if entry.names.is_some())
@@ -109,199 +90,6 @@ impl Analysis<'_> {
     fn is_one_of_several(&self, name: &Value) -> bool {
         matches!(name.kind(), Kind::Choice(_) | Kind::Element { .. })
     }
-
-    pub fn unknown_kernels(&self) -> Vec<UnknownKernel> {
-        let lookups = self.lookups();
-        // Most runs on one file find every name, and never need the rest of the project's look-ups.
-        let files = Evidence { analysis: self, gathered: Memo::default() };
-        let required = lookups.iter().filter(|lookup| !lookup.is_optional);
-        let mut found: Vec<_> = required.flat_map(|lookup| self.unknown_in(lookup, &files)).collect();
-        // A loader with a cache has two look-ups, and the one that loads knows the module.
-        found.sort_by_key(|unknown| unknown.module.is_empty());
-        found
-    }
-
-    fn unknown_in(&self, lookup: &NameLookup, files: &Evidence) -> Vec<UnknownKernel> {
-        const MOST_ABSENT: usize = 16;
-        let from = lookup.function.unit;
-        let module = lookup.module.as_ref().map(|module| self.module_source(module, from)).unwrap_or_default();
-        let is_sure =
-            !module.units.is_empty() && !module.is_uncertain && !module.has_foreign_file && module.unparsed.is_empty();
-        let is_export = |id: &ItemId| self.has_plain_name(*id) && (!is_sure || self.is_in_module(*id, &module));
-        let (present, absent): (Vec<_>, Vec<_>) =
-            lookup.names.iter().partition(|(_, kernels)| kernels.iter().any(is_export));
-        let is_ours = || {
-            !module.units.is_empty() && !module.has_foreign_file
-                || lookup.module.as_ref().is_some_and(|module| files.get().known_modules.contains(&module.key()))
-                || !module.has_foreign_file && files.get().with_kernels.contains(&from)
-        };
-        let variants: Vec<_> = present.iter().map(|(text, _)| text.to_string()).collect();
-        let mut found = Vec::new();
-        // When no variant exists, the first few say it all.
-        for (text, kernels) in absent.into_iter().take(if present.is_empty() { MOST_ABSENT } else { usize::MAX }) {
-            let name = text.to_string();
-            let own = kernels.iter().find(|&&id| self.is_in_module(id, &module));
-            let namesake = own.or(kernels.iter().find(|&&id| self.has_plain_name(id))).or(kernels.first()).copied();
-            let near = match &variants[..] {
-                [] => self.near_miss(text, &module, from, files),
-                _ => self.misspelt_variant(&name, &variants, &module, files),
-            };
-            let cause = match (namesake, near) {
-                (Some(id), _) if !self.has_plain_name(id) => Absence::Mangled(id),
-                (_, Some(near)) if kernels.is_empty() || self.is_in_module(near, &module) => Absence::NearMiss(near),
-                (Some(id), _) => Absence::Elsewhere(id),
-                (None, _) => Absence::Missing,
-            };
-            let is_evident = match cause {
-                Absence::Mangled(id) => {
-                    is_ours() || !module.has_foreign_file && self.index.crates.same_package(from, id.unit)
-                }
-                Absence::NearMiss(near) => is_ours() || !files.get().asked_for.contains(&near) && self.names_gpu(from),
-                Absence::Elsewhere(_) | Absence::Missing => {
-                    present.is_empty() && is_ours() && !self.is_spelled_in(text, &module)
-                }
-            };
-            let is_excused = || {
-                files.get().probed.contains(&(from, name.clone()))
-                    || name.starts_with("_Z")
-                    || self.may_be_generated(text, &module)
-            };
-            if (is_evident || self.focus.removed_kernels.contains(name.as_str())) && !is_excused() {
-                found.push(UnknownKernel { span: lookup.span, name, cause, module: module.units.clone() });
-            }
-        }
-        found
-    }
-
-    /// An export that nothing asks for, and that differs from `name` by a slip in the part that the variants differ in.
-    fn misspelt_variant(
-        &self,
-        name: &str,
-        variants: &[String],
-        module: &ModuleSource,
-        files: &Evidence,
-    ) -> Option<ItemId> {
-        let shared =
-            |variant: &String| name.bytes().zip(variant.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
-        let prefix = name.get(..variants.iter().map(shared).min()?)?;
-        let is_reachable = |id: &ItemId| {
-            self.has_plain_name(*id)
-                && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
-        };
-        let mut close = self
-            .kernels_starting(prefix)
-            .filter(|id| is_variant_typo(name, &self.project.item(*id).name) && is_reachable(id));
-        close.find(|id| {
-            !variants.iter().any(|variant| *variant == self.project.item(*id).name)
-                && !files.get().asked_for.contains(id)
-        })
-    }
-
-    /// Whether code that was not parsed, or whose names are filled in at run time, may define it.
-    fn may_be_generated(&self, name: &Text, module: &ModuleSource) -> bool {
-        let longest = name.pieces().max_by_key(|piece| piece.len()).unwrap_or_default();
-        let is_template = |id: &ItemId| {
-            let own = &self.project.item(*id).name;
-            own.split_once(EmbeddedCuda::HOLE).is_some_and(|(prefix, _)| {
-                (module.units.is_empty() && !prefix.is_empty() || module.units.contains(&id.unit))
-                    && name.to_string().starts_with(prefix)
-            })
-        };
-        module.unparsed.iter().any(|code| code.contains(longest)) || self.all_kernels().iter().any(is_template)
-    }
-
-    /// A name that stands in the module's code and is no kernel may be made one by a macro that was not found.
-    fn is_spelled_in(&self, name: &Text, module: &ModuleSource) -> bool {
-        let Some(name) = name.whole() else { return false };
-        let is_argument = |line: &str| {
-            !line.trim_start().starts_with("//")
-                && line.split(['(', ',', ')']).skip(1).any(|argument| argument.trim() == name)
-        };
-        let has_flaws = |unit: &UnitId| !self.project.unit(*unit).flaws.is_empty() && self.names_word(*unit, name);
-        let is_unexpanded = |unit: &UnitId| {
-            let invokes = |line: &str| {
-                is_argument(line)
-                    && line.starts_with(char::is_uppercase)
-                    && !self.project.sources.iter().any(|file| {
-                        file.kind != FileKind::Rust
-                            && file.text.contains(&format!("define {}", line.split('(').next().unwrap_or(line)))
-                    })
-            };
-            self.names_word(*unit, name) && self.index.file(*unit).is_some_and(|file| file.text.lines().any(invokes))
-        };
-        module.units.iter().any(|unit| has_flaws(unit) || is_unexpanded(unit))
-    }
-
-    /// The export whose name is closest, if it is close. One that nobody asks for comes first.
-    fn near_miss(&self, name: &Text, module: &ModuleSource, from: UnitId, files: &Evidence) -> Option<ItemId> {
-        let (wanted, prefix) = (name.to_string(), name.pieces().next().unwrap_or_default());
-        let most = (wanted.len() / 5).clamp(1, 4);
-        let distance = |id: ItemId| {
-            let own = self.project.item(id).name.as_str();
-            let is_extension = own
-                .strip_prefix(wanted.as_str())
-                .or(wanted.strip_prefix(own))
-                .is_some_and(|rest| rest.starts_with('_'))
-                && !files.get().asked_for.contains(&id);
-            match name.whole() {
-                Some(whole) if own.len().abs_diff(whole.len()) <= most => {
-                    Some(strsim::osa_distance(whole, own)).filter(|&edits| (1..=most).contains(&edits))
-                }
-                None if prefix.len() > 4 => {
-                    own.get(..prefix.len()).map(|start| strsim::osa_distance(prefix, start)).filter(|&edits| edits == 1)
-                }
-                _ => None,
-            }
-            .or(is_extension.then_some(most))
-        };
-        let is_reachable = |id: &ItemId| {
-            self.has_plain_name(*id)
-                && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
-        };
-        let close = self.all_kernels().iter().copied().filter(is_reachable).filter_map(|id| Some((id, distance(id)?)));
-        close
-            .min_by_key(|&(id, edits)| {
-                (files.get().asked_for.contains(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
-            })
-            .map(|(id, _)| id)
-    }
-}
-
-/// Gathers the evidence when it is first needed.
-struct Evidence<'a> {
-    analysis: &'a Analysis<'a>,
-    gathered: Memo<(), Arc<FileEvidence>>,
-}
-
-impl Evidence<'_> {
-    fn get(&self) -> Arc<FileEvidence> {
-        self.gathered.get((), || {
-            let lookups = self.analysis.lookups_in(&|_| true);
-            let mut files = FileEvidence::default();
-            for lookup in lookups.iter() {
-                for (text, kernels) in &lookup.names {
-                    files.probed.extend(lookup.is_optional.then(|| (lookup.function.unit, text.to_string())));
-                    if !kernels.is_empty() {
-                        files.known_modules.extend(lookup.module.as_ref().map(Value::key));
-                        files.with_kernels.insert(lookup.function.unit);
-                        files.asked_for.extend(kernels);
-                    }
-                }
-            }
-            Arc::new(files)
-        })
-    }
-}
-
-/// What the other look-ups show.
-#[derive(Default)]
-struct FileEvidence {
-    /// The names that a file allows to be missing.
-    probed: FxHashSet<(UnitId, String)>,
-    /// The modules, and the files, in which some look-up finds one of the project's kernels.
-    known_modules: FxHashSet<Key>,
-    with_kernels: FxHashSet<UnitId>,
-    asked_for: FxHashSet<ItemId>,
 }
 
 fn is_told(lookup: &Lookup) -> bool {
@@ -313,16 +101,4 @@ fn is_told(lookup: &Lookup) -> bool {
                 || matches!(part.ty, Ty::Pointer(_))
                 || part.key() == name.key())
     })
-}
-
-/// Among variants, `sum_i32` is no typo for `sum_u32`: only a slip in spelling counts.
-fn is_variant_typo(wanted: &str, export: &str) -> bool {
-    let letters = |name| str::bytes(name).filter(|&letter| letter != b'_').map(|letter| letter.to_ascii_lowercase());
-    let types = |name| str::split(name, '_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit()));
-    let most = (wanted.len() / 8).clamp(1, 2);
-    letters(wanted).eq(letters(export))
-        || export.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('_'))
-        || wanted.len().abs_diff(export.len()) <= most
-            && types(wanted).eq(types(export))
-            && strsim::osa_distance(wanted, export) <= most
 }

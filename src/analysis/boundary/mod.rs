@@ -1,5 +1,6 @@
 //! What is tied to what across the Rust/CUDA boundary, and where the two sides differ.
 
+pub mod absences;
 pub mod compare;
 pub mod ffi;
 pub mod fit;
@@ -7,7 +8,7 @@ pub mod geometry;
 mod kernels;
 pub mod launches;
 pub mod layout;
-pub mod lookups;
+mod lookups;
 mod modules;
 pub mod shapes;
 pub mod structs;

@@ -24,6 +24,9 @@ impl<'a> Evaluator<'a> {
     /// Methods that only take a value into or out of a wrapper.
     fn wrapper_method(&mut self, call: &Invocation, receiver: &Value, span: Span) -> Option<Value> {
         Some(match (call.name.as_str(), call.arg(0)) {
+            ("clone" | "to_vec" | "to_owned", None) if matches!(receiver.kind(), Kind::File(_) | Kind::Text(..)) => {
+                receiver.clone().lent(false)
+            }
             ("clone" | "to_vec" | "to_owned", None)
                 if matches!(receiver.ty, Ty::Sequence(..)) || call.name == "to_vec" && receiver.ty != Ty::Text =>
             {
