@@ -126,6 +126,8 @@ struct Evaluator<'a> {
     /// Expressions evaluated since the traced function's current call began, and how deep they nest.
     steps: u32,
     depth: u32,
+    /// Those evaluated before that call.
+    earlier_steps: u32,
 }
 
 impl<'a> Evaluator<'a> {
@@ -160,6 +162,7 @@ impl<'a> Evaluator<'a> {
             launches: 0,
             steps: 0,
             depth: 0,
+            earlier_steps: 0,
         }
     }
 

@@ -43,6 +43,16 @@ impl Guard {
         Guard(tests[tests.len().saturating_sub(Self::MOST_TESTS)..].to_vec())
     }
 
+    /// Keeps the few tests that say most: those that hold.
+    pub fn shorten(&mut self) {
+        const FEW_TESTS: usize = 4;
+        if self.0.len() > FEW_TESTS {
+            self.0.sort_by_key(|test| !test.holds);
+            self.0.truncate(FEW_TESTS);
+            self.0.shrink_to_fit();
+        }
+    }
+
     pub fn allows(&self, other: &Guard) -> bool {
         !self.0.iter().any(|ours| other.0.iter().any(|theirs| ours.excludes(theirs)))
     }

@@ -161,7 +161,8 @@ pub enum PatternTest {
 impl Value {
     /// A longer history is forgotten, which bounds every recursion over values.
     const MOST_DEPTH: u16 = 96;
-    const MOST_ALTERNATIVES: usize = 512;
+    const MOST_ALTERNATIVES: usize = 256;
+    const FEW_ALTERNATIVES: usize = 24;
 
     pub fn new(key: Key, kind: Kind, ty: Ty, span: Span) -> Value {
         let mut depth = 0;
@@ -191,6 +192,18 @@ impl Value {
             return Some(first.clone());
         }
         let borrowed = first.borrowed;
+        // A choice of choices grows with every branch that touches it. Past a size, only its history is kept.
+        let size = |value: &Value| if let Kind::Choice(inner) = value.kind() { inner.len() } else { 1 };
+        let count: usize = alternatives.iter().map(|(_, value)| size(value)).sum();
+        let most = if ty == Ty::Text || ty.name().is_some() && !ty.is_number() {
+            Self::MOST_ALTERNATIVES
+        } else {
+            Self::FEW_ALTERNATIVES
+        };
+        if count > most.max(alternatives.len()) || count > Self::MOST_ALTERNATIVES {
+            let values = alternatives.into_iter().map(|(_, value)| value).collect();
+            return Some(Value::derived(How::Varying, values, ty, span).lent(borrowed));
+        }
         for (guard, value) in alternatives {
             match value.kind() {
                 Kind::Choice(inner) => flat.extend(inner.iter().filter_map(|(its, one)| {
@@ -200,8 +213,10 @@ impl Value {
             }
         }
         let key = flat.iter().fold(Key::of(span), |key, (_, value)| Key::of((key, value.key())));
-        let kind = if flat.len() > Self::MOST_ALTERNATIVES { Kind::Opaque } else { Kind::Choice(flat) };
-        Some(Value { borrowed, ..Value::new(key, kind, ty, span) })
+        if flat.len() > Self::FEW_ALTERNATIVES {
+            flat.iter_mut().for_each(|(guard, _)| guard.shorten());
+        }
+        Some(Value::new(key, Kind::Choice(flat), ty, span).lent(borrowed))
     }
 
     pub fn key(&self) -> Key {
