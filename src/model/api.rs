@@ -23,7 +23,7 @@ pub struct ApiTable {
 
 /// One spelling, or several.
 #[derive(Debug, Deserialize)]
-#[serde(untagged, expecting = "a name or a list of names")]
+#[serde(untagged, expecting = "expected a name or a list of names")]
 pub enum Names {
     One(String),
     Many(Vec<String>),
@@ -40,7 +40,7 @@ impl Names {
 
 /// An argument's position from 0, not counting the receiver; or a part of the call.
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
-#[serde(untagged, expecting = "an argument's position from 0, \"receiver\" or \"result\"")]
+#[serde(untagged, expecting = "expected an argument's position from 0, \"receiver\" or \"result\"")]
 pub enum Operand {
     Argument(usize),
     Part(CallPart),

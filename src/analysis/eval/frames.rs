@@ -164,7 +164,7 @@ impl<'a> Evaluator<'a> {
         work: impl FnOnce(&mut Self) -> Value,
     ) -> Value {
         if self.has_own_budget() {
-            self.steps = 0;
+            self.earlier_steps = self.earlier_steps.saturating_add(std::mem::take(&mut self.steps));
         }
         self.calls_entered += 1;
         self.stack.push(Activation {

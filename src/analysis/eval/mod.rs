@@ -71,9 +71,14 @@ impl Analysis<'_> {
             .get(function, || Arc::new(Evaluator { detail: Detail::Own, ..Evaluator::new(self, function) }.run()))
     }
 
-    /// With the events of the callees that are near the GPU, or that run in a capture, a test or a build script.
+    /// With the events of the callees that are near the GPU, or that run in a capture or a build script.
     pub fn trace(&self, function: ItemId) -> Arc<Trace> {
         self.eval.traces.get(function, || Arc::new(Evaluator::new(self, function).run()))
+    }
+
+    /// With every branch, return, macro and library call of a test and its helpers, and none of the product's. Not remembered.
+    pub fn test_trace(&self, test: ItemId) -> Trace {
+        Evaluator { detail: Detail::Test, ..Evaluator::new(self, test) }.run()
     }
 
     /// With every branch, return and library call, and the callees at any distance from the GPU. Not remembered.
@@ -132,11 +137,7 @@ struct Evaluator<'a> {
 
 impl<'a> Evaluator<'a> {
     fn new(analysis: &'a Analysis<'a>, root: ItemId) -> Self {
-        let detail = match () {
-            _ if analysis.index.crates.is_script(root.unit) => Detail::Script,
-            _ if analysis.is_test(root) => Detail::Test,
-            _ => Detail::Gpu,
-        };
+        let detail = if analysis.index.crates.is_script(root.unit) { Detail::Script } else { Detail::Gpu };
         Evaluator {
             analysis,
             root,

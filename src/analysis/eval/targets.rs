@@ -213,12 +213,15 @@ impl<'a> Evaluator<'a> {
         {
             return false;
         }
+        if self.detail == Detail::Test {
+            return self.analysis.is_test_helper(callee, self.root);
+        }
         if self.detail == Detail::Own {
             return item.span.len() <= HELPER && self.gives_needed_value(callee, call, result);
         }
         match self.analysis.gpu_distance(callee) {
             Some(distance) if distance <= NEAR || self.is_capturing => true,
-            _ if self.detail == Detail::Test && self.analysis.is_test_helper(callee, self.root) => true,
+
             _ if item.span.len() <= ACCESSOR => *result != Ty::Void || self.is_attentive(),
             _ => item.span.len() <= HELPER && self.is_worth_knowing(result),
         }

@@ -46,7 +46,7 @@ impl Analysis<'_> {
         let survey = Survey { analysis: self, probing: self.spread(probes, FARTHEST_PROBE) };
         let candidates: Vec<_> = tests.into_iter().filter(|&test| survey.may_use_gpu(test)).collect();
         let examine = |function| {
-            let trace = self.trace(function);
+            let trace = self.test_trace(function);
             GpuTest { function, escape: survey.escape(&trace), reimplementations: survey.reimplementations(&trace) }
         };
         candidates.into_par_iter().map(examine).collect()
