@@ -41,7 +41,7 @@ impl<'t> Lexer<'t> {
                     break;
                 }
                 (0..=b' ', _) => {
-                    self.at += 1;
+                    self.at += 1 + bytes[start + 1..].iter().take_while(|&&byte| byte == b' ').count();
                     spaced = true;
                     continue;
                 }
@@ -60,9 +60,10 @@ impl<'t> Lexer<'t> {
                 _ => start + punctuation_length(&bytes[start..]),
             };
             self.at = end;
-            let text = &self.text[start..end];
-            let spliced = matches!(bytes[end - 1], b'"') && first != b'R' && text.contains("\\\n");
-            let symbol = if spliced { Symbol::new(&text.replace("\\\n", "")) } else { Symbol::new(text) };
+            let text = || &self.text[start..end];
+            let spliced = bytes[end - 1] == b'"' && first != b'R' && text().contains("\\\n");
+            let symbol =
+                if spliced { Symbol::new(&text().replace("\\\n", "")) } else { Symbol::within(self.text, start..end) };
             let mut token = Token::new(symbol, self.span(start..end));
             token.set(Flag::Spaced, std::mem::take(&mut spaced));
             token.set(Flag::AtMargin, start == line_start);
@@ -117,9 +118,9 @@ impl<'t> Lexer<'t> {
 
     fn word_end(&self, start: usize) -> usize {
         let end = start + self.text.as_bytes()[start..].iter().take_while(|&&byte| is_word_byte(byte)).count();
-        match (self.byte(end), &self.text[start..end]) {
-            (b'"', "R" | "LR" | "uR" | "UR" | "u8R") => self.raw_end(end),
-            (b'"' | b'\'', "L" | "u" | "U" | "u8") => self.quoted_end(end),
+        match (self.byte(end), &self.text.as_bytes()[start..end]) {
+            (b'"', b"R" | b"LR" | b"uR" | b"UR" | b"u8R") => self.raw_end(end),
+            (b'"' | b'\'', b"L" | b"u" | b"U" | b"u8") => self.quoted_end(end),
             _ => end,
         }
     }
@@ -163,7 +164,15 @@ impl<'t> Lexer<'t> {
 }
 
 fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'$' | 0x80..)
+    const IS_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0);
+        while byte < table.len() {
+            table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'_' | b'$' | 0x80..);
+            byte += 1;
+        }
+        table
+    };
+    IS_WORD[usize::from(byte)]
 }
 
 fn punctuation_length(bytes: &[u8]) -> usize {

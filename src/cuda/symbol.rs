@@ -1,7 +1,8 @@
 //! Interned spellings, so that a token is small and compares as an integer.
 
 use rustc_hash::FxHashMap;
-use std::cell::RefCell;
+use std::cell::{Cell, RefCell};
+use std::ops::Range;
 use std::sync::{LazyLock, Mutex, OnceLock, PoisonError};
 
 /// A spelling. Its number depends on the order of threads, so nothing may be ordered by it.
@@ -20,6 +21,7 @@ pub enum Class {
 const CLASS_SHIFT: u32 = 30;
 /// The numbers below this are the ASCII characters themselves.
 const ASCII: u32 = 128;
+const RECENT_BITS: u32 = 11;
 const CHUNK: usize = 1 << 12;
 
 macro_rules! well_known {
@@ -61,11 +63,33 @@ type Chunk = Box<[OnceLock<&'static str>]>;
 /// Spellings live as long as the process; each is stored once, however often a file is edited.
 static TEXTS: [OnceLock<Chunk>; 1 << 14] = [const { OnceLock::new() }; 1 << 14];
 static NUMBERS: LazyLock<Mutex<Numbers>> = LazyLock::new(|| Mutex::new(WELL_KNOWN.iter().copied().collect()));
-static CHARACTERS: LazyLock<String> = LazyLock::new(|| (0..ASCII as u8).map(char::from).collect());
+/// The spellings of the ASCII characters and the well-known symbols.
+static FIXED: [&str; ASCII as usize + WELL_KNOWN.len()] = {
+    static BYTES: [[u8; 1]; ASCII as usize] = {
+        let (mut bytes, mut next) = ([[0]; ASCII as usize], 0);
+        while next < bytes.len() {
+            bytes[next][0] = next as u8;
+            next += 1;
+        }
+        bytes
+    };
+    let (mut texts, mut next) = ([""; ASCII as usize + WELL_KNOWN.len()], 0);
+    while next < texts.len() {
+        if next >= BYTES.len() {
+            texts[next] = WELL_KNOWN[next - BYTES.len()].0;
+        } else if let Ok(character) = str::from_utf8(&BYTES[next]) {
+            texts[next] = character;
+        }
+        next += 1;
+    }
+    texts
+};
 
 thread_local! {
     /// Spares the lock for a spelling that this thread has met.
     static SEEN: RefCell<Numbers> = RefCell::default();
+    /// The short spellings that this thread met last, held as numbers so that comparing one reads no other memory.
+    static RECENT: Box<[Cell<(u64, u64, Symbol)>]> = vec![Cell::new((0, 0, Symbol(0))); 1 << RECENT_BITS].into();
 }
 
 impl Symbol {
@@ -85,6 +109,28 @@ impl Symbol {
                 symbol
             })
         })
+    }
+
+    /// The token at `range` of `text`.
+    #[inline]
+    pub fn within(text: &str, range: Range<usize>) -> Symbol {
+        let (rest, length) = (&text.as_bytes()[range.start..], range.len());
+        match rest.first_chunk() {
+            _ if length == 1 => Symbol::character(rest[0]),
+            Some(&window) if length < 16 => {
+                let spelling = u128::from_le_bytes(window) & ((1 << (8 * length)) - 1);
+                let (low, high) = (spelling as u64, (spelling >> 64) as u64 | (length as u64) << 56);
+                let slot = (low ^ high).wrapping_mul(0x9e37_79b9_7f4a_7c15) >> (64 - RECENT_BITS);
+                RECENT.with(|recent| {
+                    let slot = &recent[slot as usize];
+                    if (slot.get().0, slot.get().1) != (low, high) {
+                        slot.set((low, high, Symbol::new(&text[range])));
+                    }
+                    slot.get().2
+                })
+            }
+            _ => Symbol::new(&text[range]),
+        }
     }
 
     pub const fn character(ascii: u8) -> Symbol {
@@ -125,9 +171,8 @@ impl Symbol {
     #[inline]
     pub fn text(self) -> &'static str {
         let number = self.number();
-        let Some(past_ascii) = number.checked_sub(ASCII as usize) else { return &CHARACTERS[number..=number] };
-        match WELL_KNOWN.get(past_ascii) {
-            Some((text, _)) => text,
+        match FIXED.get(number) {
+            Some(text) => text,
             None => TEXTS[number / CHUNK].get().and_then(|chunk| chunk[number % CHUNK].get()).unwrap_or(&""),
         }
     }

@@ -26,7 +26,7 @@ fn outline(file: &Arc<SourceFile>, macros: &Arc<MacroTable>, has_gpu: bool) -> (
     let (lexed, surveys) = hollow.unwrap_or_else(|| (lexer::lex(file, code), Vec::new()));
     let tokens = Arc::new(Tokens::new(&Arc::new(Context::new(file.clone(), macros.clone())), lexed.tokens));
     let all = 0..tokens.list.len();
-    let mut outline = Outline::default();
+    let mut outline = Outline { items: Vec::with_capacity(surveys.len() * 5 / 4), ..Outline::default() };
     outline.flaws.extend(lexed.broken.map(|span| Flaw { span, kind: FlawKind::Syntax }));
     outline.flaws.extend(has_gpu.then(|| nesting::too_deep(&tokens, all.clone())).flatten());
     let (is_written, budget) = (lexed.broken.is_none(), &mut Budget::new(0));

@@ -55,7 +55,7 @@ impl<'a> Mentions<'a> {
                 at += 1;
             }
         }
-        survey.may_hold_items
+        !survey.items.is_empty()
     }
 
     pub fn finish(mut self) -> Box<[Mention]> {

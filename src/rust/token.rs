@@ -43,12 +43,12 @@ impl Token {
 pub struct Tokens {
     pub context: Arc<Context>,
     pub list: Vec<Token>,
-    pub pasted: Arc<Vec<Name>>,
+    pub pasted: Option<Arc<Vec<Name>>>,
 }
 
 impl Tokens {
     pub fn new(context: &Arc<Context>, list: Vec<Token>) -> Tokens {
-        Tokens { context: context.clone(), list, pasted: Arc::default() }
+        Tokens { context: context.clone(), list, pasted: None }
     }
 
     pub fn kind(&self, at: usize) -> Option<Kind> {
@@ -63,9 +63,10 @@ impl Tokens {
         self.list.get(at).map_or("", |token| self.text_of(token))
     }
 
+    #[inline]
     pub fn text_of(&self, token: &Token) -> &str {
         if token.kind == Kind::Pasted {
-            self.pasted.get(token.link as usize).map_or("", Name::as_str)
+            self.pasted.as_ref().and_then(|names| names.get(token.link as usize)).map_or("", Name::as_str)
         } else if token.span.file == self.context.file.id {
             self.context.file.slice(token.span)
         } else {

@@ -75,6 +75,29 @@ pub fn lex_hollow(file: &SourceFile, range: Range<usize>) -> Option<(Lexed, Vec<
     is_sound.then_some((Lexed { tokens, broken: None, comments: lexer.comments }, surveys))
 }
 
+/// The item or statement that `range` begins with, unless it is broken.
+pub fn lex_statement(file: &SourceFile, range: Range<usize>) -> Option<Vec<Token>> {
+    let (mut tokens, mut depth) = (Vec::<Token>::new(), 0usize);
+    for token in Lexer::new(file.id, &file.text, range) {
+        let follows_block = depth == 0 && tokens.last().is_some_and(|last| last.kind == Kind::Close(b'{'));
+        let goes_on = || {
+            matches!(token.kind, Kind::Punct(mark) if mark != b'#') || matches!(file.slice(token.span), "else" | "as")
+        };
+        match token.kind {
+            _ if follows_block && !goes_on() => break,
+            Kind::Close(_) if depth == 0 => break,
+            Kind::Close(_) => depth -= 1,
+            Kind::Open(_) => depth += 1,
+            _ => {}
+        }
+        tokens.push(token);
+        if depth == 0 && token.kind == Kind::Punct(b';') {
+            break;
+        }
+    }
+    link(&mut tokens).then_some(tokens)
+}
+
 /// Ties each opener to its closer. False if they do not pair up.
 pub fn link(tokens: &mut [Token]) -> bool {
     let mut open = Vec::new();

@@ -33,7 +33,8 @@ pub struct Survey {
     pub macros: Vec<Span>,
     /// In a macro's rules: what is called depends on the arguments, as in `$name(..)`.
     pub has_open_calls: bool,
-    pub may_hold_items: bool,
+    /// Where statements start that may be items.
+    pub items: Vec<u32>,
     pub may_nest_too_deep: bool,
 }
 
@@ -109,11 +110,14 @@ impl<'s> Lexer<'s> {
             let end = rest.iter().take(LOOK_BACK).position(|&byte| byte == b']').unwrap_or(0);
             rest = rest[end + 1..].trim_ascii_start();
         }
-        survey.may_hold_items |= match rest {
+        let may_be_item = match rest {
             [b'#' | b'/', ..] => true,
             [b'f' | b'c' | b's' | b'u' | b'e' | b'i' | b't' | b'p' | b'm' | b'a', ..] => starts_item(rest),
             _ => false,
         };
+        if may_be_item {
+            survey.items.push(self.at as u32);
+        }
     }
 
     /// The quote at `quote` has been read; what stands before it says whether it is raw.

@@ -17,11 +17,9 @@ pub fn paste(input: &[Token], names: &mut Tokens) -> Vec<Token> {
                 if open.kind == Kind::Punct(b'<') && close.kind == Kind::Punct(b'>') =>
             {
                 let name = joined(parts, names).into();
-                output.push(Token {
-                    link: names.pasted.len() as u32,
-                    ..Token::new(Kind::Pasted, first.span.to(last.span))
-                });
-                Arc::make_mut(&mut names.pasted).push(name);
+                let all = Arc::make_mut(names.pasted.get_or_insert_default());
+                output.push(Token { link: all.len() as u32, ..Token::new(Kind::Pasted, first.span.to(last.span)) });
+                all.push(name);
                 rest = &rest[first.link as usize + 1..];
             }
             _ => {

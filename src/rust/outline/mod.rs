@@ -1,17 +1,15 @@
 //! Finds the items of a file from its tokens. syn sees an item only when the analysis asks for it.
 
+mod function;
+
 use super::attributes::Attributes;
-use super::lexer::{self, Survey};
+use super::lexer::Survey;
+use super::lower;
 use super::macros::{self, Budget};
-use super::mentions::Mentions;
 use super::token::{Kind, Snippet, Token, Tokens};
-use super::{lower, nesting};
 use crate::model::*;
 use std::ops::Range;
 use std::sync::Arc;
-
-/// Each function inside another reads its text again, so items are not looked for below this depth.
-const DEEPEST_BODY: usize = 24;
 
 #[derive(Default)]
 pub struct Outline {
@@ -55,12 +53,6 @@ struct Head {
     keyword: usize,
     attributes: Attributes,
     abi: Option<Name>,
-}
-
-struct BodyTokens {
-    tokens: Arc<Tokens>,
-    inside: Range<usize>,
-    is_written: bool,
 }
 
 impl Outliner<'_> {
@@ -243,77 +235,6 @@ impl Outliner<'_> {
             }
             _ => self.items(tokens.inside(brace), &scope),
         }
-    }
-
-    fn function(&mut self, head: &Head, last: usize, scope: &Scope) {
-        let (tokens, at, attributes) = (self.tokens, head.keyword, &head.attributes);
-        let marked = if matches!(head.abi.as_deref(), Some("ptx-kernel" | "gpu-kernel")) {
-            Some(Role::Kernel)
-        } else {
-            attributes.role.filter(|_| self.has_gpu)
-        };
-        let role = marked.unwrap_or(if scope.is_device { Role::Device } else { Role::Host });
-        let linkage = match role {
-            _ if scope.is_foreign => {
-                Linkage::Imported(attributes.renamed.clone().unwrap_or_else(|| tokens.name(at + 1)))
-            }
-            Role::Kernel => Linkage::Exported,
-            _ => Linkage::Language,
-        };
-        let header = self.snippet(at..last);
-        let signature = Deferred::new(move || lower::signature(&header));
-        let body = tokens.is_group(last).then(|| {
-            let (whole, condition) = (self.snippet(at..tokens.after(last)), attributes.condition.clone());
-            let in_macro = scope.in_macro;
-            Deferred::new(move || {
-                let mut body = lower::body(&whole, last - at, condition);
-                body.flaw.take_if(|flaw| in_macro && flaw.kind == FlawKind::Syntax);
-                body
-            })
-        });
-        let nested = Scope { in_body: true, owner: None, is_device: role != Role::Host, ..scope.clone() };
-        let (mentions, with_items) = if body.is_some() { self.inspect(last, scope) } else { Default::default() };
-        let function = Function { role, linkage, marks: attributes.marks, mentions, signature, body };
-        self.push(head, at + 1, last, scope, ItemKind::Function(function));
-        if let Some(BodyTokens { tokens, inside, is_written }) = with_items.filter(|_| scope.depth < DEEPEST_BODY) {
-            self.over(&tokens, is_written).items(inside, &nested);
-        }
-    }
-
-    /// The mentions of the body at `brace`, and its tokens if items may be among them.
-    fn inspect(&mut self, brace: usize, scope: &Scope) -> (Box<[Mention]>, Option<BodyTokens>) {
-        let (tokens, close) = (self.tokens, self.tokens.span(self.tokens.after(brace) - 1));
-        let (file, inside) = (&tokens.context.file, tokens.span(brace).end as usize..close.start as usize);
-        let mut mentions = Mentions::new(&tokens.context, scope.owner.as_ref().map_or("", |owner| &owner.name));
-        let at_hand =
-            || BodyTokens { tokens: tokens.clone(), inside: tokens.inside(brace), is_written: self.is_written };
-        if !self.is_written {
-            let has_items = mentions.add_expanded(tokens, tokens.inside(brace), self.budget);
-            return (mentions.finish(), has_items.then(at_hand));
-        }
-        let hollow = self.surveys.binary_search_by_key(&Some(close.end), |survey| survey.end).ok();
-        let fresh = hollow.is_none().then(|| Survey::of(file.id, &file.text, inside.clone()));
-        let Some(survey) = fresh.as_ref().or(hollow.map(|found| &self.surveys[found])) else {
-            return Default::default();
-        };
-        mentions.add_written(survey);
-        let is_suspect = hollow.is_some() && self.has_gpu && survey.may_nest_too_deep;
-        if !(mentions.needs_expansion || survey.may_hold_items || is_suspect) {
-            return (mentions.finish(), None);
-        }
-        let body = if hollow.is_none() {
-            at_hand()
-        } else {
-            let lexed = lexer::lex(file, inside);
-            let (inside, is_written) = (0..lexed.tokens.len(), lexed.broken.is_none());
-            BodyTokens { tokens: Arc::new(Tokens::new(&tokens.context, lexed.tokens)), inside, is_written }
-        };
-        if let Some(flaw) = is_suspect.then(|| nesting::too_deep(&body.tokens, body.inside.clone())).flatten() {
-            self.flaw(flaw);
-        } else if mentions.needs_expansion {
-            mentions.add_expanded(&body.tokens, body.inside.clone(), self.budget);
-        }
-        (mentions.finish(), survey.may_hold_items.then_some(body))
     }
 
     /// A macro in the place of an item.
