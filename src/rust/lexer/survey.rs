@@ -88,6 +88,9 @@ impl<'s> Lexer<'s> {
                         survey.macros.push(Span::new(self.file, name));
                     }
                 }
+                b'!' if self.bytes[..at].ends_with(b"macro_rules") => {
+                    survey.macros.push(Span::new(self.file, self.word_before(at)))
+                }
                 b'&' if self.rest().starts_with(b"mut ") => self.borrowed_fields(&mut survey),
                 _ => {}
             }

@@ -2,7 +2,7 @@
 
 use super::{Head, Outliner, Scope};
 use crate::model::*;
-use crate::rust::lexer::{self, Survey};
+use crate::rust::lexer::{self, Lexer, Survey};
 use crate::rust::mentions::Mentions;
 use crate::rust::token::Tokens;
 use crate::rust::{lower, nesting};
@@ -84,7 +84,7 @@ impl Outliner<'_> {
                 _ => {}
             }
         }
-        (mentions.finish(), Nested::At(survey.items.clone(), inside.end))
+        (mentions.finish(), Nested::At(outside_macros(survey, file), inside.end))
     }
 
     fn items_at(&mut self, starts: &[u32], end: usize, scope: &Scope) {
@@ -98,4 +98,21 @@ impl Outliner<'_> {
             }
         }
     }
+}
+
+/// The starts of the body's own items: those in a `quote!` are not.
+fn outside_macros(survey: &Survey, file: &SourceFile) -> Vec<u32> {
+    let (mut macros, mut done) = (survey.macros.iter().peekable(), 0);
+    let is_outside = |&start: &u32| {
+        while let Some(name) = macros.next_if(|name| name.start < start) {
+            if name.start >= done {
+                let mut lexer = Lexer::new(file.id, &file.text, name.end as usize..file.text.len());
+                // Past the `!`, and the name of a macro that is being defined.
+                lexer.nth(usize::from(file.slice(*name) == "macro_rules"));
+                done = lexer.group().last().map_or(done, |closer| closer.span.end);
+            }
+        }
+        start >= done
+    };
+    survey.items.iter().copied().filter(is_outside).collect()
 }

@@ -28,7 +28,7 @@ fn a_half_typed_item_costs_only_itself() {
 #[test]
 fn what_is_valid_has_no_flaw() {
     let fixture = Fixture::of(
-        "fn a() { #![allow(unused)] g(); let code = quote! { fn #name() {} fn made() { #body } }; }
+        "fn a() { #![allow(unused)] g(); macro_rules! m { ($n:ident) => { fn local($n) {} } } let code = quote! { fn #name() {} fn made() { #body } }; }
         proptest! { #[test] fn b(n in 0..9) { h(n); } }",
     );
     assert_eq!((fixture.names(), fixture.flaws()), (vec!["a", "b"], Vec::new()));
