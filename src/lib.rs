@@ -1,5 +1,4 @@
 //! foxaudit audits CUDA kernels and Rust host code against a GPU contract, without compiling them.
-#![allow(dead_code, unused_imports)]
 
 mod analysis;
 mod audit;

@@ -17,7 +17,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 fn violation(analysis: &Analysis, UnknownKernel { span, name, cause, module }: UnknownKernel) -> Violation {
     let (project, sources) = (analysis.project, &analysis.project.sources);
     let exporter = match module[..] {
-        [only] if let Some(file) = analysis.index.file(only) => format!("{} exports", file.display_path()),
+        [only] if let Some(file) = analysis.index.file(only) => format!("`{}` exports", file.path.file_name().unwrap_or_default().display()),
         [] => "the project has".into(),
         _ => "its module exports".into(),
     };
