@@ -94,15 +94,6 @@ impl Analysis<'_> {
     }
 
     /// What `find` makes of each event that belongs to one of `functions`, in order.
-    pub fn in_traces<T: Send, I: IntoIterator<Item = T>>(
-        &self,
-        functions: &[ItemId],
-        find: impl Fn(&Trace, &Event) -> I + Sync,
-    ) -> Vec<T> {
-        functions.par_iter().flat_map_iter(|&function| found_in(&self.trace(function), &find)).collect()
-    }
-
-    /// The same over the cheaper traces that follow callees only for their values.
     pub fn in_own_traces<T: Send, I: IntoIterator<Item = T>>(
         &self,
         functions: &[ItemId],

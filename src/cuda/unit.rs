@@ -189,7 +189,7 @@ impl Items<'_> {
     fn owner(&mut self, name: Name, generics: Vec<Name>) -> Arc<Owner> {
         let owner = self.owners.entry((name, generics)).or_insert_with_key(|(name, generics)| {
             let self_type = Type::Named(Path { segments: vec![name.clone()], args: Vec::new() });
-            let header = OwnerHeader { self_type, trait_args: Vec::new(), generics: lower::plain_generics(generics) };
+            let header = OwnerHeader { self_type, generics: lower::plain_generics(generics) };
             Arc::new(Owner { name: name.clone(), of_trait: None, header: Deferred::ready(header) })
         });
         owner.clone()

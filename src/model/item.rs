@@ -61,7 +61,7 @@ pub struct Owner {
 #[derive(Debug, Default)]
 pub struct OwnerHeader {
     pub self_type: Type,
-    pub trait_args: Vec<Type>,
+
     pub generics: Vec<Generic>,
 }
 
@@ -233,7 +233,6 @@ pub struct Field {
     pub ty: Type,
     /// From `alignas` on the field.
     pub align: Option<u64>,
-    pub public: bool,
 }
 
 #[derive(Debug, Default)]

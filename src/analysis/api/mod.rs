@@ -127,10 +127,6 @@ impl Spelling<'_> {
                 .collect(),
         }
     }
-
-    pub fn is_qualified(&self) -> bool {
-        matches!(self.form, Form::Qualified(_))
-    }
 }
 
 fn entries(table: &ApiTable) -> Vec<(Api<'_>, Selector<'_>)> {

@@ -1,10 +1,10 @@
 //! Scalars that a graph has by value, and that the host changes between its replays.
 
 use super::Chain;
-use super::state::owner_of;
 use super::timeline::{Region, Timeline};
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
+use crate::analysis::origin::owner_of;
 use crate::analysis::trace::{Event, EventKind, Launch, Passing, Target, Variable};
 use crate::analysis::value::{Entry, How, Key, Kind, Ty, Value};
 use crate::model::api::Operation;

@@ -3,8 +3,9 @@
 use super::failure;
 use super::timeline::{Region, Timeline};
 use crate::analysis::Analysis;
+use crate::analysis::origin::owner_of;
 use crate::analysis::trace::{BranchKind, EventKind, Variable};
-use crate::analysis::value::{How, Key, Kind, Ty, Value};
+use crate::analysis::value::{How, Key, Kind, Value};
 use crate::model::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -151,9 +152,4 @@ impl Analysis<'_> {
         self.is_shared_cell(ty)
             || matches!(ty, Type::Named(path) if path.name() == "atomic" || path.args.iter().any(|inner| self.has_cell(inner)))
     }
-}
-
-/// The struct that `value` is or points to.
-pub fn owner_of(value: &Value) -> Option<ItemId> {
-    if let Ty::Pointer(target) = &value.ty { target.definition() } else { value.ty.definition() }
 }

@@ -22,8 +22,7 @@ pub struct Timeline<'t> {
 pub struct Step<'t> {
     pub event: &'t Event,
     pub parent: Option<usize>,
-    /// The position of the arm that it is in, if its parent is a branch.
-    pub arm: usize,
+
     /// The position after the last step inside it.
     pub end: usize,
     /// The latest capture that is open when it starts.
@@ -61,7 +60,6 @@ struct Flow {
 #[derive(Clone, Copy, Default)]
 struct Place {
     parent: Option<usize>,
-    arm: usize,
     follows_error: bool,
 }
 
@@ -91,10 +89,10 @@ impl<'t> Timeline<'t> {
             self.drop_guards(flow, |_, life| {
                 home.contains(life) && home.contains(event.span) && event.span.start >= life.end
             });
-            let (at, Place { parent, arm, follows_error }) = (self.steps.len(), place);
+            let (at, Place { parent, follows_error }) = (self.steps.len(), place);
             let (region, known) = (flow.open.last().copied(), flow.known.clone());
-            self.steps.push(Step { event, parent, arm, end: at + 1, region, known, follows_error });
-            let inside = Place { parent: Some(at), arm: 0, follows_error };
+            self.steps.push(Step { event, parent, end: at + 1, region, known, follows_error });
+            let inside = Place { parent: Some(at), follows_error };
             match &event.kind {
                 EventKind::Capture { phase: CapturePhase::Begin, stream, mode, graph, variables } => {
                     flow.open.push(self.regions.len());
@@ -144,7 +142,7 @@ impl<'t> Timeline<'t> {
         }
         let is_careful = !flow.open.is_empty() && self.asks_about_capture(branch);
         let (mut going_on, mut cut_short) = (Vec::new(), Vec::new());
-        for (position, arm) in branch.arms.iter().enumerate() {
+        for arm in &branch.arms {
             let known = flow.known.and(&arm.guard).map_or_else(|| flow.known.clone(), Rc::new);
             let mut inner = Flow { known, ..flow.clone() };
             let is_error = failure::is_error_arm(self.analysis, self.steps[at].event, branch, arm);
@@ -153,7 +151,7 @@ impl<'t> Timeline<'t> {
                 self.steps[self.regions[region].begin].known.allows(&arm.guard) && !has_not_begun
             });
             let follows_error = inside.follows_error || is_error || is_careful;
-            self.add_all(&arm.events, Place { arm: position, follows_error, ..inside }, &mut inner, returns);
+            self.add_all(&arm.events, Place { follows_error, ..inside }, &mut inner, returns);
             match arm.leaves {
                 None if !arm.gives_error => going_on.push(inner),
                 Some(Leave::Return) if !is_error => returns.push(inner),

@@ -17,8 +17,6 @@ pub struct Effects {
     pub statistic: Option<Statistic>,
     /// The declaration of `extern __shared__` memory that every launch uses.
     pub dynamic_shared: Option<Span>,
-    /// The most threads a block may have by `__launch_bounds__`, and where that is written.
-    pub launch_bounds: Option<(u64, Span)>,
 }
 
 /// Each set holds the slots that may be touched in that way; all are empty for a scalar.
@@ -76,10 +74,7 @@ impl Analysis<'_> {
                 .params
                 .iter()
                 .map(|param| ParamEffects { escapes: is_opaque(param), ..ParamEffects::default() });
-            let bounds = signature.launch_bounds.as_ref();
-            let launch_bounds =
-                bounds.and_then(|bounds| Some((self.c_constant(bounds, kernel)?.try_into().ok()?, bounds.span)));
-            let mut effects = Effects { params: params.collect(), launch_bounds, ..Effects::default() };
+            let mut effects = Effects { params: params.collect(), ..Effects::default() };
             if let Some(code) = code {
                 let flow = self.flow(code);
                 effects.add_accesses(&flow);

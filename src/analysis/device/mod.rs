@@ -24,7 +24,7 @@ pub use atomics::AtomicAdd;
 pub use barriers::Divergence;
 pub use bins::ContendedBin;
 pub use code::called_path;
-pub use effects::{Effects, ParamEffects, Slot, Statistic};
+pub use effects::{Effects, ParamEffects, Slot};
 pub use promotion::Promotion;
 pub use services::{HostCode, Service, ServiceUse};
 

@@ -66,7 +66,6 @@ fn slots_are_followed_through_constants_aliases_and_helpers() {
     assert_eq!(out.reads, slots(&[Slot::Constant(10)]));
     assert_eq!(*n, Default::default());
     assert!(effects.params.iter().all(|param| !param.escapes));
-    assert_eq!(effects.launch_bounds.map(|(most, _)| most), Some(128));
 }
 
 #[test]

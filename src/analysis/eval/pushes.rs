@@ -25,7 +25,7 @@ fn type_named(name: &str) -> Option<Ty> {
 impl<'a> Evaluator<'a> {
     pub(super) fn builder(&mut self, entry: &BuilderApi, call: &Invocation) -> Value {
         let function = value_of(call, Some(entry.function)).unwrap_or_else(|| self.opaque(Ty::Unknown, call.span));
-        let kind = Kind::Builder { function, stream: value_of(call, entry.stream), born: self.calls_entered };
+        let kind = Kind::Builder { function, stream: value_of(call, entry.stream) };
         let builder = self.fresh(kind, Ty::library("LaunchArgs", Vec::new()), call.span);
         self.open_list(&builder);
         builder

@@ -5,7 +5,6 @@ mod memory;
 mod texts;
 mod usage;
 
-pub use memory::HostMemory;
 pub use texts::Text;
 
 use super::Analysis;
@@ -248,7 +247,7 @@ impl<'a> Search<'a> {
 }
 
 /// The struct or the enum that `value` is or points to.
-fn owner_of(value: &Value) -> Option<ItemId> {
+pub fn owner_of(value: &Value) -> Option<ItemId> {
     if let Ty::Pointer(target) = &value.ty { target.definition() } else { value.ty.definition() }
 }
 

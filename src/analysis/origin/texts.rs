@@ -28,10 +28,6 @@ impl Text {
         self.letters.split(Self::HOLE)
     }
 
-    pub fn known_length(&self) -> usize {
-        self.pieces().map(str::len).sum()
-    }
-
     /// Whether the holes can be filled to give `name`.
     pub fn matches(&self, name: &str) -> bool {
         let mut pieces = self.pieces();

@@ -16,7 +16,6 @@ pub struct CallSite {
 
 pub struct Write {
     pub function: ItemId,
-    pub span: Span,
     pub value: Value,
     /// Pushed to the place, or written into it, rather than over it.
     pub is_element: bool,
@@ -118,7 +117,7 @@ impl Analysis<'_> {
                     _ => (place, false),
                 };
                 if is_place(whole) {
-                    found.push(Write { function, span: event.span, value: value.clone(), is_element });
+                    found.push(Write { function, value: value.clone(), is_element });
                 }
             }
         }

@@ -17,10 +17,6 @@ impl Pattern {
         Pattern("*".into())
     }
 
-    pub fn is_whole(&self) -> bool {
-        !self.0.contains('*')
-    }
-
     pub fn is_unknown(&self) -> bool {
         self.0.bytes().all(|letter| letter == b'*')
     }

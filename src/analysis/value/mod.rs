@@ -110,11 +110,10 @@ pub enum Kind {
         format: Option<ImageFormat>,
         compiled: bool,
     },
-    /// cudarc's `LaunchArgs`. `born` counts the calls entered before it was made.
+    /// cudarc's `LaunchArgs`.
     Builder {
         function: Value,
         stream: Option<Value>,
-        born: u32,
     },
     /// A fresh allocation.
     Memory(Space),

@@ -227,9 +227,8 @@ fn repeat(condition: Option<Expr>, step: Option<Expr>, body: Expr) -> ExprKind {
 fn drop_final_break(body: &mut Expr) {
     match &mut body.kind {
         ExprKind::Block { statements, .. } => {
-            if statements.pop_if(|last| matches!(last.kind, ExprKind::Break(_))).is_none() {
-                statements.last_mut().into_iter().for_each(drop_final_break);
-            }
+            let dropped = statements.pop_if(|last| matches!(last.kind, ExprKind::Break(_)));
+            statements.last_mut().filter(|_| dropped.is_none()).into_iter().for_each(drop_final_break);
         }
         ExprKind::Expansion(inner) => drop_final_break(inner),
         _ => {}

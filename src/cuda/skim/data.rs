@@ -83,7 +83,7 @@ impl Skimmer<'_> {
         scope.class_generics.extend(prefix.generics.iter().flatten().cloned());
         let mut members = Members {
             record: RecordShape { fields: Vec::new(), alignment: Alignment::default(), opaque: false },
-            public: self.tokens.text(key) != "class",
+
             alternative: self.tokens[key].has(Flag::Alternative),
         };
         self.declarations(range, &scope, Some(&mut members));
@@ -169,7 +169,7 @@ impl Skimmer<'_> {
                     if members.alternative || !tokens[name_at].has(Flag::Alternative) {
                         members.record.opaque |= untyped || tokens.mark(end) == b':' || align.is_none();
                         let align = align.and_then(|(shared, own)| shared.at_least.max(own.at_least));
-                        members.record.fields.push(Member { declarator, align, public: members.public });
+                        members.record.fields.push(Member { declarator, align });
                     }
                 }
                 _ if untyped || (start > 0 && tokens.is(start - 1, Symbol::SCOPE)) => {}

@@ -62,7 +62,7 @@ struct Prefix<'s> {
 /// The class whose members are being read.
 struct Members {
     record: RecordShape,
-    public: bool,
+
     /// Fields of other branches than the class's own are left out.
     alternative: bool,
 }
@@ -107,10 +107,7 @@ impl Skimmer<'_> {
                 }
                 ("inline", "namespace") => at += 1,
                 ("namespace", _) => return self.namespace(at + 1..range.end, scope),
-                (access @ ("public" | "private" | "protected"), ":") => {
-                    members.into_iter().for_each(|members| members.public = access == "public");
-                    return at + 2;
-                }
+                ("public" | "private" | "protected", ":") => return at + 2,
                 ("using", _) => return self.using(at + 1..range.end, &prefix),
                 ("template" | "static_assert" | "_Static_assert" | "concept", _) | ("extern", "template") => {
                     return self.statement_end(at..range.end);

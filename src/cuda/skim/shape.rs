@@ -50,7 +50,6 @@ pub struct RecordShape {
 pub struct Member {
     pub declarator: Declarator,
     pub align: Option<u64>,
-    pub public: bool,
 }
 
 pub enum EnumeratorValue {

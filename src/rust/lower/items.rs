@@ -118,17 +118,11 @@ pub fn owner_header(header: &Snippet) -> OwnerHeader {
             .extend([Token { link: 1, ..Token::new(Kind::Open(b'{'), end) }, Token::new(Kind::Close(b'{'), end)]);
         match lowerer.parse(0..all.end + 2)? {
             syn::Item::Impl(item) => {
-                let trait_args =
-                    item.trait_.as_ref().map(|(path, _)| lowerer.path(None, path).args).unwrap_or_default();
-                Some(OwnerHeader {
-                    self_type: lowerer.ty(&item.self_ty),
-                    trait_args,
-                    generics: lowerer.generics(&item.generics),
-                })
+                Some(OwnerHeader { self_type: lowerer.ty(&item.self_ty), generics: lowerer.generics(&item.generics) })
             }
             syn::Item::Trait(item) => {
                 let self_type = Type::Bound(Path { segments: vec![lowerer.name(&item.ident)], args: Vec::new() });
-                Some(OwnerHeader { self_type, trait_args: Vec::new(), generics: lowerer.generics(&item.generics) })
+                Some(OwnerHeader { self_type, generics: lowerer.generics(&item.generics) })
             }
             _ => None,
         }
@@ -206,13 +200,7 @@ impl Lowerer {
                     (index.to_string().into(), self.span_of(written))
                 }
             };
-            Field {
-                name,
-                span,
-                ty: self.ty(&field.ty),
-                align: None,
-                public: matches!(field.vis, syn::Visibility::Public(_)),
-            }
+            Field { name, span, ty: self.ty(&field.ty), align: None }
         });
         lowered.collect()
     }
