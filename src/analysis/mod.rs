@@ -42,6 +42,7 @@ pub struct Analysis<'p> {
     capture: capture::Cache,
     device: device::Cache,
     scripts: scripts::Cache,
+    gpu_tests: gpu_tests::Cache,
 }
 
 impl<'p> Analysis<'p> {
@@ -63,6 +64,7 @@ impl<'p> Analysis<'p> {
             capture: Default::default(),
             device: Default::default(),
             scripts: Default::default(),
+            gpu_tests: Default::default(),
         }
     }
 

@@ -24,7 +24,7 @@ fn violation(script: &Script, read: &Read) -> Violation {
         ", and `cargo:rerun-if-changed=` for the script's sources too, since a first directive ends Cargo's scan of the package"
     };
     let fix = format!("Print `cargo:rerun-if-env-changed={variable}`{sources}.");
-    let mut violation = Violation::new(read.span, what, fix).symbol(variable.clone());
+    let mut violation = Violation { is_per_symbol: true, ..Violation::new(read.span, what, fix).symbol(variable.clone()) };
     if let Some(span) = read.through {
         violation = violation.related(span, "read here");
     }

@@ -261,10 +261,7 @@ impl WithoutGpu<'_> {
     }
 
     fn note(&mut self, span: Span, event: &Event, turns_to_cpu: bool) {
-        let analysis = self.survey.analysis;
-        if let (None, Some(probe)) =
-            (&self.escape, self.probe.filter(|_| analysis.is_test_helper(event.home, self.test)))
-        {
+        if let (None, Some(probe)) = (&self.escape, self.probe) {
             self.escape = Some(Escape { span, home: event.home, probe, turns_to_cpu });
         }
     }

@@ -42,14 +42,13 @@ pub fn answer_without_gpu(name: &str) -> Option<bool> {
 
 /// A function that moves, wraps or converts its data, and works nothing out.
 pub fn only_converts(name: &str) -> bool {
-    let verbs =
-        "to as from into cast convert new with clone copy round pack bits bytes widen narrow make create shape len";
-    has_word(name, verbs) && !says_cpu(name)
+    let verbs = "to as from into cast convert new with clone copy round pack bits bytes widen narrow make build create shape len";
+    has_word(name, verbs) && !says_cpu(name) || has_word(name, "flat flatten")
 }
 
 pub fn compares(name: &str) -> bool {
     let verbs = "assert expect require check verify validate compare cmp close allclose approx near eq equal match \
-        matches same diff err error mismatch mismatches cos cosine";
+        matches same diff err error mismatch mismatches cos cosine divergence";
     has_word(name, verbs)
 }
 

@@ -22,8 +22,9 @@ impl Survey<'_> {
     /// Whether the function does GPU work whatever it is given, and not only as one backend of several.
     fn always_uses_gpu(&self, function: ItemId) -> bool {
         const NEAR: u8 = 1;
-        let is_near = self.analysis.gpu_distance(function).is_some_and(|distance| distance <= NEAR);
-        is_near && surely_uses_gpu(&self.analysis.trace(function).events)
+        let Some(distance @ ..=NEAR) = self.analysis.gpu_distance(function) else { return false };
+        let nearer = |callee| self.analysis.gpu_distance(callee) < Some(distance) && self.always_uses_gpu(callee);
+        surely_uses_gpu(&self.analysis.own_trace(function).events, &nearer)
     }
 
     pub(super) fn reimplementations(&self, trace: &Trace) -> Vec<Reimplementation> {
@@ -88,7 +89,9 @@ impl<'t> Flow<'t> {
                 EventKind::Store { place, value } if self.is_from_device(place) && !self.is_from_device(value) => {
                     self.give(value)
                 }
-                EventKind::Macro { name, args } if name.contains("assert") || name == "ensure" => {
+                EventKind::Macro { name, args }
+                    if name.contains("assert") && !name.ends_with("_ne") || name == "ensure" =>
+                {
                     let count = if matches!(name.as_str(), "assert" | "debug_assert" | "prop_assert" | "ensure") {
                         1
                     } else {
@@ -144,8 +147,9 @@ impl<'t> Flow<'t> {
         let is_on_host = !has_device
             && !is_on_gpu
             && match callee {
+                Some(callee) if names::only_converts(name) || !names::says_cpu(name) && self.is_getter(callee) => false,
                 Some(_) if may_reach_gpu => names::says_cpu(name) || call.args.iter().any(is_cpu_backend),
-                Some(_) => !names::only_converts(name),
+                Some(_) => true,
                 None => names::says_cpu(name) || names::computes_over(name),
             };
         let position = self.host_calls.len();
@@ -244,6 +248,11 @@ impl<'t> Flow<'t> {
         found
     }
 
+    fn is_getter(&self, function: ItemId) -> bool {
+        let signature = self.survey.analysis.project.item(function).function().map(|it| it.signature.get());
+        signature.is_some_and(|signature| signature.has_receiver() && signature.params.len() == 1)
+    }
+
     fn is_c(&self) -> bool {
         self.survey.analysis.index.language(self.test) == Language::Cuda
     }
@@ -340,14 +349,20 @@ fn is_cpu_backend(value: &Value) -> bool {
 }
 
 /// Whether GPU work is done on every path that goes on.
-fn surely_uses_gpu(events: &[Event]) -> bool {
+fn surely_uses_gpu(events: &[Event], callee_does: &dyn Fn(ItemId) -> bool) -> bool {
     events.iter().any(|event| match &event.kind {
         EventKind::Launch(_) | EventKind::Copy(_) => true,
         EventKind::Operation { kind, .. } => matches!(kind, Operation::Work | Operation::Replay | Operation::Probe),
         EventKind::Branch(branch) => {
             let mut going_on = branch.arms.iter().filter(|arm| arm.leaves.is_none()).peekable();
-            going_on.peek().is_some() && going_on.all(|arm| surely_uses_gpu(&arm.events))
+            going_on.peek().is_some() && going_on.all(|arm| surely_uses_gpu(&arm.events, callee_does))
         }
-        _ => event.children().any(surely_uses_gpu),
+        EventKind::Call(call)
+            if let Target::Function(callee) = call.target
+                && callee_does(callee) =>
+        {
+            true
+        }
+        _ => event.children().any(|inner| surely_uses_gpu(inner, callee_does)),
     })
 }
