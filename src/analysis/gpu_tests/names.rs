@@ -27,6 +27,19 @@ pub fn says_cpu(name: &str) -> bool {
         && !matches!(name, "as_ref" | "by_ref" | "from_ref" | "to_scalar")
 }
 
+/// For a function that is called: `create_cpu_client` only sets a backend up.
+pub fn says_reference(name: &str) -> bool {
+    (says_cpu(name) && !has_word(name, "scalar") || has_word(name, "expected"))
+        && !has_word(name, "create client device assert")
+}
+
+/// Whether the code is worded like a way round a missing GPU.
+pub fn may_skip(code: &str) -> bool {
+    ["return;", "return }", "return,", "return Ok(())", "available(", "(Device::Cpu)", "if let Ok"]
+        .iter()
+        .any(|cue| code.contains(cue))
+}
+
 /// Whether code that stands in for the GPU's path names the host.
 pub fn says_fallback(code: &str) -> bool {
     has_word(code, "cpu host fallback reference")

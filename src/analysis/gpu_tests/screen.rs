@@ -4,12 +4,16 @@ use super::{Survey, names};
 use crate::analysis::Analysis;
 use crate::analysis::memo::Memo;
 use crate::model::*;
+use rustc_hash::FxHashMap;
+use std::sync::OnceLock;
 
 #[derive(Default)]
 pub struct Cache {
     helpers: Memo<ItemId, bool>,
     test_files: Memo<UnitId, bool>,
     gated_files: Memo<UnitId, bool>,
+    /// By the name of their package.
+    test_counts: OnceLock<FxHashMap<Name, usize>>,
 }
 
 impl Analysis<'_> {
@@ -66,6 +70,22 @@ impl Analysis<'_> {
         tests.map(|(id, _)| id).collect()
     }
 
+    /// Whether its package has too many tests to evaluate each that names the GPU.
+    fn is_in_large_suite(&self, test: ItemId) -> bool {
+        const MOST_TESTS: usize = 100;
+        let counts = self.gpu_tests.test_counts.get_or_init(|| {
+            let mut counts = FxHashMap::default();
+            let packages = self
+                .project
+                .items()
+                .filter(|&(id, _)| self.is_test(id))
+                .filter_map(|(id, _)| self.index.crates.package(id.unit));
+            packages.for_each(|package| *counts.entry(package.name.clone()).or_default() += 1);
+            counts
+        });
+        self.index.crates.package(test.unit).is_some_and(|package| counts.get(&package.name) > Some(&MOST_TESTS))
+    }
+
     /// Whether the file, or its module of tests, is compiled only for the GPU or is named for it.
     fn is_gpu_test_file(&self, unit: UnitId) -> bool {
         self.gpu_tests.gated_files.get(unit, || {
@@ -79,6 +99,22 @@ impl Analysis<'_> {
 }
 
 impl Survey<'_> {
+    /// Whether the test, or a helper that it calls to get a GPU, is worded like a skip or a host reference.
+    fn has_cue(&self, test: ItemId, code: &str) -> bool {
+        let analysis = self.analysis;
+        let is_skipping_helper = |id: &ItemId| {
+            self.probing.contains_key(id)
+                && analysis.is_test_helper(*id, test)
+                && names::may_skip(analysis.project.sources.text(analysis.project.item(*id).span))
+        };
+        let mut called =
+            code.split('(').filter_map(|before| before.rsplit(|it: char| !it.is_alphanumeric() && it != '_').next());
+        names::may_skip(code)
+            || called.any(|name| {
+                names::says_reference(name) || analysis.index.named(name).iter().take(8).any(is_skipping_helper)
+            })
+    }
+
     /// Where CUDA is one backend of several, nearly every test may reach it by some path. One that means to says so.
     pub(super) fn is_promising(&self, test: ItemId) -> bool {
         const NEAR: u8 = 2;
@@ -86,8 +122,14 @@ impl Survey<'_> {
         let Some(distance) = analysis.gpu_distance(test) else { return false };
         let features = analysis.index.crates.package(test.unit).map_or(&[][..], |package| &package.features);
         let is_optional = features.iter().any(|(name, _)| name == "cuda");
+        // A test that a macro makes has the invocation for its text, which its siblings share.
+        let code =
+            Some(analysis.project.sources.text(item.span)).filter(|code| code.contains("fn ")).unwrap_or(&item.name);
+        if is_optional && analysis.is_in_large_suite(test) && !self.has_cue(test, code) {
+            return false;
+        }
         distance == 0
-            || names::says_gpu(analysis.project.sources.text(item.span))
+            || names::says_gpu(code)
             || (distance <= NEAR || self.probing.contains_key(&test))
                 && (!is_optional || names::says_gpu(&item.module) || analysis.is_gpu_test_file(test.unit))
     }
