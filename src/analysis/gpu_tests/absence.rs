@@ -213,7 +213,10 @@ impl WithoutGpu<'_> {
         walk(&taken.events, &mut |inner| {
             let skips =
                 matches!(&inner.kind, EventKind::Call(call) if matches!(library_name(call), "GTEST_SKIP" | "exit"));
-            if inner.home == event.home && (skips || matches!(inner.kind, EventKind::Exit(Exit::Return(_)))) {
+            let is_error = |value: &Value| matches!(value.kind(), Kind::Failure);
+            let returns = taken.leaves.is_some()
+                && matches!(&inner.kind, EventKind::Exit(Exit::Return(value)) if !value.as_ref().is_some_and(is_error));
+            if inner.home == event.home && (skips || returns) {
                 exit = exit.or(Some(inner.span));
             }
         });
