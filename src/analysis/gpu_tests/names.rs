@@ -55,8 +55,9 @@ pub fn answer_without_gpu(name: &str) -> Option<bool> {
 
 /// A function that moves, wraps or converts its data, and works nothing out.
 pub fn only_converts(name: &str) -> bool {
-    let verbs = "to as from into cast convert new with clone copy round pack bits bytes widen narrow make build create shape len";
-    has_word(name, verbs) && !says_cpu(name) || has_word(name, "flat flatten")
+    let verbs =
+        "to as from into cast convert new clone copy round pack bits bytes widen narrow make build create shape len";
+    has_word(name, verbs) && !says_cpu(name) || has_word(name, "flat flatten") || name.starts_with("with_")
 }
 
 pub fn compares(name: &str) -> bool {

@@ -282,6 +282,11 @@ impl<'t> Flow<'t> {
             if found.is_none() && is_opposed && !has_device && is_arithmetic(value) && has_part(value, &self.data) {
                 found = self.loop_around(value.span, comparison).map(|span| (span, None));
             }
+            // Which element is read says nothing of what is expected there.
+            if let Kind::Element { base, .. } | Kind::View { base, .. } = value.kind() {
+                pending.push((base, is_opposed && !has_device));
+                continue;
+            }
             let (opposes, is_bound) = match value.kind() {
                 Kind::Derived { how: How::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Sub), .. } => (true, false),
                 Kind::Derived { how: How::Binary(op), .. } => (false, op.is_comparison()),
