@@ -9,8 +9,12 @@ use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use std::sync::OnceLock;
 
+/// How many calls are followed from the focus, in each direction.
+const FARTHEST: u8 = 4;
+
 #[derive(Default)]
 pub struct Cache {
+    called: OnceLock<FxHashSet<ItemId>>,
     focus_has_macros: OnceLock<bool>,
     surroundings: OnceLock<Option<Surroundings>>,
     focus_has_host_code: OnceLock<bool>,
@@ -38,7 +42,6 @@ impl Analysis<'_> {
 
     /// `None` when that may be anything: a kernel can be launched from anywhere, and a macro used anywhere.
     fn surroundings(&self) -> Option<Surroundings> {
-        const FARTHEST: u8 = 4;
         const MOST_WORDS: usize = 64;
         self.focus
             .files
@@ -65,21 +68,7 @@ impl Analysis<'_> {
             }
         }
         (words.len() <= MOST_WORDS).then_some(())?;
-        let (mut callees, mut level, mut called) = (FxHashSet::default(), functions.clone(), FxHashSet::default());
-        for _ in 0..FARTHEST {
-            let mentions =
-                level.iter().filter_map(|&id| self.project.item(id).function()).flat_map(|function| &function.mentions);
-            let new: FxHashSet<_> = mentions.copied().filter(|&mention| called.insert(mention)).collect();
-            let is_called = |item: &Item| match &item.owner {
-                Some(owner) => {
-                    new.contains(&Mention::associated(&owner.name, &item.name))
-                        || new.contains(&Mention::method(&item.name)) && !is_standard_method(&item.name)
-                }
-                None => new.contains(&Mention::call(&item.name)),
-            };
-            level = self.near_gpu().filter(|&id| is_called(self.project.item(id))).collect();
-            callees.extend(level.iter().map(|id| id.unit));
-        }
+        let callees = self.callees_of(functions.clone()).iter().map(|id| id.unit).collect();
         Some(Surroundings { callers: self.spread(functions, FARTHEST), callees, words })
     }
 
@@ -108,6 +97,39 @@ impl Analysis<'_> {
         self.focus.needs(unit.file)
             || unit.includes.iter().any(|&file| self.focus.includes(file))
             || unit.language == Language::Rust && self.focus_has_macros()
+    }
+
+    /// Whether host code in the focus may call the function, by way of a few others.
+    pub fn is_called_from_focus(&self, function: ItemId) -> bool {
+        let called = self.passes.called.get_or_init(|| {
+            let units = self.project.unit_ids().filter(|&unit| self.focus.needs(self.project.unit(unit).file));
+            let own = units.flat_map(|unit| self.project.items_of(unit)).map(|(id, _)| id);
+            self.callees_of(own.filter(|&id| self.is_host_function(id)).collect())
+        });
+        called.contains(&function)
+    }
+
+    /// The functions near the GPU that `level` may call, by name.
+    fn callees_of(&self, mut level: Vec<ItemId>) -> FxHashSet<ItemId> {
+        let (mut callees, mut called) = (FxHashSet::default(), FxHashSet::default());
+        for _ in 0..FARTHEST {
+            let mentions =
+                level.iter().filter_map(|&id| self.project.item(id).function()).flat_map(|function| &function.mentions);
+            let new: FxHashSet<_> = mentions.copied().filter(|&mention| called.insert(mention)).collect();
+            if new.is_empty() {
+                break;
+            }
+            let is_called = |item: &Item| match &item.owner {
+                Some(owner) => {
+                    new.contains(&Mention::associated(&owner.name, &item.name))
+                        || new.contains(&Mention::method(&item.name)) && !is_standard_method(&item.name)
+                }
+                None => new.contains(&Mention::call(&item.name)),
+            };
+            level = self.near_gpu().filter(|&id| is_called(self.project.item(id))).collect();
+            callees.extend(&level);
+        }
+        callees
     }
 
     /// Whether the focus has code that can call, or be called by, host code in other files.

@@ -40,13 +40,16 @@ impl Analysis<'_> {
     /// Those that concern the focus, at least.
     pub(super) fn launchers(&self) -> Arc<[Launcher]> {
         self.dataflow.launchers.get((), || {
-            let is_wanted =
-                |id| self.index.language(id) == Language::Cuda && (self.focus_has_host_code() || self.is_in_focus(id));
+            let is_wanted = |id| {
+                self.index.language(id) == Language::Cuda && (self.is_in_focus(id) || self.is_called_from_focus(id))
+            };
             let judged = self.launches();
             let judged = judged.iter().map(|launch| (launch.home, launch.kernels.clone()));
             let mut all: Vec<_> = judged.chain(self.launchers_among(&self.launch_homes(is_wanted))).collect();
-            all.retain(|(_, kernels)| {
-                self.focus_has_host_code() || kernels.iter().any(|&kernel| self.is_in_focus(kernel))
+            all.retain(|(home, kernels)| {
+                self.is_in_focus(*home)
+                    || self.is_called_from_focus(*home)
+                    || kernels.iter().any(|&kernel| self.is_in_focus(kernel))
             });
             all.into()
         })

@@ -57,7 +57,12 @@ impl Analysis<'_> {
     }
 
     fn are_statistics(&self, mut kernels: impl ExactSizeIterator<Item = ItemId>) -> bool {
-        kernels.len() > 0 && kernels.all(|kernel| self.effects(kernel).statistic.is_some())
+        // A longer kernel does more than reduce, and parsing them all would cost more than every other rule.
+        const LONGEST: usize = 3000;
+        kernels.len() > 0
+            && kernels.all(|kernel| {
+                self.project.item(kernel).span.len() <= LONGEST && self.effects(kernel).statistic.is_some()
+            })
     }
 
     /// Whether `function` launches, or calls one of `reducing`, in a loop or in two places.

@@ -240,9 +240,14 @@ impl<'a> Evaluator<'a> {
     pub(super) fn can_enter(&self) -> bool {
         const MOST_CALLS: usize = 14;
         const MOST_NESTING: u32 = 400;
-        const GENEROUS_STEPS: u32 = 200_000;
+        const GENEROUS_STEPS: u32 = 20_000;
         // Each call of the traced function has a budget, so that the cost grows only with its length.
-        let most_steps = if self.earlier_steps < GENEROUS_STEPS { 20_000 } else { 400 };
+        let most_steps = match self.detail {
+            _ if self.is_capturing && self.detail != Detail::Own => 20_000,
+            Detail::Own | Detail::Script if self.earlier_steps < 5 * GENEROUS_STEPS => 20_000,
+            _ if self.earlier_steps < GENEROUS_STEPS => 4_000,
+            _ => 400,
+        };
         let has_steps = self.steps < most_steps || self.has_own_budget();
         self.stack.len() == 1 || self.stack.len() < MOST_CALLS && self.depth < MOST_NESTING && has_steps
     }

@@ -113,7 +113,13 @@ impl<'a> Evaluator<'a> {
     /// The launch belongs to the innermost call that had a hand in its arguments; those below it are wrappers.
     fn finish(&mut self, mut launch: Launch, list: Option<ArgumentList>, mut span: Span) -> Value {
         let mut home = self.home();
-        if let Some(list) = list {
+        if let Some(mut list) = list {
+            // A statement that did not parse may have pushed an argument.
+            if self.stack.iter().any(|activation| self.frames[activation.frame].body.flaw.is_some())
+                && self.has_pushes(&list)
+            {
+                list.entries = Entry::unordered(&list.entries);
+            }
             let wrapper =
                 self.stack.iter().position(|activation| activation.born > list.born).filter(|&level| level > 0);
             // A closure of the function that made the list is no wrapper.
@@ -135,6 +141,13 @@ impl<'a> Evaluator<'a> {
         self.launches += 1;
         self.events.push(Event { span, home, kind: EventKind::Launch(launch.into()) });
         self.made_from(How::Call { name: "launch".into(), callee: None }, Vec::new(), Ty::Unknown, span)
+    }
+
+    /// Whether the list was put together over several statements.
+    fn has_pushes(&self, list: &ArgumentList) -> bool {
+        let spans =
+            list.entries.iter().filter_map(|entry| if let Entry::One(_, span) = entry { Some(*span) } else { None });
+        spans.reduce(Span::to).is_some_and(|all| self.analysis.project.sources.text(all).contains(';'))
     }
 
     /// The kernel and the stream of a builder.

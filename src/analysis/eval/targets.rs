@@ -222,9 +222,22 @@ impl<'a> Evaluator<'a> {
         match self.analysis.gpu_distance(callee) {
             Some(distance) if distance <= NEAR || self.is_capturing => true,
 
-            _ if item.span.len() <= ACCESSOR => *result != Ty::Void || self.is_attentive(),
+            _ if item.span.len() <= ACCESSOR => {
+                (*result != Ty::Void || self.is_attentive()) && !self.is_deep_in_accessors()
+            }
             _ => item.span.len() <= HELPER && self.is_worth_knowing(result),
         }
+    }
+
+    /// Small functions that call small functions fan out without end in a tensor library.
+    fn is_deep_in_accessors(&self) -> bool {
+        const MOST: usize = 2;
+        let items = self.stack.iter().skip(1).rev().map(|activation| self.frames[activation.frame].item);
+        let is_accessor = |id: &ItemId| {
+            self.analysis.project.item(*id).span.len() <= ACCESSOR
+                && self.analysis.gpu_distance(*id).is_none_or(|distance| distance > 2)
+        };
+        items.take(MOST).take_while(is_accessor).count() == MOST
     }
 
     /// Whether the callee may give a name, a handle, a size or a view that the caller's own events are about.

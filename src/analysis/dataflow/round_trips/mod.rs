@@ -11,6 +11,8 @@ use super::sorted;
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
 
+use crate::analysis::trace::EventKind;
+use crate::analysis::value::{Kind, Value};
 use crate::model::api::{Direction, Space};
 use crate::model::*;
 use mapped::MappedNames;
@@ -82,6 +84,7 @@ impl Analysis<'_> {
         senders: &Callees,
     ) -> Vec<Outcome> {
         const FARTHEST: usize = 3;
+        const MOST_TESTS: usize = 32;
         // Only a copy shows in a function's own trace.
         let is_unscreened = |root: &ItemId| !fields.is_empty() || mapped.users.binary_search(root).is_ok();
         let (mut level, mut all, mut readers, mut done) = (roots, Vec::new(), Callees::default(), FxHashSet::default());
@@ -89,6 +92,10 @@ impl Analysis<'_> {
             let walk = |&root: &ItemId| match distance == 0 && is_unscreened(&root) {
                 false if let prospect @ (Prospect::Leaks | Prospect::Ends) = self.prospect(root, &readers, senders) => {
                     (false, Outcome { leaks: matches!(prospect, Prospect::Leaks), ..Outcome::default() })
+                }
+                // It can give no finding in the focus, though its callers may.
+                _ if !self.concerns_focus(root) && !self.stores_in_field(root) => {
+                    (false, Outcome { leaks: true, ..Outcome::default() })
                 }
                 _ => (true, Walk::new(self, mapped, fields.clone()).run(&self.full_trace(root))),
             };
@@ -106,8 +113,19 @@ impl Analysis<'_> {
             readers.add(self, &leaking);
             level = if distance == 0 { self.possible_callers_of(&leaking) } else { self.close_callers_of(&leaking) };
             level.retain(|caller| !done.contains(caller));
+            // A suite of this size reads tensors back in order to check them.
+            if level.iter().filter(|&&caller| self.is_test(caller)).count() > MOST_TESTS {
+                level.retain(|&caller| !self.is_test(caller));
+            }
         }
         all
+    }
+
+    fn stores_in_field(&self, function: ItemId) -> bool {
+        let is_kept = |place: &Value| matches!(place.buffer().kind(), Kind::Field { .. } | Kind::Item(_));
+        let trace = self.own_trace(function);
+        !trace.constructed.is_empty()
+            || trace.own_events().any(|event| matches!(&event.kind, EventKind::Store { place, .. } if is_kept(place)))
     }
 
     /// The functions whose text has the name of a field of `owner`, or of the global that `owner` is.
