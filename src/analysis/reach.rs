@@ -7,16 +7,19 @@ use super::memo::Memo;
 use crate::model::api::{Operation, Space};
 use crate::model::*;
 use aho_corasick::AhoCorasick;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 use std::sync::{LazyLock, OnceLock};
 
 #[derive(Default)]
 pub struct Cache {
     gpu_distances: OnceLock<Distances>,
+    far_gpu_distances: OnceLock<Distances>,
     launch_wrappers: OnceLock<Distances>,
     handle_wrappers: OnceLock<Distances>,
     gpu_units: OnceLock<Vec<OnceLock<bool>>>,
-    unit_words: Memo<(UnitId, Name), bool>,
+    /// By the hash of the word.
+    unit_words: Memo<(UnitId, u64), bool>,
 }
 
 /// For each function that may reach one of some calls, how many calls away the nearest is.
@@ -85,18 +88,26 @@ impl Analysis<'_> {
         is_host && !self.index.crates.is_script(id.unit)
     }
 
-    /// How many calls lie between `function` and a GPU call of any kind, if it may reach one.
+    /// How many calls lie between `function` and a GPU call of any kind, if that may be few.
     pub fn gpu_distance(&self, function: ItemId) -> Option<u8> {
         self.gpu_distances().get(&function).copied()
     }
 
-    /// The functions that may reach a GPU call, in no order.
+    /// Whether `function` may reach a GPU call at a greater distance too. That covers most of a large project.
+    pub fn may_reach_gpu(&self, function: ItemId) -> bool {
+        const FURTHER: u8 = 5;
+        let beyond = || self.spread_from(self.gpu_distances().clone(), FURTHER);
+        self.gpu_distance(function).is_some()
+            || self.reach.far_gpu_distances.get_or_init(beyond).contains_key(&function)
+    }
+
+    /// The functions that may be a few calls from a GPU call, in no order.
     pub fn near_gpu(&self) -> impl Iterator<Item = ItemId> {
         self.gpu_distances().keys().copied()
     }
 
     fn gpu_distances(&self) -> &Distances {
-        const FARTHEST: u8 = 8;
+        const FARTHEST: u8 = 3;
         self.reach.gpu_distances.get_or_init(|| {
             let mut seeds = self.functions_calling(|api| match api {
                 Api::Push(_) => false,
@@ -131,9 +142,15 @@ impl Analysis<'_> {
 
     /// `seeds` and their possible callers, up to `farthest` calls away.
     pub fn spread(&self, seeds: Vec<ItemId>, farthest: u8) -> Distances {
-        let mut distances: Distances = seeds.iter().map(|&id| (id, 0)).collect();
-        let mut level = seeds;
-        for distance in 1..=farthest {
+        self.spread_from(seeds.into_iter().map(|id| (id, 0)).collect(), farthest)
+    }
+
+    /// `distances` with the callers of its farthest functions, for `further` more calls.
+    fn spread_from(&self, mut distances: Distances, further: u8) -> Distances {
+        let reached = distances.values().copied().max().unwrap_or(0);
+        let mut level: Vec<_> =
+            distances.iter().filter(|(_, distance)| **distance == reached).map(|(id, _)| *id).collect();
+        for distance in reached + 1..=reached.saturating_add(further) {
             let callers: Vec<_> = level
                 .iter()
                 .flat_map(|&callee| self.callers_among(callee, |caller| !distances.contains_key(&caller)))
@@ -185,12 +202,19 @@ impl Analysis<'_> {
             return mentioning(Mention::call(&item.name)).chain(mentioning(Mention::method(&item.name))).collect();
         }
         let is_distinctive = index.named(&item.name).len() <= 3 && !super::eval::is_standard_method(&item.name);
+        // Mentioners come file by file, so the last verdict usually holds.
+        let mut last = None;
         let names_owner = |caller: &ItemId| {
+            if let Some((_, verdict)) = last.filter(|&(unit, _)| unit == caller.unit) {
+                return verdict;
+            }
             let names = |word: &str| self.names_word(caller.unit, word);
-            is_distinctive
+            let verdict = is_distinctive
                 || caller.unit == callee.unit
                 || names(&owner.name)
-                || owner.of_trait.as_deref().is_some_and(|name| names(name) && self.names_gpu(caller.unit))
+                || owner.of_trait.as_deref().is_some_and(|name| self.names_gpu(caller.unit) && names(name));
+            last = Some((caller.unit, verdict));
+            verdict
         };
         mentioning(Mention::method(&item.name))
             .filter(names_owner)
@@ -207,7 +231,7 @@ impl Analysis<'_> {
 
     /// Whether `word` occurs anywhere in the text of the unit's file.
     pub fn names_word(&self, unit: UnitId, word: &str) -> bool {
-        self.reach.unit_words.get((unit, word.into()), || {
+        self.reach.unit_words.get((unit, FxBuildHasher.hash_one(word)), || {
             self.index
                 .file(unit)
                 .is_some_and(|file| memchr::memmem::find(file.text.as_bytes(), word.as_bytes()).is_some())

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use super::wording::listed;
 use crate::analysis::boundary::compare::{Mismatch, compare, rust_spelling};
 use crate::analysis::boundary::fit::Misfit;
 use crate::analysis::boundary::launches::{Fault, JudgedLaunch};
@@ -48,10 +49,10 @@ fn count(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, passed: usiz
     let fix = if passed < wanted {
         let params = unpaired.iter().filter_map(|&position| analysis.parameter(fault.kernel, &fault.wanted[position]));
         let positions = if let [only] = unpaired[..] { format!("as argument {}", only + 1) } else { "in their places".into() };
-        format!("Pass {} {positions}.", listed(params.map(declaration).collect()))
+        format!("Pass {} {positions}.", listed(&params.map(declaration).collect::<Vec<_>>()))
     } else {
         let extra = unpaired.iter().map(|&position| sources.excerpt(fault.arguments[position].span));
-        format!("Remove {}, or declare what is missing in `{name}`.", listed(extra.collect()))
+        format!("Remove {}, or declare what is missing in `{name}`.", listed(&extra.collect::<Vec<_>>()))
     };
     Some(Violation::new(launch.span, what, fix).related(kernel.name_span, format!("`{name}` takes {wanted}")))
 }
@@ -105,13 +106,3 @@ fn declaration(param: &Param) -> String {
     format!("{} {}", param.spelling, param.name).trim_end().into()
 }
 
-fn listed(mut parts: Vec<String>) -> String {
-    const MOST: usize = 4;
-    let more = parts.len().saturating_sub(MOST);
-    parts.truncate(MOST);
-    let quoted: Vec<_> = parts.iter().map(|part| format!("`{part}`")).chain((more > 0).then(|| format!("{more} more"))).collect();
-    match quoted.split_last() {
-        Some((last, [_, ..])) => format!("{} and {last}", quoted[..quoted.len() - 1].join(", ")),
-        _ => quoted.concat(),
-    }
-}

@@ -1,5 +1,7 @@
 //! One file a rule: a pure function from the analysis to violations.
 
+mod wording;
+
 use crate::analysis::Analysis;
 use crate::model::{RuleInfo, Violation};
 pub use bad_suppression::{FaultySuppression, SuppressionFault};

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use super::wording::listed;
 use crate::analysis::scripts::{Directive, Fault, Script, Unwatched, Watched};
 
 pub const RULE: Rule = rule! {
@@ -24,25 +25,19 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 fn stale(script: &Script, found: &Unwatched) -> Violation {
     let files: Vec<_> = found.kernels.iter().chain(&found.headers).collect();
     let compiled = match (&found.kernels[..], &found.headers[..]) {
-        (kernels, []) => some_of(kernels),
-        ([], headers) => format!("kernels that include {}", some_of(headers)),
-        (kernels, headers) => format!("{} and the included {}", some_of(kernels), some_of(headers)),
+        (kernels, []) => listed(kernels),
+        ([], headers) => format!("kernels that include {}", listed(headers)),
+        (kernels, headers) => format!("{} and the included {}", listed(kernels), listed(headers)),
     };
     let what = format!("`{}` compiles {compiled}, which no `rerun-if-changed` covers.", script.name);
     let mut folders = files.iter().map(|file| file.rsplit_once('/').map_or(file.as_str(), |(folder, _)| folder)).collect::<Vec<_>>();
     folders.sort_unstable();
     folders.dedup_by(|inner, outer| std::path::Path::new(inner).starts_with(outer));
     let directives: Vec<_> = folders.iter().map(|folder| format!("cargo:rerun-if-changed={folder}")).collect();
-    let violation = Violation::new(found.span, what, format!("Print {}.", some_of(&directives)));
+    let violation = Violation::new(found.span, what, format!("Print {}.", listed(&directives)));
     files.into_iter().fold(violation, Violation::symbol)
 }
 
-fn some_of(names: &[String]) -> String {
-    const MOST: usize = 8;
-    let quoted: Vec<_> = names.iter().take(MOST).map(|name| format!("`{name}`")).collect();
-    let rest = if names.len() > MOST { format!(" and {} more", names.len() - MOST) } else { String::new() };
-    quoted.join(", ") + &rest
-}
 
 fn malformed(script: &Script, directive: &Directive) -> Option<Violation> {
     let (key, subject) = (directive.watched.key(), directive.subject());

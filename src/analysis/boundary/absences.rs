@@ -82,7 +82,7 @@ impl Analysis<'_> {
             let is_excused = || {
                 files.get().probed.contains(&(from, name.clone()))
                     || name.starts_with("_Z")
-                    || self.may_be_generated(text, &module)
+                    || self.may_be_generated(text, &module, from)
             };
             if (is_evident || self.focus.removed_kernels.contains(name.as_str())) && !is_excused() {
                 found.push(UnknownKernel { span: lookup.span, name, cause, module: module.units.clone() });
@@ -116,7 +116,7 @@ impl Analysis<'_> {
     }
 
     /// Whether code that was not parsed, or whose names are filled in at run time, may define it.
-    fn may_be_generated(&self, name: &Text, module: &ModuleSource) -> bool {
+    fn may_be_generated(&self, name: &Text, module: &ModuleSource, from: UnitId) -> bool {
         let longest = name.pieces().max_by_key(|piece| piece.len()).unwrap_or_default();
         let is_template = |id: &ItemId| {
             let own = &self.project.item(*id).name;
@@ -125,7 +125,16 @@ impl Analysis<'_> {
                     && name.to_string().starts_with(prefix)
             })
         };
-        module.unparsed.iter().any(|code| code.contains(longest)) || self.all_kernels().iter().any(is_template)
+
+        module.unparsed.iter().any(|code| code.contains(longest))
+            // Hand-written PTX, in a module that could not be followed.
+            || self.names_word(from, &format!(".entry {longest}")) || self.generated_kernels().iter().any(is_template)
+    }
+
+    /// The kernels in format strings whose names have a hole.
+    fn generated_kernels(&self) -> &[ItemId] {
+        let has_hole = |id: &ItemId| self.project.item(*id).name.contains(EmbeddedCuda::HOLE);
+        self.boundary.generated_kernels.get_or_init(|| self.all_kernels().iter().copied().filter(has_hole).collect())
     }
 
     /// A name that stands in the module's code and is no kernel may be made one by a macro that was not found.

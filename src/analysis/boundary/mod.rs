@@ -27,6 +27,7 @@ use structs::Crossing;
 pub struct Cache {
     kernels: OnceLock<Vec<ItemId>>,
     focused_kernels: OnceLock<Vec<ItemId>>,
+    generated_kernels: OnceLock<Vec<ItemId>>,
     sources: OnceLock<modules::SourceIndex>,
     aliases: Memo<(), Arc<FxHashMap<Name, Vec<Value>>>>,
     wanted: Memo<ItemId, Option<Arc<[shapes::Wanted]>>>,

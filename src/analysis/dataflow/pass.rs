@@ -194,9 +194,7 @@ impl<'t> Pass<'t> {
                 .take(2)
                 .any(|holder| holders(buffer).take(2).any(|other| other.key() == holder.key()) && place.ty.is_number()),
             EventKind::Call(call) => match &call.target {
-                Target::Function(callee) if self.analysis.gpu_distance(*callee).is_some() => {
-                    call.args.iter().any(reaches)
-                }
+                Target::Function(callee) if self.analysis.may_reach_gpu(*callee) => call.args.iter().any(reaches),
                 Target::Method(name) if call.args.len() == 1 && !sounds_like_a_fill(name) => false,
                 _ => call.args.iter().any(|arg| contains(arg, buffer)),
             },

@@ -230,7 +230,7 @@ impl<'a> Evaluator<'a> {
             .map(|&id| self.result_type(id, &self.bindings(id, call, call.owner.as_ref())))
             .collect();
         let ty = types.first().filter(|first| types.iter().all(|ty| ty == *first)).cloned().unwrap_or_default();
-        let is_on_gpu = |id: &&ItemId| self.analysis.gpu_distance(**id).is_some();
+        let is_on_gpu = |id: &&ItemId| self.may_use_gpu(**id);
         let on_gpu: Vec<_> = targets.iter().filter(is_on_gpu).collect();
         match (&call.owner, &on_gpu[..]) {
             (Some(owner), _) if ty == Ty::Text && targets.len() <= MOST_TARGETS => {
@@ -350,7 +350,7 @@ impl<'a> Evaluator<'a> {
             self.made_from(call.how(callee), operands, ty, call.span)
         };
         let reaches_gpu = callee.is_some_and(|callee| {
-            self.analysis.calls_into_cuda(callee) || self.is_capturing && self.analysis.gpu_distance(callee).is_some()
+            self.analysis.calls_into_cuda(callee) || self.is_capturing && self.may_use_gpu(callee)
         });
         if reaches_gpu
             || self.is_capturing && callee.is_none() && call.args.iter().any(|arg| self.is_gpu_object(&arg.value))

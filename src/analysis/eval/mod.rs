@@ -55,7 +55,7 @@ pub struct Cache {
     own_traces: Memo<ItemId, Arc<Trace>>,
     /// By the address of the path in its body.
     paths: Memo<usize, Arc<names::Resolved>>,
-    /// Whether a struct has typed push methods.
+    /// Whether a struct wraps a builder or has typed push methods.
     argument_types: Memo<ItemId, bool>,
 }
 

@@ -172,7 +172,9 @@ impl<'a> Evaluator<'a> {
                             .members(&self.analysis.project.item(id).name, Some(id), name, id.unit)
                             .is_empty()
                     };
-                    typed_push_names().any(|name| has(&name))
+                    let is_builder = |field: &Field| matches!(&field.ty, Type::Named(path) if path.name() == "LaunchArgs");
+            let wraps_builder = matches!(&self.analysis.project.item(id).kind, ItemKind::Record(record) if record.get().fields.iter().any(is_builder));
+            wraps_builder || typed_push_names().any(|name| has(&name))
                 })
             })
     }

@@ -220,12 +220,21 @@ impl<'a> Evaluator<'a> {
             return item.span.len() <= HELPER && self.gives_needed_value(callee, call, result);
         }
         match self.analysis.gpu_distance(callee) {
-            Some(distance) if distance <= NEAR || self.is_capturing => true,
+            Some(..=NEAR) => true,
+            _ if self.is_capturing && self.analysis.may_reach_gpu(callee) => true,
 
             _ if item.span.len() <= ACCESSOR => {
                 (*result != Ty::Void || self.is_attentive()) && !self.is_deep_in_accessors()
             }
             _ => item.span.len() <= HELPER && self.is_worth_knowing(result),
+        }
+    }
+
+    /// Only what a capture records is worth looking far for.
+    pub(super) fn may_use_gpu(&self, function: ItemId) -> bool {
+        match self.is_capturing && self.detail != Detail::Own {
+            true => self.analysis.may_reach_gpu(function),
+            false => self.analysis.gpu_distance(function).is_some(),
         }
     }
 

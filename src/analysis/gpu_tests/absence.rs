@@ -242,7 +242,7 @@ impl WithoutGpu<'_> {
                 EventKind::Operation { kind, .. } => !matches!(kind, Operation::Probe | Operation::DefaultStream),
                 EventKind::Macro { name, .. } => name.contains("assert"),
                 EventKind::Call(call) => match call.target {
-                    Target::Function(callee) => self.survey.analysis.gpu_distance(callee).is_some(),
+                    Target::Function(callee) => self.survey.analysis.may_reach_gpu(callee),
                     _ => library_name(call) == "push" || names::compares(library_name(call)) && call.args.len() > 1,
                 },
                 _ => false,

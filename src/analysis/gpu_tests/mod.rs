@@ -57,7 +57,7 @@ impl Survey<'_> {
             || names::says_gpu(&item.name) || item.owner.as_ref().is_some_and(|it| names::says_gpu(&it.name));
         match self.probing.get(&function) {
             Some(0 | 1) => true,
-            _ => is_named() && self.analysis.gpu_distance(function).is_some(),
+            _ => is_named() && self.analysis.may_reach_gpu(function),
         }
     }
 }

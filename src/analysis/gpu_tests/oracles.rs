@@ -123,8 +123,7 @@ impl<'t> Flow<'t> {
             Target::Library(_) => return,
         };
         let has_device = call.args.iter().any(|arg| self.is_from_device(arg));
-        let may_reach_gpu =
-            callee.is_some_and(|it| analysis.gpu_distance(it).is_some() || analysis.calls_into_cuda(it));
+        let may_reach_gpu = callee.is_some_and(|it| analysis.may_reach_gpu(it) || analysis.calls_into_cuda(it));
         let is_helper = callee.is_some_and(|it| analysis.is_test_helper(it, self.test)) && !call.events.is_empty();
         let compares =
             has_device && call.args.len() > 1 && names::compares(name) && !(callee.is_none() && name == "expect");

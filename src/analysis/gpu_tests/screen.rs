@@ -119,7 +119,8 @@ impl Survey<'_> {
     pub(super) fn is_promising(&self, test: ItemId) -> bool {
         const NEAR: u8 = 2;
         let (analysis, item) = (self.analysis, self.analysis.project.item(test));
-        let Some(distance) = analysis.gpu_distance(test) else { return false };
+        let distance = analysis.gpu_distance(test).or_else(|| analysis.may_reach_gpu(test).then_some(u8::MAX));
+        let Some(distance) = distance else { return false };
         let features = analysis.index.crates.package(test.unit).map_or(&[][..], |package| &package.features);
         let is_optional = features.iter().any(|(name, _)| name == "cuda");
         // A test that a macro makes has the invocation for its text, which its siblings share.
