@@ -187,7 +187,13 @@ impl Analysis<'_> {
                 && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
         };
         let close = self.all_kernels().iter().copied().filter(is_reachable).filter_map(|id| Some((id, distance(id)?)));
+        // A kernel that is in use under a name of its own is a sibling, unless the two differ by one slip outside the type.
+        let is_meant = |&(id, edits): &(ItemId, usize)| {
+            !files.get().asked_for.contains(&id)
+                || edits == 1 && type_words(&wanted).eq(type_words(&self.project.item(id).name))
+        };
         close
+            .filter(is_meant)
             .min_by_key(|&(id, edits)| {
                 (files.get().asked_for.contains(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
             })
@@ -235,12 +241,12 @@ struct FileEvidence {
 /// Among variants, `sum_i32` is no typo for `sum_u32`: only a slip in spelling counts.
 fn is_variant_typo(wanted: &str, export: &str) -> bool {
     let letters = |name| str::bytes(name).filter(|&letter| letter != b'_').map(|letter| letter.to_ascii_lowercase());
-    let types = |name| str::split(name, '_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit()));
+
     let most = (wanted.len() / 8).clamp(1, 2);
     letters(wanted).eq(letters(export))
         || export.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('_'))
         || wanted.len().abs_diff(export.len()) <= most
-            && types(wanted).eq(types(export))
+            && type_words(wanted).eq(type_words(export))
             && edits_between(wanted, export, most).is_some()
 }
 
@@ -252,4 +258,9 @@ fn edits_between(a: &str, b: &str, most: usize) -> Option<usize> {
     b.bytes().take(1024).for_each(|letter| surplus[usize::from(letter % 32)] -= 1);
     let unmatched: usize = surplus.iter().map(|count| usize::from(count.unsigned_abs())).sum();
     (unmatched <= 2 * most && a.len() <= 1024).then(|| strsim::osa_distance(a, b)).filter(|&edits| edits <= most)
+}
+
+/// The `f32` of `sum_f32`.
+fn type_words(name: &str) -> impl Iterator<Item = &str> {
+    name.split('_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit()))
 }

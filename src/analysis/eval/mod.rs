@@ -131,6 +131,8 @@ struct Evaluator<'a> {
     /// Expressions evaluated since the traced function's current call began, and how deep they nest.
     steps: u32,
     depth: u32,
+    /// How many compound assignments this code is in the target of.
+    nested_updates: u8,
     /// Those evaluated before that call.
     earlier_steps: u32,
 }
@@ -163,6 +165,7 @@ impl<'a> Evaluator<'a> {
             launches: 0,
             steps: 0,
             depth: 0,
+            nested_updates: 0,
             earlier_steps: 0,
         }
     }

@@ -181,12 +181,19 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn assignment(&mut self, op: Option<BinaryOp>, target: &'a Expr, value: &'a Expr, span: Span) -> Value {
+        const MOST_NESTED: u8 = 3;
         let mut new = self.eval(value);
+        // The target of `+=` is evaluated twice, so a chain of them in each other's targets would double with each.
+        let outer = self.nested_updates;
         if let Some(op) = op {
+            self.nested_updates = outer.saturating_add(1);
             let old = self.eval(target);
             new = self.binary(op, old, new, span);
         }
-        self.assign(target, new.clone(), span);
+        if op.is_none() || outer < MOST_NESTED {
+            self.assign(target, new.clone(), span);
+        }
+        self.nested_updates = outer;
         new
     }
 
