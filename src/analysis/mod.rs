@@ -3,6 +3,7 @@
 mod api;
 pub mod boundary;
 pub mod c_abi;
+mod callers;
 pub mod capture;
 pub mod dataflow;
 pub mod device;

@@ -68,7 +68,7 @@ impl Analysis<'_> {
             }
         }
         (words.len() <= MOST_WORDS).then_some(())?;
-        let callees = self.callees_of(functions.clone()).iter().map(|id| id.unit).collect();
+        let callees = self.called_from_focus().iter().map(|id| id.unit).collect();
         Some(Surroundings { callers: self.spread(functions, FARTHEST), callees, words })
     }
 
@@ -88,7 +88,8 @@ impl Analysis<'_> {
         functions: &[ItemId],
         find: impl Fn(&Trace, &Event) -> I + Sync,
     ) -> Vec<T> {
-        functions.par_iter().flat_map_iter(|&function| found_in(&self.own_trace(function), &find)).collect()
+        let found_in = |trace: &Trace| Vec::from_iter(trace.own_events().flat_map(|event| find(trace, event)));
+        functions.par_iter().flat_map_iter(|&function| found_in(&self.own_trace(function))).collect()
     }
 
     /// Whether the function's own code, which may come from a macro in another file, can be in the focus.
@@ -101,12 +102,16 @@ impl Analysis<'_> {
 
     /// Whether host code in the focus may call the function, by way of a few others.
     pub fn is_called_from_focus(&self, function: ItemId) -> bool {
-        let called = self.passes.called.get_or_init(|| {
-            let units = self.project.unit_ids().filter(|&unit| self.focus.needs(self.project.unit(unit).file));
-            let own = units.flat_map(|unit| self.project.items_of(unit)).map(|(id, _)| id);
-            self.callees_of(own.filter(|&id| self.is_host_function(id)).collect())
-        });
-        called.contains(&function)
+        self.focus.files.is_none() || self.called_from_focus().contains(&function)
+    }
+
+    fn called_from_focus(&self) -> &FxHashSet<ItemId> {
+        self.passes.called.get_or_init(|| self.callees_of(self.host_functions_in_focus().collect()))
+    }
+
+    fn host_functions_in_focus(&self) -> impl Iterator<Item = ItemId> {
+        let units = self.project.unit_ids().filter(|&unit| self.focus.needs(self.project.unit(unit).file));
+        units.flat_map(|unit| self.project.items_of(unit)).map(|(id, _)| id).filter(|&id| self.is_host_function(id))
     }
 
     /// The functions near the GPU that `level` may call, by name.
@@ -134,13 +139,6 @@ impl Analysis<'_> {
 
     /// Whether the focus has code that can call, or be called by, host code in other files.
     pub fn focus_has_host_code(&self) -> bool {
-        *self.passes.focus_has_host_code.get_or_init(|| {
-            let units = self.project.unit_ids().filter(|&unit| self.focus.needs(self.project.unit(unit).file));
-            units.flat_map(|unit| self.project.items_of(unit)).any(|(id, _)| self.is_host_function(id))
-        })
+        *self.passes.focus_has_host_code.get_or_init(|| self.host_functions_in_focus().next().is_some())
     }
-}
-
-fn found_in<T, I: IntoIterator<Item = T>>(trace: &Trace, find: impl Fn(&Trace, &Event) -> I) -> Vec<T> {
-    trace.own_events().flat_map(|event| find(trace, event)).collect()
 }

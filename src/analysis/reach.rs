@@ -151,86 +151,17 @@ impl Analysis<'_> {
         let mut level: Vec<_> =
             distances.iter().filter(|(_, distance)| **distance == reached).map(|(id, _)| *id).collect();
         for distance in reached + 1..=reached.saturating_add(further) {
-            let callers: Vec<_> = level
-                .iter()
-                .flat_map(|&callee| self.callers_among(callee, |caller| !distances.contains_key(&caller)))
-                .collect();
-            level = self.host_functions(callers);
+            level = self.host_functions(self.callers_among(&level, |caller| !distances.contains_key(&caller)));
             distances.extend(level.iter().map(|&id| (id, distance)));
         }
         distances
     }
 
-    /// The functions that may call `callee`, in order.
-    pub fn possible_callers(&self, callee: ItemId) -> Vec<ItemId> {
-        let mut callers = self.callers_among(callee, |caller| caller != callee);
-        callers.sort_unstable();
-        callers.dedup();
-        callers
-    }
-
-    fn callers_among(&self, callee: ItemId, is_new: impl Fn(ItemId) -> bool) -> Vec<ItemId> {
-        let (index, item) = (&self.index, self.project.item(callee));
-        if item.function().is_none_or(|function| function.marks.test) {
-            return Vec::new();
-        }
-        let language = index.language(callee);
-        let is_trait_member = item.owner.as_ref().is_some_and(|owner| owner.of_trait.is_some());
-        let mentioning = |mention| {
-            index.mentioning(mention).filter(|&caller| {
-                let sees = || {
-                    language == Language::Cuda
-                        || index.crates.sees(caller.unit, callee.unit)
-                        || is_trait_member && index.crates.sees(callee.unit, caller.unit)
-                };
-                is_new(caller) && index.language(caller) == language && sees()
-            })
-        };
-        // A file that defines a function of that name calls its own.
-        let has_own = |caller: &ItemId| {
-            caller.unit != callee.unit
-                && index.named_in(&item.name, caller.unit).iter().any(|&own| self.project.item(own).owner.is_none())
-        };
-        let Some(owner) = &item.owner else {
-            return mentioning(Mention::call(&item.name))
-                .filter(|caller| {
-                    !has_own(caller) || language == Language::Cuda && self.is_prototyped(&item.name, caller.unit)
-                })
-                .collect();
-        };
-        if language == Language::Cuda {
-            return mentioning(Mention::call(&item.name)).chain(mentioning(Mention::method(&item.name))).collect();
-        }
-        let is_distinctive = index.named(&item.name).len() <= 3 && !super::eval::is_standard_method(&item.name);
-        // Mentioners come file by file, so the last verdict usually holds.
-        let mut last = None;
-        let names_owner = |caller: &ItemId| {
-            if let Some((_, verdict)) = last.filter(|&(unit, _)| unit == caller.unit) {
-                return verdict;
-            }
-            let names = |word: &str| self.names_word(caller.unit, word);
-            let verdict = is_distinctive
-                || caller.unit == callee.unit
-                || names(&owner.name)
-                || owner.of_trait.as_deref().is_some_and(|name| self.names_gpu(caller.unit) && names(name));
-            last = Some((caller.unit, verdict));
-            verdict
-        };
-        mentioning(Mention::method(&item.name))
-            .filter(names_owner)
-            .chain(mentioning(Mention::associated(&owner.name, &item.name)))
-            .collect()
-    }
-
-    fn is_prototyped(&self, name: &str, unit: UnitId) -> bool {
-        self.index
-            .named_in(name, unit)
-            .iter()
-            .all(|&id| self.project.item(id).function().is_none_or(|function| function.body.is_none()))
-    }
-
-    /// Whether `word` occurs anywhere in the text of the unit's file.
+    /// Whether `word` occurs in the text of the unit's file: whole if it is capitalised, and otherwise anywhere.
     pub fn names_word(&self, unit: UnitId, word: &str) -> bool {
+        if Capitalised::can_hold(word) {
+            return self.index.file(unit).is_some_and(|file| file.capitalised().has(word));
+        }
         self.reach.unit_words.get((unit, FxBuildHasher.hash_one(word)), || {
             self.index
                 .file(unit)

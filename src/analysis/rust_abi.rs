@@ -25,7 +25,7 @@ impl Analysis<'_> {
                 None if self.passes_as_pointer(&named.name, !open.is_empty()) => {
                     Abi::pointer_to(self.nested_abi(&ty.element(), open))
                 }
-                None if is_handle(&named.name) => Abi::pointer_to(Abi::Unknown),
+                None if super::c_abi::is_handle(&named.name) => Abi::pointer_to(Abi::Unknown),
                 None => Abi::Unknown,
             },
             _ => Abi::Unknown,
@@ -73,20 +73,4 @@ impl Analysis<'_> {
         };
         lay_out()
     }
-}
-
-/// The driver's and the libraries' opaque pointers.
-fn is_handle(name: &str) -> bool {
-    matches!(
-        name,
-        "CUstream"
-            | "CUevent"
-            | "CUcontext"
-            | "CUmodule"
-            | "CUfunction"
-            | "CUgraph"
-            | "CUgraphExec"
-            | "cudaStream_t"
-            | "cudaEvent_t"
-    ) || name.ends_with("Handle_t")
 }

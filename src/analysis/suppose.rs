@@ -196,7 +196,7 @@ fn binary(op: BinaryOp, left: Option<Known>, right: Option<Known>, written: &Val
 /// What the evaluator's guards call `subject` being `known`.
 fn tests(subject: Key, known: Known) -> Vec<Test> {
     let is_true = Test { holds: known.truth(), ..Test::is(subject, Known::Bool(true).label()) };
-    let is_absent = |is_result: bool| Test::is(Key::of((subject, is_result)), Key::of("present")).negated();
+    let is_absent = |is_result| Test::is_present(subject, is_result).negated();
     match known {
         Known::Nothing => vec![is_absent(true), is_absent(false), Test::is(subject, known.label())],
         Known::Int(0) => vec![is_true, Test::is(subject, known.label())],

@@ -75,17 +75,20 @@ fn check_code(
     // A rule may leave a finding to another only if that one runs everywhere.
     let everywhere = rules.iter().map(|rule| &rule.info).filter(|rule| settings.iter().all(|each| each.selects(rule)));
     let analysis = Analysis::new(project, focus, everywhere.collect());
-    let run = |rule: &&'static Rule| match rule.check {
-        Check::Code(check) => {
-            let outcome = contained(|| check(&analysis));
-            workspace.progress.finish_rule(rules.len());
-            Some((&rule.info, outcome))
-        }
-        Check::Suppressions(_) => None,
+    let run = |rule: &&'static Rule| {
+        let (Check::Code(check) | Check::Program(check)) = rule.check else { return None };
+        let outcome = contained(|| check(&analysis));
+        workspace.progress.finish_rule(rules.len());
+        Some((&rule.info, outcome))
     };
     // First and alone, since several rules start from what it finds.
     let boundary = contained(|| analysis.sites());
-    let outcomes: Vec<_> = rules.par_iter().with_max_len(1).filter_map(run).collect();
+    let (long, short): (Vec<_>, Vec<_>) = rules.iter().partition(|rule| matches!(rule.check, Check::Program(_)));
+    let (mut outcomes, more): (Vec<_>, Vec<_>) = rayon::join(
+        || long.iter().filter_map(run).collect(),
+        || short.par_iter().with_max_len(1).filter_map(run).collect(),
+    );
+    outcomes.extend(more);
     if workspace.overrides.is_last_run {
         std::mem::forget(analysis);
     }

@@ -2,7 +2,7 @@
 
 use super::file::{BanEntry, ConfigFile, values};
 use super::{Choice, PathGlob, PathGlobs, Selector, globs};
-use crate::model::{Ban, Name, Options, RuleInfo, Severity};
+use crate::model::{Ban, Name, Options, RuleInfo, Severity, tidy};
 use crate::source::paths;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
@@ -79,9 +79,9 @@ impl Settings {
         let folder = origin.as_ref().and_then(|(path, _)| path.parent()).unwrap_or(root);
         // A file that is named on the command line may lie anywhere, so its globs start at the root.
         let base = if overrides.config.is_some() { root } else { folder };
-        let locate = |path: PathBuf| paths::tidy(&folder.join(path));
+        let locate = |path: PathBuf| tidy(&folder.join(path));
         let names = |list: Vec<String>| list.into_iter().map(Name::new).collect();
-        let include_dirs = file.include_dirs.iter().map(|dir| paths::relative(&paths::tidy(&base.join(dir)), root));
+        let include_dirs = file.include_dirs.iter().map(|dir| paths::relative(&tidy(&base.join(dir)), root));
         let options = Options {
             include_dirs: include_dirs.collect(),
             defines: file.defines.into_pairs(),

@@ -13,6 +13,7 @@ mod rule;
 mod source;
 mod types;
 mod unit;
+mod words;
 
 pub use abi::*;
 pub use boundary::*;
@@ -26,6 +27,7 @@ pub use rule::*;
 pub use source::*;
 pub use types::*;
 pub use unit::*;
+pub use words::*;
 
 /// An identifier. Cheap to clone, and short ones do not allocate.
 pub type Name = smol_str::SmolStr;

@@ -1,7 +1,8 @@
 //! Source files and positions in them.
 
+use super::Capitalised;
 use std::ops::Range;
-use std::path::PathBuf;
+use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
 
 /// A file's place in [`Sources`]. It keeps its meaning while the project is in memory.
@@ -81,11 +82,12 @@ pub struct SourceFile {
     /// Decoded, without a byte-order mark, and with `\n` line ends.
     pub text: String,
     line_starts: OnceLock<Vec<u32>>,
+    capitalised: OnceLock<Capitalised>,
 }
 
 impl SourceFile {
     pub fn new(id: FileId, path: PathBuf, kind: FileKind, text: String) -> Self {
-        SourceFile { id, path, kind, text, line_starts: OnceLock::new() }
+        SourceFile { id, path, kind, text, line_starts: OnceLock::new(), capitalised: OnceLock::new() }
     }
 
     pub fn slice(&self, span: Span) -> &str {
@@ -97,6 +99,10 @@ impl SourceFile {
             let breaks = memchr::memchr_iter(b'\n', self.text.as_bytes());
             std::iter::once(0).chain(breaks.map(|at| at as u32 + 1)).collect()
         })
+    }
+
+    pub fn capitalised(&self) -> &Capitalised {
+        self.capitalised.get_or_init(|| Capitalised::in_text(&self.text))
     }
 
     pub fn line(&self, offset: u32) -> u32 {
@@ -159,4 +165,17 @@ impl Sources {
             None => line,
         }
     }
+}
+
+/// Takes `.` and `..` out of a path without asking the file system.
+pub fn tidy(path: &Path) -> PathBuf {
+    let mut tidy = PathBuf::new();
+    for part in path.components() {
+        match part {
+            Component::CurDir => {}
+            Component::ParentDir if tidy.file_name().is_some() => drop(tidy.pop()),
+            _ => tidy.push(part),
+        }
+    }
+    tidy
 }

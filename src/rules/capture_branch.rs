@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::analysis::capture::branches::Decision;
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX005",
     name: "capture-branch",
     sets: [Contract],
@@ -12,7 +13,7 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let sources = &analysis.project.sources;
-    let violations = analysis.frozen_branches().into_iter().map(|branch| {
+    let violations = analysis.frozen_branches().iter().map(|branch| {
         let (head, function) = (sources.excerpt(branch.span), &analysis.project.item(branch.function).name);
         let decides = match branch.decides {
             Decision::Work => "which GPU work is recorded",

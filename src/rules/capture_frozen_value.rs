@@ -1,6 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX303",
     name: "capture-frozen-value",
     sets: [Defects],

@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::analysis::capture::illegal::{IllegalCall, Offence};
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX301",
     name: "capture-illegal-call",
     sets: [Defects],
@@ -11,10 +12,10 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.illegal_calls().into_iter().map(|call| violation(&analysis.project.sources, call)).collect()
+    analysis.illegal_calls().iter().map(|call| violation(&analysis.project.sources, call)).collect()
 }
 
-fn violation(sources: &Sources, call: IllegalCall) -> Violation {
+fn violation(sources: &Sources, call: &IllegalCall) -> Violation {
     let (work, begin) = (&call.work, sources.locate(call.chain.begin));
     let fails = |deed: &str| format!("During the capture begun at {begin}, {work} {deed}, which fails and loses the capture.");
     let beside = |deed: &str| format!("During the capture begun at {begin}, {work} {deed}, which fails beside a blocking stream and is never part of the graph.");

@@ -1,6 +1,7 @@
 use super::prelude::*;
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX302",
     name: "capture-unclosed",
     sets: [Defects],

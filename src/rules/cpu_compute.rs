@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::analysis::dataflow::{Destination, RoundTrip};
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX010",
     name: "cpu-compute",
     sets: [Contract],

@@ -1,5 +1,6 @@
 use super::prelude::*;
 use crate::analysis::boundary::compare::{compare, rust_spelling};
+use crate::analysis::boundary::fit::unpaired;
 use crate::analysis::boundary::ffi::{Disagreement, Fault, Side};
 
 pub const RULE: Rule = rule! {
@@ -103,22 +104,12 @@ fn result(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources
         .related(c.result_span(), "the C result")
 }
 
-/// The parameters of `longer` that `shorter` lacks: those that are left when names, or else types, are paired in order.
+/// The parameters of `longer` that `shorter` lacks.
 fn unmatched(longer: &Side, shorter: &Side) -> Vec<usize> {
-    let names = |side: &Side| (0..side.params.len()).map(|index| side.plain_name(index)).collect::<Vec<_>>();
-    let (ours, theirs) = (names(longer), names(shorter));
-    let mut left = Vec::new();
-    for (index, name) in ours.iter().enumerate() {
-        let other = index - left.len();
-        let pairs = theirs.get(other).is_some_and(|its| {
-            let is_named_later = !its.is_empty() && ours[index + 1..].contains(its);
-            its == name || !is_named_later && compare(&shorter.params[other], &longer.params[index]).is_none()
-        });
-        if !pairs && left.len() < ours.len() - theirs.len() {
-            left.push(index);
-        }
-    }
-    left
+    let sides = [longer, shorter];
+    let names = sides.map(|side| Vec::from_iter((0..side.params.len()).map(|index| side.plain_name(index))));
+    let [longer, shorter] = [0, 1].map(|at| Vec::from_iter(names[at].iter().map(String::as_str).zip(&sides[at].params)));
+    unpaired(&longer, &shorter)
 }
 
 /// The function's name; in a macro's body, what stands for it there.

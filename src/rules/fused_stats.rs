@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::analysis::dataflow::{Repetition, SplitStatistic};
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX006",
     name: "fused-stats",
     sets: [Contract],

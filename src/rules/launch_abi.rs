@@ -1,7 +1,7 @@
 use super::prelude::*;
 use super::wording::listed;
 use crate::analysis::boundary::compare::{Mismatch, compare, rust_spelling};
-use crate::analysis::boundary::fit::Misfit;
+use crate::analysis::boundary::fit::{Misfit, unpaired_arguments};
 use crate::analysis::boundary::launches::{Fault, JudgedLaunch};
 use crate::analysis::value::{Kind, Ty};
 
@@ -45,7 +45,7 @@ fn count(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, passed: usiz
     let at_least = if passed < fault.arguments.len() { "at least " } else { "" };
     let (name, place, plural) = (&kernel.name, sources.locate(kernel.name_span), if passed == 1 { "" } else { "s" });
     let what = format!("This launch passes {at_least}{passed} argument{plural} to `{name}`, but {place} declares {wanted}.");
-    let unpaired = analysis.unpaired(&fault.arguments, &fault.wanted, fault.kernel);
+    let unpaired = unpaired_arguments(&fault.arguments, &fault.wanted);
     let fix = if passed < wanted {
         let params = unpaired.iter().filter_map(|&position| analysis.parameter(fault.kernel, &fault.wanted[position]));
         let positions = if let [only] = unpaired[..] { format!("as argument {}", only + 1) } else { "in their places".into() };

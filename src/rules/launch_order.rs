@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::analysis::dataflow::{EarlyRead, Staleness};
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX008",
     name: "launch-order",
     sets: [Contract],

@@ -14,6 +14,8 @@ pub struct Rule {
 /// Violations at one span are one finding, so a macro body is reported once.
 pub enum Check {
     Code(fn(&Analysis) -> Vec<Violation>),
+    /// Follows calls through the whole program, which takes long. These run one after another, each in parallel.
+    Program(fn(&Analysis) -> Vec<Violation>),
     /// Runs after the other rules, once it is known what each comment silenced.
     Suppressions(fn(&[FaultySuppression]) -> Vec<Violation>),
 }

@@ -3,7 +3,7 @@
 use super::project::OpenProject;
 use super::uris::Uris;
 use crate::config::ConfigError;
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Severity, tidy};
 use lsp_server::{Message, Notification};
 use lsp_types::notification::{self, PublishDiagnostics, ShowMessage};
 use lsp_types::{
@@ -68,7 +68,7 @@ fn collect(project: &OpenProject, uris: &Uris, by_file: &mut ByFile) {
     }
     // Half-typed code is normal here, but a file that was refused must not look clean.
     for refused in project.report.skipped.iter().filter(|file| file.fatal) {
-        let path = crate::source::paths::tidy(&workspace.overrides.cwd.join(&refused.path));
+        let path = tidy(&workspace.overrides.cwd.join(&refused.path));
         let message = format!("This file {}.", refused.reason);
         own.entry(path).or_default().push(diagnostic(Range::default(), DiagnosticSeverity::WARNING, message));
     }

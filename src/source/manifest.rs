@@ -1,8 +1,8 @@
 //! Cargo manifests to packages. Whatever does not parse is left out; Cargo will complain of it.
 
+use super::read;
 use super::tree::Tree;
-use super::{paths, read};
-use crate::model::{Name, Package};
+use crate::model::{Name, Package, tidy};
 use rayon::prelude::*;
 use std::path::{Path, PathBuf};
 use toml::de::{DeTable, DeValue};
@@ -44,7 +44,7 @@ fn manifest(dir: &Path, toml: &DeValue, workspace: Option<&DeValue>) -> Manifest
     let name = [["lib", "name"], ["package", "name"]].iter().find_map(|keys| at(toml, keys)?.as_str());
     let build_script = match at(toml, &["package", "build"]) {
         Some(DeValue::Boolean(false)) => None,
-        build => Some(paths::tidy(&dir.join(build.and_then(DeValue::as_str).unwrap_or("build.rs")))),
+        build => Some(tidy(&dir.join(build.and_then(DeValue::as_str).unwrap_or("build.rs")))),
     };
     let package = Package {
         dir: dir.to_owned(),

@@ -2,7 +2,7 @@
 
 use crate::model::FileKind;
 use std::io;
-use std::path::{Component, Path, PathBuf};
+use std::path::{Path, PathBuf};
 
 pub fn kind(path: &Path) -> Option<FileKind> {
     Some(match path.extension()?.to_str()? {
@@ -23,19 +23,6 @@ pub fn resolve(path: &Path) -> io::Result<PathBuf> {
         (Some(folder), Some(name)) if !path.is_dir() => Ok(resolve(folder)?.join(name)),
         _ => dunce::canonicalize(path),
     }
-}
-
-/// Takes `.` and `..` out without asking the file system.
-pub fn tidy(path: &Path) -> PathBuf {
-    let mut tidy = PathBuf::new();
-    for part in path.components() {
-        match part {
-            Component::CurDir => {}
-            Component::ParentDir if tidy.file_name().is_some() => drop(tidy.pop()),
-            _ => tidy.push(part),
-        }
-    }
-    tidy
 }
 
 /// The way from the folder `base` to `path`, both absolute.

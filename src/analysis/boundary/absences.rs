@@ -108,7 +108,7 @@ impl Analysis<'_> {
         };
         let mut close = self
             .kernels_starting(prefix)
-            .filter(|id| is_variant_typo(name, &self.project.item(*id).name) && is_reachable(id));
+            .filter(|id| is_reachable(id) && is_variant_typo(name, &self.project.item(*id).name));
         close.find(|id| {
             !variants.iter().any(|variant| *variant == self.project.item(*id).name)
                 && !files.get().asked_for.contains(id)

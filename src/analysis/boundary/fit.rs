@@ -37,85 +37,85 @@ impl Misfit {
     }
 }
 
-impl Analysis<'_> {
-    pub(super) fn misfits(&self, arguments: &[Passed], wanted: &[Wanted], kernel: ItemId) -> Vec<Misfit> {
-        let passed = arguments.iter().filter(|argument| !argument.is_many).count();
-        let is_exact = passed == arguments.len();
-        if passed > wanted.len() || is_exact && passed < wanted.len() {
-            return vec![Misfit::Count { passed, wanted: wanted.len() }];
-        }
-        if !is_exact {
-            return open_misfits(arguments, wanted);
-        }
-        let mismatch = |argument: usize, param: usize| compare(&arguments[argument].abi, &wanted[param].abi);
-        let mut found: Vec<_> = (0..passed)
-            .filter_map(|at| Some(Misfit::Type { argument: at, wanted: at, mismatch: mismatch(at, at)? }))
-            .collect();
-        let names: Vec<_> = wanted
+pub(super) fn misfits(arguments: &[Passed], wanted: &[Wanted]) -> Vec<Misfit> {
+    let passed = arguments.iter().filter(|argument| !argument.is_many).count();
+    let is_exact = passed == arguments.len();
+    if passed > wanted.len() || is_exact && passed < wanted.len() {
+        return vec![Misfit::Count { passed, wanted: wanted.len() }];
+    }
+    if !is_exact {
+        return open_misfits(arguments, wanted);
+    }
+    let mismatch = |argument: usize, param: usize| compare(&arguments[argument].abi, &wanted[param].abi);
+    let mut found: Vec<_> = (0..passed)
+        .filter_map(|at| Some(Misfit::Type { argument: at, wanted: at, mismatch: mismatch(at, at)? }))
+        .collect();
+    let names: Vec<_> = wanted.iter().map(|wanted| &wanted.stem).collect();
+    let given: Vec<_> = arguments.iter().map(|argument| &argument.stem).collect();
+    // A parameter that is named like some other argument, and not like its own.
+    let place_of = |argument: usize| {
+        names
             .iter()
-            .map(|wanted| stem(&self.parameter(kernel, wanted).map(|param| param.name.clone()).unwrap_or_default()))
-            .collect();
-        let given: Vec<_> = arguments.iter().map(|argument| self.argument_name(argument)).collect();
-        // A parameter that is named like some other argument, and not like its own.
-        let place_of = |argument: usize| {
-            names
-                .iter()
-                .position(|name| name.len() > 1 && *name == given[argument])
-                .filter(|_| names[argument] != given[argument])
-        };
-        let wrong: Vec<_> = (0..passed)
-            .filter(|&at| mismatch(at, at).is_some_and(|mismatch| mismatch.severity() > Severity::Low))
-            .collect();
-        let mut swaps: Vec<_> = (0..passed)
-            .filter_map(|first| {
-                Some((first, place_of(first).filter(|&second| second > first && place_of(second) == Some(first))?))
-            })
-            .collect();
-        if let [first, second] = wrong[..]
-            && swaps.is_empty()
-            && names[first] != given[first]
-            && names[second] != given[second]
-        {
-            swaps.push((first, second));
-        }
-        for (first, second) in swaps
+            .position(|name| name.len() > 1 && *name == given[argument])
+            .filter(|_| names[argument] != given[argument])
+    };
+    let wrong: Vec<_> = (0..passed)
+        .filter(|&at| mismatch(at, at).is_some_and(|mismatch| mismatch.severity() > Severity::Low))
+        .collect();
+    let mut swaps: Vec<_> = (0..passed)
+        .filter_map(|first| {
+            Some((first, place_of(first).filter(|&second| second > first && place_of(second) == Some(first))?))
+        })
+        .collect();
+    if let [first, second] = wrong[..]
+        && swaps.is_empty()
+        && names[first] != given[first]
+        && names[second] != given[second]
+    {
+        swaps.push((first, second));
+    }
+    for (first, second) in swaps
+        .into_iter()
+        .filter(|&(first, second)| mismatch(first, second).is_none() && mismatch(second, first).is_none())
+    {
+        let severity = [first, second]
             .into_iter()
-            .filter(|&(first, second)| mismatch(first, second).is_none() && mismatch(second, first).is_none())
-        {
-            let severity = [first, second]
-                .into_iter()
-                .filter_map(|at| mismatch(at, at))
-                .map(Mismatch::severity)
-                .fold(Severity::High, Severity::max);
-            found.retain(
-                |misfit| !matches!(misfit, Misfit::Type { argument, .. } if [first, second].contains(argument)),
-            );
-            found.push(Misfit::Swap { first, second, severity });
-        }
-        found
+            .filter_map(|at| mismatch(at, at))
+            .map(Mismatch::severity)
+            .fold(Severity::High, Severity::max);
+        found.retain(|misfit| !matches!(misfit, Misfit::Type { argument, .. } if [first, second].contains(argument)));
+        found.push(Misfit::Swap { first, second, severity });
     }
+    found
+}
 
-    /// The positions in the longer list that are left when the two are paired in order, by name or else by type.
-    pub fn unpaired(&self, arguments: &[Passed], wanted: &[Wanted], kernel: ItemId) -> Vec<usize> {
-        let named = |wanted: &Wanted| self.parameter(kernel, wanted).map(|param| stem(&param.name)).unwrap_or_default();
-        let mut given: Vec<_> =
-            arguments.iter().enumerate().map(|(at, one)| (at, self.argument_name(one), &one.abi)).collect();
-        given.retain(|(at, ..)| !arguments[*at].is_many);
-        let declared: Vec<_> = wanted.iter().enumerate().map(|(at, one)| (at, named(one), &one.abi)).collect();
-        let (longer, shorter) = if given.len() > declared.len() { (given, declared) } else { (declared, given) };
-        let mut left = Vec::new();
-        for (position, (at, name, abi)) in longer.iter().enumerate() {
-            let pairs = shorter.get(position - left.len()).is_some_and(|(_, its, other)| {
-                let is_named_later = !its.is_empty() && longer[position + 1..].iter().any(|(_, later, _)| later == its);
-                its == name || !is_named_later && compare(abi, other).and(compare(other, abi)).is_none()
-            });
-            if !pairs && left.len() < longer.len() - shorter.len() {
-                left.push(*at);
-            }
-        }
-        left
+/// The positions in the longer of a launch's two lists that the shorter has nothing for.
+pub fn unpaired_arguments(arguments: &[Passed], wanted: &[Wanted]) -> Vec<usize> {
+    let exact = || arguments.iter().enumerate().filter(|(_, one)| !one.is_many);
+    let given: Vec<_> = exact().map(|(_, one)| (one.stem.as_str(), &one.abi)).collect();
+    let declared: Vec<_> = wanted.iter().map(|one| (one.stem.as_str(), &one.abi)).collect();
+    if given.len() <= declared.len() {
+        return unpaired(&declared, &given);
     }
+    unpaired(&given, &declared).into_iter().filter_map(|position| Some(exact().nth(position)?.0)).collect()
+}
 
+/// The positions in `longer` that are left when the two are paired in order, by name or else by type.
+pub fn unpaired(longer: &[(&str, &Abi)], shorter: &[(&str, &Abi)]) -> Vec<usize> {
+    let mut left = Vec::new();
+    for (position, (name, abi)) in longer.iter().enumerate() {
+        let pairs = shorter.get(position - left.len()).is_some_and(|(its, other)| {
+            let is_named_later = !its.is_empty() && longer[position + 1..].iter().any(|(later, _)| later == its);
+            its == name || !is_named_later && compare(abi, other).and(compare(other, abi)).is_none()
+        });
+        if !pairs && left.len() + shorter.len() < longer.len() {
+            left.push(position);
+        }
+    }
+    left
+}
+
+impl Analysis<'_> {
     /// Where the field or the function that gives `value` its type is declared.
     pub fn declaration_of(&self, value: &Value) -> Option<Related> {
         let (span, name) = match value.kind() {
@@ -134,13 +134,11 @@ impl Analysis<'_> {
     }
 
     /// The variable or the field that the argument is, casts and the like aside.
-    pub fn argument_name(&self, argument: &Passed) -> String {
-        if matches!(argument.value.kind(), Kind::Derived { how: How::Binary(_), .. })
-            && self.project.sources.text(argument.span).contains(['+', '*', '/', '-'])
-        {
-            return String::new();
+    pub(super) fn argument_stem(&self, argument: &Value, written: Span) -> Name {
+        let text = self.project.sources.text(written);
+        if matches!(argument.kind(), Kind::Derived { how: How::Binary(_), .. }) && text.contains(['+', '*', '/', '-']) {
+            return Name::default();
         }
-        let text = self.project.sources.text(argument.span);
         let bare = text.split(" as ").next().unwrap_or(text).trim_matches(['(', ')', '&', '*', ' ']);
         let is_path = |part: &&str| part.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
         let last = bare.split('.').map(str::trim).take_while(is_path).last();
@@ -155,7 +153,7 @@ impl Analysis<'_> {
 }
 
 /// A name without what only says its type or its side.
-fn stem(name: &str) -> String {
+pub(super) fn stem(name: &str) -> Name {
     let is_noise = |word: &&str| {
         Scalar::from_rust_name(word).is_some()
             || matches!(*word, "" | "d" | "dev" | "ptr" | "arg" | "val" | "i" | "u" | "f" | "p")

@@ -69,8 +69,7 @@ impl Analysis<'_> {
         if !launch.grid.iter().chain(&launch.block).chain(&launch.shared).any(is_constant) {
             return Vec::new();
         }
-        let mut candidates = self.kernels_of(&launch.function, trace.function).kernels;
-        candidates.retain(|(guard, _)| guard.allows(&launch.guard));
+        let candidates = &self.kernels_launched(launch, trace.function).kernels;
         let reached = |guard: &Guard| {
             candidates.iter().filter(|(its, _)| its.allows(guard)).map(|(_, id)| *id).collect::<Vec<_>>()
         };

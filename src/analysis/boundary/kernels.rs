@@ -2,8 +2,10 @@
 
 use crate::analysis::Analysis;
 use crate::analysis::origin::Text;
+use crate::analysis::trace::Launch;
 use crate::analysis::value::{Guard, How, Kind, Ty, Value};
 use crate::model::*;
+use std::sync::Arc;
 
 /// What a launch may start.
 #[derive(Default)]
@@ -19,6 +21,15 @@ impl Analysis<'_> {
         let mut found = Candidates::default();
         self.add_kernels(function, &Guard::default(), from.unit, 0, &mut found);
         found
+    }
+
+    /// The same for a launch in the own trace of `from`, less what its guard rules out. Several rules ask.
+    pub fn kernels_launched(&self, launch: &Launch, from: ItemId) -> Arc<Candidates> {
+        self.boundary.launched.get(std::ptr::from_ref(launch).addr(), || {
+            let mut found = self.kernels_of(&launch.function, from);
+            found.kernels.retain(|(guard, _)| guard.allows(&launch.guard));
+            Arc::new(found)
+        })
     }
 
     fn add_kernels(&self, function: &Value, outer: &Guard, from: UnitId, depth: u8, found: &mut Candidates) {

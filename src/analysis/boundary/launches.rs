@@ -1,6 +1,6 @@
 //! Every launch whose arguments no compiler checks, tied to its kernels and judged.
 
-use super::fit::Misfit;
+use super::fit::{Misfit, misfits};
 use super::shapes::{Passed, Shape, Wanted};
 use super::structs::{Crossing, holds_struct};
 use crate::analysis::Analysis;
@@ -93,8 +93,7 @@ impl Analysis<'_> {
 
     fn judge(&self, launch: &Launch, event: &Event, trace: &Trace) -> JudgedLaunch {
         const MOST_KINDS: usize = 4;
-        let mut candidates = self.kernels_of(&launch.function, trace.function);
-        candidates.kernels.retain(|(guard, _)| guard.allows(&launch.guard));
+        let mut candidates = self.kernels_launched(launch, trace.function);
         // So many unlike kernels mean that the trail was lost in a holder of all of them.
         let counts: FxHashSet<_> =
             candidates.kernels.iter().filter_map(|&(_, kernel)| Some(self.wanted(kernel)?.len())).collect();
@@ -138,7 +137,7 @@ impl Analysis<'_> {
         let reached = distinct(candidates.iter().filter(|(guard, _)| guard.allows(&shape.guard)).map(|(_, id)| *id));
         let each = reached.iter().map(|&kernel| {
             let wanted = self.wanted(kernel)?;
-            Some((kernel, self.misfits(&shape.arguments, &wanted, kernel), wanted))
+            Some((kernel, misfits(&shape.arguments, &wanted), wanted))
         });
         let each: Vec<_> = each.collect::<Option<_>>()?;
         let lined_up: Vec<_> =

@@ -31,6 +31,8 @@ pub struct Cache {
     sources: OnceLock<modules::SourceIndex>,
     aliases: Memo<(), Arc<FxHashMap<Name, Vec<Value>>>>,
     wanted: Memo<ItemId, Option<Arc<[shapes::Wanted]>>>,
+    /// By the address of the launch in its trace.
+    launched: Memo<usize, Arc<kernels::Candidates>>,
     extern_shared: Memo<FileId, bool>,
     launches: Memo<(), Arc<[JudgedLaunch]>>,
     lookups: Memo<(), Arc<[lookups::NameLookup]>>,

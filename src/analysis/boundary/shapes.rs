@@ -1,5 +1,6 @@
 //! The argument lists that one launch may pass, and the parameters that a kernel takes.
 
+use super::fit::stem;
 use crate::analysis::Analysis;
 use crate::analysis::trace::{Launch, Passing, Trace};
 use crate::analysis::types::TypeScope;
@@ -13,6 +14,8 @@ pub struct Passed {
     pub ty: Ty,
     pub abi: Abi,
     pub span: Span,
+    /// The stem of the variable or the field that it is, or empty.
+    pub stem: Name,
     /// Stands for any number of arguments like it.
     pub is_many: bool,
 }
@@ -37,6 +40,8 @@ pub struct Wanted {
     pub abi: Abi,
     /// Its position among the declared parameters.
     pub param: usize,
+    /// The stem of its name.
+    pub stem: Name,
 }
 
 impl Analysis<'_> {
@@ -108,7 +113,8 @@ impl Analysis<'_> {
         };
         let ty = value.map(|value| trace.type_of(value)).unwrap_or_default();
         let (span, is_many) = if let Entry::One(_, span) = entry { (*span, false) } else { (given.span, true) };
-        Passed { value: value.unwrap_or(given).clone(), abi: self.rust_abi(&ty), ty, span, is_many }
+        let value = value.unwrap_or(given).clone();
+        Passed { stem: self.argument_stem(&value, span), value, abi: self.rust_abi(&ty), ty, span, is_many }
     }
 
     /// `None` when the signature cannot be trusted.
@@ -121,7 +127,7 @@ impl Analysis<'_> {
                     Language::Cuda => vec![self.c_abi(&declared.ty, kernel)],
                     Language::Rust => self.rust_kernel_abis(&declared.ty, kernel)?,
                 };
-                all.extend(abis.into_iter().map(|abi| Wanted { abi, param }));
+                all.extend(abis.into_iter().map(|abi| Wanted { abi, param, stem: stem(&declared.name) }));
             }
             (signature.reliable && !signature.variadic).then(|| all.into())
         })

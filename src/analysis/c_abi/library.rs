@@ -69,7 +69,8 @@ fn scalar(name: &str) -> Option<Scalar> {
     })
 }
 
-fn is_handle(name: &str) -> bool {
+/// The driver's and the libraries' opaque pointers.
+pub fn is_handle(name: &str) -> bool {
     const DRIVER: [&str; 13] = [
         "stream",
         "event",

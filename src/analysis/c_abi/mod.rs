@@ -6,6 +6,7 @@ mod names;
 mod resolve;
 
 pub use constant::{apply, fold};
+pub use library::is_handle;
 pub use names::generics_of;
 
 use super::Analysis;

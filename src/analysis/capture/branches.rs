@@ -28,26 +28,30 @@ pub enum Decision {
 }
 
 impl Analysis<'_> {
-    pub fn frozen_branches(&self) -> Vec<FrozenBranch> {
-        self.in_captures(|timeline| {
-            let judge = Judge::new(timeline);
-            let mut found = Vec::new();
-            // `else if` goes on with the branch before it.
-            let mut continued = FxHashSet::default();
-            for (at, event, region) in timeline.captured() {
-                let is_continuation = continued.contains(&event.span);
-                let frozen = if is_continuation { None } else { judge.frozen(at, event, region) };
-                if let (EventKind::Branch(branch), true) = (&event.kind, frozen.is_some() || is_continuation)
-                    && let [_, otherwise] = &branch.arms[..]
-                    && otherwise.span != event.span
-                    && !timeline.text(event.span).starts_with("match")
-                {
-                    continued.insert(otherwise.span);
-                }
-                found.extend(frozen);
+    pub fn frozen_branches(&self) -> &[FrozenBranch] {
+        &self.captures().branches
+    }
+}
+
+impl Timeline<'_> {
+    pub(super) fn frozen_branches(&self) -> Vec<FrozenBranch> {
+        let judge = Judge::new(self);
+        let mut found = Vec::new();
+        // `else if` goes on with the branch before it.
+        let mut continued = FxHashSet::default();
+        for (at, event, region) in self.captured() {
+            let is_continuation = continued.contains(&event.span);
+            let frozen = if is_continuation { None } else { judge.frozen(at, event, region) };
+            if let (EventKind::Branch(branch), true) = (&event.kind, frozen.is_some() || is_continuation)
+                && let [_, otherwise] = &branch.arms[..]
+                && otherwise.span != event.span
+                && !self.text(event.span).starts_with("match")
+            {
+                continued.insert(otherwise.span);
             }
-            found
-        })
+            found.extend(frozen);
+        }
+        found
     }
 }
 

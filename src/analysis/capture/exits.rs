@@ -21,10 +21,8 @@ pub struct OpenExit {
 
 impl Analysis<'_> {
     /// The first of each region.
-    pub fn open_exits(&self) -> Vec<OpenExit> {
-        let mut found = self.in_captures(|timeline| {
-            (0..timeline.regions.len()).filter_map(|region| timeline.first_open_exit(region)).collect()
-        });
+    pub fn open_exits(&self) -> Vec<&OpenExit> {
+        let mut found: Vec<_> = self.captures().exits.iter().collect();
         // Callers see a wrapper's region again, maybe with fewer exits.
         found.sort_by_key(|exit| (exit.end, exit.span, std::cmp::Reverse(exit.others)));
         found.dedup_by_key(|exit| exit.end);
@@ -43,6 +41,10 @@ impl Analysis<'_> {
 }
 
 impl Timeline<'_> {
+    pub(super) fn open_exits(&self) -> Vec<OpenExit> {
+        (0..self.regions.len()).filter_map(|region| self.first_open_exit(region)).collect()
+    }
+
     fn first_open_exit(&self, number: usize) -> Option<OpenExit> {
         let region = &self.regions[number];
         let exits = self.steps.iter().enumerate().filter(|(_, step)| step.region == Some(number));

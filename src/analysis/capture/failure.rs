@@ -2,7 +2,7 @@
 
 use crate::analysis::Analysis;
 use crate::analysis::trace::{Arm, Branch, BranchKind, Event, EventKind, Exit, Leave};
-use crate::analysis::value::{How, Key, Kind, PatternTest, Value};
+use crate::analysis::value::{How, Key, Kind, PatternTest, Test, Value};
 use crate::model::*;
 
 /// Whether the arm is taken because something has failed, or makes its function fail.
@@ -54,7 +54,7 @@ fn is_setting(value: &Value) -> bool {
 }
 
 fn denies_success(analysis: &Analysis, branch: &Branch, arm: &Arm) -> bool {
-    let mut successes = Vec::from_iter(handles_errors(branch).then(|| Key::of("present")));
+    let mut successes = Vec::from_iter(handles_errors(branch).then(Test::present));
     let mut statuses = Vec::new();
     branch.condition.walk(&mut |part| {
         successes.extend(part.label().filter(|_| is_success(part)));

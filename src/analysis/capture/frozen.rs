@@ -1,7 +1,7 @@
 //! Scalars that a graph has by value, and that the host changes between its replays.
 
-use super::Chain;
 use super::timeline::{Region, Timeline};
+use super::{Captures, Chain};
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
 use crate::analysis::origin::owner_of;
@@ -10,6 +10,7 @@ use crate::analysis::value::{Entry, How, Key, Kind, Ty, Value};
 use crate::model::api::Operation;
 use crate::model::*;
 use rustc_hash::FxHashSet;
+use std::collections::BTreeSet;
 
 pub struct FrozenValue {
     pub argument: Span,
@@ -29,7 +30,7 @@ pub struct Change {
 type Place = (ItemId, Name);
 
 /// One argument of one captured launch, in one trace.
-struct Captured {
+pub(super) struct Captured {
     root: ItemId,
     argument: Span,
     /// The function that launches, and the kernel.
@@ -56,34 +57,34 @@ struct Sighting {
 impl Analysis<'_> {
     pub fn frozen_values(&self) -> Vec<FrozenValue> {
         const MOST_CALLS: u8 = 2;
-        let mut captured = self.in_captures(|timeline| timeline.captured_scalars());
-        if captured.is_empty() {
+        let Captures { roots, scalars, .. } = self.captures();
+        if scalars.is_empty() {
             return Vec::new();
         }
         let replaying =
             self.functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::Replay));
         let replaying = self.spread(replaying, MOST_CALLS + 1);
-        let near = |seeds: Vec<ItemId>, wanted: &dyn Fn(&ItemId) -> bool| {
-            let mut found: Vec<_> = self.spread(seeds, MOST_CALLS).into_keys().filter(wanted).collect();
-            found.sort_unstable();
-            found
+        let near = |seeds: Vec<ItemId>| BTreeSet::from_iter(self.spread(seeds, MOST_CALLS).into_keys());
+        let watchers_of = |places: &FxHashSet<Place>| {
+            let near_writers = near(places.iter().flat_map(|place| self.writers_of(place)).collect());
+            Vec::from_iter(near_writers.into_iter().filter(|id| replaying.contains_key(id)))
         };
-        // A caller may pass the value, or keep the graph.
-        let roots = |wanted: fn(&Captured) -> bool| {
-            captured.iter().filter(|it| wanted(it)).map(|it| it.root).collect::<FxHashSet<_>>().into_iter().collect()
-        };
-        let is_new = |id: &ItemId| !self.capture_roots().contains(id);
-        let mut callers = near(roots(|it| !it.places.is_empty()), &is_new);
-        callers.extend(near(roots(|it| it.is_from_caller), &|id| {
-            is_new(id) && replaying.contains_key(id) && !callers.contains(id)
-        }));
-        captured.extend(self.in_timelines(&callers, |timeline| timeline.captured_scalars()));
+        let callers =
+            |wanted: fn(&Captured) -> bool| near(scalars.iter().filter(|it| wanted(it)).map(|it| it.root).collect());
 
-        let places: FxHashSet<_> = captured.iter().flat_map(|it| it.places.iter().cloned()).collect();
+        // A caller may pass the value, or keep the graph.
+        let mut more = callers(|it| it.is_from_caller);
+        more.retain(|id| replaying.contains_key(id));
+        if !watchers_of(&places_of(scalars)).is_empty() {
+            more.append(&mut callers(|it| !it.places.is_empty()));
+        }
+        let more = Vec::from_iter(more.into_iter().filter(|id| !roots.contains(id)));
+        let more = self.in_timelines(&more, |timeline| timeline.captured_scalars());
+        let captured: Vec<_> = scalars.iter().chain(&more).collect();
+
+        let places = places_of(captured.iter().copied());
         let graphs = captured.iter().flat_map(|it| it.graphs.iter().copied()).collect();
-        let writers = places.iter().flat_map(|place| self.writers_of(place)).collect();
-        let watchers = near(writers, &|id| replaying.contains_key(id));
-        let sightings = self.in_timelines(&watchers, |timeline| timeline.sightings(&places, &graphs));
+        let sightings = self.in_timelines(&watchers_of(&places), |timeline| timeline.sightings(&places, &graphs));
 
         let frozen = captured.iter().filter_map(|it| {
             let change = it.change.or_else(|| stale_change(it, &captured, &sightings))?;
@@ -103,8 +104,12 @@ impl Analysis<'_> {
     }
 }
 
+fn places_of<'c>(scalars: impl IntoIterator<Item = &'c Captured>) -> FxHashSet<Place> {
+    scalars.into_iter().flat_map(|scalar| scalar.places.iter().cloned()).collect()
+}
+
 /// One trace may know where the argument comes from, and another where the graph goes.
-fn stale_change(scalar: &Captured, all: &[Captured], sightings: &[Sighting]) -> Option<Change> {
+fn stale_change(scalar: &Captured, all: &[&Captured], sightings: &[Sighting]) -> Option<Change> {
     let views = || {
         all.iter().filter(|other| other.argument == scalar.argument && other.chain.calls.ends_with(&scalar.chain.calls))
     };
@@ -119,7 +124,7 @@ fn stale_change(scalar: &Captured, all: &[Captured], sightings: &[Sighting]) -> 
 }
 
 impl Timeline<'_> {
-    fn captured_scalars(&self) -> Vec<Captured> {
+    pub(super) fn captured_scalars(&self) -> Vec<Captured> {
         let mut found = Vec::new();
         for (at, event, region) in self.captured() {
             let EventKind::Launch(launch) = &event.kind else { continue };
@@ -202,7 +207,7 @@ impl Timeline<'_> {
             let is_hidden = matches!(variable.value.kind(), Kind::Derived { how: How::Varying, .. });
             is_hidden && has(&variable.value)
                 || inputs(&variable.value).into_iter().take(if is_hidden { 2 } else { 1 }).any(has)
-                    && uses.any(|span| super::has_word(self.text(span), &variable.name))
+                    && uses.any(|span| has_word(self.text(span), &variable.name))
         };
         let variables: Vec<_> = region.variables.iter().filter(is_named).collect();
         // A replay on the path that does not capture launches what an earlier round has kept.

@@ -25,7 +25,7 @@ pub fn has_guard(analysis: &Analysis, function: ItemId, calls: &[&Call]) -> bool
             .is_some_and(|first| first.name == "self" && !matches!(first.ty, Type::Reference { .. }))
     };
     guard_types(analysis).any(|guard| {
-        super::has_word(text, guard)
+        has_word(text, guard)
             || calls.iter().any(|call| made_by(analysis, call) == Some(guard))
             || item.owner.as_ref().is_some_and(|owner| owner.name == *guard) && takes_self()
     })

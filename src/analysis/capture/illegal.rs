@@ -31,35 +31,8 @@ pub enum Offence {
 }
 
 impl Analysis<'_> {
-    pub fn illegal_calls(&self) -> Vec<IllegalCall> {
-        self.in_captures(|timeline| {
-            let mut found = Vec::new();
-            let mut add = |at: usize, region: &Region, offence| {
-                let event = timeline.steps[at].event;
-                found.push(IllegalCall {
-                    span: event.span,
-                    work: self.name_of_work(event),
-                    offence,
-                    chain: timeline.chain(at, region),
-                });
-            };
-            let mut refused = Vec::new();
-            for region in &timeline.regions {
-                if let Some(stream) = region.stream.filter(|stream| self.is_default_stream(stream)) {
-                    add(region.begin, region, Offence::CapturesDefaultStream(stream.span));
-                    refused.push(region.begin);
-                }
-            }
-            for (at, event, region) in timeline.captured().filter(|(.., region)| !refused.contains(&region.begin)) {
-                if let Some(offence) = timeline
-                    .offence(at, event, region)
-                    .filter(|_| !timeline.is_shielded(at, region) && !timeline.is_for_first_run(at, region))
-                {
-                    add(at, region, offence);
-                }
-            }
-            found
-        })
+    pub fn illegal_calls(&self) -> &[IllegalCall] {
+        &self.captures().illegal_calls
     }
 
     /// `None` when the mode is unknown.
@@ -74,6 +47,28 @@ impl Analysis<'_> {
 }
 
 impl Timeline<'_> {
+    pub(super) fn illegal_calls(&self) -> Vec<IllegalCall> {
+        let mut found = Vec::new();
+        let mut add = |at: usize, region: &Region, offence| {
+            let (event, chain) = (self.steps[at].event, self.chain(at, region));
+            found.push(IllegalCall { span: event.span, work: self.analysis.name_of_work(event), offence, chain });
+        };
+        let mut refused = Vec::new();
+        for region in &self.regions {
+            if let Some(stream) = region.stream.filter(|stream| self.analysis.is_default_stream(stream)) {
+                add(region.begin, region, Offence::CapturesDefaultStream(stream.span));
+                refused.push(region.begin);
+            }
+        }
+        for (at, event, region) in self.captured().filter(|(.., region)| !refused.contains(&region.begin)) {
+            let is_excused = || self.is_shielded(at, region) || self.is_for_first_run(at, region);
+            if let Some(offence) = self.offence(at, event, region).filter(|_| !is_excused()) {
+                add(at, region, offence);
+            }
+        }
+        found
+    }
+
     fn offence(&self, at: usize, event: &Event, region: &Region) -> Option<Offence> {
         let analysis = self.analysis;
         let is_strict = || analysis.is_relaxed(region.mode) == Some(false);

@@ -109,7 +109,7 @@ impl Timeline<'_> {
             _ => false,
         };
         let text = self.text(home.life());
-        let is_leaked = ["leak", "forget", "into_raw", "ManuallyDrop"].iter().any(|word| super::has_word(text, word));
+        let is_leaked = ["leak", "forget", "into_raw", "ManuallyDrop"].iter().any(|word| has_word(text, word));
         let is_upload = |step: usize| {
             home.statement.span.contains(self.steps[step].event.span)
                 && self.steps[step].event.span != buffer.span

@@ -27,11 +27,48 @@ use timeline::Timeline;
 
 #[derive(Default)]
 pub struct Cache {
-    roots: OnceLock<Vec<ItemId>>,
+    /// Filled in parallel, so only rules that run one after another may ask for it.
+    captures: OnceLock<Captures>,
     beginners: OnceLock<Distances>,
     enders: OnceLock<Distances>,
     /// Whether a macro of the file may leave out a stream.
     streamless_macros: Memo<FileId, bool>,
+}
+
+/// All that the rules need of the traces that show a capture, which are too large to keep.
+#[derive(Default)]
+struct Captures {
+    roots: Vec<ItemId>,
+    /// The roots that leave a capture's contents to their callers.
+    wrappers: Vec<ItemId>,
+    branches: Vec<branches::FrozenBranch>,
+    illegal_calls: Vec<illegal::IllegalCall>,
+    exits: Vec<exits::OpenExit>,
+    scalars: Vec<frozen::Captured>,
+}
+
+impl Captures {
+    fn of(timeline: &Timeline) -> Option<Self> {
+        let function = Some(timeline.trace.function).filter(|_| !timeline.regions.is_empty())?;
+        let is_wrapper = timeline.is_left_open || timeline.analysis.takes_code(function);
+        Some(Captures {
+            roots: vec![function],
+            wrappers: Vec::from_iter(is_wrapper.then_some(function)),
+            branches: timeline.frozen_branches(),
+            illegal_calls: timeline.illegal_calls(),
+            exits: timeline.open_exits(),
+            scalars: timeline.captured_scalars(),
+        })
+    }
+
+    fn add(&mut self, more: Captures) {
+        self.roots.extend(more.roots);
+        self.wrappers.extend(more.wrappers);
+        self.branches.extend(more.branches);
+        self.illegal_calls.extend(more.illegal_calls);
+        self.exits.extend(more.exits);
+        self.scalars.extend(more.scalars);
+    }
 }
 
 /// How a capture comes to a place.
@@ -72,34 +109,27 @@ impl Analysis<'_> {
         self.functions_calling(|api| matches!(api, Api::Capture(entry) if wanted(entry.phase)))
     }
 
-    /// What `find` makes of each trace that shows a capture.
-    fn in_captures<T: Send>(&self, find: impl Fn(&Timeline) -> Vec<T> + Sync) -> Vec<T> {
-        self.in_timelines(self.capture_roots(), find)
+    fn in_timelines<T: Send, I>(&self, functions: &[ItemId], find: impl Fn(&Timeline) -> I + Sync) -> Vec<T>
+    where
+        I: IntoIterator<Item = T>,
+    {
+        let each = functions.par_iter().with_max_len(1);
+        each.flat_map_iter(|&function| find(&Timeline::of(self, &self.trace(function)))).collect()
     }
 
-    fn in_timelines<T: Send>(&self, functions: &[ItemId], find: impl Fn(&Timeline) -> Vec<T> + Sync) -> Vec<T> {
-        functions.par_iter().flat_map_iter(|&function| find(&Timeline::of(self, &self.trace(function)))).collect()
-    }
-
-    /// The functions that begin a capture, and the callers of those that leave its contents to them.
-    fn capture_roots(&self) -> &[ItemId] {
+    /// From the functions that begin a capture, and the callers of wrappers.
+    fn captures(&self) -> &Captures {
         const MOST_WRAPPERS: usize = 5;
-        self.capture.roots.get_or_init(|| {
+        self.capture.captures.get_or_init(|| {
             let mut level = self.capturing(|phase| phase != CapturePhase::End);
             level.retain(|&id| self.capture_may_touch_focus(id));
-            let (mut roots, mut seen) = (Vec::new(), rustc_hash::FxHashSet::from_iter(level.iter().copied()));
+            let (mut all, mut seen) = (Captures::default(), rustc_hash::FxHashSet::from_iter(level.iter().copied()));
             for _ in 0..MOST_WRAPPERS {
-                let found = self.in_timelines(&level, |timeline| {
-                    let function = timeline.trace.function;
-                    let is_partial = || timeline.is_left_open || self.takes_code(function);
-                    Vec::from_iter((!timeline.regions.is_empty()).then(|| (function, is_partial())))
-                });
-                roots.extend(found.iter().map(|&(function, _)| function));
-                let partial = found.into_iter().filter(|&(_, is_partial)| is_partial);
-                level = partial.flat_map(|(function, _)| self.possible_callers(function)).collect();
+                self.in_timelines(&level, Captures::of).into_iter().for_each(|more| all.add(more));
+                level = all.wrappers.drain(..).flat_map(|wrapper| self.possible_callers(wrapper)).collect();
                 level.retain(|&caller| self.is_host_function(caller) && seen.insert(caller));
             }
-            roots
+            all
         })
     }
 
@@ -132,8 +162,4 @@ impl Analysis<'_> {
     fn parameter_type(&self, function: ItemId, param: &Param) -> Ty {
         self.resolve_type(&param.ty, super::types::TypeScope::new(function, &[]))
     }
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    text.split(|letter: char| !letter.is_alphanumeric() && letter != '_').any(|own| own == word)
 }

@@ -58,8 +58,7 @@ impl Analysis<'_> {
     pub(super) fn launchers_among(&self, homes: &[ItemId]) -> Vec<Launcher> {
         self.in_own_traces(homes, |_, event| {
             let EventKind::Launch(launch) = &event.kind else { return None };
-            let kernels = self.kernels_of(&launch.function, event.home).kernels;
-            Some((event.home, kernels.into_iter().map(|(_, id)| id).collect()))
+            Some((event.home, self.kernels_launched(launch, event.home).kernels.iter().map(|(_, id)| *id).collect()))
         })
     }
 
@@ -81,8 +80,8 @@ impl Analysis<'_> {
 
     /// The host functions that may call one of `functions`, from either language, in order.
     pub(super) fn possible_callers_of(&self, functions: &[ItemId]) -> Vec<ItemId> {
-        let callees = functions.iter().flat_map(|&function| self.aliases(function));
-        sorted(callees.flat_map(|callee| self.possible_callers(callee)).filter(|&id| self.is_host_function(id)))
+        let callees: Vec<_> = functions.iter().flat_map(|&function| self.aliases(function)).collect();
+        sorted(self.callers_among(&callees, |caller| self.is_host_function(caller)))
     }
 
     /// Those that are no tests and lie in their callee's package: a library's users are too many to trace.

@@ -332,10 +332,10 @@ fn narrow(subject: &Value, test: &PatternTest, passes: bool, tests: &mut Vec<Tes
             Test { holds: !passes, ..Test::is(subject.key(), Key::of(("bool", true))) }
         }
         PatternTest::OneOf(labels) => Test { subject: subject.key(), labels: labels[..].into(), holds: passes },
-        PatternTest::Success(wanted) | PatternTest::Present(wanted) => {
-            let of = Key::of((subject.key(), matches!(test, PatternTest::Success(_))));
-            Test { holds: passes == *wanted, ..Test::is(of, Key::of("present")) }
-        }
+        PatternTest::Success(wanted) | PatternTest::Present(wanted) => Test {
+            holds: passes == *wanted,
+            ..Test::is_present(subject.key(), matches!(test, PatternTest::Success(_)))
+        },
     });
     if let Kind::Choice(all) = subject.kind() {
         let possible = all.iter().filter(|(_, one)| verdict(test, one) != Some(!passes));

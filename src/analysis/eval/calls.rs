@@ -258,8 +258,7 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call_function(&mut self, callee: ItemId, call: &Invocation) -> Value {
-        let callee =
-            (self.detail == Detail::Full).then(|| self.analysis.cuda_definition(callee)).flatten().unwrap_or(callee);
+        let callee = self.across_ffi(callee).unwrap_or(callee);
         let bindings = self.bindings(callee, call, call.owner.as_ref());
         let ty = self.result_type(callee, &bindings);
         let is_followed = self.is_worth_following(callee, call, &ty) && !self.is_repeat(callee, call);

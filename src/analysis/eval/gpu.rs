@@ -20,9 +20,6 @@ impl<'a> Evaluator<'a> {
         if self.detail == Detail::Script {
             return None;
         }
-        if let Some(definition) = self.recorded_through_ffi(targets) {
-            return Some(self.call_project(&[definition], call));
-        }
         let receiver_type = call.receiver.as_ref().and_then(|receiver| receiver.value.ty.name());
         let written = Written { name: &call.name, path, arity: call.args.len(), receiver_type };
         let apis = &self.analysis.apis;
@@ -41,23 +38,6 @@ impl<'a> Evaluator<'a> {
             Api::Capture(entry) => self.capture(entry, call),
             Api::Operation(entry) => self.operation(entry, call),
         })
-    }
-
-    /// The C side of an imported function. Only a capture is followed across the boundary.
-    fn recorded_through_ffi(&self, targets: &[ItemId]) -> Option<ItemId> {
-        let (analysis, &import) =
-            (self.analysis, targets.first().filter(|_| self.is_capturing && self.is_attentive())?);
-        let Linkage::Imported(symbol) = &analysis.project.item(import).function()?.linkage else { return None };
-        let is_definition = |id: &ItemId| {
-            analysis.index.language(*id) == Language::Cuda
-                && analysis.is_host_function(*id)
-                && analysis.project.item(*id).function().is_some_and(|function| function.body.is_some())
-        };
-        let definitions = analysis.index.named(symbol).iter().copied().filter(is_definition).collect();
-        match analysis.index.nearest(import.unit, definitions)[..] {
-            [only] if self.can_enter() && analysis.gpu_distance(only).is_some() => Some(only),
-            _ => None,
-        }
     }
 
     fn applies(&self, spelling: &Spelling, call: &Invocation, targets: &[ItemId]) -> bool {

@@ -51,7 +51,6 @@ mod prelude {
 
 #[derive(Default)]
 pub struct Cache {
-    traces: Memo<ItemId, Arc<Trace>>,
     own_traces: Memo<ItemId, Arc<Trace>>,
     /// By the address of the path in its body.
     paths: Memo<usize, Arc<names::Resolved>>,
@@ -60,30 +59,25 @@ pub struct Cache {
 }
 
 impl Analysis<'_> {
-    /// The function's own events, with callees followed only for the values that they give: far cheaper than `trace`.
-    /// Also evaluates a constant, whose value is the trace's result.
+    /// The function's own events, with callees followed only for the values that they give: far cheaper than `trace`,
+    /// and the only kind that is remembered. A build script's has all its callees. A constant's value is the result.
     pub fn own_trace(&self, function: ItemId) -> Arc<Trace> {
-        if self.index.crates.is_script(function.unit) {
-            return self.trace(function);
-        }
-        self.eval
-            .own_traces
-            .get(function, || Arc::new(Evaluator { detail: Detail::Own, ..Evaluator::new(self, function) }.run()))
+        self.eval.own_traces.get(function, || Arc::new(Evaluator::new(self, function, Detail::Own).run()))
     }
 
-    /// With the events of the callees that are near the GPU, or that run in a capture or a build script.
-    pub fn trace(&self, function: ItemId) -> Arc<Trace> {
-        self.eval.traces.get(function, || Arc::new(Evaluator::new(self, function).run()))
+    /// With the events of the callees that are near the GPU, or that run in a capture.
+    pub fn trace(&self, function: ItemId) -> Trace {
+        Evaluator::new(self, function, Detail::Gpu).run()
     }
 
-    /// With every branch, return, macro and library call of a test and its helpers, and none of the product's. Not remembered.
+    /// With every branch, return, macro and library call of a test and its helpers, and none of the product's.
     pub fn test_trace(&self, test: ItemId) -> Trace {
-        Evaluator { detail: Detail::Test, ..Evaluator::new(self, test) }.run()
+        Evaluator::new(self, test, Detail::Test).run()
     }
 
-    /// With every branch, return and library call, and the callees at any distance from the GPU. Not remembered.
+    /// With every branch, return and library call, and the callees at any distance from the GPU.
     pub fn full_trace(&self, function: ItemId) -> Trace {
-        Evaluator { detail: Detail::Full, ..Evaluator::new(self, function) }.run()
+        Evaluator::new(self, function, Detail::Full).run()
     }
 }
 
@@ -138,8 +132,8 @@ struct Evaluator<'a> {
 }
 
 impl<'a> Evaluator<'a> {
-    fn new(analysis: &'a Analysis<'a>, root: ItemId) -> Self {
-        let detail = if analysis.index.crates.is_script(root.unit) { Detail::Script } else { Detail::Gpu };
+    fn new(analysis: &'a Analysis<'a>, root: ItemId, detail: Detail) -> Self {
+        let detail = if analysis.index.crates.is_script(root.unit) { Detail::Script } else { detail };
         Evaluator {
             analysis,
             root,
@@ -172,6 +166,7 @@ impl<'a> Evaluator<'a> {
 
     fn run(mut self) -> Trace {
         let result = self.run_root();
+        self.events.shrink_to_fit();
 
         let constructed = std::mem::take(&mut self.constructed);
         Trace {
@@ -220,6 +215,7 @@ impl<'a> Evaluator<'a> {
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Vec<Event>) {
         let outer = std::mem::take(&mut self.events);
         let result = work(self);
+        self.events.shrink_to_fit();
         (result, std::mem::replace(&mut self.events, outer))
     }
 

@@ -230,6 +230,18 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The C side of an imported function, where the trace goes on into it: a full one, and what a capture records.
+    pub(super) fn across_ffi(&self, import: ItemId) -> Option<ItemId> {
+        let is_recorded = |&definition: &ItemId| self.can_enter() && self.analysis.gpu_distance(definition).is_some();
+        match self.detail {
+            Detail::Full => self.analysis.cuda_definition(import),
+            Detail::Gpu | Detail::Test if self.is_capturing => {
+                self.analysis.cuda_definition(import).filter(is_recorded)
+            }
+            _ => None,
+        }
+    }
+
     /// Only what a capture records is worth looking far for.
     pub(super) fn may_use_gpu(&self, function: ItemId) -> bool {
         match self.is_capturing && self.detail != Detail::Own {

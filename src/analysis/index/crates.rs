@@ -1,8 +1,8 @@
 //! Which Cargo package a unit is in, what it can see, and which units make up build scripts.
 
-use crate::model::{Language, Package, Project, UnitId};
+use crate::model::{Language, Package, Project, UnitId, tidy};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::path::{Component, Path, PathBuf};
+use std::path::Path;
 
 pub struct Crates<'p> {
     packages: &'p [Package],
@@ -11,7 +11,7 @@ pub struct Crates<'p> {
     visible: Vec<FxHashSet<usize>>,
     /// Each build script's own unit, with its package.
     pub scripts: Vec<(UnitId, &'p Package)>,
-    script_units: FxHashSet<UnitId>,
+    is_script: Vec<bool>,
 }
 
 impl<'p> Crates<'p> {
@@ -40,14 +40,15 @@ impl<'p> Crates<'p> {
                 .unit(unit)
                 .modules
                 .iter()
-                .flat_map(|module| folders.iter().map(move |folder| normalised(&folder.join(module))));
+                .flat_map(|module| folders.iter().map(move |folder| tidy(&folder.join(module))));
             pending.extend(
                 modules
                     .filter_map(|path| by_path.get(path.as_os_str()).copied())
                     .filter(|&module| script_units.insert(module)),
             );
         }
-        Crates { packages, package_of, visible: dependencies(packages), scripts, script_units }
+        let is_script = project.unit_ids().map(|unit| script_units.contains(&unit)).collect();
+        Crates { packages, package_of, visible: dependencies(packages), scripts, is_script }
     }
 
     pub fn package(&self, unit: UnitId) -> Option<&'p Package> {
@@ -68,7 +69,7 @@ impl<'p> Crates<'p> {
 
     /// A build script, or a module of one.
     pub fn is_script(&self, unit: UnitId) -> bool {
-        self.script_units.contains(&unit)
+        self.is_script[unit.0 as usize]
     }
 
     /// Whether a path in `from` that starts with `name` leaves the project.
@@ -108,17 +109,4 @@ fn dependencies(packages: &[Package]) -> Vec<FxHashSet<usize>> {
         seen
     };
     direct.iter().map(closure).collect()
-}
-
-/// `path` without its `.` and `..`, as far as they can be removed.
-pub fn normalised(path: &Path) -> PathBuf {
-    let mut clean = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::CurDir => {}
-            Component::ParentDir if clean.file_name().is_some() => drop(clean.pop()),
-            other => clean.push(other),
-        }
-    }
-    clean
 }

@@ -5,7 +5,7 @@ mod rust;
 
 use crate::model::*;
 use crates::Crates;
-pub use crates::normalised;
+
 use rustc_hash::FxHashMap;
 use std::sync::OnceLock;
 

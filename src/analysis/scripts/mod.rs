@@ -76,7 +76,7 @@ impl Analysis<'_> {
     }
 
     fn script(&self, unit: UnitId, package: &Package) -> Script {
-        let mains = self.index.named_in("main", unit).iter().map(|&main| self.trace(main)).collect::<Vec<_>>();
+        let mains = self.index.named_in("main", unit).iter().map(|&main| self.own_trace(main)).collect::<Vec<_>>();
         let roots = self.roots(unit, &mains);
         let steps = steps::of(&roots.traces);
         let directives = self.directives(&steps);

@@ -1,7 +1,7 @@
 //! Strings and paths that are known only in part.
 
-use crate::analysis::index::normalised;
 use crate::analysis::origin::Text;
+use crate::model::tidy;
 use std::path::Path;
 
 /// A string in which `*` stands for anything. In a path, `**` may also span folders.
@@ -35,7 +35,7 @@ impl Pattern {
         if path.starts_with('*') {
             return Pattern(path);
         }
-        Pattern(normalised(&dir.join(path)).to_string_lossy().replace('\\', "/"))
+        Pattern(tidy(&dir.join(path)).to_string_lossy().replace('\\', "/"))
     }
 
     /// Whether the path may be `file` or a folder above it.

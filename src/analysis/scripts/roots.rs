@@ -42,7 +42,7 @@ impl Analysis<'_> {
                     let code = self.project.sources.text(self.project.item(id).span);
                     let matters = code.contains("env-changed") || !entered.contains(&id) && code.contains("var");
                     if event_count < MOST_EVENTS || matters {
-                        roots.traces.push(self.trace(id));
+                        roots.traces.push(self.own_trace(id));
                     } else {
                         roots.is_partial = true;
                         run.push(id);

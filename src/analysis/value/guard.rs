@@ -16,6 +16,16 @@ impl Test {
         Test { subject, labels: Arc::new([label]), holds: true }
     }
 
+    /// That `subject` is `Ok` if it `is_result`, and otherwise `Some`.
+    pub fn is_present(subject: Key, is_result: bool) -> Test {
+        Test::is(Key::of((subject, is_result)), Test::present())
+    }
+
+    /// The label of `Ok` and `Some`.
+    pub fn present() -> Key {
+        Key::of("present")
+    }
+
     pub fn negated(&self) -> Test {
         Test { holds: !self.holds, ..self.clone() }
     }

@@ -4,7 +4,7 @@ mod file;
 
 use super::{Scope, Workspace};
 use crate::config::Selector;
-use crate::model::{Finding, Identity, Report};
+use crate::model::{Finding, Identity, Report, tidy};
 use crate::source::{paths, root};
 use file::{BaselineError, Counts};
 use std::collections::BTreeMap;
@@ -121,5 +121,5 @@ fn home<'a>(baseline: &'a Path, root: &'a Path) -> &'a Path {
 }
 
 fn rebased(identity: &Identity, from: &Path, to: &Path) -> Identity {
-    Identity { path: paths::shown(&paths::tidy(&from.join(&identity.path)), to), ..identity.clone() }
+    Identity { path: paths::shown(&tidy(&from.join(&identity.path)), to), ..identity.clone() }
 }

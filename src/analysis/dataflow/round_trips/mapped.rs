@@ -1,6 +1,5 @@
 //! Where a project keeps mapped memory, which the host reads without any call that could be searched for.
 
-use super::has_word;
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
 use crate::analysis::dataflow::sorted;

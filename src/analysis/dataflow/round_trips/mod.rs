@@ -71,7 +71,10 @@ impl Analysis<'_> {
             roots = sorted(new.iter().flat_map(|(owner, field)| self.possible_readers(*owner, field)));
         }
         let mut seen = FxHashSet::default();
-        found.retain(|trip| seen.insert(trip.computation));
+        let is_wanted = |trip: &RoundTrip| {
+            [trip.read, trip.computation, trip.destination_span].iter().any(|end| self.focus.needs(end.file))
+        };
+        found.retain(|trip| seen.insert(trip.computation) && is_wanted(trip));
         found
     }
 
@@ -146,10 +149,4 @@ impl Analysis<'_> {
             _ => false,
         }
     }
-}
-
-fn has_word(text: &str, word: &str) -> bool {
-    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
-    text.match_indices(word)
-        .any(|(at, _)| !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter))
 }

@@ -9,7 +9,7 @@ use crate::analysis::dataflow::region::holders;
 use crate::analysis::trace::{
     self, Arm, Branch, BranchKind, Call, Event, EventKind, Exit, Launch, Leave, Target, Trace,
 };
-use crate::analysis::value::{How, Key, Kind, Ty, Value};
+use crate::analysis::value::{How, Key, Kind, Test, Ty, Value};
 use crate::model::api::{Direction, Operation, Space};
 use crate::model::*;
 use rustc_hash::FxHashSet;
@@ -240,7 +240,7 @@ impl<'a> Walk<'a> {
 
     fn branch<'t>(&mut self, branch: &'t Branch, home: ItemId, context: Context<'t>) {
         let live: Vec<_> = branch.arms.iter().filter(|arm| !self.is_failure(arm, home)).collect();
-        let is_present = |arm: &Arm| arm.guard.0.iter().take(1).any(|test| test.labels[..] == [Key::of("present")]);
+        let is_present = |arm: &Arm| arm.guard.0.iter().take(1).any(|test| test.labels[..] == [Test::present()]);
         let is_choice = branch.kind == BranchKind::Ordinary && live.len() > 1 && !branch.arms.iter().any(is_present);
         let control = is_choice.then(|| self.decision(&branch.condition, branch.condition_span)).flatten();
         if let Some(taint) = control {

@@ -1,0 +1,88 @@
+//! Which functions may call which, judged from names alone.
+
+use super::Analysis;
+use super::eval::is_standard_method;
+use crate::model::*;
+
+/// One way in which a function may be called.
+struct Route {
+    mention: Mention,
+    callee: ItemId,
+    proviso: Proviso,
+}
+
+/// What must be true of the calling file.
+#[derive(Clone, Copy)]
+enum Proviso {
+    None,
+    /// It has no function of that name itself.
+    LacksNamesake,
+    /// It names the method's type or trait.
+    NamesOwner,
+}
+
+impl Analysis<'_> {
+    /// The functions that may call `callee`, in order.
+    pub fn possible_callers(&self, callee: ItemId) -> Vec<ItemId> {
+        let mut callers = self.callers_among(&[callee], |caller| caller != callee);
+        callers.sort_unstable();
+        callers.dedup();
+        callers
+    }
+
+    /// The `wanted` functions that may call any of `callees`, in no order and perhaps more than once.
+    pub fn callers_among(&self, callees: &[ItemId], wanted: impl Fn(ItemId) -> bool) -> Vec<ItemId> {
+        let mut routes: Vec<_> = callees.iter().flat_map(|&callee| self.routes(callee)).flatten().collect();
+        routes.sort_unstable_by_key(|route| route.mention);
+        let mut callers = Vec::new();
+        // Hundreds of methods may share a name, and its users are looked at once for them all.
+        for alike in routes.chunk_by(|a, b| a.mention == b.mention) {
+            let users: Vec<_> = self.index.mentioning(alike[0].mention).filter(|&user| wanted(user)).collect();
+            let by_unit = users.chunk_by(|a, b| a.unit == b.unit);
+            callers.extend(by_unit.filter(|all| alike.iter().any(|route| self.is_open(route, all[0].unit))).flatten());
+        }
+        callers
+    }
+
+    fn routes(&self, callee: ItemId) -> [Option<Route>; 2] {
+        const MOST_NAMESAKES: usize = 3;
+        let item = self.project.item(callee);
+        let (name, route) = (&item.name, |mention, proviso| Some(Route { mention, callee, proviso }));
+        match (&item.owner, self.index.language(callee)) {
+            _ if item.function().is_none_or(|function| function.marks.test) => [None, None],
+            (None, _) => [route(Mention::call(name), Proviso::LacksNamesake), None],
+            (Some(_), Language::Cuda) => {
+                [Mention::call(name), Mention::method(name)].map(|it| route(it, Proviso::None))
+            }
+            (Some(owner), Language::Rust) => {
+                let is_distinctive = self.index.named(name).len() <= MOST_NAMESAKES && !is_standard_method(name);
+                let proviso = if is_distinctive { Proviso::None } else { Proviso::NamesOwner };
+                [route(Mention::method(name), proviso), route(Mention::associated(&owner.name, name), Proviso::None)]
+            }
+        }
+    }
+
+    fn is_open(&self, &Route { callee, proviso, .. }: &Route, from: UnitId) -> bool {
+        let (crates, language) = (&self.index.crates, self.project.unit(from).language);
+        let item = || self.project.item(callee);
+        let of_trait = || item().owner.as_ref()?.of_trait.as_deref();
+        let sees = language == Language::Cuda
+            || crates.sees(from, callee.unit)
+            || crates.sees(callee.unit, from) && of_trait().is_some();
+        sees && language == self.index.language(callee)
+            && match proviso {
+                _ if from == callee.unit => true,
+                Proviso::None => true,
+                Proviso::LacksNamesake => {
+                    let mut namesakes = self.index.named_in(&item().name, from).iter().map(|&id| self.project.item(id));
+                    let is_prototype = |other: &Item| other.function().is_none_or(|function| function.body.is_none());
+                    namesakes.clone().all(|other| other.owner.is_some())
+                        || language == Language::Cuda && namesakes.all(is_prototype)
+                }
+                Proviso::NamesOwner => {
+                    item().owner.as_ref().is_some_and(|owner| self.names_word(from, &owner.name))
+                        || of_trait().is_some_and(|name| self.names_gpu(from) && self.names_word(from, name))
+                }
+            }
+    }
+}
