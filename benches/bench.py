@@ -11,6 +11,7 @@ Every figure is a median. Needs Linux or macOS, which report what a child proces
 import argparse
 import json
 import os
+import re
 import shutil
 import subprocess
 import sys
@@ -25,7 +26,13 @@ from editor import Editor
 
 HERE = Path(__file__).resolve().parent
 MAXRSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
-EDITS = 40
+EDITED_LINES = 20
+EDITS = {
+    "a statement": (r"^(\s+(let|const|int|float) .* = .*;)$", r"\1 edited(1);"),
+    "a parameter's type": (r"(?<=: )(i32|u32|usize|f32)(?=[,)])|\b(int|size_t|float)(?= \w+[,)])", lambda old: "f64" if old[1] else "double"),
+}
+# Seconds for the audit of the whole project that follows an opening.
+SETTLING = 3
 
 Cost = namedtuple("Cost", "cpu wall megabytes")
 
@@ -125,13 +132,23 @@ def launches_checked(args, folder):
 
 
 def server(args):
-    heading("Checkout", "Edited file", "Opening", "An edit", "Slowest edit")
+    heading("Checkout", "Edited file", "Opening", "Edit", "Median", "Slowest")
     for checkout in args.checkouts:
         for file in busiest_files(args, checkout):
             with Editor(args.binary, checkout) as editor:
                 opening = editor.open(file)
-                edits = [editor.insert_line(f"// edit {index}") for index in range(EDITS)]
-            row(checkout.name, f"`{file}`", *(f"{1000 * seconds:.0f} ms" for seconds in (opening, median(edits), max(edits))))
+                time.sleep(SETTLING)
+                for name, (pattern, replacement) in EDITS.items():
+                    if seconds := edit_and_undo(editor, pattern, replacement):
+                        first, typical, slowest = (f"{1000 * it:.0f} ms" for it in (opening, median(seconds), max(seconds)))
+                        row(checkout.name, f"`{file}`", first, name, typical, slowest)
+
+
+def edit_and_undo(editor, pattern, replacement):
+    """Times both, on lines that are spread over the file."""
+    places = [(index, line) for index, line in enumerate(editor.lines) if re.search(pattern, line)]
+    chosen = [places[turn * len(places) // EDITED_LINES] for turn in range(EDITED_LINES) if places]
+    return [editor.set_line(index, text) for index, line in chosen for text in (re.sub(pattern, replacement, line, count=1), line)]
 
 
 def main():

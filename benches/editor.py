@@ -12,6 +12,7 @@ class Editor:
     def __init__(self, binary, checkout):
         self.checkout = checkout
         self.document = None
+        self.lines = []
         command = [binary, "server", "--root", checkout]
         self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
         self.send("initialize", {"capabilities": {}, "rootUri": checkout.as_uri()}, id=1)
@@ -27,15 +28,16 @@ class Editor:
         """Seconds until the file's first diagnostics."""
         path = self.checkout / file
         self.document = {"uri": path.as_uri(), "version": 1}
-        opened = {**self.document, "languageId": "", "text": path.read_text(errors="replace")}
+        self.lines = path.read_text(errors="replace").split("\n")
+        opened = {**self.document, "languageId": "", "text": "\n".join(self.lines)}
         return self.timed("textDocument/didOpen", {"textDocument": opened})
 
-    def insert_line(self, text):
-        """Seconds until the diagnostics of a version in which every line has moved."""
+    def set_line(self, index, text):
+        """Seconds until the diagnostics of the new version."""
         time.sleep(BETWEEN_EDITS)
         self.document["version"] += 1
-        top = {"line": 0, "character": 0}
-        change = {"range": {"start": top, "end": top}, "text": text + "\n"}
+        start, end = ({"line": line, "character": 0} for line in (index, index + 1))
+        change = {"range": {"start": start, "end": end}, "text": text + "\n"}
         return self.timed("textDocument/didChange", {"textDocument": self.document, "contentChanges": [change]})
 
     def timed(self, method, params):

@@ -38,8 +38,7 @@ pub fn rust_macros(text: &str) {
 pub fn audit(text: &str) {
     on_worker(|| {
         let mut workspace = workspace(text, &["kernels.cu", "src/lib.rs", "build.rs", "a.h"]);
-        let project = workspace.project();
-        Audit::of(&workspace, project, &Scope::whole(), &mut Report::default());
+        Audit::now(&mut workspace, &Scope::whole(), &mut Report::default());
     });
 }
 

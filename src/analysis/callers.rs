@@ -1,7 +1,7 @@
 //! Which functions may call which, judged from names alone.
 
 use super::Analysis;
-use super::eval::is_standard_method;
+use super::vocabulary::is_standard_method;
 use crate::model::*;
 
 /// One way in which a function may be called.

@@ -10,6 +10,7 @@ pub mod device;
 mod eval;
 pub mod gpu_tests;
 pub mod index;
+mod kept;
 mod memo;
 pub mod origin;
 mod passes;
@@ -18,12 +19,15 @@ mod rust_abi;
 pub mod scripts;
 mod suppose;
 pub mod trace;
+mod type_facts;
 mod types;
 pub mod value;
+mod vocabulary;
 
 use crate::model::{Focus, Project, RuleInfo};
 use api::Apis;
 use index::Index;
+pub use kept::Kept;
 
 pub struct Analysis<'p> {
     pub project: &'p Project,

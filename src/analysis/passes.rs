@@ -1,9 +1,9 @@
 //! Running a question over the traces of many functions, and only over those that the focus needs.
 
 use super::Analysis;
-use super::eval::is_standard_method;
 use super::reach::Distances;
 use super::trace::{Event, Trace};
+use super::vocabulary::is_standard_method;
 use crate::model::*;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -18,6 +18,7 @@ pub struct Cache {
     focus_has_macros: OnceLock<bool>,
     surroundings: OnceLock<Option<Surroundings>>,
     focus_has_host_code: OnceLock<bool>,
+    runners: OnceLock<Vec<ItemId>>,
 }
 
 /// The code that a focus of Rust host files can have a part in.
@@ -40,6 +41,25 @@ impl Analysis<'_> {
         })
     }
 
+    /// Whether a trace of the function may hold code of the focus, or be part of one that does.
+    pub fn may_run_with_focus(&self, function: ItemId) -> bool {
+        let runners = || self.with_possible_callers(self.host_functions_in_focus().collect(), FARTHEST);
+        self.is_in_focus(function)
+            || self.is_called_from_focus(function)
+            || self.focus_may_be_anywhere()
+            || self.passes.runners.get_or_init(runners).binary_search(&function).is_ok()
+    }
+
+    /// Whether the focus has a header or a macro, whose code the callers' names do not lead to.
+    fn focus_may_be_anywhere(&self) -> bool {
+        let mut files = self.focus.files.iter().flatten().filter_map(|&file| self.project.sources.get(file));
+        self.focus_has_macros() || files.any(|file| !matches!(file.kind, FileKind::Rust | FileKind::Cuda))
+    }
+
+    pub fn concerns_everything(&self) -> bool {
+        self.passes.surroundings.get_or_init(|| self.surroundings()).is_none()
+    }
+
     /// `None` when that may be anything: a kernel can be launched from anywhere, and a macro used anywhere.
     fn surroundings(&self) -> Option<Surroundings> {
         const MOST_WORDS: usize = 64;
@@ -48,26 +68,24 @@ impl Analysis<'_> {
             .as_ref()
             .filter(|_| !self.focus.exhaustive && !self.focus_has_macros() && self.focus.removed_kernels.is_empty())?;
         let (mut functions, mut words) = (Vec::new(), Vec::new());
-        for unit in self.project.unit_ids().filter(|&unit| self.focus.includes(self.project.unit(unit).file)) {
-            (self.project.unit(unit).language == Language::Rust).then_some(())?;
-            for (id, item) in self.project.items_of(unit) {
-                match &item.kind {
-                    ItemKind::Function(function) if function.role == Role::Kernel => return None,
-                    ItemKind::Function(_) => functions.push(id),
-                    ItemKind::Record(record) => words.extend(
-                        record
-                            .get()
-                            .fields
-                            .iter()
-                            .map(|field| format!(".{}", field.name))
-                            .chain([item.name.to_string()]),
-                    ),
-                    ItemKind::Enum(_) | ItemKind::Constant(_) | ItemKind::Alias(_) => words.push(item.name.to_string()),
-                    ItemKind::Marker => {}
-                }
+        for (id, item) in self.items_in_focus() {
+            (self.index.language(id) == Language::Rust).then_some(())?;
+            match &item.kind {
+                ItemKind::Function(function) if function.role == Role::Kernel => return None,
+                ItemKind::Function(_) => functions.push(id),
+                ItemKind::Record(record) => words.extend(
+                    record.get().fields.iter().map(|field| format!(".{}", field.name)).chain([item.name.to_string()]),
+                ),
+                ItemKind::Enum(_) | ItemKind::Constant(_) | ItemKind::Alias(_) => words.push(item.name.to_string()),
+                ItemKind::Marker => {}
             }
         }
         (words.len() <= MOST_WORDS).then_some(())?;
+        // A draft of one function leaves what it does to its callers and callees to the audit that follows.
+        if self.focus.effort.within().is_some() {
+            let callers = self.spread(functions, 0);
+            return Some(Surroundings { callers, callees: FxHashSet::default(), words: Vec::new() });
+        }
         let callees = self.called_from_focus().iter().map(|id| id.unit).collect();
         Some(Surroundings { callers: self.spread(functions, FARTHEST), callees, words })
     }
@@ -79,7 +97,8 @@ impl Analysis<'_> {
                 .get(*file)
                 .is_some_and(|file| file.kind == FileKind::Rust && file.text.contains("macro_rules!"))
         };
-        *self.passes.focus_has_macros.get_or_init(|| self.focus.files.iter().flatten().any(has_macros))
+        self.focus.effort.within().is_none()
+            && *self.passes.focus_has_macros.get_or_init(|| self.focus.files.iter().flatten().any(has_macros))
     }
 
     /// What `find` makes of each event that belongs to one of `functions`, in order.
@@ -95,9 +114,25 @@ impl Analysis<'_> {
     /// Whether the function's own code, which may come from a macro in another file, can be in the focus.
     pub fn is_in_focus(&self, function: ItemId) -> bool {
         let unit = self.project.unit(function.unit);
-        self.focus.needs(unit.file)
-            || unit.includes.iter().any(|&file| self.focus.includes(file))
+        self.focus.needs(unit.file) && self.focus.effort.covers(self.project.item(function).span)
+            || self.includes_focus(unit)
             || unit.language == Language::Rust && self.focus_has_macros()
+    }
+
+    /// Whether the unit's file, or one that it includes, is in the focus.
+    pub fn unit_touches_focus(&self, unit: UnitId) -> bool {
+        let unit = self.project.unit(unit);
+        self.focus.needs(unit.file) || self.includes_focus(unit)
+    }
+
+    fn includes_focus(&self, unit: &Unit) -> bool {
+        unit.includes.iter().any(|&file| self.focus.includes(file))
+    }
+
+    /// Whether the focus is some files, and one of them is Rust.
+    pub fn focus_names_rust(&self) -> bool {
+        let mut files = self.focus.files.iter().flatten().filter_map(|&file| self.project.sources.get(file));
+        files.any(|file| file.kind == FileKind::Rust)
     }
 
     /// Whether host code in the focus may call the function, by way of a few others.
@@ -110,8 +145,12 @@ impl Analysis<'_> {
     }
 
     fn host_functions_in_focus(&self) -> impl Iterator<Item = ItemId> {
+        self.items_in_focus().map(|(id, _)| id).filter(|&id| self.is_host_function(id))
+    }
+
+    pub fn items_in_focus(&self) -> impl Iterator<Item = (ItemId, &Item)> {
         let units = self.project.unit_ids().filter(|&unit| self.focus.needs(self.project.unit(unit).file));
-        units.flat_map(|unit| self.project.items_of(unit)).map(|(id, _)| id).filter(|&id| self.is_host_function(id))
+        units.flat_map(|unit| self.project.items_of(unit)).filter(|(_, item)| self.focus.effort.covers(item.span))
     }
 
     /// The functions near the GPU that `level` may call, by name.

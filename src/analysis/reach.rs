@@ -22,6 +22,16 @@ pub struct Cache {
     unit_words: Memo<(UnitId, u64), bool>,
 }
 
+impl Cache {
+    pub fn without_words_of(mut self, edited: &[UnitId]) -> Self {
+        self.unit_words.retain(|(unit, _), _| !edited.contains(unit));
+        for unit in edited {
+            self.gpu_units.get_mut().map(|verdicts| verdicts[unit.0 as usize].take());
+        }
+        self
+    }
+}
+
 /// For each function that may reach one of some calls, how many calls away the nearest is.
 pub type Distances = FxHashMap<ItemId, u8>;
 

@@ -2,7 +2,7 @@
 
 use super::value::{Entry, Guard, Key, Kind, Ty, Value};
 use crate::model::api::{CapturePhase, Direction, Operation, Space};
-use crate::model::{ItemId, Name, Span};
+use crate::model::{ItemId, Name, Span, UnitId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Trace {
@@ -17,6 +17,8 @@ pub struct Trace {
     pub modules: Vec<(Value, Value)>,
     /// The handles whose look-up is allowed to fail.
     pub probed: FxHashSet<Key>,
+    /// The units of the functions and constants that it used, its own included.
+    pub visited: Box<[UnitId]>,
 }
 
 #[derive(Debug)]

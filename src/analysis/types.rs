@@ -2,7 +2,7 @@
 
 use super::Analysis;
 use super::memo::Memo;
-use super::value::{Named, Ty};
+use super::value::{Key, Named, Ty};
 use crate::model::*;
 use std::sync::Arc;
 
@@ -12,8 +12,8 @@ pub struct Cache {
     names: Memo<PathInModule, (Option<ItemId>, Name)>,
 }
 
-/// With the item itself where its file has several types of that name.
-type PathInModule = (UnitId, Name, Option<ItemId>, Vec<Name>);
+/// The key stands for the module and the path, and for the item where its file has several types of that name.
+type PathInModule = (UnitId, Key);
 
 /// Where a type is written, and what the type parameters there stand for.
 #[derive(Clone, Copy)]
@@ -123,18 +123,12 @@ impl Analysis<'_> {
             _ => {}
         }
         let args: Vec<_> = path.args.iter().map(|arg| self.resolve_type(arg, scope)).collect();
-        let (definition, name) = self.types.names.get(
-            (
-                scope.within.unit,
-                self.project.item(scope.within).module.clone(),
-                Some(scope.within).filter(|within| self.index.named_in(path.name(), within.unit).len() > 1),
-                path.segments.clone(),
-            ),
-            || {
-                let name = self.index.full_path(&path.segments, scope.within.unit).pop().unwrap_or_default();
-                (self.index.rust_type(&path.segments, scope.within), name)
-            },
-        );
+        let item = Some(scope.within).filter(|within| self.index.named_in(path.name(), within.unit).len() > 1);
+        let key = Key::of((&self.project.item(scope.within).module, item, &path.segments));
+        let (definition, name) = self.types.names.get((scope.within.unit, key), || {
+            let name = self.index.full_path(&path.segments, scope.within.unit).pop().unwrap_or_default();
+            (self.index.rust_type(&path.segments, scope.within), name)
+        });
         let is_library_buffer = |id: ItemId| self.apis.is_buffer_type(&name) && self.is_gpu_library(id.unit);
         match definition.filter(|&id| !is_library_buffer(id)).map(|id| (id, &self.project.item(id).kind)) {
             Some((id, ItemKind::Alias(_))) if self.has_cfg_rival(id) => Ty::Unknown,
@@ -242,44 +236,6 @@ impl Analysis<'_> {
             }
             _ => Ty::Unknown,
         }
-    }
-
-    /// Whether this is a kernel's handle or a module, or a struct with one among its fields.
-    pub fn holds_handles(&self, ty: &Ty) -> bool {
-        let is_handle =
-            |name: &str| ["Func", "func", "Module", "module", "Kernel", "Ptx"].iter().any(|word| name.contains(word));
-        let fields = match ty.definition().map(|id| &self.project.item(id).kind) {
-            Some(ItemKind::Record(record)) => &record.get().fields[..],
-            _ => &[],
-        };
-        ty.name().is_some_and(is_handle)
-            || fields.iter().any(|field| matches!(&field.ty, Type::Named(path) if is_handle(path.name())))
-    }
-
-    pub fn is_optional_field(&self, owner: &Ty, name: &str) -> bool {
-        let Some(ItemKind::Record(record)) = owner.definition().map(|id| &self.project.item(id).kind) else {
-            return false;
-        };
-        let field = record.get().fields.iter().find(|field| field.name == name);
-        field.is_some_and(|field| matches!(&field.ty, Type::Named(path) if path.name() == "Option"))
-    }
-
-    /// Whether a `static` of this type can change.
-    pub fn is_shared_cell(&self, ty: &Type) -> bool {
-        let Type::Named(path) = ty else { return false };
-        let name = path.name();
-        if name.starts_with("Lazy") {
-            return path.args.iter().any(|inner| self.is_shared_cell(inner));
-        }
-        ["Atomic", "Mutex", "RwLock", "Once", "Cell"].iter().any(|word| name.contains(word))
-    }
-
-    /// Whether the unit is part of one of the libraries that the API table describes.
-    pub fn is_gpu_library(&self, unit: UnitId) -> bool {
-        let package = self.index.crates.package(unit);
-        package.is_some_and(|package| {
-            matches!(package.name.as_str(), "cudarc" | "cust" | "rustacuda" | "cuda_core" | "cuda_async" | "cutile")
-        })
     }
 }
 

@@ -1,14 +1,14 @@
 //! Runs the rules over one project.
 
 use super::locate::Locator;
+use super::panics::{contained, or_failure};
 use super::suppress::Suppressions;
 use super::{Scope, Workspace, trouble};
 use crate::analysis::Analysis;
-use crate::model::{Boundary, Finding, Focus, Project, Report, RuleInfo, Span, Violation};
+use crate::model::{Boundary, Effort, Finding, Focus, Project, Report, RuleInfo, Span, Violation};
 use crate::rules::{Check, RULES, Rule};
 use rayon::prelude::*;
 use std::cmp::Reverse;
-use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub struct Audit {
     /// Kept so that the caller decides whether it is worth freeing.
@@ -21,19 +21,32 @@ impl Audit {
     /// Of the workspace as it stands.
     pub fn now(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> Audit {
         let project = workspace.project();
-        Audit::of(workspace, project, scope, report)
+        Audit::of(workspace, project, scope, Effort::Full, report)
     }
 
     /// Everything that is not a finding goes into `report`.
-    pub fn of(workspace: &Workspace, project: Project, scope: &Scope, report: &mut Report) -> Audit {
-        let focus = scope.focus(&project.sources, workspace);
+    pub fn of(
+        workspace: &mut Workspace,
+        project: Project,
+        scope: &Scope,
+        effort: Effort,
+        report: &mut Report,
+    ) -> Audit {
+        if workspace.overrides.is_last_run {
+            workspace.forget_front_ends();
+        }
+        let focus = scope.focus(&project.sources, effort, workspace);
         // A finding that touches the scope may lie under any configuration file.
         let settings = workspace.settings_in(&Scope::whole());
-        let rules: Vec<_> = RULES.iter().filter(|rule| settings.iter().any(|some| some.selects(&rule.info))).collect();
+        let is_selected = |rule: &&Rule| settings.iter().any(|some| some.selects(&rule.info));
+        let rules: Vec<_> = RULES.iter().filter(|rule| rule.runs_with(&focus.effort)).filter(is_selected).collect();
         let (found, boundary) = check_code(&project, &focus, &rules, workspace, report);
+        if matches!(focus.effort, Effort::Full) {
+            trouble::parse_named(workspace, &project, scope);
+        }
         trouble::add(workspace, &project, scope, report);
         report.coverage.add(trouble::files_audited(&project, &focus), &boundary);
-        let in_scope = if scope.is_empty() { settings } else { workspace.settings_in(scope) };
+        let in_scope = workspace.settings_in(&if scope.is_empty() { Scope::whole() } else { scope.clone() });
         report.rules.extend(in_scope.iter().flat_map(|settings| &settings.rules));
 
         let mut locator = Locator::new(workspace, &project);
@@ -42,7 +55,8 @@ impl Audit {
         let mut admit =
             |rule: &'static RuleInfo, violations, suppressions: &mut Suppressions, locator: &mut Locator| {
                 for violation in merged(rule, violations) {
-                    let is_wanted = spans(&violation).any(|span| focus.includes(span.file));
+                    let is_wanted =
+                        spans(&violation).any(|span| focus.includes(span.file) && focus.effort.covers(span));
                     if !locator.applies(rule, violation.span.file) {
                     } else if suppressions.silence(rule, violation.span) {
                         report.suppressed += usize::from(is_wanted);
@@ -62,22 +76,31 @@ impl Audit {
         }
         Audit { _project: project, findings }
     }
+
+    /// Whether such an audit finds `finding` again, if it is still there.
+    pub fn renews(finding: &Finding, scope: &Scope, effort: &Effort) -> bool {
+        RULES.iter().any(|rule| rule.info.code == finding.rule.code && rule.runs_with(effort))
+            && finding.locations().any(|place| scope.contains(&place.file.path) && effort.covers(place.span))
+    }
 }
 
 fn check_code(
     project: &Project,
     focus: &Focus,
     rules: &[&'static Rule],
-    workspace: &Workspace,
+    workspace: &mut Workspace,
     report: &mut Report,
 ) -> (Vec<(&'static RuleInfo, Vec<Violation>)>, Boundary) {
     let settings = workspace.settings_in(&Scope::whole());
     // A rule may leave a finding to another only if that one runs everywhere.
     let everywhere = rules.iter().map(|rule| &rule.info).filter(|rule| settings.iter().all(|each| each.selects(rule)));
-    let analysis = Analysis::new(project, focus, everywhere.collect());
+    let mut analysis = Analysis::new(project, focus, everywhere.collect());
+    if focus.effort.is_draft() {
+        analysis.resume(std::mem::take(&mut workspace.kept));
+    }
     let run = |rule: &&'static Rule| {
         let (Check::Code(check) | Check::Program(check)) = rule.check else { return None };
-        let outcome = contained(|| check(&analysis));
+        let outcome = (!focus.effort.is_interrupted()).then(|| contained(|| check(&analysis)))?;
         workspace.progress.finish_rule(rules.len());
         Some((&rule.info, outcome))
     };
@@ -91,24 +114,14 @@ fn check_code(
     outcomes.extend(more);
     if workspace.overrides.is_last_run {
         std::mem::forget(analysis);
+    } else if !focus.effort.is_interrupted() {
+        workspace.kept = analysis.keep();
     }
     let mut found = Vec::new();
     for (rule, outcome) in outcomes {
         found.push((rule, or_failure(outcome, &format!("the rule {}", rule.name), report)));
     }
     (found, or_failure(boundary, "the map of the boundary", report))
-}
-
-/// `None` if `work` panics: a fault in one rule must not cost the findings of the others.
-pub fn contained<T>(work: impl FnOnce() -> T) -> Option<T> {
-    catch_unwind(AssertUnwindSafe(work)).ok()
-}
-
-pub(super) fn or_failure<T: Default>(outcome: Option<T>, what: &str, report: &mut Report) -> T {
-    outcome.unwrap_or_else(|| {
-        report.errors.push(format!("{what} failed on this project, which is a bug in foxaudit"));
-        T::default()
-    })
 }
 
 fn spans(violation: &Violation) -> impl Iterator<Item = Span> {

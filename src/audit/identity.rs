@@ -1,7 +1,6 @@
 //! What a finding is known by from one run to the next.
 
-use super::extents::Extents;
-use crate::model::{FileId, Identity, Item, Location, Project, RuleInfo, Span, Unit};
+use crate::model::{Extents, FileId, Identity, Item, Location, Project, RuleInfo, Span, Unit};
 use rustc_hash::FxHashMap;
 
 /// Text beyond this many bytes is kept only as a hash.

@@ -1,16 +1,17 @@
 //! Locates the boundary of one project.
 
-use super::check::{contained, or_failure};
 use super::locate::Locator;
+use super::panics::{contained, or_failure};
 use super::{Scope, Workspace, trouble};
 use crate::analysis::Analysis;
-use crate::model::{Definition, Location, Map, MappedSite, Report, Site};
+use crate::model::{Definition, Effort, Location, Map, MappedSite, Report, Site};
 
 pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut Report) {
     let project = workspace.project();
-    let focus = scope.focus(&project.sources, workspace);
+    let focus = scope.focus(&project.sources, Effort::Full, workspace);
     let boundary = contained(|| Analysis::new(&project, &focus, Vec::new()).boundary());
     let boundary = or_failure(boundary, "the map of the boundary", report);
+    trouble::parse_named(workspace, &project, scope);
     trouble::add(workspace, &project, scope, report);
     report.coverage.add(trouble::files_audited(&project, &focus), &boundary);
 

@@ -3,10 +3,10 @@
 mod baseline;
 mod check;
 mod commit;
-mod extents;
 mod identity;
 mod locate;
 mod map;
+mod panics;
 mod progress;
 mod request;
 mod scope;
@@ -15,8 +15,9 @@ mod trouble;
 mod workspace;
 
 pub use baseline::Baselines;
-pub use check::{Audit, contained};
+pub use check::Audit;
 pub use map::add_to_map;
+pub use panics::contained;
 pub use progress::Progress;
 pub use request::{Filter, Request};
 pub use scope::Scope;

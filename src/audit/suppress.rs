@@ -1,8 +1,7 @@
 //! The comments and debug macros that silence findings.
 
-use super::extents::Extents;
 use crate::config::Selector;
-use crate::model::{Comment, FileId, Focus, Project, RuleInfo, RuleSet, SourceFile, Span, Unit};
+use crate::model::{Comment, Extents, FileId, Focus, Project, RuleInfo, RuleSet, SourceFile, Span, Unit};
 use crate::rules::{FaultySuppression, SuppressionFault};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;

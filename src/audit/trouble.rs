@@ -1,6 +1,6 @@
 //! Says what was not audited and why, so that silence never looks like a pass.
 
-use super::check::contained;
+use super::panics::contained;
 use super::{Scope, Workspace};
 use crate::config::Selector;
 use crate::model::{FileId, FileKind, FlawKind, Focus, MAX_NESTING, Project, Report, RuleSet, Skipped, Unit};
@@ -73,7 +73,8 @@ fn unreadable(workspace: &Workspace, scope: &Scope) -> impl Iterator<Item = Skip
     })
 }
 
-fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skipped> {
+/// Parses the bodies that no rule needed, in the files whose every flaw is to be told.
+pub fn parse_named(workspace: &Workspace, project: &Project, scope: &Scope) {
     let strict = workspace.overrides.strict;
     let is_read_in_full = |path: &Path| if strict { scope.contains(path) } else { scope.names(path) };
     let in_full = |unit: &&Unit| project.sources.get(unit.file).is_some_and(|file| is_read_in_full(&file.path));
@@ -81,7 +82,9 @@ fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skippe
     units.par_iter().flat_map(|unit| &unit.items).for_each(|item| {
         contained(|| item.function()?.body.as_ref().map(|body| body.get()));
     });
+}
 
+fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skipped> {
     // For each file, the first refusal if there is one, or else the first syntax error.
     let mut worst = BTreeMap::new();
     for flaw in project.units.iter().flat_map(|unit| unit.flaws_seen()) {
@@ -93,7 +96,7 @@ fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skippe
     }
     let skipped = worst.into_iter().filter_map(|(file, ((is_syntax, offset), kind))| {
         let file = project.sources.get(file)?;
-        let fatal = scope.contains(&file.path) && (strict || !is_syntax);
+        let fatal = scope.contains(&file.path) && (workspace.overrides.strict || !is_syntax);
         Some(Skipped { path: workspace.shown(&file.path), reason: reason(kind, file.line(offset)), fatal })
     });
     skipped.collect()

@@ -1,6 +1,7 @@
 //! One project in memory: its settings, its files and what the front ends have made of them.
 
 use super::{Progress, Scope};
+use crate::analysis::Kept;
 use crate::config::{Configuration, Overrides, Settings};
 use crate::model::{Name, OptionsByFile, Project};
 use crate::source::discover::Walk;
@@ -22,6 +23,7 @@ pub struct Workspace {
     pub progress: Arc<Progress>,
     /// The kernels that the change under audit has removed.
     pub removed_kernels: FxHashSet<Name>,
+    pub(super) kept: Kept,
     manifests: Vec<Manifest>,
     rust: rust::Frontend,
     cuda: cuda::Frontend,
@@ -38,6 +40,7 @@ impl Workspace {
             progress,
             tree: Tree::default(),
             removed_kernels: FxHashSet::default(),
+            kept: Kept::default(),
             manifests: Vec::new(),
             rust: rust::Frontend::default(),
             cuda: cuda::Frontend::default(),
@@ -83,6 +86,11 @@ impl Workspace {
         units.sort_by_cached_key(|unit| (rank.get(&unit.file), unit.embedded));
         self.progress.start_checking();
         Project { sources, units, packages, options }
+    }
+
+    /// Frees what the front ends keep for the next edit.
+    pub(super) fn forget_front_ends(&mut self) {
+        (self.rust, self.cuda) = Default::default();
     }
 
     /// The settings that govern any part of `scope`.

@@ -1,7 +1,7 @@
 //! Which of the project's files an `#include` names.
 
 use super::preprocess::Include;
-use crate::model::{FileId, FileKind, Options, SourceFile, Sources};
+use crate::model::{FileId, FileKind, Options, SourceFile, Sources, tidy};
 use rustc_hash::FxHashMap;
 use std::ffi::OsStr;
 use std::path::{Component, Path, PathBuf};
@@ -50,13 +50,5 @@ fn is_system(path: &str) -> bool {
 
 /// Without `.` and `..`. A `..` that would leave the path is dropped.
 fn normalised(path: &Path) -> PathBuf {
-    let mut result = PathBuf::new();
-    for component in path.components() {
-        match component {
-            Component::Normal(name) => result.push(name),
-            Component::ParentDir => drop(result.pop()),
-            _ => {}
-        }
-    }
-    result
+    tidy(path).components().filter(|part| matches!(part, Component::Normal(_))).collect()
 }

@@ -35,7 +35,7 @@ impl Mentions {
     }
 }
 
-pub fn is_chevrons(tokens: &[Token], at: usize) -> bool {
+fn is_chevrons(tokens: &[Token], at: usize) -> bool {
     tokens.is(at, Symbol::CHEVRONS) || (tokens.is(at, Symbol::SHIFT_LEFT) && tokens.mark(at + 1) == b'<')
 }
 

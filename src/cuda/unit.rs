@@ -6,8 +6,8 @@ use super::preprocess::{Outermost, Output, Script, digest};
 use super::skim::{Declared, FunctionShape, Shape, Skimmed, skim};
 use super::token::Flag;
 use crate::model::{
-    Body, Deferred, Enum, FileId, Flaw, FlawKind, Function, Item, ItemKind, Language, Linkage, Marks, Name, Owner,
-    OwnerHeader, Path, Span, Type, Unit,
+    Body, Deferred, Enum, Extents, FileId, Flaw, FlawKind, Function, Item, ItemKind, Language, Linkage, Marks, Name,
+    Owner, OwnerHeader, Path, Span, Type, Unit,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -79,8 +79,9 @@ impl Builder<'_> {
         unit.flaws.extend(first(&skimmed.brackets.too_deep, FlawKind::Nesting));
         unit.flaws.extend(self.script.unclosed_comment.map(|span| Flaw { span, kind: FlawKind::Syntax }));
         unit.flaws.extend(first(&skimmed.broken, FlawKind::Syntax));
-        let dead = std::mem::take(&mut output.dead);
-        let live = self.script.comments.iter().filter(|comment| !dead.iter().any(|dead| dead.contains(comment.span)));
+        let dead = output.dead.drain(..).filter(|dead| dead.file == unit.file);
+        let dead: Extents<()> = dead.map(|dead| (dead.start..dead.end, ())).collect();
+        let live = self.script.comments.iter().filter(|comment| dead.around(comment.span.start).next().is_none());
         unit.comments = live.copied().collect();
         let end = unit.embedded.map_or(text_length as u32, |literal| literal.end);
         let file = unit.file;

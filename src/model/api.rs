@@ -3,6 +3,9 @@
 
 use serde::Deserialize;
 
+/// The crates that kernels in Rust are written with. Their functions stand for instructions.
+pub const DEVICE_CRATES: [&str; 3] = ["cuda_std", "cuda_device", "cutile"];
+
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ApiTable {
@@ -19,6 +22,9 @@ pub struct ApiTable {
     pub buffer_types: Vec<String>,
     /// Types that hold page-locked host memory.
     pub pinned_types: Vec<String>,
+    /// The tensor types of libraries outside the project, and those of their methods that give the device work.
+    pub tensor_types: Vec<String>,
+    pub tensor_work: Vec<String>,
 }
 
 /// One spelling, or several.

@@ -7,7 +7,7 @@ use super::{Flaw, Name, Path, Scalar, Span, Type};
 #[derive(Debug, Default)]
 pub struct Body {
     /// Every variable of the function, those of its closures included. Shadowing is resolved.
-    pub locals: Vec<Local>,
+    pub locals: Box<[Local]>,
     /// One for each parameter of the signature.
     pub params: Vec<Pattern>,
     pub value: Expr,
@@ -80,7 +80,7 @@ pub enum ExprKind {
     /// A Rust macro that is not the project's own, such as `println!`.
     Macro {
         name: Name,
-        args: Vec<Expr>,
+        args: Box<[Expr]>,
     },
     /// What one of the project's macros expanded to. The span is the invocation.
     Expansion(Box<Expr>),
@@ -147,17 +147,12 @@ pub enum ExprKind {
     Try(Box<Expr>),
     New {
         ty: Box<Type>,
-        args: Vec<Expr>,
+        args: Box<[Expr]>,
         placement: bool,
     },
     Delete(Box<Expr>),
     SizeOf(Box<Type>),
-    /// Inline assembly, with the pieces of its template joined.
-    Asm {
-        template: String,
-        outputs: Vec<Expr>,
-        inputs: Vec<Expr>,
-    },
+    Asm(Box<Assembly>),
 }
 
 impl Default for ExprKind {
@@ -220,6 +215,14 @@ impl BinaryOp {
         use BinaryOp::*;
         matches!(self, Eq | Ne | Lt | Le | Gt | Ge)
     }
+}
+
+/// Inline assembly, with the pieces of its template joined.
+#[derive(Debug)]
+pub struct Assembly {
+    pub template: String,
+    pub outputs: Vec<Expr>,
+    pub inputs: Vec<Expr>,
 }
 
 #[derive(Debug)]
@@ -307,7 +310,21 @@ pub enum Pattern {
 }
 
 impl Expr {
-    pub fn new(span: Span, kind: ExprKind) -> Self {
+    /// Bodies are the largest part of a run's memory, so their lists keep no room to grow.
+    pub fn new(span: Span, mut kind: ExprKind) -> Self {
+        use ExprKind::*;
+        match &mut kind {
+            Other(all)
+            | Format(all)
+            | Tuple(all)
+            | Array(all)
+            | Call { args: all, .. }
+            | Block { statements: all, .. } => all.shrink_to_fit(),
+            Method(call) => call.args.shrink_to_fit(),
+            Path(path) => path.segments.shrink_to_fit(),
+            Match { arms, .. } => arms.shrink_to_fit(),
+            _ => {}
+        }
         Expr { span, kind }
     }
 
@@ -316,9 +333,8 @@ impl Expr {
         use ExprKind::*;
         match &self.kind {
             Literal(_) | Local(_) | Path(_) | Continue | SizeOf(_) => {}
-            Other(all) | Format(all) | Tuple(all) | Array(all) | Macro { args: all, .. } | New { args: all, .. } => {
-                all.iter().for_each(visit);
-            }
+            Other(all) | Format(all) | Tuple(all) | Array(all) => all.iter().for_each(visit),
+            Macro { args, .. } | New { args, .. } => args.iter().for_each(visit),
             Field { base: one, .. } | Cast { value: one, .. } | Matches { value: one, .. } => visit(one),
             Expansion(one) | Unary(_, one) | Try(one) | Delete(one) => visit(one),
             Index { base: first, index: second }
@@ -348,7 +364,7 @@ impl Expr {
             },
             Closure(closure) => visit(&closure.body),
             Return(value) | Break(value) => value.as_deref().into_iter().for_each(visit),
-            Asm { outputs, inputs, .. } => inputs.iter().chain(outputs).for_each(visit),
+            Asm(assembly) => assembly.inputs.iter().chain(&assembly.outputs).for_each(visit),
         }
     }
 

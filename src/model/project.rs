@@ -1,7 +1,7 @@
 //! Everything that the analysis is given.
 
 use super::{FileId, Item, Name, Options, Sources, Unit};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
@@ -71,26 +71,4 @@ pub struct Package {
     pub build_dependencies: Vec<Name>,
     /// Each feature with what it enables; an optional dependency is one too.
     pub features: Vec<(Name, Vec<Name>)>,
-}
-
-/// The files whose findings are wanted. The analysis may skip work that cannot touch them.
-#[derive(Clone, Debug, Default)]
-pub struct Focus {
-    /// `None` is the whole project.
-    pub files: Option<FxHashSet<FileId>>,
-    /// Take no shortcut: parse and evaluate everything. The findings must be the same.
-    pub exhaustive: bool,
-    /// In the audit of a change, the kernels that it removed. A look-up of one meant the project's own.
-    pub removed_kernels: FxHashSet<Name>,
-}
-
-impl Focus {
-    pub fn includes(&self, file: FileId) -> bool {
-        self.files.as_ref().is_none_or(|files| files.contains(&file))
-    }
-
-    /// Whether work that can only give findings in `file` has to be done.
-    pub fn needs(&self, file: FileId) -> bool {
-        self.exhaustive || self.includes(file)
-    }
 }

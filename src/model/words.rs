@@ -1,4 +1,4 @@
-//! Whole words in source text.
+//! Words: whole ones in source text, patterns of names, and plurals.
 
 use std::hash::BuildHasher;
 
@@ -7,6 +7,24 @@ pub fn has_word(text: &str, word: &str) -> bool {
     let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
     text.match_indices(word)
         .any(|(at, _)| !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter))
+}
+
+/// `1 launch`, `2 launches`.
+pub fn counted(count: usize, noun: &str) -> String {
+    let ending = match count {
+        1 => "",
+        _ if noun.ends_with("ch") => "es",
+        _ => "s",
+    };
+    format!("{count} {noun}{ending}")
+}
+
+/// Whether `whole` is the `pieces` in order, with anything between each two.
+pub fn fits_pieces<'p>(whole: &str, mut pieces: impl DoubleEndedIterator<Item = &'p str>) -> bool {
+    let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
+    let Some(last) = last else { return whole == first };
+    let middle = whole.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
+    pieces.fold(middle, |rest, piece| Some(rest?.split_once(piece)?.1)).is_some()
 }
 
 /// The hashes of a text's capitalised words. These name types, which are asked about too often to search for each.

@@ -1,6 +1,7 @@
 //! What goes to stderr beside a report.
 
-use super::text::{Palette, counted, inert};
+use super::text::{Palette, inert};
+use crate::model::counted;
 use crate::model::{Coverage, Report, Severity};
 
 /// What a reader should know before taking the report for the whole truth.

@@ -1,6 +1,7 @@
 //! Source excerpts, drawn by miette.
 
-use super::text::{Palette, counted, from_cwd, inert, is_active, severity_name};
+use super::text::{Palette, from_cwd, inert, is_active, severity_name};
+use crate::model::counted;
 use crate::model::{Finding, Location, Report, Severity};
 use miette::{
     Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, SourceCode,

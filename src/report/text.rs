@@ -52,16 +52,6 @@ pub fn level(severity: Severity) -> &'static str {
     }
 }
 
-/// `1 launch`, `2 launches`.
-pub fn counted(count: usize, noun: &str) -> String {
-    let ending = match count {
-        1 => "",
-        _ if noun.ends_with("ch") => "es",
-        _ => "s",
-    };
-    format!("{count} {noun}{ending}")
-}
-
 /// Whether a character could move a terminal's cursor, start a line or reorder the text around it.
 pub fn is_active(c: char) -> bool {
     c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')

@@ -14,7 +14,8 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     let violation = |add: AtomicAdd| {
         let what = format!("{}.", add.describe(&analysis.project.sources));
         let fix = format!(
-            "Replace `{}` with a reduction: have each block write its own partial result, and combine those in a fixed order.",
+            "Replace `{}` with a reduction: have each block write its own partial result, and combine those in a \
+             fixed order.",
             add.operation
         );
         Violation::new(add.span, what, fix).symbol(add.function.clone())

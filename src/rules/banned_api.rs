@@ -17,7 +17,8 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         // A header's macro may make the call, and is judged by the header's path.
         std::iter::once(&unit.file).chain(&unit.includes).any(|&file| bans_in(project, file).next().is_some())
     };
-    let mut found = analysis.search_functions(|id, _| has_bans(id.unit), |code| banned_calls(code.root, code.id, project));
+    let mut found =
+        analysis.search_functions(|id, _| has_bans(id.unit), |code| banned_calls(code.root, code.id, project));
     let units = project.unit_ids().filter(|&unit| analysis.focus.needs(project.unit(unit).file) && has_bans(unit));
     for (id, item) in units.flat_map(|unit| project.items_of(unit)) {
         if let ItemKind::Constant(constant) = &item.kind {

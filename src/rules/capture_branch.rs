@@ -13,7 +13,7 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let sources = &analysis.project.sources;
-    let violations = analysis.frozen_branches().iter().map(|branch| {
+    let violations = analysis.frozen_branches().map(|branch| {
         let (head, function) = (sources.excerpt(branch.span), &analysis.project.item(branch.function).name);
         let decides = match branch.decides {
             Decision::Work => "which GPU work is recorded",
@@ -21,11 +21,26 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             Decision::Rounds => "how often GPU work is recorded",
         };
         let begin = sources.locate(branch.chain.begin);
-        let what = format!("`{head}` in `{function}` decides {decides} by the capture begun at {begin}, so every replay takes the path that was taken then.");
-        let (severity, fix) = if branch.is_settled {
-            (Severity::Low, format!("Make what `{head}` tests a constant or decide it before the capture, since only its never changing keeps the graph right."))
+        let what = format!(
+            "`{head}` in `{function}` decides {decides} by the capture begun at {begin}, so every replay takes the \
+             path that was taken then."
+        );
+        let (severity, fix) = if analysis.is_on_settled_state(branch) {
+            (
+                Severity::Low,
+                format!(
+                    "Make what `{head}` tests a constant or decide it before the capture, since only its never \
+                     changing keeps the graph right."
+                ),
+            )
         } else {
-            (Severity::High, format!("Move `{head}` into a kernel that reads the state from device memory, or capture one graph for each path."))
+            (
+                Severity::High,
+                format!(
+                    "Move `{head}` into a kernel that reads the state from device memory, or capture one graph for \
+                     each path."
+                ),
+            )
         };
         branch.chain.shown_in(Violation::new(branch.span, what, fix).severity(severity).symbol(function.clone()))
     });

@@ -15,11 +15,14 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     let violations = analysis.frozen_values().into_iter().map(|frozen| {
         let (value, work, change) = (sources.excerpt(frozen.argument), frozen.work, frozen.change);
         let what = format!(
-            "`{value}` is copied into the graph when {work} is captured, so the kernel never sees what `{}` at {} makes of it between replays.",
+            "`{value}` is copied into the graph when {work} is captured, so the kernel never sees what `{}` at {} \
+             makes of it between replays.",
             sources.excerpt(change.span),
             sources.locate(change.span),
         );
-        let fix = format!("Keep `{value}` in device or mapped memory and pass its address, or update the graph before each replay.");
+        let fix = format!(
+            "Keep `{value}` in device or mapped memory and pass its address, or update the graph before each replay."
+        );
         let violation = frozen.chain.shown_in(Violation::new(frozen.argument, what, fix).symbol(value));
         violation.related(change.span, "the host changes it here").related(change.replay, "the graph is replayed here")
     });

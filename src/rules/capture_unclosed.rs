@@ -19,7 +19,10 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             1 => ", as does one later exit".into(),
             count => format!(", as do {count} later exits"),
         };
-        let what = format!("`{code}` leaves `{function}` with the capture begun at {} still open{others}.", sources.locate(exit.begin));
+        let what = format!(
+            "`{code}` leaves `{function}` with the capture begun at {} still open{others}.",
+            sources.locate(exit.begin)
+        );
         let end = sources.excerpt(exit.end);
         let fix = if exit.is_try {
             format!("Keep the result, and apply `?` to it only after `{end}`.")

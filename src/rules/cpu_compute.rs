@@ -29,7 +29,9 @@ fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
     };
     let is_cold = [trip.computation, trip.destination_span].into_iter().any(|span| analysis.is_on_cold_path(span));
     let excuse = if is_cold { ", and a cold path is no exception" } else { "" };
-    let what = format!("`{computation}` runs on the host with device data from `{read}`, and the result {outcome} at {end}{excuse}.");
+    let what = format!(
+        "`{computation}` runs on the host with device data from `{read}`, and the result {outcome} at {end}{excuse}."
+    );
     let fix = match trip.destination {
         Destination::Launch => format!("Always launch, and let the kernel test `{computation}` and return early."),
         _ => format!("Compute `{computation}` in a kernel, and leave the result in device memory."),

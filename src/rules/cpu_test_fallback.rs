@@ -2,6 +2,7 @@ use super::prelude::*;
 use crate::analysis::gpu_tests::{Escape, Reimplementation};
 
 pub const RULE: Rule = rule! {
+    Program,
     code: "FX009",
     name: "cpu-test-fallback",
     sets: [Contract],
@@ -11,7 +12,8 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let mut violations: Vec<_> = analysis.host_twins().into_iter().map(|(host, kernel)| twin(analysis, host, kernel)).collect();
+    let mut violations: Vec<_> =
+        analysis.host_twins().into_iter().map(|(host, kernel)| twin(analysis, host, kernel)).collect();
     for test in analysis.gpu_tests() {
         violations.extend(test.escape.map(|found| escape(analysis, &found)));
         violations.extend(test.reimplementations.iter().map(|found| reimplementation(analysis, test.function, found)));
@@ -34,7 +36,9 @@ fn escape(analysis: &Analysis, found: &Escape) -> Violation {
 fn reimplementation(analysis: &Analysis, test: ItemId, found: &Reimplementation) -> Violation {
     let name = &analysis.project.item(test).name;
     let source = found.function.as_ref().map_or("a loop".into(), |function| format!("`{function}`"));
-    let what = format!("`{name}` takes its expected values from {source}, which works them out on the host from the GPU's input.");
+    let what = format!(
+        "`{name}` takes its expected values from {source}, which works them out on the host from the GPU's input."
+    );
     let fix = format!("Check `{name}` against literal or closed-form values, or against a second kernel.");
     let violation = Violation::new(found.span, what, fix).symbol(found.function.as_ref().unwrap_or(name).clone());
     let is_apart = found.comparison.file == found.span.file && !found.comparison.contains(found.span);
@@ -46,5 +50,9 @@ fn twin(analysis: &Analysis, host: ItemId, kernel: ItemId) -> Violation {
     let what = format!("`{}` does the work of the kernel `{}` again on the host.", host.name, kernel.name);
     let fix = format!("Delete `{}`, and check `{}` against known values or a second kernel.", host.name, kernel.name);
     let violation = Violation::new(host.name_span, what, fix).symbol(kernel.name.clone());
-    if kernel.name_span.file == host.name_span.file { violation.related(kernel.name_span, "the kernel") } else { violation }
+    if kernel.name_span.file == host.name_span.file {
+        violation.related(kernel.name_span, "the kernel")
+    } else {
+        violation
+    }
 }

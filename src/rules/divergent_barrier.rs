@@ -16,11 +16,13 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let (barrier, condition, function) = (quote(found.span), quote(found.condition), found.function);
         let subject = if found.is_call { format!("The barrier in `{barrier}`") } else { format!("`{barrier}`") };
         let what = format!(
-            "{subject} depends on `{condition}`, which differs between the threads of a block in `{function}`, and those that skip it go on working."
+            "{subject} depends on `{condition}`, which differs between the threads of a block in `{function}`, and \
+             those that skip it go on working."
         );
         let fix = if found.is_loop {
             format!(
-                "Give every thread the same number of rounds, and test `{condition}` only around the work inside the loop."
+                "Give every thread the same number of rounds, and test `{condition}` only around the work inside the \
+                 loop."
             )
         } else {
             format!("Move `{barrier}` out from under `{condition}`, and guard only the work on each side of it.")

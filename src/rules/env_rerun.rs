@@ -17,16 +17,24 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 
 fn violation(script: &Script, read: &Read) -> Violation {
     let (name, variable) = (&script.name, &read.variable);
-    let what = format!("`{name}` reads `{variable}` and never tells Cargo to watch it, so a new value does not rerun the script.");
+    let what = format!(
+        "`{name}` reads `{variable}` and never tells Cargo to watch it, so a new value does not rerun the script."
+    );
     let sources = if script.prints_directives() {
         ""
     } else {
-        ", and `cargo:rerun-if-changed=` for the script's sources too, since a first directive ends Cargo's scan of the package"
+        ", and `cargo:rerun-if-changed=` for the script's sources too, since a first directive ends Cargo's scan of \
+         the package"
     };
     let fix = format!("Print `cargo:rerun-if-env-changed={variable}`{sources}.");
-    let mut violation = Violation { is_per_symbol: true, ..Violation::new(read.span, what, fix).symbol(variable.clone()) };
+    let mut violation =
+        Violation { is_per_symbol: true, ..Violation::new(read.span, what, fix).symbol(variable.clone()) };
     if let Some(span) = read.through {
         violation = violation.related(span, "read here");
     }
-    if read.only_logs || matches!(variable.as_str(), "PATH" | "HOME") { violation.severity(Severity::Low) } else { violation }
+    if read.only_logs || matches!(variable.as_str(), "PATH" | "HOME") {
+        violation.severity(Severity::Low)
+    } else {
+        violation
+    }
 }

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use crate::analysis::boundary::compare::{compare, rust_spelling};
-use crate::analysis::boundary::fit::unpaired;
 use crate::analysis::boundary::ffi::{Disagreement, Fault, Side};
+use crate::analysis::boundary::fit::unpaired;
 
 pub const RULE: Rule = rule! {
     code: "FX201",
@@ -18,15 +18,23 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let violation = |fault: &Fault| match fault {
             Fault::Count => count(&found, sources),
             Fault::Order(positions) => order(&found, positions, sources),
-            Fault::Type(index, mismatch) => parameter(&found, *index, mismatch.consequence(), sources).severity(mismatch.severity()),
+            Fault::Type(index, mismatch) => {
+                parameter(&found, *index, mismatch.consequence(), sources).severity(mismatch.severity())
+            }
             Fault::Result => result(&found, sources),
             Fault::IgnoredResult => result(&found, sources).severity(Severity::Low),
         };
-        found.faults.iter().map(|fault| {
-            let mut violation = violation(fault).symbol(found.symbol.clone());
-            violation.related.extend([&found.rust, &found.c].into_iter().flat_map(|side| typedefs(analysis, side, fault)));
-            violation
-        }).collect::<Vec<_>>()
+        found
+            .faults
+            .iter()
+            .map(|fault| {
+                let mut violation = violation(fault).symbol(found.symbol.clone());
+                violation
+                    .related
+                    .extend([&found.rust, &found.c].into_iter().flat_map(|side| typedefs(analysis, side, fault)));
+                violation
+            })
+            .collect::<Vec<_>>()
     };
     analysis.ffi_disagreements().into_iter().flat_map(violations).collect()
 }
@@ -41,8 +49,8 @@ fn typedefs(analysis: &Analysis, side: &Side, fault: &Fault) -> Vec<Related> {
 
 fn count(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources) -> Violation {
     let (given, wanted, place) = (rust.params.len(), c.params.len(), sources.locate(c.item.name_span));
-    let plural = if given == 1 { "" } else { "s" };
-    let what = format!("`{symbol}` is declared with {given} parameter{plural}, but {place} has {wanted}.");
+    let parameters = counted(given, "parameter");
+    let what = format!("`{symbol}` is declared with {parameters}, but {place} has {wanted}.");
     let (fix, severity) = if given < wanted {
         let missing = unmatched(c, rust);
         let after = missing.first().and_then(|first| rust.signature.params.get(first.checked_sub(1)?));
@@ -84,7 +92,8 @@ fn parameter(found: &Disagreement, index: usize, consequence: &str, sources: &So
         declared.trim_end(),
         if is_alias { format!(", which is `{wanted}`") } else { String::new() },
     );
-    Violation::new(ours.span, what, format!("Declare it as `{name}: {wanted}`.")).related(theirs.span, "the C parameter")
+    Violation::new(ours.span, what, format!("Declare it as `{name}: {wanted}`."))
+        .related(theirs.span, "the C parameter")
 }
 
 fn result(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources) -> Violation {
@@ -94,9 +103,10 @@ fn result(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources
         None => ("without a result".into(), written_name(rust, sources)),
     };
     let (returned, fix) = match (&rust.result, &c.result) {
-        (_, Abi::Void) => {
-            ("nothing, so its callers read garbage".into(), format!("Remove the return type, or make the C `{symbol}` return one."))
-        }
+        (_, Abi::Void) => (
+            "nothing, so its callers read garbage".into(),
+            format!("Remove the return type, or make the C `{symbol}` return one."),
+        ),
         (Abi::Void, _) => (format!("`{wanted}`"), format!("Add `-> {wanted}`, and use the result.")),
         _ => (format!("`{wanted}`"), format!("Declare it as `-> {wanted}`.")),
     };
@@ -108,13 +118,15 @@ fn result(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources
 fn unmatched(longer: &Side, shorter: &Side) -> Vec<usize> {
     let sides = [longer, shorter];
     let names = sides.map(|side| Vec::from_iter((0..side.params.len()).map(|index| side.plain_name(index))));
-    let [longer, shorter] = [0, 1].map(|at| Vec::from_iter(names[at].iter().map(String::as_str).zip(&sides[at].params)));
+    let [longer, shorter] =
+        [0, 1].map(|at| Vec::from_iter(names[at].iter().map(String::as_str).zip(&sides[at].params)));
     unpaired(&longer, &shorter)
 }
 
 /// The function's name; in a macro's body, what stands for it there.
 fn written_name(side: &Side, sources: &Sources) -> Span {
-    let in_macro = side.signature.params.first().map(|param| param.span).filter(|&first| !side.item.span.contains(first));
+    let in_macro =
+        side.signature.params.first().map(|param| param.span).filter(|&first| !side.item.span.contains(first));
     let placeholder = in_macro.and_then(|first| {
         let before = sources.text(Span { start: 0, end: first.start, ..first });
         let start = before.rfind("fn ")? + "fn ".len();

@@ -19,7 +19,9 @@ fn violation(project: &Project, split: &SplitStatistic) -> Violation {
     let kernel = project.item(split.launch.kernel);
     let (name, input) = (&kernel.name, project.sources.excerpt(split.input));
     let finding = |what: String, fix: String| {
-        Violation::new(split.launch.span, what, fix).symbol(name.clone()).related(kernel.name_span, "a statistic kernel")
+        Violation::new(split.launch.span, what, fix)
+            .symbol(name.clone())
+            .related(kernel.name_span, "a statistic kernel")
     };
     match &split.repetition {
         Repetition::PerGroup(repeat) => finding(
@@ -39,8 +41,14 @@ fn violation(project: &Project, split: &SplitStatistic) -> Violation {
         Repetition::After(first) => {
             let (other, at) = (project.item(first.kernel), project.sources.locate(first.span));
             finding(
-                format!("`{name}` reduces `{input}`, which `{}` has already reduced at {at} and nothing has changed since.", other.name),
-                format!("Compute the statistics of `{}` and `{name}` in one kernel that reads `{input}` once.", other.name),
+                format!(
+                    "`{name}` reduces `{input}`, which `{}` has already reduced at {at} and nothing has changed since.",
+                    other.name
+                ),
+                format!(
+                    "Compute the statistics of `{}` and `{name}` in one kernel that reads `{input}` once.",
+                    other.name
+                ),
             )
             .symbol(other.name.clone())
             .related(first.span, "the first launch over this input")

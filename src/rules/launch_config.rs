@@ -23,8 +23,14 @@ fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
         GeometryFault::Size { of_block, axis, size, limit } => {
             let whole = if of_block { "block" } else { "grid" };
             let (bound, fix) = match size {
-                0 => ("it must be at least 1".into(), format!("Use 1 for a dimension of the {whole} that is not needed.")),
-                _ => (format!("the limit is {limit}"), format!("Move the excess of `{value}` to the x dimension, or loop over it in the kernel.")),
+                0 => (
+                    "it must be at least 1".into(),
+                    format!("Use 1 for a dimension of the {whole} that is not needed."),
+                ),
+                _ => (
+                    format!("the limit is {limit}"),
+                    format!("Move the excess of `{value}` to the x dimension, or loop over it in the kernel."),
+                ),
             };
             (format!("The {whole} of {kernel} has {axis} = {size} (`{value}`), but {bound}."), fix, None)
         }
@@ -34,17 +40,27 @@ fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
             None,
         ),
         GeometryFault::Bounds { threads, bound, at } => (
-            format!("A block of {kernel} has {threads} threads (`{value}`), but {} allows {bound} with `__launch_bounds__`.", sources.locate(at)),
+            format!(
+                "A block of {kernel} has {threads} threads (`{value}`), but {} allows {bound} with \
+                 `__launch_bounds__`.",
+                sources.locate(at)
+            ),
             format!("Launch {kernel} with at most {bound} threads a block, or raise its bound."),
             Some((at, "the bound")),
         ),
         GeometryFault::SharedBytes(bytes) => (
-            format!("`{value}` asks for {bytes} bytes of shared memory for {kernel}, but the limit is {DEFAULT_SHARED_BYTES} without opting in."),
+            format!(
+                "`{value}` asks for {bytes} bytes of shared memory for {kernel}, but the limit is \
+                 {DEFAULT_SHARED_BYTES} without opting in."
+            ),
             format!("Set the maximum dynamic shared size of {kernel} before the launch, or ask for less."),
             None,
         ),
         GeometryFault::NoSharedBytes(at) => (
-            format!("{kernel} is launched with no dynamic shared memory, but {} uses `extern __shared__`.", sources.locate(at)),
+            format!(
+                "{kernel} is launched with no dynamic shared memory, but {} uses `extern __shared__`.",
+                sources.locate(at)
+            ),
             format!("Give the launch as many shared bytes as {kernel} indexes."),
             Some((at, "this has no memory behind it")),
         ),

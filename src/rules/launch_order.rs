@@ -22,19 +22,22 @@ fn violation(project: &Project, read: &EarlyRead) -> Violation {
     let what = match read.staleness {
         Staleness::Canary { slot } => {
             let slot = slot.map(|slot| format!("slot {slot} of ")).unwrap_or_default();
-            format!("`{reads}` reads {slot}`{buffer}` before `{writes}` writes it at {later}, so it checks a stale value.")
+            format!(
+                "`{reads}` reads {slot}`{buffer}` before `{writes}` writes it at {later}, so it checks a stale value."
+            )
         }
         Staleness::Unfilled { .. } => {
             format!("`{reads}` reads the newly allocated `{buffer}` before `{writes}` fills it at {later}.")
         }
     };
-    let violation = Violation::new(read.reader.span, what, format!("In `{}`, launch `{writes}` before `{reads}`.", pass.name))
-        .symbol(reads.clone())
-        .symbol(writes.clone())
-        .related(read.writer.span, format!("`{writes}` is launched later, here"))
-        .related(pass.name_span, "this pass has them in that order")
-        .related(reader.name_span, "this kernel reads")
-        .related(writer.name_span, "this kernel writes");
+    let violation =
+        Violation::new(read.reader.span, what, format!("In `{}`, launch `{writes}` before `{reads}`.", pass.name))
+            .symbol(reads.clone())
+            .symbol(writes.clone())
+            .related(read.writer.span, format!("`{writes}` is launched later, here"))
+            .related(pass.name_span, "this pass has them in that order")
+            .related(reader.name_span, "this kernel reads")
+            .related(writer.name_span, "this kernel writes");
     match read.staleness {
         Staleness::Unfilled { allocation } => violation.related(allocation, "the buffer is allocated here"),
         Staleness::Canary { .. } => violation,

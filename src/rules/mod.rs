@@ -3,12 +3,19 @@
 mod wording;
 
 use crate::analysis::Analysis;
-use crate::model::{RuleInfo, Violation};
+use crate::model::{Effort, RuleInfo, Violation};
 pub use bad_suppression::{FaultySuppression, SuppressionFault};
 
 pub struct Rule {
     pub info: RuleInfo,
     pub check: Check,
+}
+
+impl Rule {
+    /// A draft has no time for the whole program, and so cannot tell which suppressions are unused.
+    pub fn runs_with(&self, effort: &Effort) -> bool {
+        !effort.is_draft() || matches!(self.check, Check::Code(_))
+    }
 }
 
 /// Violations at one span are one finding, so a macro body is reported once.

@@ -20,12 +20,17 @@ fn violation(script: &str, found: Inexact) -> Violation {
     match found {
         Inexact::FastMath { flag, has_fmad_off } => Violation::new(
             flag,
-            format!("`{script}` compiles CUDA with `--use_fast_math`, which approximates division, roots and other functions."),
+            format!(
+                "`{script}` compiles CUDA with `--use_fast_math`, which approximates division, roots and other \
+                 functions."
+            ),
             if has_fmad_off { "Remove `--use_fast_math`." } else { "Replace `--use_fast_math` with `--fmad=false`." },
         ),
-        Inexact::FusedOn { flag } => {
-            Violation::new(flag, format!("`{script}` compiles CUDA with `--fmad=true`, {FUSES}."), "Pass `--fmad=false` in its place.")
-        }
+        Inexact::FusedOn { flag } => Violation::new(
+            flag,
+            format!("`{script}` compiles CUDA with `--fmad=true`, {FUSES}."),
+            "Pass `--fmad=false` in its place.",
+        ),
         Inexact::FusedByDefault { call, compiler } => Violation::new(
             call,
             format!("`{script}` compiles CUDA without `--fmad=false`, {FUSES}."),

@@ -14,11 +14,23 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let (function, call) = (found.function, found.call);
         let code = |unknown: &str| found.file.as_ref().map_or(unknown.into(), |file| format!("`{file}`"));
         let violation = if found.is_ptx_load {
-            let what = format!("`{function}` loads {} with `{call}`, which the driver compiles at run time.", code("PTX text"));
-            Violation::new(found.span, what, format!("Build a cubin with `nvcc -cubin` in the build script, and load that in `{function}`.")).severity(Severity::High)
+            let what = format!(
+                "`{function}` loads {} with `{call}`, which the driver compiles at run time.",
+                code("PTX text")
+            );
+            Violation::new(
+                found.span,
+                what,
+                format!("Build a cubin with `nvcc -cubin` in the build script, and load that in `{function}`."),
+            )
+            .severity(Severity::High)
         } else {
             let what = format!("`{function}` compiles {} at run time with `{call}`.", code("CUDA source"));
-            Violation::new(found.span, what, format!("Compile it to a cubin in the build script, and load that in `{function}`."))
+            Violation::new(
+                found.span,
+                what,
+                format!("Compile it to a cubin in the build script, and load that in `{function}`."),
+            )
         };
         violation.symbol(function)
     });

@@ -15,10 +15,12 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let (bin, function) = (analysis.project.sources.excerpt(found.bin), found.function);
         let rivals = if found.per_warp { "lanes of one warp" } else { "threads" };
         let what = format!(
-            "`{function}` increments the shared `{bin}` at an index that comes from memory, so {rivals} that pick the same bin lose counts."
+            "`{function}` increments the shared `{bin}` at an index that comes from memory, so {rivals} that pick the \
+             same bin lose counts."
         );
         let fix = format!(
-            "Give each thread its own copy of `{bin}` and sum the copies after a barrier, or let one thread own each bin."
+            "Give each thread its own copy of `{bin}` and sum the copies after a barrier, or let one thread own each \
+             bin."
         );
         Violation::new(found.statement, what, fix).symbol(function)
     };

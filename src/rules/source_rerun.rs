@@ -16,7 +16,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     for script in analysis.scripts() {
         let unwatched = analysis.unwatched_sources(&script);
         let strays = analysis.stray_directives(&script, unwatched.as_ref());
-        violations.extend(strays.into_iter().filter_map(|directive| malformed(&script, directive)));
+        violations.extend(strays.into_iter().filter_map(|directive| malformed(analysis, &script, directive)));
         violations.extend(unwatched.map(|unwatched| stale(&script, &unwatched)));
     }
     violations
@@ -30,7 +30,8 @@ fn stale(script: &Script, found: &Unwatched) -> Violation {
         (kernels, headers) => format!("{} and the included {}", listed(kernels), listed(headers)),
     };
     let what = format!("`{}` compiles {compiled}, which no `rerun-if-changed` covers.", script.name);
-    let mut folders = files.iter().map(|file| file.rsplit_once('/').map_or(file.as_str(), |(folder, _)| folder)).collect::<Vec<_>>();
+    let mut folders =
+        files.iter().map(|file| file.rsplit_once('/').map_or(file.as_str(), |(folder, _)| folder)).collect::<Vec<_>>();
     folders.sort_unstable();
     folders.dedup_by(|inner, outer| std::path::Path::new(inner).starts_with(outer));
     let directives: Vec<_> = folders.iter().map(|folder| format!("cargo:rerun-if-changed={folder}")).collect();
@@ -38,17 +39,17 @@ fn stale(script: &Script, found: &Unwatched) -> Violation {
     files.into_iter().fold(violation, Violation::symbol)
 }
 
-
-fn malformed(script: &Script, directive: &Directive) -> Option<Violation> {
+fn malformed(analysis: &Analysis, script: &Script, directive: &Directive) -> Option<Violation> {
     let (key, subject) = (directive.watched.key(), directive.subject());
     let proper = format!("Print `cargo:{key}={subject}` with `println!`.");
     let (how, fix) = match directive.fault.as_ref()? {
         Fault::NoPrefix => ("without the `cargo:` prefix, so Cargo ignores it".into(), proper),
         Fault::Stderr => ("to stderr, which Cargo does not read".into(), proper),
         Fault::Misspelled(written) => (format!("spelled `{written}`, which is no directive of Cargo's"), proper),
-        Fault::NoSingleName => {
-            (format!("and Cargo takes all of `{subject}` for one name"), format!("Print one `cargo:{key}=` line for each name."))
-        }
+        Fault::NoSingleName => (
+            format!("and Cargo takes all of `{subject}` for one name"),
+            format!("Print one `cargo:{key}=` line for each name."),
+        ),
         Fault::PathAsVariable => (
             format!("but `{subject}` is a path and no variable"),
             format!("Print `cargo:{}={subject}`.", Watched::Path.key()),
@@ -56,7 +57,11 @@ fn malformed(script: &Script, directive: &Directive) -> Option<Violation> {
         Fault::Glob => {
             let folder = subject.split('*').next()?.rsplit_once('/').map_or(".", |(folder, _)| folder);
             let how = "but Cargo expands no glob, and so reruns the script on every build";
-            (how.into(), format!("Print `cargo:{key}={folder}`, which covers all that is under it."))
+            let fix = match analysis.holds_sources(script, folder) {
+                true => format!("Print `cargo:{key}={folder}`, which covers all that is under it."),
+                false => format!("Name the folder that holds the sources, without a glob: `{folder}` has none."),
+            };
+            (how.into(), fix)
         }
     };
     let what = format!("`{}` prints `{key}={subject}` {how}.", script.name);

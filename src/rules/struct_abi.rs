@@ -37,7 +37,8 @@ fn layout(difference: &Difference, param: Span, analysis: &Analysis) -> Option<V
     let theirs = difference.c_field.map(|index| &c.fields[index]);
     let other_end = theirs.and_then(|field| field.span).or(c.span).unwrap_or(param);
     let (name, c_name, place) = (&rust.name, &c.name, analysis.project.sources.locate(other_end));
-    let describe = |field: &LaidField| format!("`{}` (`{}`) at byte {}", field.name, rust_spelling(&field.abi), field.offset);
+    let describe =
+        |field: &LaidField| format!("`{}` (`{}`) at byte {}", field.name, rust_spelling(&field.abi), field.offset);
     let what = match (ours, theirs) {
         (Some(ours), Some(theirs)) => {
             format!("`{name}` has {}, but `{c_name}` at {place} has {}.", describe(ours), describe(theirs))
@@ -67,7 +68,9 @@ fn fix(rust: &Layout, c: &Layout, ours: Option<&LaidField>, theirs: Option<&Laid
     let name = &rust.name;
     match (lacking(rust, &their_names), lacking(c, &our_names), ours, theirs) {
         (None, Some(missing), ..) => match missing.checked_sub(1) {
-            Some(before) => format!("Add {} to `{name}`, after `{}`.", declared(&c.fields[missing]), c.fields[before].name),
+            Some(before) => {
+                format!("Add {} to `{name}`, after `{}`.", declared(&c.fields[missing]), c.fields[before].name)
+            }
             None => format!("Add {} to `{name}`, as its first field.", declared(&c.fields[missing])),
         },
         (Some(extra), None, ..) => format!("Remove `{}` from `{name}`, or add it in C.", rust.fields[extra].name),
@@ -75,13 +78,22 @@ fn fix(rust: &Layout, c: &Layout, ours: Option<&LaidField>, theirs: Option<&Laid
             let order: Vec<_> = c.fields.iter().map(|field| field.name.as_str()).collect();
             format!("Put the fields of `{name}` in the order `{}`.", order.join(", "))
         }
-        (.., Some(ours), Some(theirs)) if rust_spelling(&ours.abi) != rust_spelling(&theirs.abi) && !is_moved(ours, theirs) => {
+        (.., Some(ours), Some(theirs))
+            if rust_spelling(&ours.abi) != rust_spelling(&theirs.abi) && !is_moved(ours, theirs) =>
+        {
             format!("Change the type of `{}` to `{}`.", ours.name, rust_spelling(&theirs.abi))
         }
         (.., Some(ours), Some(theirs)) if ours.offset < theirs.offset => {
-            format!("Put {} bytes of padding before `{}`, and give `{name}` C's alignment of {}.", theirs.offset - ours.offset, ours.name, c.align)
+            format!(
+                "Put {} bytes of padding before `{}`, and give `{name}` C's alignment of {}.",
+                theirs.offset - ours.offset,
+                ours.name,
+                c.align
+            )
         }
-        (.., Some(ours), Some(theirs)) => format!("Pack `{name}` as C does, so that `{}` lies at byte {}.", ours.name, theirs.offset),
+        (.., Some(ours), Some(theirs)) => {
+            format!("Pack `{name}` as C does, so that `{}` lies at byte {}.", ours.name, theirs.offset)
+        }
         (.., Some(ours), None) => format!("Remove `{}` from `{name}`, or add it in C.", ours.name),
         (.., None, Some(theirs)) => format!("Add {} at the end of `{name}`.", declared(theirs)),
         (.., None, None) if rust.align < c.align => format!("Give `{name}` `#[repr(C, align({}))]`.", c.align),

@@ -13,8 +13,13 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     let scripts = analysis.scripts();
     let violations = scripts.iter().filter_map(|script| {
         let (span, name) = (analysis.ungated_build(script)?, &script.name);
-        let what = format!("`{name}` runs nvcc even with the `cuda` feature off, so the crate does not build without a CUDA toolkit.");
-        let fix = format!("Return from `{name}` before `{}` unless `CARGO_FEATURE_CUDA` is set.", analysis.project.sources.excerpt(span));
+        let what = format!(
+            "`{name}` runs nvcc even with the `cuda` feature off, so the crate does not build without a CUDA toolkit."
+        );
+        let fix = format!(
+            "Return from `{name}` before `{}` unless `CARGO_FEATURE_CUDA` is set.",
+            analysis.project.sources.excerpt(span)
+        );
         Some(Violation::new(span, what, fix))
     });
     violations.collect()

@@ -17,7 +17,9 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 fn violation(analysis: &Analysis, UnknownKernel { span, name, cause, module }: UnknownKernel) -> Violation {
     let (project, sources) = (analysis.project, &analysis.project.sources);
     let exporter = match module[..] {
-        [only] if let Some(file) = analysis.index.file(only) => format!("`{}` exports", file.path.file_name().unwrap_or_default().display()),
+        [only] if let Some(file) = analysis.index.file(only) => {
+            format!("`{}` exports", file.path.file_name().unwrap_or_default().display())
+        }
         [] => "the project has".into(),
         _ => "its module exports".into(),
     };
@@ -25,16 +27,27 @@ fn violation(analysis: &Analysis, UnknownKernel { span, name, cause, module }: U
     let (what, fix, other) = match cause {
         Absence::Mangled(id) => {
             let at = project.item(id).name_span;
-            let what = format!("`{name}` is looked up, but {} defines it without `extern \"C\"`, so its exported name is mangled.", sources.locate(at));
+            let what = format!(
+                "`{name}` is looked up, but {} defines it without `extern \"C\"`, so its exported name is mangled.",
+                sources.locate(at)
+            );
             (what, format!("Declare `{name}` as `extern \"C\" __global__`."), Some((at, "this name is mangled")))
         }
         Absence::NearMiss(id) => {
             let near = project.item(id);
-            (missing, format!("Look up `{}`, or rename that kernel to `{name}`.", near.name), Some((near.name_span, "a kernel with a similar name")))
+            (
+                missing,
+                format!("Look up `{}`, or rename that kernel to `{name}`.", near.name),
+                Some((near.name_span, "a kernel with a similar name")),
+            )
         }
         Absence::Elsewhere(id) => {
             let at = project.item(id).name_span;
-            (missing, format!("Look `{name}` up in the module that is built from {}.", sources.locate(at)), Some((at, "it is defined here")))
+            (
+                missing,
+                format!("Look `{name}` up in the module that is built from {}.", sources.locate(at)),
+                Some((at, "it is defined here")),
+            )
         }
         Absence::Missing => (missing, format!("Define `{name}`, or remove this look-up."), None),
     };

@@ -18,7 +18,9 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let action = match copy.direction {
             Direction::HostToDevice => format!("uploads {buffer}"),
             Direction::DeviceToHost => format!("downloads into {buffer}"),
-            Direction::HostToHost | Direction::DeviceToDevice => format!("copies between host buffers, among them {buffer}"),
+            Direction::HostToHost | Direction::DeviceToDevice => {
+                format!("copies between host buffers, among them {buffer}")
+            }
         };
         let state = match space {
             Some(Space::Pinned) => "is pinned but was not allocated with the mapped flag",
@@ -27,7 +29,9 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             None => "cannot be shown to be mapped-pinned",
         };
         let fix = match (space, copy.buffer) {
-            (Some(Space::Pinned), _) => format!("Allocate {buffer} with `CU_MEMHOSTALLOC_DEVICEMAP` or `cudaHostAllocMapped`."),
+            (Some(Space::Pinned), _) => {
+                format!("Allocate {buffer} with `CU_MEMHOSTALLOC_DEVICEMAP` or `cudaHostAllocMapped`.")
+            }
             (_, None) => format!("Replace `{call}` with a read of a mapped-pinned buffer that the kernel writes."),
             (None, _) => format!("Keep {buffer} in mapped-pinned memory, or name its type in `mapped-types` if it is."),
             _ => format!("Keep {buffer} in mapped-pinned memory, which kernels can use in place."),

@@ -1,5 +1,6 @@
 //! Which Rust files can matter to an audit. The others are never lexed.
 
+use crate::model::api::DEVICE_CRATES;
 use crate::model::{FileKind, Package, SourceFile, Sources};
 use aho_corasick::AhoCorasick;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -100,6 +101,6 @@ impl<'a> Relevance<'a> {
     /// Whether the file's crate is written for the device, so that it need not say so itself.
     pub fn is_device_crate(&self, file: &SourceFile) -> bool {
         let dependencies = self.package_of(file).map_or(&[][..], |index| &self.packages[index].dependencies);
-        dependencies.iter().any(|name| matches!(name.as_str(), "cuda_std" | "cuda_device" | "cutile"))
+        dependencies.iter().any(|name| DEVICE_CRATES.contains(&name.as_str()))
     }
 }

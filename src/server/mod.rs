@@ -1,6 +1,7 @@
 //! The language server. An edit is answered at once for the edited file; a pause brings the rest up to date.
 
 mod diagnostics;
+mod edit;
 mod navigation;
 mod positions;
 mod project;
@@ -10,6 +11,7 @@ mod uris;
 
 use crate::audit::contained;
 use crate::config::Overrides;
+use crate::model::Interrupt;
 use lsp_server::{ErrorCode, Message, Notification, Request, RequestId, Response};
 use lsp_types::notification::{self as notes, Notification as _};
 use lsp_types::request::{self as requests, Request as _};
@@ -25,9 +27,10 @@ const WATCHED: &str = "**/*.{rs,cu,cuh,h,hpp,hh,hxx,inl,cpp,cc,cxx,c,toml}";
 
 /// Serves stdin until the client leaves. Says whether it asked for a shutdown first, as it should.
 pub fn run(overrides: Overrides) -> io::Result<bool> {
-    let inbox = transport::listen();
+    let typing = Interrupt::default();
+    let inbox = transport::listen(typing.clone());
     let mut server = Server {
-        session: Session::new(Arc::new(overrides)),
+        session: Session::new(Arc::new(overrides), typing),
         phase: Phase::Starting,
         can_watch: false,
         outbox: Vec::new(),

@@ -1,12 +1,13 @@
 //! The open documents, their projects, and the work that is owed on them.
 
 use super::diagnostics::Published;
+use super::edit::Edit;
 use super::project::OpenProject;
 use super::uris::{self, Uris};
 use super::{navigation, positions};
 use crate::audit::{Scope, contained};
 use crate::config::Overrides;
-use crate::model::{Definition, Location};
+use crate::model::{Definition, Interrupt, Location};
 use crate::source::{paths, root};
 use lsp_server::Message;
 use lsp_types::{
@@ -18,8 +19,8 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long the user must be still before whole projects are audited, which would delay the next edit.
-const PAUSE_AFTER_EDIT: Duration = Duration::from_secs(1);
+/// How long the user must be still before whole projects are audited.
+const PAUSE_AFTER_EDIT: Duration = Duration::from_millis(500);
 const PAUSE_AFTER_DISK_CHANGE: Duration = Duration::from_millis(200);
 
 /// Paths are absolute and resolved.
@@ -35,6 +36,8 @@ pub struct Session {
     is_disk_stale: bool,
     /// How long a silence must last before whole projects are audited, if that is owed.
     pause: Option<Duration>,
+    /// Stops such an audit when the next edit comes.
+    typing: Interrupt,
 }
 
 struct Document {
@@ -43,7 +46,7 @@ struct Document {
 }
 
 impl Session {
-    pub fn new(overrides: Arc<Overrides>) -> Self {
+    pub fn new(overrides: Arc<Overrides>, typing: Interrupt) -> Self {
         Session {
             overrides,
             folders: Vec::new(),
@@ -54,6 +57,7 @@ impl Session {
             edited: BTreeSet::new(),
             is_disk_stale: false,
             pause: None,
+            typing,
         }
     }
 
@@ -113,9 +117,10 @@ impl Session {
         if !self.edited.is_empty() {
             return self.answer_edits();
         }
-        self.pause = None;
+        self.typing.lower();
         self.read_disk();
-        self.each_project(|_, project| project.audit_all());
+        self.each_project(|session, project| project.audit_all(&session.typing));
+        self.pause = self.typing.is_raised().then_some(PAUSE_AFTER_EDIT);
         self.publish()
     }
 
@@ -123,14 +128,17 @@ impl Session {
         if self.edited.is_empty() {
             return Vec::new();
         }
+        let is_typing = !self.is_disk_stale;
         if self.is_disk_stale {
             self.read_disk();
         }
         self.each_project(|session, project| {
             let edited: Vec<_> = inside(&project.workspace.root, session.edited.iter()).collect();
-            session.lay_over(&edited, project);
-            if !edited.is_empty() {
-                project.audit_edited(&edited);
+            let edits = session.lay_over(&edited, project);
+            match &edits[..] {
+                _ if edited.is_empty() => {}
+                [] | [_] if is_typing => project.draft(&edited, edits.first()),
+                _ => project.audit_edited(&edited),
             }
         });
         self.publish()
@@ -178,12 +186,10 @@ impl Session {
         Some(given.or_else(|| root::marked(folder)).or_else(editors).unwrap_or(folder).to_owned())
     }
 
-    fn lay_over(&self, paths: &[PathBuf], project: &mut OpenProject) {
-        for path in paths {
-            if let Some(document) = self.documents.get(&project.workspace.root.join(path)) {
-                project.set_text(path, &document.text);
-            }
-        }
+    fn lay_over(&self, paths: &[PathBuf], project: &mut OpenProject) -> Vec<Edit> {
+        let lay =
+            |path: &PathBuf| project.set_text(path, &self.documents.get(&project.workspace.root.join(path))?.text);
+        paths.iter().filter_map(lay).collect()
     }
 
     /// A project on which foxaudit itself fails is read afresh at the next edit.

@@ -1,8 +1,8 @@
 //! Finding, reading and decoding the project's files. All input happens here.
 
+pub mod comments;
 mod decode;
 pub mod discover;
-pub mod extent;
 pub mod git;
 mod gitignore;
 pub mod manifest;

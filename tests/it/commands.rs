@@ -125,3 +125,32 @@ fn the_hook_keeps_it_short() {
     let run = hook(&project, "a.cu").exits(2).remarks("Findings: 500").remarks(" more; ").remarks("Pearls considered");
     assert!(run.stderr.len() < 10_000);
 }
+
+#[test]
+fn a_watched_glob_is_mended_with_its_folder_only_if_that_holds_sources() {
+    for (glob, fix) in [("cuda/*.cu", "Print `cargo:rerun-if-changed=cuda`"), ("gone/*.cu", "`gone` has none")] {
+        let project = Project::of(&[("Cargo.toml", "[package]\nname = 'a'"), ("cuda/a.cu", NOISY)]);
+        project.write("build.rs", format!("fn main() {{ println!(\"cargo:rerun-if-changed={glob}\"); }}"));
+        project.run(&["--select", "source-rerun"]).exits(1).prints(fix);
+    }
+}
+
+#[test]
+fn a_captured_branch_on_what_never_changes_is_low() {
+    let host = |setter: &str| {
+        format!(
+            "use cudarc::driver::*;
+            struct Net {{ stream: CudaStream, kernel: CudaFunction, deep: bool }}
+            impl Net {{
+                fn step(&self) {{ if self.deep {{ self.stream.launch_builder(&self.kernel).launch(CFG); }} }}
+                fn record(&self) {{ self.stream.begin_capture(MODE); self.step(); self.stream.end_capture(FLAGS); }}
+                {setter}
+            }}"
+        )
+    };
+    let is_low = |setter| {
+        let findings = Project::of(&[("a.rs", host(setter))]).json(&["--select", "capture-branch"]).findings();
+        findings.iter().map(|finding| finding["severity"] == "LOW").collect::<Vec<_>>()
+    };
+    assert_eq!([is_low(""), is_low("fn deepen(&mut self) { self.deep = true; }")], [[true], [false]]);
+}

@@ -202,3 +202,53 @@ fn nothing_that_a_client_sends_stops_the_server() {
     editor.tell("exit", Value::Null);
     assert_eq!(editor.server.wait().unwrap().code(), Some(0));
 }
+
+/// So large that a keystroke is answered with a draft.
+fn large(project: Project) -> Project {
+    project.write("src/ballast.rs", "// ballast\n".repeat(30_000));
+    project
+}
+
+impl Editor {
+    /// The first answer to an edit, as the code and the line of each diagnostic of `HOST`.
+    fn answer_to(&mut self, path: &str, text: &str) -> Vec<(String, u64)> {
+        self.change(path, json!({ "text": text }));
+        self.ask("foxaudit/nothing", Value::Null).unwrap_err();
+        let place =
+            |it: &Value| (it["code"].as_str().unwrap().to_owned(), it["range"]["start"]["line"].as_u64().unwrap());
+        self.diagnostics[&self.uri(HOST)].iter().map(place).collect()
+    }
+}
+
+#[test]
+fn drafts_follow_edits_to_a_kernel_a_function_and_a_comment() {
+    let mut editor = Editor::start(large(Project::sample()));
+    let (host, kernel) = (editor.project.read(HOST), editor.project.read(KERNEL));
+    editor.open(KERNEL, &kernel);
+    editor.open(HOST, &host);
+    let line = editor.expect(HOST, &[json!("FX004")])[0]["range"]["start"]["line"].as_u64().unwrap();
+    let mismatch = |line| [("FX004".to_owned(), line)];
+
+    assert_eq!(editor.answer_to(KERNEL, &kernel.replace("float rate", "double rate")), []);
+    assert_eq!(editor.answer_to(KERNEL, &format!("__global__ void first() {{}}\n{kernel}")), mismatch(line));
+    assert_eq!(editor.answer_to(HOST, &format!("// é\n\n{host}")), mismatch(line + 2));
+    assert_eq!(editor.answer_to(HOST, &format!("struct First;\n{host}")), mismatch(line + 1));
+    assert_eq!(editor.answer_to(HOST, &host), mismatch(line));
+    assert_eq!(editor.answer_to(HOST, &host.replace("f64", "f32")), []);
+    assert_eq!(editor.answer_to(HOST, &host), mismatch(line));
+}
+
+#[test]
+fn what_a_draft_leaves_out_moves_with_the_text_and_is_renewed_after_a_pause() {
+    let capture = "fn record(stream: &cudarc::driver::CudaStream) {
+        stream.begin_capture(MODE).unwrap();
+        stream.synchronize().unwrap();
+        stream.end_capture(FLAGS).unwrap();
+    }";
+    let mut editor = Editor::start(large(Project::of(&[("foxaudit.toml", ""), (HOST, "")])));
+    editor.open(HOST, capture);
+    editor.expect(HOST, &[json!("FX301")]);
+    assert_eq!(editor.answer_to(HOST, &capture.replacen('\n', "\nlet n = 1;\n", 1)), [("FX301".to_owned(), 3)]);
+    editor.change(HOST, json!({ "text": capture.replace("synchronize", "priority") }));
+    editor.expect(HOST, &[]);
+}

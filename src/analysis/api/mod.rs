@@ -104,6 +104,11 @@ impl<'p> Apis<'p> {
         self.tables.iter().any(|table| table.buffer_types.iter().any(|known| known == name))
     }
 
+    pub fn is_tensor_work(&self, receiver: &str, method: &str) -> bool {
+        self.tables.iter().any(|table| table.tensor_types.iter().any(|known| known == receiver))
+            && self.tables.iter().any(|table| table.tensor_work.iter().any(|known| known == method))
+    }
+
     pub fn is_pinned_type(&self, name: &str) -> bool {
         self.tables.iter().any(|table| table.pinned_types.iter().any(|known| known == name))
     }

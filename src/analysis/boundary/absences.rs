@@ -2,8 +2,9 @@
 
 use super::lookups::NameLookup;
 use super::modules::ModuleSource;
+use super::spelling::{Sketch, edits_between, is_variant_typo, type_words};
 use crate::analysis::Analysis;
-use crate::analysis::memo::Memo;
+
 use crate::analysis::origin::Text;
 use crate::analysis::value::{Key, Value};
 use crate::model::*;
@@ -30,16 +31,15 @@ pub enum Absence {
 impl Analysis<'_> {
     pub fn unknown_kernels(&self) -> Vec<UnknownKernel> {
         let lookups = self.lookups();
-        // Most runs on one file find every name, and never need the rest of the project's look-ups.
-        let files = Evidence { analysis: self, gathered: Memo::default() };
+
         let required = lookups.iter().filter(|lookup| !lookup.is_optional);
-        let mut found: Vec<_> = required.flat_map(|lookup| self.unknown_in(lookup, &files)).collect();
+        let mut found: Vec<_> = required.flat_map(|lookup| self.unknown_in(lookup)).collect();
         // A loader with a cache has two look-ups, and the one that loads knows the module.
         found.sort_by_key(|unknown| unknown.module.is_empty());
         found
     }
 
-    fn unknown_in(&self, lookup: &NameLookup, files: &Evidence) -> Vec<UnknownKernel> {
+    fn unknown_in(&self, lookup: &NameLookup) -> Vec<UnknownKernel> {
         const MOST_ABSENT: usize = 16;
         let from = lookup.function.unit;
         let module = lookup.module.as_ref().map(|module| self.module_source(module, from)).unwrap_or_default();
@@ -50,8 +50,8 @@ impl Analysis<'_> {
             lookup.names.iter().partition(|(_, kernels)| kernels.iter().any(is_export));
         let is_ours = || {
             !module.units.is_empty() && !module.has_foreign_file
-                || lookup.module.as_ref().is_some_and(|module| files.get().known_modules.contains(&module.key()))
-                || !module.has_foreign_file && files.get().with_kernels.contains(&from)
+                || lookup.module.as_ref().is_some_and(|module| self.evidence().known_modules.contains(&module.key()))
+                || !module.has_foreign_file && self.evidence().with_kernels.contains(&from)
         };
         let variants: Vec<_> = present.iter().map(|(text, _)| text.to_string()).collect();
         let mut found = Vec::new();
@@ -61,8 +61,8 @@ impl Analysis<'_> {
             let own = kernels.iter().find(|&&id| self.is_in_module(id, &module));
             let namesake = own.or(kernels.iter().find(|&&id| self.has_plain_name(id))).or(kernels.first()).copied();
             let near = match &variants[..] {
-                [] => self.near_miss(text, &module, from, files),
-                _ => self.misspelt_variant(&name, &variants, &module, files),
+                [] => self.near_miss(text, &module, from),
+                _ => self.misspelt_variant(&name, &variants, &module),
             };
             let cause = match (namesake, near) {
                 (Some(id), _) if !self.has_plain_name(id) => Absence::Mangled(id),
@@ -74,13 +74,15 @@ impl Analysis<'_> {
                 Absence::Mangled(id) => {
                     is_ours() || !module.has_foreign_file && self.index.crates.same_package(from, id.unit)
                 }
-                Absence::NearMiss(near) => is_ours() || !files.get().asked_for.contains(&near) && self.names_gpu(from),
+                Absence::NearMiss(near) => {
+                    is_ours() || !self.evidence().asked_for.contains(&near) && self.names_gpu(from)
+                }
                 Absence::Elsewhere(_) | Absence::Missing => {
                     present.is_empty() && is_ours() && !self.is_spelled_in(text, &module)
                 }
             };
             let is_excused = || {
-                files.get().probed.contains(&(from, name.clone()))
+                self.evidence().probed.contains(&(from, name.clone()))
                     || name.starts_with("_Z")
                     || self.may_be_generated(text, &module, from)
             };
@@ -91,14 +93,27 @@ impl Analysis<'_> {
         found
     }
 
+    /// Most runs on one file find every name, and never need the rest of the project's look-ups.
+    fn evidence(&self) -> Arc<Evidence> {
+        self.boundary.names.evidence.get((), || {
+            let lookups = if self.concerns_everything() { self.lookups() } else { self.lookups_in(&|_| true).into() };
+            let mut evidence = Evidence::default();
+            for lookup in lookups.iter() {
+                for (text, kernels) in &lookup.names {
+                    evidence.probed.extend(lookup.is_optional.then(|| (lookup.function.unit, text.to_string())));
+                    if !kernels.is_empty() {
+                        evidence.known_modules.extend(lookup.module.as_ref().map(Value::key));
+                        evidence.with_kernels.insert(lookup.function.unit);
+                        evidence.asked_for.extend(kernels);
+                    }
+                }
+            }
+            Arc::new(evidence)
+        })
+    }
+
     /// An export that nothing asks for, and that differs from `name` by a slip in the part that the variants differ in.
-    fn misspelt_variant(
-        &self,
-        name: &str,
-        variants: &[String],
-        module: &ModuleSource,
-        files: &Evidence,
-    ) -> Option<ItemId> {
+    fn misspelt_variant(&self, name: &str, variants: &[String], module: &ModuleSource) -> Option<ItemId> {
         let shared =
             |variant: &String| name.bytes().zip(variant.bytes()).take_while(|(ours, theirs)| ours == theirs).count();
         let prefix = name.get(..variants.iter().map(shared).min()?)?;
@@ -106,12 +121,13 @@ impl Analysis<'_> {
             self.has_plain_name(*id)
                 && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
         };
-        let mut close = self
-            .kernels_starting(prefix)
-            .filter(|id| is_reachable(id) && is_variant_typo(name, &self.project.item(*id).name));
+        let sketch = Sketch::of(name);
+        let alike =
+            self.kernels_starting(prefix).iter().filter(|it| it.sketch.resembles(sketch) || it.name.starts_with(name));
+        let mut close = alike.filter(|it| is_variant_typo(name, &it.name)).map(|it| it.id).filter(is_reachable);
         close.find(|id| {
             !variants.iter().any(|variant| *variant == self.project.item(*id).name)
-                && !files.get().asked_for.contains(id)
+                && !self.evidence().asked_for.contains(id)
         })
     }
 
@@ -134,7 +150,9 @@ impl Analysis<'_> {
     /// The kernels in format strings whose names have a hole.
     fn generated_kernels(&self) -> &[ItemId] {
         let has_hole = |id: &ItemId| self.project.item(*id).name.contains(EmbeddedCuda::HOLE);
-        self.boundary.generated_kernels.get_or_init(|| self.all_kernels().iter().copied().filter(has_hole).collect())
+        self.boundary
+            .generated_kernels
+            .get_or_init(|| self.all_kernels().iter().map(|it| it.id).filter(has_hole).collect())
     }
 
     /// A name that stands in the module's code and is no kernel may be made one by a macro that was not found.
@@ -160,7 +178,7 @@ impl Analysis<'_> {
     }
 
     /// The export whose name is closest, if it is close. One that nobody asks for comes first.
-    fn near_miss(&self, name: &Text, module: &ModuleSource, from: UnitId, files: &Evidence) -> Option<ItemId> {
+    fn near_miss(&self, name: &Text, module: &ModuleSource, from: UnitId) -> Option<ItemId> {
         let (wanted, prefix) = (name.to_string(), name.pieces().next().unwrap_or_default());
         let most = (wanted.len() / 5).clamp(1, 4);
         let distance = |id: ItemId| {
@@ -169,7 +187,7 @@ impl Analysis<'_> {
                 .strip_prefix(wanted.as_str())
                 .or(wanted.strip_prefix(own))
                 .is_some_and(|rest| rest.starts_with('_'))
-                && !files.get().asked_for.contains(&id);
+                && !self.evidence().asked_for.contains(&id);
             match name.whole() {
                 Some(whole) if own.len().abs_diff(whole.len()) <= most => {
                     edits_between(whole, own, most).filter(|&edits| edits > 0)
@@ -186,81 +204,29 @@ impl Analysis<'_> {
             self.has_plain_name(*id)
                 && (module.units.is_empty() || module.is_uncertain || self.is_in_module(*id, module))
         };
-        let close = self.all_kernels().iter().copied().filter(is_reachable).filter_map(|id| Some((id, distance(id)?)));
-        // A kernel that is in use under a name of its own is a sibling, unless the two differ by one slip outside the type.
+        let close =
+            self.all_kernels().iter().map(|it| it.id).filter(is_reachable).filter_map(|id| Some((id, distance(id)?)));
+        // A kernel in use under its own name is a sibling, unless the two differ by one slip outside the type.
         let is_meant = |&(id, edits): &(ItemId, usize)| {
-            !files.get().asked_for.contains(&id)
+            !self.evidence().asked_for.contains(&id)
                 || edits == 1 && type_words(&wanted).eq(type_words(&self.project.item(id).name))
         };
         close
             .filter(is_meant)
             .min_by_key(|&(id, edits)| {
-                (files.get().asked_for.contains(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
+                (self.evidence().asked_for.contains(&id), edits, std::cmp::Reverse(self.index.nearness(from, id.unit)))
             })
             .map(|(id, _)| id)
     }
 }
 
-/// Gathers the evidence when it is first needed.
-struct Evidence<'a> {
-    analysis: &'a Analysis<'a>,
-    gathered: Memo<(), Arc<FileEvidence>>,
-}
-
-impl Evidence<'_> {
-    fn get(&self) -> Arc<FileEvidence> {
-        self.gathered.get((), || {
-            let lookups = self.analysis.lookups_in(&|_| true);
-            let mut files = FileEvidence::default();
-            for lookup in lookups.iter() {
-                for (text, kernels) in &lookup.names {
-                    files.probed.extend(lookup.is_optional.then(|| (lookup.function.unit, text.to_string())));
-                    if !kernels.is_empty() {
-                        files.known_modules.extend(lookup.module.as_ref().map(Value::key));
-                        files.with_kernels.insert(lookup.function.unit);
-                        files.asked_for.extend(kernels);
-                    }
-                }
-            }
-            Arc::new(files)
-        })
-    }
-}
-
 /// What the other look-ups show.
 #[derive(Default)]
-struct FileEvidence {
+pub struct Evidence {
     /// The names that a file allows to be missing.
     probed: FxHashSet<(UnitId, String)>,
     /// The modules, and the files, in which some look-up finds one of the project's kernels.
     known_modules: FxHashSet<Key>,
     with_kernels: FxHashSet<UnitId>,
     asked_for: FxHashSet<ItemId>,
-}
-
-/// Among variants, `sum_i32` is no typo for `sum_u32`: only a slip in spelling counts.
-fn is_variant_typo(wanted: &str, export: &str) -> bool {
-    let letters = |name| str::bytes(name).filter(|&letter| letter != b'_').map(|letter| letter.to_ascii_lowercase());
-
-    let most = (wanted.len() / 8).clamp(1, 2);
-    letters(wanted).eq(letters(export))
-        || export.strip_prefix(wanted).is_some_and(|rest| rest.starts_with('_'))
-        || wanted.len().abs_diff(export.len()) <= most
-            && type_words(wanted).eq(type_words(export))
-            && edits_between(wanted, export, most).is_some()
-}
-
-/// How many edits apart two names are, if that is at most `most`.
-fn edits_between(a: &str, b: &str, most: usize) -> Option<usize> {
-    // Counting letters rules most pairs out at a fraction of the cost.
-    let mut surplus = [0i16; 32];
-    a.bytes().take(1024).for_each(|letter| surplus[usize::from(letter % 32)] += 1);
-    b.bytes().take(1024).for_each(|letter| surplus[usize::from(letter % 32)] -= 1);
-    let unmatched: usize = surplus.iter().map(|count| usize::from(count.unsigned_abs())).sum();
-    (unmatched <= 2 * most && a.len() <= 1024).then(|| strsim::osa_distance(a, b)).filter(|&edits| edits <= most)
-}
-
-/// The `f32` of `sum_f32`.
-fn type_words(name: &str) -> impl Iterator<Item = &str> {
-    name.split('_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit()))
 }

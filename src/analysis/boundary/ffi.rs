@@ -157,14 +157,9 @@ impl<'p> Analysis<'p> {
 
     /// Either side may be spelled by a macro in another file.
     fn may_touch_focus(&self, tie: &Tie) -> bool {
-        let is_near = |id: &ItemId| {
-            let unit = self.project.unit(id.unit);
-            self.focus.needs(unit.file) || unit.includes.iter().any(|&file| self.focus.includes(file))
-        };
-        let is_rust = |file: &FileId| self.project.sources.get(*file).is_some_and(|file| file.kind == FileKind::Rust);
         let is_macro_made = !self.project.sources.text(self.project.item(tie.declaration).span).contains("fn ");
-        tie.targets.iter().chain([&tie.declaration]).any(is_near)
-            || is_macro_made && self.focus.files.iter().flatten().any(is_rust)
+        tie.targets.iter().chain([&tie.declaration]).any(|id| self.unit_touches_focus(id.unit))
+            || is_macro_made && self.focus_names_rust()
     }
 
     fn sides(&self, tie: &Tie) -> Result<(Side<'p>, Vec<Side<'p>>), Unchecked> {

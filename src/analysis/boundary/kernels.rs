@@ -1,5 +1,6 @@
 //! Which kernels a handle or a name may be.
 
+use super::spelling::Sketch;
 use crate::analysis::Analysis;
 use crate::analysis::origin::Text;
 use crate::analysis::trace::Launch;
@@ -13,6 +14,12 @@ pub struct Candidates {
     pub kernels: Vec<(Guard, ItemId)>,
     /// The names that were looked up and that no kernel has.
     pub missing: Vec<Text>,
+}
+
+pub struct KernelName {
+    pub id: ItemId,
+    pub name: Name,
+    pub(super) sketch: Sketch,
 }
 
 impl Analysis<'_> {
@@ -109,9 +116,9 @@ impl Analysis<'_> {
     fn add_named(&self, name: &Value, module: Option<&Value>, guard: &Guard, from: UnitId, found: &mut Candidates) {
         let scope =
             std::cell::LazyCell::new(|| module.map(|module| self.module_source(module, from)).unwrap_or_default());
-        for text in self.texts(name).into_iter().filter(is_telling) {
+        for text in self.telling_names(name).iter() {
             let Some(guard) = guard.and(&text.guard) else { continue };
-            let mut kernels = self.kernels_matching(&text);
+            let mut kernels = self.kernels_matching(text);
             if kernels.iter().any(|id| id.unit != kernels[0].unit) {
                 if kernels.iter().any(|&id| self.is_in_module(id, &scope)) {
                     kernels.retain(|&id| self.is_in_module(id, &scope));
@@ -124,13 +131,13 @@ impl Analysis<'_> {
                 kernels = namesakes.flat_map(|namesakes| self.index.nearest(from, namesakes.to_vec())).collect();
             }
             if kernels.is_empty() {
-                found.missing.push(text);
+                found.missing.push(text.clone());
             }
             found.kernels.extend(kernels.into_iter().map(|id| (guard.clone(), id)));
         }
     }
 
-    pub(super) fn kernels_named(&self, name: &str) -> impl Iterator<Item = ItemId> {
+    fn kernels_named(&self, name: &str) -> impl Iterator<Item = ItemId> {
         self.index.named(name).iter().copied().filter(|&id| self.is_kernel(id))
     }
 
@@ -146,32 +153,42 @@ impl Analysis<'_> {
     }
 
     /// Every kernel, by name.
-    pub fn all_kernels(&self) -> &[ItemId] {
+    pub fn all_kernels(&self) -> &[KernelName] {
         self.boundary.kernels.get_or_init(|| {
-            let mut all: Vec<_> = self.project.items().map(|(id, _)| id).filter(|&id| self.is_kernel(id)).collect();
-            all.sort_by_key(|&id| &self.project.item(id).name);
+            let kernels = self.project.items().filter(|&(id, _)| self.is_kernel(id));
+            let entry =
+                |(id, item): (_, &Item)| KernelName { id, name: item.name.clone(), sketch: Sketch::of(&item.name) };
+            let mut all: Vec<_> = kernels.map(entry).collect();
+            all.sort_by(|a, b| a.name.cmp(&b.name));
             all
         })
+    }
+
+    /// The names that a look-up is given and that say which kernels are meant.
+    pub(super) fn telling_names(&self, name: &Value) -> Arc<[Text]> {
+        let find = || (name.clone(), self.texts(name).into_iter().filter(is_telling).collect());
+        self.boundary.names.texts.get(name.address(), find).1
     }
 
     pub(super) fn kernels_matching(&self, text: &Text) -> Vec<ItemId> {
         if let Some(name) = text.whole() {
             return self.kernels_named(name).collect();
         }
-        let prefix = text.pieces().next().unwrap_or_default();
-        self.kernels_starting(prefix).filter(|&id| text.matches(&self.project.item(id).name)).collect()
+        let mut pieces = text.pieces();
+        let (prefix, suffix) = (pieces.next().unwrap_or_default(), pieces.next_back().unwrap_or_default());
+        let fits = |kernel: &&KernelName| kernel.name.ends_with(suffix) && text.matches(&kernel.name);
+        self.kernels_starting(prefix).iter().filter(fits).map(|kernel| kernel.id).collect()
     }
 
-    pub(super) fn kernels_starting(&self, prefix: &str) -> impl Iterator<Item = ItemId> {
+    pub(super) fn kernels_starting(&self, prefix: &str) -> &[KernelName] {
         let all = self.all_kernels();
-        let name = |id: &ItemId| self.project.item(*id).name.as_str();
-        let from_prefix = &all[all.partition_point(|id| name(id) < prefix)..];
-        from_prefix.iter().take_while(move |id| name(id).starts_with(prefix)).copied()
+        let from_prefix = &all[all.partition_point(|kernel| kernel.name.as_str() < prefix)..];
+        &from_prefix[..from_prefix.partition_point(|kernel| kernel.name.starts_with(prefix))]
     }
 }
 
 /// Whether enough of a name is known to say which kernels it may be: a type suffix alone is not.
-pub fn is_telling(name: &Text) -> bool {
+fn is_telling(name: &Text) -> bool {
     let is_suffix = |word: &str| {
         word.is_empty()
             || Scalar::from_rust_name(word).is_some()

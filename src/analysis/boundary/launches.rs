@@ -64,8 +64,9 @@ impl Analysis<'_> {
     pub fn launches(&self) -> Arc<[JudgedLaunch]> {
         self.boundary.launches.get((), || {
             let raw = self.functions_calling(|api| matches!(api, Api::Launch(_)));
-            let homes = self.launch_homes(|id| {
-                (self.index.language(id) == Language::Rust || raw.binary_search(&id).is_ok()) && self.concerns_focus(id)
+            let homes = self.launch_homes(|id| match self.index.language(id) {
+                Language::Rust => self.concerns_focus(id),
+                Language::Cuda => raw.binary_search(&id).is_ok() && self.may_launch_for_focus(id),
             });
             let mut all = self.in_own_traces(&homes, |trace, event| match &event.kind {
                 EventKind::Launch(launch)
@@ -78,6 +79,20 @@ impl Analysis<'_> {
             all.sort_by_key(|launch| (launch.span, launch.home));
             all.into()
         })
+    }
+
+    /// C++ gets a kernel by its name, from a look-up, or from a caller.
+    fn may_launch_for_focus(&self, launcher: ItemId) -> bool {
+        const MOST_NAMES: usize = 64;
+        let kernels = self.focused_kernels();
+        let is_named = |&kernel: &ItemId| self.names_word(launcher.unit, &self.project.item(kernel).name);
+        self.concerns_focus(launcher)
+            && (self.is_in_focus(launcher)
+                || self.is_called_from_focus(launcher)
+                || self.focus_names_rust()
+                || self.names_word(launcher.unit, "CUfunction")
+                || kernels.len() > MOST_NAMES
+                || kernels.iter().any(is_named))
     }
 
     /// A wrapper's launch is counted where it is called, and a GPU library's own is its API.

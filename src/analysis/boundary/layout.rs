@@ -164,7 +164,10 @@ impl Run<'_> {
     }
 
     fn agrees_with(self, other: Run) -> bool {
-        let holds_address = |pointer: &Abi, word: &Abi| matches!((pointer, word), (Abi::Pointer(_), Abi::Scalar(word)) if !word.is_float());
+        let holds_address = |pointer: &Abi, word: &Abi| match (pointer, word) {
+            (Abi::Pointer(_), Abi::Scalar(word)) => !word.is_float(),
+            _ => false,
+        };
         self.width() == other.width() && (compare(self.abi, other.abi).is_none() || holds_address(self.abi, other.abi))
     }
 

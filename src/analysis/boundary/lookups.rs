@@ -1,6 +1,5 @@
 //! Every look-up of a kernel by name.
 
-use super::kernels::is_telling;
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
 use crate::analysis::origin::Text;
@@ -54,28 +53,25 @@ impl Analysis<'_> {
 
     fn name_lookups(&self, lookup: &Lookup, event: &Event, trace: &Trace) -> Vec<NameLookup> {
         let Kind::Handle { name, module } = lookup.handle.kind() else { return Vec::new() };
-        let mut texts = self.texts(name);
-        texts.retain(|text| is_telling(text) && text.guard.allows(&lookup.guard));
+        let all = self.telling_names(name);
+        let mut texts: Vec<_> = all.iter().filter(|text| text.guard.allows(&lookup.guard)).collect();
         // A whole literal stands alone; names that are put together stand or fall with the others from the same caller.
-        let group = |text: &Text| {
-            if text.literals.len() == 1 && text.whole().is_some() && !matches!(name.kind(), Kind::Join(_)) {
-                text.literals.clone()
-            } else {
-                text.given.clone()
-            }
+        let group = |text: &&'_ Text| -> Vec<Span> {
+            let is_alone = text.literals.len() == 1 && text.whole().is_some() && !matches!(name.kind(), Kind::Join(_));
+            if is_alone { text.literals.clone() } else { text.given.clone() }
         };
         texts.sort_by_cached_key(group);
         let has_worked = |failed: &Value| !self.kernels_of(failed, trace.function).kernels.is_empty();
         let is_optional =
             trace.probed.contains(&lookup.handle.key()) || lookup.fallback_for.as_ref().is_some_and(has_worked);
         let own = self.project.item(trace.function).span;
-        let of_group = |texts: &[Text]| {
+        let of_group = |texts: &[&Text]| {
             let written = group(&texts[0]).into_iter().next().filter(|literal| {
                 own.contains(*literal)
                     || texts.len() == 1 && texts[0].literals.len() == 1 && self.is_one_of_several(name)
                     || !texts[0].given.is_empty()
             });
-            let names = texts.iter().map(|text| (text.clone(), self.kernels_matching(text))).collect();
+            let names = texts.iter().map(|&text| (text.clone(), self.kernels_matching(text))).collect();
             NameLookup {
                 span: written.unwrap_or(event.span),
                 function: trace.function,

@@ -11,11 +11,13 @@ pub mod layout;
 mod lookups;
 mod modules;
 pub mod shapes;
+mod spelling;
 pub mod structs;
 mod typedefs;
 
 use super::Analysis;
 use super::memo::Memo;
+use super::origin::Text;
 use super::value::Value;
 use crate::model::*;
 use launches::JudgedLaunch;
@@ -25,7 +27,8 @@ use structs::Crossing;
 
 #[derive(Default)]
 pub struct Cache {
-    kernels: OnceLock<Vec<ItemId>>,
+    pub names: Names,
+    kernels: OnceLock<Vec<kernels::KernelName>>,
     focused_kernels: OnceLock<Vec<ItemId>>,
     generated_kernels: OnceLock<Vec<ItemId>>,
     sources: OnceLock<modules::SourceIndex>,
@@ -36,6 +39,14 @@ pub struct Cache {
     extern_shared: Memo<FileId, bool>,
     launches: Memo<(), Arc<[JudgedLaunch]>>,
     lookups: Memo<(), Arc<[lookups::NameLookup]>>,
+}
+
+/// What is known of the names that are looked up.
+#[derive(Default)]
+pub struct Names {
+    /// By the address of the value, which is held so that the address stays its own.
+    pub texts: Memo<usize, (Value, Arc<[Text]>)>,
+    pub evidence: Memo<(), Arc<absences::Evidence>>,
 }
 
 impl Analysis<'_> {

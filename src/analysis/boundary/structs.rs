@@ -60,8 +60,7 @@ impl Analysis<'_> {
     pub(super) fn focus_defines_types(&self) -> bool {
         let is_type = |item: &Item| matches!(item.kind, ItemKind::Record(_) | ItemKind::Alias(_) | ItemKind::Enum(_));
         let is_shared = |file| self.project.sources.get(file).is_some_and(|file| file.kind != FileKind::Cuda);
-        let mut units = self.project.units.iter().filter(|unit| self.focus.needs(unit.file) && is_shared(unit.file));
-        units.any(|unit| unit.items.iter().any(is_type))
+        self.items_in_focus().any(|(id, item)| is_type(item) && is_shared(self.project.unit(id.unit).file))
     }
 
     /// A struct that is marked for the device crosses to the kernels that take its namesake, however they are launched.

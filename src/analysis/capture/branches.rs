@@ -15,8 +15,8 @@ pub struct FrozenBranch {
     pub span: Span,
     pub function: ItemId,
     pub decides: Decision,
-    /// In a callee, on state that never changes after construction.
-    pub is_settled: bool,
+    /// All that it rests on, if it is in a callee.
+    state: Option<Vec<Value>>,
     pub chain: Chain,
 }
 
@@ -28,8 +28,17 @@ pub enum Decision {
 }
 
 impl Analysis<'_> {
-    pub fn frozen_branches(&self) -> &[FrozenBranch] {
-        &self.captures().branches
+    /// Those that some capture reaches by way of the focus.
+    pub fn frozen_branches(&self) -> impl Iterator<Item = &FrozenBranch> {
+        let all = &self.captures().branches;
+        let is_near = |it: &&FrozenBranch| it.chain.spans().chain([it.span]).any(|span| self.focus.needs(span.file));
+        let wanted: FxHashSet<_> = all.iter().filter(is_near).map(|it| it.span).collect();
+        all.iter().filter(move |it| wanted.contains(&it.span))
+    }
+
+    /// Whether it is in a callee, on state that never changes after construction.
+    pub fn is_on_settled_state(&self, branch: &FrozenBranch) -> bool {
+        branch.state.as_ref().is_some_and(|parts| parts.iter().all(|part| self.is_settled(part)))
     }
 }
 
@@ -60,9 +69,12 @@ struct Judge<'t> {
     states: States<'t>,
     /// The steps that are recorded, in order.
     recorded: Vec<usize>,
-    /// Each alternative in their operands, with each subject that it depends on.
-    chosen: FxHashSet<(Key, Key)>,
+    operands: Chosen,
+    kernels: Chosen,
 }
+
+/// Each alternative that is recorded, with each subject that it depends on.
+type Chosen = FxHashSet<(Key, Key)>;
 
 impl<'t> Judge<'t> {
     fn new(timeline: &'t Timeline<'t>) -> Self {
@@ -71,9 +83,14 @@ impl<'t> Judge<'t> {
             .filter(|&(at, _, region)| timeline.is_recorded(at, region))
             .map(|(at, ..)| at)
             .collect();
-        let mut choices = Choices::default();
-        recorded.iter().for_each(|&at| choices.add_operands(timeline.steps[at].event));
-        Judge { timeline, states: States::new(timeline), recorded, chosen: choices.chosen }
+        let (mut operands, mut kernels) = (Choices::default(), Choices::default());
+        for event in recorded.iter().map(|&at| timeline.steps[at].event) {
+            operands.add_operands(event);
+            if let EventKind::Launch(launch) = &event.kind {
+                kernels.add(&launch.function);
+            }
+        }
+        Judge { timeline, states: States::new(timeline), recorded, operands: operands.chosen, kernels: kernels.chosen }
     }
 
     fn frozen(&self, at: usize, event: &'t Event, region: &Region) -> Option<FrozenBranch> {
@@ -102,8 +119,8 @@ impl<'t> Judge<'t> {
             return None;
         }
         let is_in_callee = timeline.site_in(region.begin, event.home).is_none();
-        let is_settled = is_in_callee && !is_open_ended && parts.iter().all(|part| timeline.analysis.is_settled(part));
-        Some(FrozenBranch { span, function: event.home, decides, is_settled, chain: timeline.chain(at, region) })
+        let state = (is_in_callee && !is_open_ended).then(|| parts.into_iter().cloned().collect());
+        Some(FrozenBranch { span, function: event.home, decides, state, chain: timeline.chain(at, region) })
     }
 
     fn decision(&self, at: usize, branch: &Branch, region: &Region) -> Option<Decision> {
@@ -128,20 +145,35 @@ impl<'t> Judge<'t> {
         }
         let skips_work = |arm: &&Arm| self.records(self.skipped_by(at, arm));
         if self.records(timeline.inside(at)) || live.iter().any(skips_work) {
-            return Some(Decision::Work);
+            return (!self.only_fills_cache(at, branch)).then_some(Decision::Work);
         }
-        let is_chosen = |arm: &&Arm| {
-            let returned = arm.events.last().and_then(|last| {
-                if let EventKind::Exit(Exit::Return(value)) = &last.kind { value.as_ref() } else { None }
-            });
-            let mut yields = arm.yields.iter().copied().chain(returned.into_iter().flat_map(choosable));
-            yields.any(|value| arm.guard.0.iter().any(|test| self.chosen.contains(&(value, test.subject))))
+        let chooses = |chosen: &Chosen| {
+            live.iter().any(|arm| {
+                let returned = arm.events.last().and_then(|last| {
+                    if let EventKind::Exit(Exit::Return(value)) = &last.kind { value.as_ref() } else { None }
+                });
+                let mut yields = arm.yields.iter().copied().chain(returned.into_iter().flat_map(choosable));
+                yields.any(|value| arm.guard.0.iter().any(|test| chosen.contains(&(value, test.subject))))
+            })
         };
-        // A cache gives the same whether it hits or not.
+        let decision = if chooses(&self.kernels) { Decision::Work } else { Decision::Arguments };
+        (chooses(&self.operands) && !self.asks_cache(event, branch)).then_some(decision)
+    }
+
+    /// A cache gives the same whether it hits or not.
+    fn asks_cache(&self, event: &Event, branch: &Branch) -> bool {
+        let (timeline, condition) = (self.timeline, self.timeline.text(branch.condition_span));
         let rest = Span { start: event.span.start, ..timeline.analysis.project.item(event.home).span };
-        let is_cache =
-            || timeline.text(branch.condition_span).contains(".get(") && timeline.text(rest).contains(".insert(");
-        (live.iter().any(is_chosen) && !is_cache()).then_some(Decision::Arguments)
+        (condition.contains(".get(") || condition.contains(".contains_key("))
+            && timeline.text(rest).contains(".insert(")
+    }
+
+    /// Whether a miss only makes calls that set something up, and is not seen to launch or copy.
+    fn only_fills_cache(&self, at: usize, branch: &Branch) -> bool {
+        let steps = &self.timeline.steps;
+        let mut decided = branch.arms.iter().flat_map(|arm| self.skipped_by(at, arm)).chain(self.timeline.inside(at));
+        self.asks_cache(steps[at].event, branch)
+            && !decided.any(|step| matches!(steps[step].event.kind, EventKind::Launch(_) | EventKind::Copy(_)))
     }
 
     /// Whether the arm returns past the end call, so that there is no graph to keep its path.
@@ -174,7 +206,7 @@ impl<'t> Judge<'t> {
 
 #[derive(Default)]
 struct Choices {
-    chosen: FxHashSet<(Key, Key)>,
+    chosen: Chosen,
     seen: FxHashSet<Key>,
 }
 

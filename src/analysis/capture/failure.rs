@@ -69,7 +69,10 @@ fn denies_success(analysis: &Analysis, branch: &Branch, arm: &Arm) -> bool {
 }
 
 fn is_success(value: &Value) -> bool {
-    matches!(value.kind(), Kind::Constant(name) | Kind::Record { name, .. } if name.ends_with("Success") || name.ends_with("SUCCESS"))
+    match value.kind() {
+        Kind::Constant(name) | Kind::Record { name, .. } => name.ends_with("Success") || name.ends_with("SUCCESS"),
+        _ => false,
+    }
 }
 
 /// What a function of CUDA's, or one of the project's CUDA code, returns.

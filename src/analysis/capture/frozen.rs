@@ -5,7 +5,8 @@ use super::{Captures, Chain};
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
 use crate::analysis::origin::owner_of;
-use crate::analysis::trace::{Event, EventKind, Launch, Passing, Target, Variable};
+use crate::analysis::reach::Distances;
+use crate::analysis::trace::{Arm, Event, EventKind, Launch, Leave, Passing, Target, Variable};
 use crate::analysis::value::{Entry, How, Key, Kind, Ty, Value};
 use crate::model::api::Operation;
 use crate::model::*;
@@ -37,7 +38,7 @@ pub(super) struct Captured {
     launch: (ItemId, Value),
     chain: Chain,
     graphs: Vec<Key>,
-    /// Those that it is computed from, and that something writes.
+    /// Those that it is computed from.
     places: Vec<Place>,
     is_from_caller: bool,
     /// What its own trace shows.
@@ -64,25 +65,27 @@ impl Analysis<'_> {
         let replaying =
             self.functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::Replay));
         let replaying = self.spread(replaying, MOST_CALLS + 1);
+        let scalars = self.scalars_for_focus(scalars, &replaying);
         let near = |seeds: Vec<ItemId>| BTreeSet::from_iter(self.spread(seeds, MOST_CALLS).into_keys());
         let watchers_of = |places: &FxHashSet<Place>| {
             let near_writers = near(places.iter().flat_map(|place| self.writers_of(place)).collect());
             Vec::from_iter(near_writers.into_iter().filter(|id| replaying.contains_key(id)))
         };
-        let callers =
-            |wanted: fn(&Captured) -> bool| near(scalars.iter().filter(|it| wanted(it)).map(|it| it.root).collect());
+        let callers = |wanted: &dyn Fn(&Captured) -> bool| {
+            near(scalars.iter().filter(|it| wanted(it)).map(|it| it.root).collect())
+        };
 
         // A caller may pass the value, or keep the graph.
-        let mut more = callers(|it| it.is_from_caller);
+        let mut more = callers(&|it| it.is_from_caller);
         more.retain(|id| replaying.contains_key(id));
-        if !watchers_of(&places_of(scalars)).is_empty() {
-            more.append(&mut callers(|it| !it.places.is_empty()));
+        if !watchers_of(&self.written_places(scalars.iter().copied())).is_empty() {
+            more.append(&mut callers(&|it| !self.written_places([it]).is_empty()));
         }
         let more = Vec::from_iter(more.into_iter().filter(|id| !roots.contains(id)));
         let more = self.in_timelines(&more, |timeline| timeline.captured_scalars());
-        let captured: Vec<_> = scalars.iter().chain(&more).collect();
+        let captured: Vec<_> = scalars.into_iter().chain(&more).collect();
 
-        let places = places_of(captured.iter().copied());
+        let places = self.written_places(captured.iter().copied());
         let graphs = captured.iter().flat_map(|it| it.graphs.iter().copied()).collect();
         let sightings = self.in_timelines(&watchers_of(&places), |timeline| timeline.sightings(&places, &graphs));
 
@@ -98,17 +101,51 @@ impl Analysis<'_> {
         frozen.collect()
     }
 
+    /// Those whose finding could have an end in the focus: the launch, the way there, the change or the replay.
+    fn scalars_for_focus<'c>(&self, all: &'c [Captured], replaying: &Distances) -> Vec<&'c Captured> {
+        if replaying.keys().any(|&function| self.is_in_focus(function)) {
+            return all.iter().collect();
+        }
+        let has_rust = self.focus_names_rust();
+        let is_written_in_focus = |place: &Place| {
+            (has_rust || self.index.language(place.0) == Language::Cuda)
+                && self.writers_of(place).into_iter().any(|writer| self.is_in_focus(writer))
+        };
+        let touches = |it: &&Captured| {
+            let mut ends = it.chain.spans().chain([it.argument]).chain(it.change.map(|change| change.span));
+            ends.any(|end| self.focus.needs(end.file)) || it.places.iter().any(is_written_in_focus)
+        };
+        let arguments: FxHashSet<_> = all.iter().filter(touches).map(|it| it.argument).collect();
+        all.iter().filter(|it| arguments.contains(&it.argument)).collect()
+    }
+
+    /// Whether the function has failed before this write if there is a graph, as a careful setter does.
+    fn refuses_while_captured(&self, write: &Event) -> bool {
+        let has_graph = |condition: &str| {
+            (condition.contains("graph") || condition.contains("captur"))
+                && !["!", "is_none", "== null", "== NULL", "let "].iter().any(|denial| condition.contains(denial))
+        };
+        let refuses = |arm: &Arm| matches!(arm.leaves, Some(Leave::Fail | Leave::Panic));
+        self.full_trace(write.home).events.iter().any(|event| {
+            matches!(&event.kind, EventKind::Branch(branch) if event.span.end <= write.span.start
+            && !branch.is_implied
+            && branch.arms.first().is_some_and(refuses)
+            && has_graph(self.project.sources.text(branch.condition_span)))
+        })
+    }
+
+    fn written_places<'c>(&self, scalars: impl IntoIterator<Item = &'c Captured>) -> FxHashSet<Place> {
+        let mut places: FxHashSet<_> = scalars.into_iter().flat_map(|scalar| scalar.places.iter().cloned()).collect();
+        places.retain(|place| !self.writers_of(place).is_empty());
+        places
+    }
+
     fn writers_of(&self, (owner, field): &Place) -> Vec<ItemId> {
         let writes = if field.is_empty() { self.writes_of_global(*owner) } else { self.writes(*owner, field) };
         writes.iter().map(|write| write.function).filter(|&writer| !self.is_constructor(writer, *owner)).collect()
     }
 }
 
-fn places_of<'c>(scalars: impl IntoIterator<Item = &'c Captured>) -> FxHashSet<Place> {
-    scalars.into_iter().flat_map(|scalar| scalar.places.iter().cloned()).collect()
-}
-
-/// One trace may know where the argument comes from, and another where the graph goes.
 fn stale_change(scalar: &Captured, all: &[&Captured], sightings: &[Sighting]) -> Option<Change> {
     let views = || {
         all.iter().filter(|other| other.argument == scalar.argument && other.chain.calls.ends_with(&scalar.chain.calls))
@@ -132,8 +169,7 @@ impl Timeline<'_> {
             add_scalars(launch.arguments.as_deref().unwrap_or_default(), launch, &mut scalars);
             for (value, argument) in scalars.into_iter().filter(|_| self.is_recorded(at, region)) {
                 let parts = inputs(value);
-                let mut places: Vec<_> = parts.iter().flat_map(|part| self.places_in(part, at, argument)).collect();
-                places.retain(|place| !self.analysis.writers_of(place).is_empty());
+                let places = parts.iter().flat_map(|part| self.places_in(part, at, argument)).collect();
                 found.push(Captured {
                     root: self.trace.function,
                     argument: self.in_launcher(at, argument),
@@ -316,7 +352,8 @@ impl Timeline<'_> {
     fn writes_at(&self, at: usize, places: &FxHashSet<Place>) -> Vec<(usize, Place, Span)> {
         let written = |event: &Event| match &event.kind {
             EventKind::Store { place, .. } => {
-                place_of(place).filter(|place| places.contains(place)).map(|place| (at, place, event.span))
+                let place = place_of(place).filter(|place| places.contains(place))?;
+                (!self.analysis.refuses_while_captured(event)).then_some((at, place, event.span))
             }
             _ => None,
         };

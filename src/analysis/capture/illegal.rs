@@ -5,7 +5,7 @@ use super::streams::{is_null, stream_of};
 use super::timeline::{Region, Timeline};
 use crate::analysis::Analysis;
 use crate::analysis::trace::{Event, EventKind, Stream};
-use crate::analysis::value::{How, Kind, Value};
+use crate::analysis::value::{Kind, Value};
 use crate::model::api::Operation;
 use crate::model::*;
 
@@ -61,7 +61,8 @@ impl Timeline<'_> {
             }
         }
         for (at, event, region) in self.captured().filter(|(.., region)| !refused.contains(&region.begin)) {
-            let is_excused = || self.is_shielded(at, region) || self.is_for_first_run(at, region);
+            let is_excused =
+                || self.is_shielded(at, region) || self.is_for_first_run(at, region) || self.is_meant_to_fail(at);
             if let Some(offence) = self.offence(at, event, region).filter(|_| !is_excused()) {
                 add(at, region, offence);
             }
@@ -109,10 +110,33 @@ impl Timeline<'_> {
         })
     }
 
+    /// Whether a test wants the error: of this call, or of one that leads to it.
+    fn is_meant_to_fail(&self, at: usize) -> bool {
+        let (analysis, test) = (self.analysis, self.trace.function);
+        let Some(code) = analysis.code(test).filter(|_| analysis.is_test(test)) else { return false };
+        let sites: Vec<_> = self.path(at).map(|step| self.steps[step].event.span).collect();
+        let leads_here = |expr: &Expr| sites.iter().any(|&site| expr.span.contains(site));
+        let (mut results, mut is_wanted) = (Vec::new(), false);
+        code.root.walk(&mut |expr| match &expr.kind {
+            ExprKind::Let(it)
+                if let (Pattern::Bind(result), Some(value)) = (&it.pattern, &it.value)
+                    && leads_here(value) =>
+            {
+                results.push(*result)
+            }
+            ExprKind::Method(call) if matches!(call.name.as_str(), "is_err" | "unwrap_err" | "expect_err") => {
+                let is_result = matches!(call.receiver.kind, ExprKind::Local(local) if results.contains(&local));
+                is_wanted |= is_result || leads_here(&call.receiver);
+            }
+            _ => {}
+        });
+        is_wanted || self.text(code.item.span).contains("#[should_panic")
+    }
+
     /// Whether a counter or a flag lets it happen only at first, which a run before the capture takes care of.
     fn is_for_first_run(&self, at: usize, region: &Region) -> bool {
         let is_one_shot = |name: &str| matches!(name, "swap" | "fetch_add" | "compare_exchange");
-        let counts = |part: &Value| matches!(part.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if is_one_shot(name));
+        let counts = |part: &Value| part.call_name().is_some_and(is_one_shot);
         self.path(at).take_while(|&step| step > region.begin).any(|step| match &self.steps[step].event.kind {
             EventKind::Branch(branch) => branch.condition.involves(counts),
             _ => false,
@@ -135,5 +159,5 @@ impl Timeline<'_> {
 fn is_event(call: &str, target: &Value) -> bool {
     call.contains("Event")
         || target.ty.name().is_some_and(|name| name.ends_with("vent"))
-        || matches!(target.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if name.ends_with("_event"))
+        || target.call_name().is_some_and(|name| name.ends_with("_event"))
 }

@@ -41,6 +41,7 @@ struct Captures {
     roots: Vec<ItemId>,
     /// The roots that leave a capture's contents to their callers.
     wrappers: Vec<ItemId>,
+
     branches: Vec<branches::FrozenBranch>,
     illegal_calls: Vec<illegal::IllegalCall>,
     exits: Vec<exits::OpenExit>,
@@ -64,6 +65,7 @@ impl Captures {
     fn add(&mut self, more: Captures) {
         self.roots.extend(more.roots);
         self.wrappers.extend(more.wrappers);
+
         self.branches.extend(more.branches);
         self.illegal_calls.extend(more.illegal_calls);
         self.exits.extend(more.exits);
@@ -80,6 +82,10 @@ pub struct Chain {
 }
 
 impl Chain {
+    fn spans(&self) -> impl Iterator<Item = Span> {
+        self.calls.iter().map(|(span, _)| *span).chain([self.begin])
+    }
+
     pub fn shown_in(&self, violation: Violation) -> Violation {
         let begun = (violation.span != self.begin).then(|| (self.begin, "capture begins here".into()));
         let calls = self.calls.iter().map(|(span, callee)| match callee {

@@ -43,7 +43,10 @@ impl<'t> States<'t> {
         let (mut found, mut pending, mut seen) = (Vec::new(), vec![condition], FxHashSet::default());
         while let Some(condition) = pending.pop() {
             condition.walk(&mut |part| {
-                if !seen.insert(part.key()) || failure::is_outcome(self.timeline.analysis, part) {
+                if !seen.insert(part.key())
+                    || failure::is_outcome(self.timeline.analysis, part)
+                    || is_backend_test(part)
+                {
                     return false;
                 }
                 if let Kind::Choice(all) = part.kind() {
@@ -95,6 +98,11 @@ impl<'t> States<'t> {
         let end = region.ends.last().and_then(|&end| self.timeline.site_in(end, variable.function));
         end.is_some_and(|end| variable.assignments.iter().any(|assignment| assignment.start >= end.end))
     }
+}
+
+/// Under a CUDA capture, which backend this is has one answer.
+fn is_backend_test(value: &Value) -> bool {
+    matches!(value.call_name(), Some("is_cuda" | "is_metal" | "is_cpu"))
 }
 
 impl Timeline<'_> {

@@ -80,7 +80,9 @@ fn handle_of(stream: &Value) -> &Value {
 
 /// Whether two streams are shown not to be the same.
 fn differ(one: &Value, other: &Value) -> bool {
-    let is_new = |stream: &Value| matches!(stream.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if name.contains("StreamCreate") || name == "new_stream" || name == "fork");
+    let is_new = |stream: &Value| {
+        stream.call_name().is_some_and(|name| name.contains("StreamCreate") || name == "new_stream" || name == "fork")
+    };
     one.key() != other.key()
         && match (one.kind(), other.kind()) {
             (Kind::Choice(_), _) | (_, Kind::Choice(_)) => false,
@@ -118,7 +120,7 @@ impl Timeline<'_> {
             }
             _ => false,
         };
-        let is_fork = matches!(stream.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if name == "fork");
+        let is_fork = stream.call_name() == Some("fork");
         self.regions.iter().all(|any| any.stream.is_some_and(|captured| differ(stream, handle_of(captured))))
             && !is_fork
             && !self.steps[region.begin..=at].iter().any(joins)

@@ -34,7 +34,7 @@ impl Analysis<'_> {
     pub fn early_reads(&self) -> Vec<EarlyRead> {
         const FARTHEST: u8 = 6;
         // Where there is a canary at all, its producer may be in the focus while it is not.
-        let has_canary = self.all_kernels().iter().any(|&kernel| self.is_canary(kernel));
+        let has_canary = self.all_kernels().iter().any(|kernel| self.is_canary(kernel.id));
         let launchers = if has_canary { self.launchers_among(&self.all_launch_homes()) } else { Vec::new() };
         let watching = launchers.iter().filter(|(_, kernels)| kernels.iter().any(|&kernel| self.is_canary(kernel)));
         let (watching, _) = self.with_callers(watching.map(|(home, _)| *home).collect(), FARTHEST, FARTHEST);

@@ -1,7 +1,7 @@
 //! Which part of which buffer a pointer names, and whether two accesses meet.
 
 use crate::analysis::value::{How, Key, Kind, Ty, Value};
-use crate::model::BinaryOp;
+use crate::model::{BinaryOp, Scalar};
 
 /// A buffer from some element on.
 #[derive(Clone)]
@@ -154,5 +154,17 @@ pub fn contains(value: &Value, buffer: &Value) -> bool {
 
 /// Whether code that is given `value` can get at `buffer`.
 pub fn leads_to(value: &Value, buffer: &Value) -> bool {
-    contains(value, buffer) || holders(buffer).any(|holder| holder.key() == value.buffer().key())
+    contains(value, buffer)
+        || holders(buffer).any(|holder| holder.key() == value.buffer().key())
+        || is_address_beside(value.buffer(), buffer)
+        || is_address_beside(buffer, value.buffer())
+}
+
+/// A wrapper may keep its buffer's address in a field of its own, to spare asking the driver.
+fn is_address_beside(address: &Value, buffer: &Value) -> bool {
+    let (Kind::Field { base: ours, .. }, Kind::Field { base: theirs, .. }) = (address.kind(), buffer.kind()) else {
+        return false;
+    };
+    let is_address = |ty: &Ty| *ty == Ty::Scalar(Scalar::U64) || ty.name() == Some("CUdeviceptr");
+    ours.key() == theirs.key() && is_address(&address.ty) && !is_address(&buffer.ty) && buffer.ty.name().is_some()
 }

@@ -97,7 +97,7 @@ impl Analysis<'_> {
     }
 
     /// `functions` and their callers by name, in order.
-    pub(super) fn with_possible_callers(&self, functions: Vec<ItemId>, farthest: u8) -> Vec<ItemId> {
+    pub fn with_possible_callers(&self, functions: Vec<ItemId>, farthest: u8) -> Vec<ItemId> {
         let seeds = sorted(functions.into_iter().flat_map(|function| self.aliases(function)));
         let near = self.spread(seeds, farthest);
         let declared = near.keys().flat_map(|&function| self.aliases(function).skip(1));

@@ -91,8 +91,8 @@ impl<'p> Analysis<'p> {
     fn atomic_add(&self, expr: &Expr, code: Code<'p>, ty: &impl Fn(&Expr) -> Ty) -> Option<AtomicAdd<'p>> {
         let floating = |expr: &Expr| ty(expr).element().filter(|scalar| scalar.is_float());
         let (operation, target, float) = match &expr.kind {
-            ExprKind::Asm { template, .. } => {
-                let opcode = adding_opcode(template)?;
+            ExprKind::Asm(assembly) => {
+                let opcode = adding_opcode(&assembly.template)?;
                 (opcode, None, float_named_in(opcode, '.'))
             }
             ExprKind::Macro { name, args } if name.ends_with("asm") => {

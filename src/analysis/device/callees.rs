@@ -4,9 +4,6 @@ use super::code::{Code, called, called_path};
 use crate::analysis::Analysis;
 use crate::model::*;
 
-/// Crates whose functions stand for instructions: a call to one is judged, not its body.
-const RUST_RUNTIMES: [&str; 3] = ["cuda_std", "cuda_device", "cutile"];
-
 impl<'p> Analysis<'p> {
     /// The definitions that `call` may reach: several for overloads and for a trait's method.
     pub(super) fn callees(&self, call: &Expr, code: Code) -> Vec<ItemId> {
@@ -44,7 +41,9 @@ impl<'p> Analysis<'p> {
             (_, Some(path)) => self.index.rust_function(path, code.id).into_iter().collect(),
             _ => return Vec::new(),
         };
-        found.retain(|&id| self.package_of(id).is_none_or(|package| !RUST_RUNTIMES.contains(&package.name.as_str())));
+        found.retain(|&id| {
+            self.package_of(id).is_none_or(|package| !api::DEVICE_CRATES.contains(&package.name.as_str()))
+        });
         found
     }
 
@@ -73,7 +72,7 @@ impl<'p> Analysis<'p> {
         let one_trait = first.of_trait.is_some()
             && methods.iter().all(|&id| owner(id).is_some_and(|it| it.of_trait == first.of_trait));
         let unambiguous = one_trait || methods.len() == 1 && receiver.is_none();
-        if unambiguous && !is_standard_method(&call.name) { methods } else { Vec::new() }
+        if unambiguous && !is_core_method(&call.name) { methods } else { Vec::new() }
     }
 
     fn package_of(&self, id: ItemId) -> Option<&'p Package> {
@@ -101,8 +100,8 @@ fn receiver_type<'p>(receiver: &Expr, code: Code<'p>) -> Option<&'p str> {
     }
 }
 
-/// A call of one of these on a value of unknown type is more likely the standard library's than the project's.
-fn is_standard_method(name: &str) -> bool {
+/// A call of one of these on a value of unknown type is more likely `core`'s than the project's.
+fn is_core_method(name: &str) -> bool {
     const NAMES: &str = "abs add as_mut as_mut_ptr as_ptr as_ref as_slice clamp clone cmp contains count deref eq fill \
         first fmt fold get get_mut insert into is_empty iter iter_mut last len load map max min mul next offset pop \
         push read set size sqrt store sub sum swap sync take unwrap wait write";

@@ -121,16 +121,10 @@ impl<'p> Analysis<'p> {
 
     /// A finding may lie in a macro or a helper that another file defines.
     fn may_land_in_focus(&self, id: UnitId) -> bool {
-        let unit = self.project.unit(id);
-        let is_rust = |file: &FileId| self.project.sources.get(*file).is_some_and(|file| file.kind == FileKind::Rust);
-        let is_rust_kernel_file = || {
-            unit.language == Language::Rust
-                && self.focus.files.iter().flatten().any(is_rust)
+        self.unit_touches_focus(id)
+            || self.project.unit(id).language == Language::Rust
+                && self.focus_names_rust()
                 && self.rust_device_code().binary_search_by_key(&id, |function| function.unit).is_ok()
-        };
-        self.focus.needs(unit.file)
-            || unit.includes.iter().any(|&file| self.focus.includes(file))
-            || is_rust_kernel_file()
     }
 
     /// Rust's marked functions and all that they call, sorted.

@@ -38,8 +38,8 @@ impl<'p> Analysis<'p> {
                     spans.push(code.body.local(id).span);
                 }
             }
-            ExprKind::Asm { template, .. }
-                if [".f16", ".bf16", ".f32", ".f64"].iter().any(|it| template.contains(it)) =>
+            ExprKind::Asm(assembly)
+                if [".f16", ".bf16", ".f32", ".f64"].iter().any(|it| assembly.template.contains(it)) =>
             {
                 spans.push(expr.span);
             }

@@ -1,9 +1,9 @@
 //! Finds `float` computations that C's conversions carry out in `double`.
 
 use super::code::{Code, Cues, called, called_path};
-use super::math::{is_overloaded_math, is_single_math};
 use super::typing::{Ty, Typer};
 use crate::analysis::Analysis;
+use crate::analysis::vocabulary::{is_overloaded_math, is_single_math};
 use crate::model::*;
 
 /// These are reported for any operand that makes them double precision.

@@ -7,6 +7,8 @@ use crate::model::*;
 /// Words that mark a name as the host's version of something, or as the device's.
 const HOST_WORDS: [&str; 9] = ["cpu", "host", "ref", "reference", "gold", "golden", "serial", "sequential", "fallback"];
 const DEVICE_WORDS: [&str; 5] = ["kernel", "gpu", "cuda", "device", "on"];
+/// Words that name no computation, so that two functions may share one and nothing else.
+const CHECKING_WORDS: [&str; 5] = ["test", "check", "validate", "verify", "compare"];
 
 impl Analysis<'_> {
     /// Each host function of a CUDA file that is named after a kernel beside it (`scale_cpu`, `cpu_scale` or
@@ -34,7 +36,7 @@ impl Analysis<'_> {
         let mut items = std::iter::once(code.id.unit).chain(included).flat_map(|unit| self.project.items_of(unit));
         let is_kernel = |item: &Item| item.function().is_some_and(|function| function.role == Role::Kernel);
         let found = items.find(|(_, item)| is_kernel(item) && stem(&item.name, &[]) == wanted);
-        found.map(|(id, _)| id).filter(|_| !wanted.is_empty())
+        found.map(|(id, _)| id).filter(|_| wanted.iter().any(|word| !CHECKING_WORDS.contains(&word.as_str())))
     }
 
     fn computes_alone(&self, code: Code) -> bool {

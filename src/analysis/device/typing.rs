@@ -2,9 +2,9 @@
 
 use super::code::{Code, called, called_path};
 use super::instances::TypeParameter;
-use super::math::{converts_to_float, is_overloaded_math, is_single_math};
 use crate::analysis::Analysis;
 use crate::analysis::c_abi::fold;
+use crate::analysis::vocabulary::{converts_to_float, is_overloaded_math, is_single_math};
 use crate::model::*;
 use rustc_hash::FxHashMap;
 use std::cell::RefCell;

@@ -331,7 +331,9 @@ fn narrow(subject: &Value, test: &PatternTest, passes: bool, tests: &mut Vec<Tes
         PatternTest::OneOf(labels) if labels[..] == [Key::of(("bool", false))] => {
             Test { holds: !passes, ..Test::is(subject.key(), Key::of(("bool", true))) }
         }
-        PatternTest::OneOf(labels) => Test { subject: subject.key(), labels: labels[..].into(), holds: passes },
+        PatternTest::OneOf(labels) => {
+            Test { subject: subject.key(), labels: labels.iter().copied().collect(), holds: passes }
+        }
         PatternTest::Success(wanted) | PatternTest::Present(wanted) => Test {
             holds: passes == *wanted,
             ..Test::is_present(subject.key(), matches!(test, PatternTest::Success(_)))

@@ -1,7 +1,7 @@
 //! Calls: a GPU library's, the project's, the standard library's, and unknown ones.
 
 use super::prelude::*;
-use crate::analysis::trace::{Call, Stream, Target};
+use crate::analysis::trace::{Call, Stream, Target, is_stream};
 
 #[derive(Clone)]
 pub struct Argument {
@@ -259,6 +259,7 @@ impl<'a> Evaluator<'a> {
 
     fn call_function(&mut self, callee: ItemId, call: &Invocation) -> Value {
         let callee = self.across_ffi(callee).unwrap_or(callee);
+        self.visited.insert(callee.unit);
         let bindings = self.bindings(callee, call, call.owner.as_ref());
         let ty = self.result_type(callee, &bindings);
         let is_followed = self.is_worth_following(callee, call, &ty) && !self.is_repeat(callee, call);
@@ -351,13 +352,11 @@ impl<'a> Evaluator<'a> {
         let reaches_gpu = callee.is_some_and(|callee| {
             self.analysis.calls_into_cuda(callee) || self.is_capturing && self.may_use_gpu(callee)
         });
-        if reaches_gpu
-            || self.is_capturing && callee.is_none() && call.args.iter().any(|arg| self.is_gpu_object(&arg.value))
-        {
+        if reaches_gpu || self.is_capturing && callee.is_none() && self.seems_gpu_work(call) {
             let stream = call
                 .args
                 .iter()
-                .find(|arg| super::gpu::is_stream(&arg.value.ty))
+                .find(|arg| is_stream(&arg.value.ty))
                 .map_or(Stream::None, |arg| Stream::Given(arg.value.clone()));
             let (name, operands) = (call.name.clone(), call.values());
             self.emit(

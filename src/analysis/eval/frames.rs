@@ -77,7 +77,8 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn run_root(&mut self) -> Value {
         let (function, item) = (self.root, self.analysis.project.item(self.root));
-        let Some(body) = self.body_of(function) else { return self.opaque(Ty::Unknown, item.name_span) };
+        let body = if self.analysis.focus.effort.is_interrupted() { None } else { self.body_of(function) };
+        let Some(body) = body else { return self.opaque(Ty::Unknown, item.name_span) };
         let scope = TypeScope::new(function, &[]);
         let param = |index: usize, ty: Ty, span| {
             Value::new(Key::of((function, "parameter", index)), Kind::Param { function, index }, ty, span)
@@ -115,6 +116,7 @@ impl<'a> Evaluator<'a> {
     ) -> Value {
         let (base, language) = (self.state.slots.len(), self.analysis.index.language(item));
         let mark = self.mark();
+        self.visited.insert(item.unit);
         self.state.slots.resize(base + body.locals.len(), Slot::default());
         self.frames.push(Frame { item, body, base, bindings, this, born: self.calls_entered + 1, language });
         let (params, declared) = match &self.analysis.project.item(item).kind {

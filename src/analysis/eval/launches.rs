@@ -1,7 +1,8 @@
 //! Launches, in every style, as one kind of event.
 
-use super::gpu::{is_stream, operand, stream_of, value_of};
+use super::gpu::{operand, stream_of, value_of};
 use super::prelude::*;
+use crate::analysis::trace::is_stream;
 use crate::analysis::trace::{Event, Launch, Passing, Stream};
 use crate::model::api::{LaunchApi, Operand};
 

@@ -5,6 +5,7 @@
 
 mod branches;
 mod calls;
+mod captures;
 mod closures;
 mod collections;
 mod expressions;
@@ -26,7 +27,6 @@ mod state;
 mod targets;
 
 pub use pushes::typed_push_names;
-pub use targets::is_standard_method;
 
 use super::Analysis;
 use super::memo::Memo;
@@ -49,9 +49,11 @@ mod prelude {
     pub use crate::model::*;
 }
 
+pub type OwnTraces = Memo<ItemId, Arc<Trace>>;
+
 #[derive(Default)]
 pub struct Cache {
-    own_traces: Memo<ItemId, Arc<Trace>>,
+    pub own_traces: OwnTraces,
     /// By the address of the path in its body.
     paths: Memo<usize, Arc<names::Resolved>>,
     /// Whether a struct wraps a builder or has typed push methods.
@@ -100,6 +102,7 @@ struct Evaluator<'a> {
     /// The calls in progress, outermost first.
     stack: Vec<Activation>,
     closures: Vec<ClosureValue<'a>>,
+    visited: FxHashSet<UnitId>,
     constants: FxHashMap<ItemId, Value>,
     state: State,
     numbers: Numbers,
@@ -141,6 +144,7 @@ impl<'a> Evaluator<'a> {
             frames: Vec::new(),
             stack: Vec::new(),
             closures: Vec::new(),
+            visited: FxHashSet::from_iter([root.unit]),
             constants: FxHashMap::default(),
             state: State::default(),
             numbers: Numbers::default(),
@@ -177,6 +181,7 @@ impl<'a> Evaluator<'a> {
             inferred: self.numbers.settle(),
             modules: self.lookups.modules,
             probed: self.lookups.probed,
+            visited: self.visited.into_iter().collect(),
         }
     }
 

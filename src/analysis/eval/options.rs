@@ -161,8 +161,7 @@ impl Evaluator<'_> {
         otherwise: impl FnMut(&mut Self) -> Value,
     ) -> Value {
         // Values do not show whether they are an `Option` or a `Result`, but a call's usually is the latter.
-        let is_result = matches!(value.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if !name.starts_with("get"))
-            || value.ty == Ty::Void;
+        let is_result = value.call_name().is_some_and(|name| !name.starts_with("get")) || value.ty == Ty::Void;
         let test = if is_result { PatternTest::Success(true) } else { PatternTest::Present(true) };
         let is_present = self.test(test, value, value.span);
         self.either(is_present, call.span, [call.span; 2], then, otherwise)

@@ -172,9 +172,15 @@ impl<'a> Evaluator<'a> {
                             .members(&self.analysis.project.item(id).name, Some(id), name, id.unit)
                             .is_empty()
                     };
-                    let is_builder = |field: &Field| matches!(&field.ty, Type::Named(path) if path.name() == "LaunchArgs");
-            let wraps_builder = matches!(&self.analysis.project.item(id).kind, ItemKind::Record(record) if record.get().fields.iter().any(is_builder));
-            wraps_builder || typed_push_names().any(|name| has(&name))
+                    let is_builder = |field: &Field| match &field.ty {
+                        Type::Named(path) => path.name() == "LaunchArgs",
+                        _ => false,
+                    };
+                    let wraps_builder = match &self.analysis.project.item(id).kind {
+                        ItemKind::Record(record) => record.get().fields.iter().any(is_builder),
+                        _ => false,
+                    };
+                    wraps_builder || typed_push_names().any(|name| has(&name))
                 })
             })
     }

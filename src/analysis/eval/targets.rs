@@ -3,12 +3,14 @@
 use super::prelude::*;
 use crate::analysis::reach::Wrapped;
 use crate::analysis::types::{TypeScope, bind};
+use crate::analysis::vocabulary::is_standard_method;
 
 /// The most bytes that a function may have to be followed for being small.
 const ACCESSOR: usize = 360;
 
 impl<'a> Evaluator<'a> {
-    /// The members called `name` that a value of type `owner` may have. A trait's declaration stands for its implementations.
+    /// The members called `name` that a value of type `owner` may have.
+    /// A trait's declaration stands for its implementations.
     pub(super) fn members(&self, owner: &Ty, name: &str) -> Vec<ItemId> {
         const MOST_IMPLEMENTATIONS: usize = 256;
         let (index, unit) = (&self.analysis.index, self.home().unit);
@@ -327,18 +329,4 @@ fn deduce(declared: &Type, actual: &Ty, bound: &mut Vec<(Name, Ty)>) {
         },
         _ => {}
     }
-}
-
-/// Whether so many types have a method of this name that the name alone says nothing.
-pub fn is_standard_method(name: &str) -> bool {
-    const NAMES: &str = "abs add all and_then any append arg args as_bytes as_mut as_mut_ptr as_mut_slice as_ptr as_raw as_ref \
-        as_slice as_str borrow borrow_mut build call cast chain clamp clear clone cloned cmp collect contains context copied count \
-        default deref device dims div drain drop dtype entry enumerate eq exp expect extend fill filter find finish first flush fmt \
-        fold for_each from get get_mut hash id index init inner insert into into_iter is_empty iter iter_mut join keys last len ln \
-        load lock map max min mul name neg new next offset ok output parse pop position pow push read remove replace reset \
-        result rev run send set shape size slice sort split sqrt start status store stream sub sum swap take to_owned to_string \
-        to_vec try_from try_into unwrap update value values wait write zip";
-    static SET: std::sync::LazyLock<rustc_hash::FxHashSet<&str>> =
-        std::sync::LazyLock::new(|| NAMES.split_whitespace().collect());
-    SET.contains(name)
 }

@@ -23,7 +23,7 @@ impl Survey<'_> {
         let (test, supposition) = (trace.function, Supposition::default());
         let mut run = WithoutGpu { survey: self, test, supposition, probe: None, escape: None };
         let end = run.run(&trace.events);
-        run.escape.filter(|_| end != Break(Stop::Failure))
+        run.escape.filter(|_| !matches!(end, Break(Stop::Failure | Stop::Error)))
     }
 }
 
@@ -67,7 +67,9 @@ impl WithoutGpu<'_> {
 
     fn finds_none(&mut self, value: &Value, known: Known, event: &Event) {
         self.supposition.assume(value, known);
-        self.probe = Some(event.span);
+        // A test of another maker's GPU alone is none of ours.
+        let is_foreign = value.call_name().is_some_and(names::says_other_gpu);
+        self.probe = if is_foreign { self.probe } else { Some(event.span) };
     }
 
     /// A test program fails, or says that it was skipped, with any status but zero.
@@ -106,7 +108,7 @@ impl WithoutGpu<'_> {
                     "catch_unwind" if self.probe.is_some_and(|probe| event.span.contains(probe)) => {
                         self.supposition.assume(&call.result, Known::Nothing);
                     }
-                    name if names::says_gpu(name) && call.args.is_empty() => {
+                    name if names::says_any_gpu(name) && call.args.is_empty() => {
                         let answer = names::answer_without_gpu(name);
                         answer.into_iter().for_each(|answer| self.finds_none(&call.result, Known::Bool(answer), event));
                     }
@@ -143,7 +145,7 @@ impl WithoutGpu<'_> {
         let signature = item.function()?.signature.get();
         let (opens, name) = (self.survey.opens_gpu(callee), &item.name);
         match &signature.result {
-            Type::Scalar(Scalar::Bool) if opens || names::says_gpu(name) && !signature.has_receiver() => {
+            Type::Scalar(Scalar::Bool) if opens || names::says_any_gpu(name) && !signature.has_receiver() => {
                 let plain = (opens && signature.params.is_empty()).then_some(false);
                 names::answer_without_gpu(name).or(plain).map(Known::Bool)
             }

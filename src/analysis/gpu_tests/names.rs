@@ -1,7 +1,9 @@
 //! What the names in a test give away.
 
+use crate::analysis::vocabulary::without_overflow_mode;
+
 /// Whether one of the `wanted` words stands in `text` between underscores, capitals or other signs.
-fn has_word(text: &str, wanted: &str) -> bool {
+fn has_any_of(text: &str, wanted: &str) -> bool {
     let mut words = text.as_bytes().chunk_by(|before, after| {
         let starts_word = before.is_ascii_lowercase() && after.is_ascii_uppercase();
         before.is_ascii_alphabetic() && after.is_ascii_alphabetic() && !starts_word
@@ -13,7 +15,7 @@ fn has_word(text: &str, wanted: &str) -> bool {
 
 /// For a file, a folder or a module.
 pub fn says_test(name: &str) -> bool {
-    has_word(name, "test tests testing testutil testutils")
+    has_any_of(name, "test tests testing testutil testutils")
 }
 
 pub fn says_gpu(text: &str) -> bool {
@@ -22,15 +24,24 @@ pub fn says_gpu(text: &str) -> bool {
     })
 }
 
+/// A machine with no GPU has no other maker's either.
+pub fn says_any_gpu(name: &str) -> bool {
+    says_gpu(name) || says_other_gpu(name)
+}
+
+pub fn says_other_gpu(name: &str) -> bool {
+    has_any_of(name, "metal rocm hip") && !says_gpu(name)
+}
+
 pub fn says_cpu(name: &str) -> bool {
-    has_word(name, "cpu ref reference naive gold golden oracle serial sequential scalar")
+    has_any_of(name, "cpu ref reference naive gold golden oracle serial sequential scalar")
         && !matches!(name, "as_ref" | "by_ref" | "from_ref" | "to_scalar")
 }
 
 /// For a function that is called: `create_cpu_client` only sets a backend up.
 pub fn says_reference(name: &str) -> bool {
-    (says_cpu(name) && !has_word(name, "scalar") || has_word(name, "expected"))
-        && !has_word(name, "create client device assert")
+    (says_cpu(name) && !has_any_of(name, "scalar") || has_any_of(name, "expected"))
+        && !has_any_of(name, "create client device assert")
 }
 
 /// Whether the code is worded like a way round a missing GPU.
@@ -42,28 +53,35 @@ pub fn may_skip(code: &str) -> bool {
 
 /// Whether code that stands in for the GPU's path names the host.
 pub fn says_fallback(code: &str) -> bool {
-    has_word(code, "cpu host fallback reference")
+    has_any_of(code, "cpu host fallback reference")
 }
 
 /// What a predicate of this name answers when there is no GPU.
 pub fn answer_without_gpu(name: &str) -> Option<bool> {
-    if has_word(name, "no skip missing unavailable absent without lacks") {
+    if has_any_of(name, "no skip missing unavailable absent without lacks") {
         return Some(true);
     }
-    has_word(name, "available has have present found usable ready detected exists probe init").then_some(false)
+    has_any_of(name, "available has have present found usable ready detected exists probe init").then_some(false)
 }
 
 /// A function that moves, wraps or converts its data, and works nothing out.
 pub fn only_converts(name: &str) -> bool {
     let verbs =
         "to as from into cast convert new clone copy round pack bits bytes widen narrow make build create shape len";
-    has_word(name, verbs) && !says_cpu(name) || has_word(name, "flat flatten") || name.starts_with("with_")
+    has_any_of(name, verbs) && !says_cpu(name) || has_any_of(name, "flat flatten") || name.starts_with("with_")
 }
 
 pub fn compares(name: &str) -> bool {
     let verbs = "assert expect require check verify validate compare cmp close allclose approx near eq equal match \
         matches same diff err error mismatch mismatches cos cosine divergence";
-    has_word(name, verbs)
+    has_any_of(name, verbs)
+}
+
+/// A verifier checks a result against a claim and a transcript, and has no expected value.
+pub fn verifies_proof(name: &str, operands: usize) -> bool {
+    /// Two values, with a length, a tolerance and a label.
+    const MOST_COMPARED: usize = 5;
+    name.starts_with("verify") && operands > MOST_COMPARED
 }
 
 /// A library's function that does arithmetic on a whole collection, or sorts it.
@@ -78,6 +96,6 @@ pub fn computes(name: &str) -> bool {
     const NAMES: &str = "min max clamp abs sqrt cbrt recip exp exp2 ln ln_1p log log2 log10 sin cos tan tanh erf floor \
         ceil signum pow powi powf hypot mul_add add sub mul div rem neg fma fmax fmin fabs rotate_left rotate_right \
         count_ones";
-    let bare = ["wrapping_", "saturating_", "checked_"].iter().find_map(|it| name.strip_prefix(it)).unwrap_or(name);
+    let bare = without_overflow_mode(name);
     NAMES.split_whitespace().any(|one| one == bare || bare.strip_suffix('f') == Some(one))
 }

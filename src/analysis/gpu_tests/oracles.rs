@@ -1,9 +1,9 @@
 //! Expected values that the host works out from the data that the GPU was given.
 
 use super::{Survey, names};
-use crate::analysis::eval::is_standard_method;
 use crate::analysis::trace::{Call, Event, EventKind, Target, Trace};
 use crate::analysis::value::{Entry, How, Key, Kind, Ty, Value};
+use crate::analysis::vocabulary::is_standard_method;
 use crate::model::api::{Direction, Operation, Space};
 use crate::model::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -41,7 +41,12 @@ impl Survey<'_> {
         };
         flow.follow(&trace.events);
         let references = flow.references();
-        flow.comparisons.iter().filter_map(|(span, sides)| flow.expectation(*span, sides, &references)).collect()
+        let mut found: Vec<_> =
+            flow.comparisons.iter().filter_map(|(span, sides)| flow.expectation(*span, sides, &references)).collect();
+        // A loop may compare as it goes, and have its verdict tested afterwards.
+        let loops: Vec<_> = found.iter().filter(|one| one.function.is_none()).map(|one| one.span).collect();
+        found.retain(|one| !loops.iter().any(|&outer| outer != one.span && outer.contains(one.span)));
+        found
     }
 }
 
@@ -127,7 +132,9 @@ impl<'t> Flow<'t> {
         let is_helper = callee.is_some_and(|it| analysis.is_test_helper(it, self.test)) && !call.events.is_empty();
         let compares =
             has_device && call.args.len() > 1 && names::compares(name) && !(callee.is_none() && name == "expect");
-        if compares || has_device && matches!(name.as_str(), "assert" | "ASSERT_TRUE" | "EXPECT_TRUE") {
+        if compares && !names::verifies_proof(name, call.args.len())
+            || has_device && matches!(name.as_str(), "assert" | "ASSERT_TRUE" | "EXPECT_TRUE")
+        {
             self.comparisons.push((span, &call.args));
         }
         let is_on_gpu = match callee {
@@ -178,7 +185,7 @@ impl<'t> Flow<'t> {
             matches!(param.ty, Type::Reference { constant: false, .. } | Type::Pointer { constant: false, .. })
         };
         let filled = params.into_iter().flatten().zip(&call.args).filter(|(param, _)| is_filled(param));
-        filled.map(|(_, arg)| arg.buffer()).chain([&call.result]).collect()
+        filled.map(|(_, arg)| outermost_list(arg)).chain([&call.result]).collect()
     }
 
     fn receive(&mut self, value: &Value) {
@@ -198,15 +205,13 @@ impl<'t> Flow<'t> {
                 return false;
             }
             match part.kind() {
+                Kind::List(_) if is_shape(&part.ty) => {}
                 Kind::List(list) if !matches!(part.ty, Ty::Tuple(_)) => {
-                    // A value that fills a whole buffer is only a parameter of it.
-                    let is_own = |entry: &&Entry| !matches!(entry, Entry::Many(fill) if fill.label().is_some() || matches!(fill.kind(), Kind::Float));
-                    list.entries.iter().filter(is_own).for_each(|entry| entry.each_value(&mut |one| self.data.extend([one.key()])));
+                    let own = list.entries.iter().filter(|entry| !is_filler(entry));
+                    own.for_each(|entry| entry.each_value(&mut |one| self.data.extend([one.key()])));
                     self.data.insert(part.key());
                 }
-                Kind::Memory(_) => self.data.extend([part.key()]),
-                Kind::Derived { how: How::Call { .. }, .. } if !part.ty.is_number() && part.ty != Ty::Text => self.data.extend([part.key()]),
-                _ if matches!(part.ty, Ty::Sequence(..)) => self.data.extend([part.key()]),
+                _ if is_collection(part) => self.data.extend([part.key()]),
                 _ => {}
             }
             true
@@ -289,8 +294,9 @@ impl<'t> Flow<'t> {
             let (opposes, is_bound) = match value.kind() {
                 Kind::Derived { how: How::Binary(BinaryOp::Eq | BinaryOp::Ne | BinaryOp::Sub), .. } => (true, false),
                 Kind::Derived { how: How::Binary(op), .. } => (false, op.is_comparison()),
-                Kind::Derived { how: How::Call { name, .. }, .. } => {
-                    (names::compares(name) || name.ends_with("sub"), false)
+                Kind::Derived { how: How::Call { name, .. }, operands } => {
+                    let compares = names::compares(name) && !names::verifies_proof(name, operands.len());
+                    (compares || name.ends_with("sub"), false)
                 }
                 _ => (false, false),
             };
@@ -307,6 +313,23 @@ impl<'t> Flow<'t> {
     fn loop_around(&self, arithmetic: Span, comparison: Span) -> Option<Span> {
         let around = || self.host_loops.iter().copied().filter(|repeat| repeat.contains(arithmetic));
         around().rfind(|repeat| !repeat.contains(comparison)).or(around().next().map(|_| arithmetic))
+    }
+}
+
+fn is_shape(list: &Ty) -> bool {
+    !matches!(list, Ty::Tuple(_)) && list.element() == Ty::USIZE
+}
+
+/// A value that fills a whole buffer is only a parameter of it.
+fn is_filler(entry: &Entry) -> bool {
+    matches!(entry, Entry::Many(fill) if fill.label().is_some() || matches!(fill.kind(), Kind::Float))
+}
+
+fn is_collection(value: &Value) -> bool {
+    match value.kind() {
+        Kind::Memory(_) => true,
+        Kind::Derived { how: How::Call { .. }, .. } => !value.ty.is_number() && value.ty != Ty::Text,
+        _ => matches!(value.ty, Ty::Sequence(..)),
     }
 }
 
@@ -335,6 +358,11 @@ fn is_arithmetic(value: &Value) -> bool {
         Kind::Derived { how: How::Call { name, callee: None }, .. } => names::computes(name),
         _ => false,
     }
+}
+
+/// To fill one row is to fill the table.
+fn outermost_list(part: &Value) -> &Value {
+    if let Kind::Element { base, .. } = part.buffer().kind() { outermost_list(base) } else { part.buffer() }
 }
 
 /// The container that a C++ iterator is of.

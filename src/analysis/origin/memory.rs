@@ -34,7 +34,7 @@ impl Analysis<'_> {
         // What another file passes can only matter to a function with parameters or fields.
         copiers.retain(|&id| {
             self.is_in_focus(id)
-                || self.focus_has_host_code() && self.has_locked_memory()
+                || self.focus_has_host_code() && self.has_locked_memory() && !self.focus.effort.is_draft()
                 || self.index.language(id) == Language::Rust && self.focus_has_host_code() && self.concerns_focus(id)
         });
         self.in_own_traces(&copiers, |_, event| {
@@ -83,7 +83,10 @@ impl Analysis<'_> {
 
     /// The worst that `buffer` may be, through locals, fields and callers.
     pub fn memory_of(&self, buffer: &Value) -> HostMemory {
-        let is_enough = |value: &Value| matches!(self.own_space(value), Some(space) if space != Space::Pinned || matches!(value.kind(), Kind::Memory(_)));
+        let is_enough = |value: &Value| match self.own_space(value) {
+            Some(space) => space != Space::Pinned || matches!(value.kind(), Kind::Memory(_)),
+            _ => false,
+        };
         let is_unlocked =
             |source: &Value| self.own_space(source).or(self.space_by_type(&buffer.ty)) < Some(Space::Pinned);
         // Where nothing is ever locked, no caller and no constructor can prove anything.
@@ -144,7 +147,10 @@ impl Analysis<'_> {
             {
                 Some(Space::Pageable)
             }
-            Kind::Item(id) if matches!(&self.project.item(*id).kind, ItemKind::Constant(global) if global.get().storage == Storage::Device) => {
+            Kind::Item(id)
+                if let ItemKind::Constant(global) = &self.project.item(*id).kind
+                    && global.get().storage == Storage::Device =>
+            {
                 Some(Space::Device)
             }
             _ => self.space_by_type(&value.ty).filter(|_| !matches!(value.ty, Ty::Sequence(..))),

@@ -179,7 +179,10 @@ impl<'a> Search<'a> {
             |value: &&Value| is_parameter(value) || value.involves(|part| is_parameter(part) && part.ty == Ty::Text);
         let mut found = Vec::new();
         let differs = own.len() > 1 || own.iter().any(is_told);
-        let is_bound = matches!(base.kind(), Kind::Param { function, .. } if self.calls.iter().any(|(callee, _)| callee == function));
+        let is_bound = match base.kind() {
+            Kind::Param { function, .. } => self.calls.iter().any(|(callee, _)| callee == function),
+            _ => false,
+        };
         if differs || is_bound || own.is_empty() && !is_parameter(base) {
             for (guard, instance) in self.instances(base) {
                 match part(&instance, name) {

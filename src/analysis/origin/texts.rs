@@ -2,7 +2,7 @@
 
 use crate::analysis::Analysis;
 use crate::analysis::value::{Guard, Kind, Value};
-use crate::model::Span;
+use crate::model::{Span, fits_pieces};
 
 /// One string, with a hole for each part that is unknown.
 #[derive(Clone, Debug, Default)]
@@ -30,11 +30,7 @@ impl Text {
 
     /// Whether the holes can be filled to give `name`.
     pub fn matches(&self, name: &str) -> bool {
-        let mut pieces = self.pieces();
-        let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
-        let Some(last) = last else { return name == first };
-        let middle = name.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-        pieces.fold(middle, |rest, piece| Some(rest?.split_once(piece)?.1)).is_some()
+        fits_pieces(name, self.pieces())
     }
 
     fn hole(guard: Guard) -> Text {
@@ -49,7 +45,7 @@ impl Text {
         }
         let (literals, given) =
             ([&self.literals[..], &next.literals].concat(), [&self.given[..], &next.given].concat());
-        Some(Text { letters: format!("{}{}", self.letters, next.letters), guard, literals, given })
+        Some(Text { letters: [&*self.letters, &next.letters].concat(), guard, literals, given })
     }
 }
 

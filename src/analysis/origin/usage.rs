@@ -78,14 +78,19 @@ impl Analysis<'_> {
     pub fn writes(&self, owner: ItemId, field: &Name) -> Arc<[Write]> {
         self.origin.writes.get((owner, field.clone()), || {
             let name = &self.project.item(owner).name;
-            let is_related = |writer: &ItemId| self.index.language(*writer) == self.index.language(owner) && self.names_word(writer.unit, name);
+            let is_related = |writer: &ItemId| {
+                self.index.language(*writer) == self.index.language(owner) && self.names_word(writer.unit, name)
+            };
             let mut writers: Vec<_> = self.index.mentioning(Mention::store(field)).filter(is_related).collect();
             if self.index.language(owner) == Language::Cuda {
                 writers.extend(self.functions_naming(owner, field));
                 writers.sort_unstable();
                 writers.dedup();
             }
-            self.writes_in(writers, |place| matches!(place.kind(), Kind::Field { base, name } if name == field && owner_of(base) == Some(owner)))
+            self.writes_in(writers, |place| match place.kind() {
+                Kind::Field { base, name } => name == field && owner_of(base) == Some(owner),
+                _ => false,
+            })
         })
     }
 

@@ -156,9 +156,9 @@ fn is_phase(flag: &str) -> bool {
 
 /// The inputs and the flags of a command. The operand of a flag is joined to it with `=`.
 fn command_line(tool: &Tool) -> (Vec<Word>, Vec<Word>) {
-    const WITH_OPERAND: &str = "o output-file odir output-directory I include-path isystem L l D U x arch gpu-architecture \
-        code gpu-code gencode generate-code ccbin compiler-bindir Xcompiler compiler-options Xptxas ptxas-options \
-        Xlinker MF std fmad maxrregcount default-stream t threads";
+    const WITH_OPERAND: &str = "o output-file odir output-directory I include-path isystem L l D U x arch \
+        gpu-architecture code gpu-code gencode generate-code ccbin compiler-bindir Xcompiler compiler-options Xptxas \
+        ptxas-options Xlinker MF std fmad maxrregcount default-stream t threads";
     let takes_operand = |flag: &Word| {
         flag.text.0.starts_with('-')
             && WITH_OPERAND.split_whitespace().any(|it| it == flag.text.0.trim_start_matches('-'))

@@ -4,7 +4,7 @@ use super::paths::Pattern;
 use super::steps::{Rounds, Step};
 use crate::analysis::Analysis;
 use crate::analysis::trace::{EventKind, Target};
-use crate::analysis::value::{How, Kind, Value};
+use crate::analysis::value::{Kind, Value};
 use crate::model::Span;
 use std::sync::Arc;
 
@@ -123,10 +123,7 @@ pub fn printed(event: &EventKind) -> Option<(&Value, bool)> {
         EventKind::Call(call) if let Target::Method(name) = &call.target => (name, &call.args),
         _ => return None,
     };
-    let is = |stream: &Value, wanted: &str| {
-        stream
-            .involves(|part| matches!(part.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if name == wanted))
-    };
+    let is = |stream: &Value, wanted: &str| stream.involves(|part| part.call_name() == Some(wanted));
     match (name.as_str(), &args[..]) {
         ("println" | "print", [text, ..]) => Some((text, false)),
         ("eprintln" | "eprint", [text, ..]) => Some((text, true)),

@@ -166,7 +166,7 @@ impl PlainBuild<'_> {
 
 /// Whoever builds sets the variables that the script cannot do without, so their absence stops nothing.
 fn is_variable(value: &Value) -> bool {
-    matches!(value.kind(), Kind::Derived { how: How::Call { name, .. }, .. } if name == "var" || name == "var_os")
+    value.call_name().is_some_and(|name| name == "var" || name == "var_os")
 }
 
 fn exits_well(arm: &Arm) -> bool {
@@ -178,8 +178,11 @@ fn exits_well(arm: &Arm) -> bool {
 /// Whether some ordinary build goes either way: it tests the platform or the profile, or sorts a folder's files.
 fn is_about_target_or_file(condition: &Value) -> bool {
     let calls = |names: &[&str]| {
-        condition.involves(|part| {
-            matches!(part.kind(), Kind::Derived { how: How::Call { name, .. } | How::CompileTime(name), .. } if names.contains(&name.as_str()))
+        condition.involves(|part| match part.kind() {
+            Kind::Derived { how: How::Call { name, .. } | How::CompileTime(name), .. } => {
+                names.contains(&name.as_str())
+            }
+            _ => false,
         })
     };
     let reads_target = condition.involves(|part| says(part, "target") || says(part, "profile"));

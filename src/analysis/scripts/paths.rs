@@ -1,6 +1,7 @@
 //! Strings and paths that are known only in part.
 
 use crate::analysis::origin::Text;
+use crate::model::fits_pieces;
 use crate::model::tidy;
 use std::path::Path;
 
@@ -22,11 +23,7 @@ impl Pattern {
     }
 
     pub fn matches(&self, whole: &str) -> bool {
-        let mut pieces = self.0.split('*');
-        let (first, last) = (pieces.next().unwrap_or_default(), pieces.next_back());
-        let Some(last) = last else { return whole == first };
-        let middle = whole.strip_prefix(first).and_then(|rest| rest.strip_suffix(last));
-        pieces.fold(middle, |rest, piece| Some(rest?.split_once(piece)?.1)).is_some()
+        fits_pieces(whole, self.0.split('*'))
     }
 
     /// This path from the project's root, if it is relative to `dir`. One with an unknown start stays as it is.

@@ -64,6 +64,12 @@ impl Analysis<'_> {
         first.map(|span| Unwatched { span, kernels, headers })
     }
 
+    /// `folder` is as the script names it.
+    pub fn holds_sources(&self, script: &Script, folder: &str) -> bool {
+        let folder = Pattern(folder.into()).inside(&script.dir);
+        self.project.sources.iter().any(|file| folder.may_cover(&file.display_path()))
+    }
+
     /// The literal that has the file's own name, or else the last.
     fn spelled_at(&self, source: &Word, path: &str) -> Option<Span> {
         let stem = path.rsplit('/').next().unwrap_or(path).trim_end_matches(".cu");

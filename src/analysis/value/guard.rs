@@ -7,13 +7,41 @@ use std::sync::Arc;
 #[derive(Clone, Debug, PartialEq)]
 pub struct Test {
     pub subject: Key,
-    pub labels: Arc<[Key]>,
+    pub labels: Labels,
     pub holds: bool,
+}
+
+/// Tests are copied all the time, and nearly all have one label, which then costs no allocation.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Labels {
+    One(Key),
+    Several(Arc<Vec<Key>>),
+}
+
+impl std::ops::Deref for Labels {
+    type Target = [Key];
+
+    fn deref(&self) -> &[Key] {
+        match self {
+            Labels::One(label) => std::slice::from_ref(label),
+            Labels::Several(all) => all,
+        }
+    }
+}
+
+impl FromIterator<Key> for Labels {
+    fn from_iter<I: IntoIterator<Item = Key>>(labels: I) -> Self {
+        let mut labels = labels.into_iter().peekable();
+        match (labels.next(), labels.peek()) {
+            (Some(only), None) => Labels::One(only),
+            (first, _) => Labels::Several(Arc::new(first.into_iter().chain(labels).collect())),
+        }
+    }
 }
 
 impl Test {
     pub fn is(subject: Key, label: Key) -> Test {
-        Test { subject, labels: Arc::new([label]), holds: true }
+        Test { subject, labels: Labels::One(label), holds: true }
     }
 
     /// That `subject` is `Ok` if it `is_result`, and otherwise `Some`.

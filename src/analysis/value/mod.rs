@@ -222,6 +222,11 @@ impl Value {
         self.node.key
     }
 
+    /// Tells it from every other value that is alive, in any trace.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.node).addr()
+    }
+
     /// The expression that computed it, which unlike `span` no cast or return changes.
     pub fn made_at(&self) -> Span {
         self.node.made_at
@@ -292,6 +297,11 @@ impl Value {
             }
             _ => None,
         }
+    }
+
+    /// The name of the call that gave it, if that was not followed.
+    pub fn call_name(&self) -> Option<&str> {
+        if let Kind::Derived { how: How::Call { name, .. }, .. } = self.kind() { Some(name) } else { None }
     }
 
     pub fn int(&self) -> Option<i128> {

@@ -7,7 +7,8 @@ use crate::cuda::symbol::{Class, Symbol};
 use crate::cuda::token::Tokens;
 use crate::cuda::{literal, words};
 use crate::model::{
-    BinaryOp, ChevronLaunch, Expr, ExprKind, Literal, MethodCall, Name, Path, RecordLiteral, Scalar, Type, UnaryOp,
+    Assembly, BinaryOp, ChevronLaunch, Expr, ExprKind, Literal, MethodCall, Name, Path, RecordLiteral, Scalar, Type,
+    UnaryOp,
 };
 use std::ops::Range;
 
@@ -203,7 +204,7 @@ impl Lowerer<'_> {
             }
         }
         let [outputs, inputs] = operands;
-        ExprKind::Asm { template, outputs, inputs }
+        ExprKind::Asm(Box::new(Assembly { template, outputs, inputs }))
     }
 
     /// The operand is not evaluated, so only its type is kept.
@@ -275,7 +276,7 @@ impl Lowerer<'_> {
         let ty = Box::new(self.specified(node).ty);
         args.extend(node.field("declarator").map(|array| *self.operand(array, "length")));
         args.extend(node.field("arguments").map(|list| self.exprs(list)).unwrap_or_default());
-        ExprKind::New { ty, args, placement: place.is_some() && !is_nothrow }
+        ExprKind::New { ty, args: args.into(), placement: place.is_some() && !is_nothrow }
     }
 }
 

@@ -219,7 +219,8 @@ impl<'a> Expander<'a> {
         let mut expand = |argument: &[Token]| self.argument(argument, macros).map_err(|why| stop = Some(why)).ok();
         let tokens = substitute(definition, arguments, room, &mut expand);
         let tokens = tokens.ok_or_else(|| stop.unwrap_or(self.over_budget()))?;
-        self.spend(tokens.len() + 1)?;
+        // Each word is held against the active macros, so depth costs too.
+        self.spend(tokens.len() + 1 + self.active.len() / 16)?;
         Ok(tokens)
     }
 

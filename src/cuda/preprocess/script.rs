@@ -5,7 +5,8 @@ use crate::cuda::lex::Lexer;
 use crate::cuda::symbol::{Symbol, SymbolSet};
 use crate::cuda::token::{Token, Tokens};
 use crate::model::{Comment, FileId, Span};
-use crate::source::extent::{Shape, cover};
+use crate::source::comments::{LineBreaks, Shape, Statements};
+use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -175,24 +176,20 @@ fn covered(comments: &[Span], text: &str, code: &[Token], directives: &[Vec<Toke
     if comments.is_empty() {
         return Vec::new();
     }
-    let shapes = |tokens: &[Token]| tokens.iter().map(|t| (Shape::of(t.text()), t.span())).collect::<Vec<_>>();
-    let code_shapes = shapes(code);
+    let statements = |tokens: &[Token]| Statements::new(tokens.iter().map(|t| (Shape::of(t.text()), t.span())));
+    let (in_code, lines) = (statements(code), LineBreaks::of(text));
     let defines: Vec<_> = directives.iter().filter(|line| line.text(1) == "define").collect();
+    let in_defines: Vec<_> = defines.iter().map(|_| OnceCell::new()).collect();
     let extent = |line: &[Token]| line[0].span().to(line[line.len() - 1].span());
     let one = |&comment: &Span| {
+        let reaches_its_line = |code: Span| lines.start_of_line(comment.start) <= code.end;
         let next = defines.partition_point(|line| line[0].span().start < comment.start);
-        if let Some(line) = next.checked_sub(1).map(|before| defines[before]) {
-            let gap = text.get(extent(line).end as usize..comment.start as usize);
-            if gap.is_none_or(|gap| !gap.contains('\n')) {
-                return cover(text, &shapes(line), comment);
-            }
+        if let Some(before) = next.checked_sub(1).filter(|&before| reaches_its_line(extent(defines[before]))) {
+            return in_defines[before].get_or_init(|| statements(defines[before])).cover(comment, &lines);
         }
         let following = code.partition_point(|token| token.span().start < comment.start);
-        let found = cover(text, &code_shapes, comment);
-        let trails = found.covers.start < comment.start && following > 0 && {
-            let gap = text.get(code[following - 1].span().end as usize..comment.start as usize);
-            gap.is_some_and(|gap| !gap.contains('\n'))
-        };
+        let found = in_code.cover(comment, &lines);
+        let trails = code[..following].last().is_some_and(|token| reaches_its_line(token.span()));
         let below = defines.get(next).map(|line| extent(line));
         let below = below.filter(|line| !trails && code.get(following).is_none_or(|t| line.start < t.span().start));
         below.map_or(found, |covers| Comment { span: comment, covers })

@@ -237,7 +237,7 @@ impl Skimmer<'_> {
         range.end
     }
 
-    /// Where to go on after the unclosed bracket that `range` begins with: the next kernel, or past a `}` at the margin.
+    /// Where to go on after the unclosed bracket that starts `range`: the next kernel, or past a `}` at the margin.
     fn resume_after(&mut self, range: Range<usize>) -> usize {
         self.found.broken.push(range.start);
         for at in range.start + 1..range.end {

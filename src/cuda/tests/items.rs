@@ -1,5 +1,5 @@
-use super::outline::Outline;
 use super::*;
+use crate::model::outline::Outline;
 
 fn params(fixture: &Fixture, name: &str) -> String {
     let params = fixture.signature(name).params.iter();

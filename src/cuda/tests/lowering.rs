@@ -1,5 +1,5 @@
-use super::outline::Outline;
 use super::*;
+use crate::model::outline::Outline;
 
 /// Each case is the body of a function, with what it lowers to.
 fn check(prelude: &str, cases: &[(&str, &str)]) {

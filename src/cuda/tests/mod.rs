@@ -4,7 +4,6 @@ mod against_cpp;
 mod items;
 mod limits;
 mod lowering;
-pub mod outline;
 mod preprocessing;
 mod projects;
 

@@ -132,7 +132,7 @@ pub fn owner_header(header: &Snippet) -> OwnerHeader {
 
 impl Lowerer {
     fn finish(&mut self, params: Vec<Pattern>, value: Expr) -> Body {
-        Body { locals: std::mem::take(&mut self.locals), params, value, flaw: self.flaw.take() }
+        Body { locals: std::mem::take(&mut self.locals).into(), params, value, flaw: self.flaw.take() }
     }
 
     fn span_of(&self, range: Range<usize>) -> Span {

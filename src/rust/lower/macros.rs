@@ -17,7 +17,7 @@ impl Lowerer {
         let span = self.join(self.tokens.span(name_at), self.tokens.span(input.end));
         let modelled = self.chevron_launch(input.clone()).or_else(|| self.expansion(name_at, input.clone(), span));
         let kind = modelled.or_else(|| self.well_known(&name, input.clone(), span));
-        Expr::new(span, kind.unwrap_or_else(|| ExprKind::Macro { args: self.arguments(&name, input), name }))
+        Expr::new(span, kind.unwrap_or_else(|| ExprKind::Macro { args: self.arguments(&name, input).into(), name }))
     }
 
     fn expansion(&mut self, name_at: usize, input: Range<usize>, span: Span) -> Option<ExprKind> {

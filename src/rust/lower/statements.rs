@@ -125,7 +125,7 @@ pub(super) fn cfg_test(predicate: &str, span: Span) -> Expr {
         None => (predicate, false),
     };
     let text = Expr::new(span, ExprKind::Literal(Literal::Text(positive.into())));
-    let test = Expr::new(span, ExprKind::Macro { name: "cfg".into(), args: vec![text] });
+    let test = Expr::new(span, ExprKind::Macro { name: "cfg".into(), args: [text].into() });
     if is_negated { Expr::new(span, ExprKind::Unary(UnaryOp::Not, test.into())) } else { test }
 }
 

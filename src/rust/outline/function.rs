@@ -79,7 +79,10 @@ impl Outliner<'_> {
             let body = Tokens::new(&tokens.context, lexer::lex(file, inside.clone()).tokens);
             let all = 0..body.list.len();
             match nesting::too_deep(&body, all.clone()) {
-                Some(flaw) if self.has_gpu => self.flaw(flaw),
+                Some(flaw) if self.has_gpu => {
+                    self.flaw(flaw);
+                    return (mentions.finish(), Nested::Nowhere);
+                }
                 None if mentions.needs_expansion => _ = mentions.add_expanded(&body, all, self.budget),
                 _ => {}
             }

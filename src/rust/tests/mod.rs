@@ -10,7 +10,7 @@ mod recovery;
 mod strings;
 
 use super::{Frontend, Lowered};
-use crate::cuda::tests::outline::Outline;
+use crate::model::outline::Outline;
 use crate::model::*;
 use std::sync::Arc;
 

@@ -6,13 +6,13 @@ mod screen;
 mod taint;
 mod walk;
 
-use super::roots::Callees;
+use super::roots::{Callees, callee_of};
 use super::sorted;
 use crate::analysis::Analysis;
 use crate::analysis::api::Api;
 
 use crate::analysis::trace::EventKind;
-use crate::analysis::value::{Kind, Value};
+use crate::analysis::value::Kind;
 use crate::model::api::{Direction, Space};
 use crate::model::*;
 use mapped::MappedNames;
@@ -97,7 +97,7 @@ impl Analysis<'_> {
                     (false, Outcome { leaks: matches!(prospect, Prospect::Leaks), ..Outcome::default() })
                 }
                 // It can give no finding in the focus, though its callers may.
-                _ if !self.concerns_focus(root) && !self.stores_in_field(root) => {
+                _ if !self.may_run_with_focus(root) && !self.stores_in_field(root) => {
                     (false, Outcome { leaks: true, ..Outcome::default() })
                 }
                 _ => (true, Walk::new(self, mapped, fields.clone()).run(&self.full_trace(root))),
@@ -124,11 +124,22 @@ impl Analysis<'_> {
         all
     }
 
+    /// Whether it may leave a number in a field or a global, itself or through a setter.
     fn stores_in_field(&self, function: ItemId) -> bool {
-        let is_kept = |place: &Value| matches!(place.buffer().kind(), Kind::Field { .. } | Kind::Item(_));
-        let trace = self.own_trace(function);
-        !trace.constructed.is_empty()
-            || trace.own_events().any(|event| matches!(&event.kind, EventKind::Store { place, .. } if is_kept(place)))
+        let is_setter = |callee: ItemId| {
+            let receiver = self.project.item(callee).function().and_then(|it| it.signature.get().params.first());
+            receiver.is_some_and(|it| it.name == "self" && matches!(it.ty, Type::Reference { constant: false, .. }))
+                || self.index.language(callee) == Language::Cuda && self.project.item(callee).owner.is_some()
+        };
+        self.own_trace(function).own_events().any(|event| match &event.kind {
+            EventKind::Store { place, .. } => {
+                place.ty.is_number() && matches!(place.buffer().kind(), Kind::Field { .. } | Kind::Item(_))
+            }
+            EventKind::Call(call) => {
+                call.args.iter().any(|arg| arg.ty.is_number()) && callee_of(event).is_some_and(is_setter)
+            }
+            _ => false,
+        })
     }
 
     /// The functions whose text has the name of a field of `owner`, or of the global that `owner` is.

@@ -18,8 +18,9 @@ impl Analysis<'_> {
     fn is_rare(&self, function: ItemId, span: Span, callers: u8) -> bool {
         let is_marked = self.project.item(function).function().is_some_and(|function| function.marks.cold);
         let is_guarded = || {
-            self.full_trace(function).own_events().any(|event| {
-                matches!(&event.kind, EventKind::Branch(branch) if governs(branch, event.span, span) && is_periodic(branch, span))
+            self.full_trace(function).own_events().any(|event| match &event.kind {
+                EventKind::Branch(branch) => governs(branch, event.span, span) && is_periodic(branch, span),
+                _ => false,
             })
         };
         let is_rarely_called = || {

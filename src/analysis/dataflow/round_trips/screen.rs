@@ -57,7 +57,10 @@ impl Analysis<'_> {
             }
             _ => false,
         };
-        let is_loop_of_both = |event: &&Event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &reads) && has(&repeat.events, &sends));
+        let is_loop_of_both = |event: &&Event| match &event.kind {
+            EventKind::Loop(repeat) => has(&repeat.events, &reads) && has(&repeat.events, &sends),
+            _ => false,
+        };
         let is_shared =
             |holder: &Value| matches!(holder.kind(), Kind::Param { .. } | Kind::Item(_) | Kind::Field { .. });
         if all.iter().skip_while(|event| !reads(event)).skip(1).any(|event| sends(event))

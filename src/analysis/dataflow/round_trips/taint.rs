@@ -2,8 +2,8 @@
 
 use super::mapped::MappedNames;
 use crate::analysis::Analysis;
-use crate::analysis::device::math::{is_overloaded_math, is_single_math};
 use crate::analysis::value::{How, Key, Kind, PatternTest, Ty, Value};
+use crate::analysis::vocabulary::is_arithmetic;
 use crate::model::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -164,18 +164,6 @@ impl<'a> Taints<'a> {
         let is_host_data = matches!(pointer.buffer().kind(), Kind::Memory(_)) && !self.has_device_run;
         (!is_host_data && self.is_mapped(pointer)).then(|| Taint::read(read, read.span))
     }
-}
-
-/// A library's function or method that computes with its operands or compares them.
-pub fn is_arithmetic(name: &str) -> bool {
-    const NAMES: &str = "accumulate add all any argmax argmin clamp cmp contains copysign count_if count_ones div div_ceil dot eq \
-        exclusive_scan exp_m1 fold fract ge gt ilog2 inclusive_scan inner_product is_finite is_infinite is_nan is_normal \
-        is_sign_negative is_sign_positive isfinite isinf isnan le lerp ln ln_1p lt max_by max_by_key max_element mean min_by \
-        min_by_key min_element mul mul_add ne neg next_multiple_of next_power_of_two partial_cmp partial_sum position powf powi \
-        product recip reduce rem rem_euclid scan signum sub sum total_cmp try_fold abs_diff";
-    let bare =
-        ["saturating_", "wrapping_", "checked_"].iter().find_map(|prefix| name.strip_prefix(prefix)).unwrap_or(name);
-    is_overloaded_math(bare) || is_single_math(bare) || NAMES.split_whitespace().any(|known| known == bare)
 }
 
 /// One that gives the same data in another form.

@@ -4,7 +4,7 @@ use super::value::{Space, Term, Value};
 use super::{EventKind, Interpreter, Store, Update};
 use crate::analysis::device::atomics::is_adding_name;
 use crate::analysis::device::code::{called, called_path, plain};
-use crate::analysis::device::math::{is_overloaded_math, is_single_math};
+use crate::analysis::vocabulary::{is_overloaded_math, is_single_math};
 use crate::model::*;
 
 /// Calls that every thread of a block must make together.
@@ -164,7 +164,7 @@ impl<'p> Interpreter<'_, 'p> {
         }
     }
 
-    pub fn assembly(&mut self, expr: &Expr, template: &str, outputs: &'p [Expr], inputs: &'p [Expr]) {
+    pub fn assembly(&mut self, expr: &Expr, Assembly { template, outputs, inputs }: &'p Assembly) {
         let mut all = Value::default();
         for input in inputs {
             let value = self.eval(input);

@@ -4,6 +4,7 @@
 
 mod calls;
 mod control;
+mod expressions;
 mod intrinsics;
 mod memory;
 mod value;

@@ -29,7 +29,7 @@ impl Outline<'_> {
             ExprKind::New { ty, placement, .. } => format!("new{} {}", if *placement { "@" } else { "" }, self.ty(ty)),
             ExprKind::Let(declaration) => format!("let {}", self.pattern(&declaration.pattern)),
             ExprKind::If { compile_time: true, .. } => "#If".into(),
-            ExprKind::Asm { template, .. } => format!("Asm {template:?}"),
+            ExprKind::Asm(assembly) => format!("Asm {:?}", assembly.template),
             ExprKind::Closure(closure) if closure.device => "DeviceClosure".into(),
             ExprKind::Match { subject, arms } => {
                 let arms: String = arms.iter().map(|arm| self.list(&self.pattern(&arm.pattern), [&arm.body])).collect();
