@@ -19,6 +19,8 @@ enum Proviso {
     LacksNamesake,
     /// It names the method's type or trait.
     NamesOwner,
+    /// It names the trait, as the bound of the `T` in `T::name(..)`.
+    NamesTrait,
 }
 
 impl Analysis<'_> {
@@ -44,20 +46,25 @@ impl Analysis<'_> {
         callers
     }
 
-    fn routes(&self, callee: ItemId) -> [Option<Route>; 2] {
+    fn routes(&self, callee: ItemId) -> [Option<Route>; 3] {
         const MOST_NAMESAKES: usize = 3;
         let item = self.project.item(callee);
         let (name, route) = (&item.name, |mention, proviso| Some(Route { mention, callee, proviso }));
         match (&item.owner, self.index.language(callee)) {
-            _ if item.function().is_none_or(|function| function.marks.test) => [None, None],
-            (None, _) => [route(Mention::call(name), Proviso::LacksNamesake), None],
+            _ if item.function().is_none_or(|function| function.marks.test) => [None, None, None],
+            (None, _) => [route(Mention::call(name), Proviso::LacksNamesake), None, None],
             (Some(_), Language::Cuda) => {
-                [Mention::call(name), Mention::method(name)].map(|it| route(it, Proviso::None))
+                [route(Mention::call(name), Proviso::None), route(Mention::method(name), Proviso::None), None]
             }
             (Some(owner), Language::Rust) => {
                 let is_distinctive = self.index.named(name).len() <= MOST_NAMESAKES && !is_standard_method(name);
                 let proviso = if is_distinctive { Proviso::None } else { Proviso::NamesOwner };
-                [route(Mention::method(name), proviso), route(Mention::associated(&owner.name, name), Proviso::None)]
+                let is_generic = owner.of_trait.is_some() && !is_standard_method(name);
+                [
+                    route(Mention::method(name), proviso),
+                    route(Mention::associated(&owner.name, name), Proviso::None),
+                    route(Mention::call(name), Proviso::NamesTrait).filter(|_| is_generic),
+                ]
             }
         }
     }
@@ -78,6 +85,9 @@ impl Analysis<'_> {
                     let is_prototype = |other: &Item| other.function().is_none_or(|function| function.body.is_none());
                     namesakes.clone().all(|other| other.owner.is_some())
                         || language == Language::Cuda && namesakes.all(is_prototype)
+                }
+                Proviso::NamesTrait => {
+                    of_trait().is_some_and(|name| self.names_gpu(from) && self.names_word(from, name))
                 }
                 Proviso::NamesOwner => {
                     item().owner.as_ref().is_some_and(|owner| self.names_word(from, &owner.name))

@@ -19,8 +19,8 @@ pub struct Suppressions<'p> {
 struct InFile<'p> {
     source: &'p SourceFile,
     allows: Vec<Allow>,
-    /// Indices into `allows`.
-    covered: Extents<usize>,
+    /// For each rule that has been asked about, by its code, the indices of the `allows` that name it.
+    covered: FxHashMap<&'static str, Extents<usize>>,
     /// The lines with a `cuda-ok:` or `debug-only:` comment.
     guard_lines: FxHashSet<u32>,
     debug_regions: Extents<()>,
@@ -58,7 +58,12 @@ impl<'p> Suppressions<'p> {
     pub fn silence(&mut self, rule: &RuleInfo, span: Span) -> bool {
         let Some(file) = self.files.get_mut(&span.file).filter(|_| rule.name != NO_EXCEPTIONS) else { return false };
         let mut is_allowed = false;
-        for index in file.covered.around(span.start) {
+        let covered = file.covered.entry(rule.code).or_insert_with(|| {
+            let names_rule = |allow: &Allow| allow.rules.iter().any(|allowed| allowed.selector.covers(rule));
+            let naming = file.allows.iter().enumerate().filter(|(_, allow)| names_rule(allow));
+            naming.map(|(index, allow)| (allow.covers.clone(), index)).collect()
+        });
+        for index in covered.around(span.start) {
             for allowed in file.allows[index].rules.iter_mut().filter(|allowed| allowed.selector.covers(rule)) {
                 (allowed.used, is_allowed) = (true, true);
             }
@@ -97,7 +102,7 @@ impl<'p> InFile<'p> {
         let debug_regions = units.iter().flat_map(|unit| &unit.debug_regions).filter(|span| span.file == source.id);
         InFile {
             source,
-            covered: allows.iter().map(|allow| allow.covers.clone()).zip(0..).collect(),
+            covered: FxHashMap::default(),
             allows,
             guard_lines,
             debug_regions: debug_regions.map(|span| (span.start..span.end, ())).collect(),

@@ -82,12 +82,22 @@ pub struct SourceFile {
     /// Decoded, without a byte-order mark, and with `\n` line ends.
     pub text: String,
     line_starts: OnceLock<Vec<u32>>,
+    /// How many characters come before each block, so that a column in a very long line is found at once.
+    block_starts: OnceLock<Vec<usize>>,
     capitalised: OnceLock<Capitalised>,
 }
 
 impl SourceFile {
     pub fn new(id: FileId, path: PathBuf, kind: FileKind, text: String) -> Self {
-        SourceFile { id, path, kind, text, line_starts: OnceLock::new(), capitalised: OnceLock::new() }
+        SourceFile {
+            id,
+            path,
+            kind,
+            text,
+            line_starts: OnceLock::new(),
+            block_starts: OnceLock::new(),
+            capitalised: OnceLock::new(),
+        }
     }
 
     pub fn slice(&self, span: Span) -> &str {
@@ -113,7 +123,25 @@ impl SourceFile {
         let line = self.line(offset);
         let start = self.line_starts()[line as usize - 1] as usize;
         let end = self.text.floor_char_boundary(offset as usize);
-        Position { line, column: self.text[start..end].chars().count() as u32 + 1 }
+        Position { line, column: self.characters_in(start..end) as u32 + 1 }
+    }
+
+    fn characters_in(&self, range: std::ops::Range<usize>) -> usize {
+        const BLOCK: usize = 4096;
+        let count = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
+        let bytes = self.text.as_bytes();
+        if range.len() <= BLOCK {
+            return count(&bytes[range]);
+        }
+        let totals = || {
+            bytes.chunks(BLOCK).scan(0, |total, block| {
+                *total += count(block);
+                Some(*total)
+            })
+        };
+        let starts = self.block_starts.get_or_init(|| std::iter::once(0).chain(totals()).collect());
+        let before = |at: usize| starts[at / BLOCK] + count(&bytes[at - at % BLOCK..at]);
+        before(range.end) - before(range.start)
     }
 
     /// The path from the root with forward slashes, as messages spell it.
@@ -178,4 +206,19 @@ pub fn tidy(path: &Path) -> PathBuf {
         }
     }
     tidy
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn columns_count_characters_in_a_line_of_any_length() {
+        let text = format!("é\n{}", "a€".repeat(4096));
+        let file = SourceFile::new(FileId(0), "a.cu".into(), FileKind::Cuda, text);
+        for pairs in [0, 1, 1023, 1024, 1025, 4096] {
+            let Position { line, column } = file.position(3 + 4 * pairs);
+            assert_eq!((line, column), (2, 2 * pairs + 1));
+        }
+    }
 }

@@ -40,7 +40,7 @@ pub enum Destination {
 }
 
 impl Analysis<'_> {
-    /// One for each computation.
+    /// One for each computation, and each pair of files that its data comes from and goes to.
     pub fn round_trips(&self) -> Vec<RoundTrip> {
         const MOST_FIELD_HOPS: usize = 2;
         if !self.focus_has_host_code() {
@@ -71,10 +71,14 @@ impl Analysis<'_> {
             roots = sorted(new.iter().flat_map(|(owner, field)| self.possible_readers(*owner, field)));
         }
         let mut seen = FxHashSet::default();
-        let is_wanted = |trip: &RoundTrip| {
+        let is_near = |trip: &&RoundTrip| {
             [trip.read, trip.computation, trip.destination_span].iter().any(|end| self.focus.needs(end.file))
         };
-        found.retain(|trip| seen.insert(trip.computation) && is_wanted(trip));
+        let wanted: FxHashSet<_> = found.iter().filter(is_near).map(|trip| trip.computation).collect();
+        found.retain(|trip| {
+            wanted.contains(&trip.computation)
+                && seen.insert((trip.computation, trip.read.file, trip.destination_span.file))
+        });
         found
     }
 
@@ -91,20 +95,24 @@ impl Analysis<'_> {
         // Only a copy shows in a function's own trace.
         let is_unscreened = |root: &ItemId| !fields.is_empty() || mapped.users.binary_search(root).is_ok();
         let (mut level, mut all, mut readers, mut done) = (roots, Vec::new(), Callees::default(), FxHashSet::default());
+        // What reads the device is often reached through a trait, and only the names of the focus's types lead to its users.
+        let reads_in_focus = level.iter().any(|&root| self.is_in_focus(root));
+        let may_concern_focus = |root| self.may_run_with_focus(root) || reads_in_focus && self.concerns_focus(root);
         for distance in 0..=FARTHEST {
             let walk = |&root: &ItemId| match distance == 0 && is_unscreened(&root) {
                 false if let prospect @ (Prospect::Leaks | Prospect::Ends) = self.prospect(root, &readers, senders) => {
                     (false, Outcome { leaks: matches!(prospect, Prospect::Leaks), ..Outcome::default() })
                 }
                 // It can give no finding in the focus, though its callers may.
-                _ if !self.may_run_with_focus(root) && !self.stores_in_field(root) => {
+                _ if !may_concern_focus(root) && !self.stores_in_field(root) => {
                     (false, Outcome { leaks: true, ..Outcome::default() })
                 }
                 _ => (true, Walk::new(self, mapped, fields.clone()).run(&self.full_trace(root))),
             };
             let outcomes: Vec<_> = level.par_iter().map(walk).collect();
             let mut leaking = Vec::new();
-            for (root, (is_walked, outcome)) in level.into_iter().zip(outcomes) {
+            for (root, (is_walked, mut outcome)) in level.into_iter().zip(outcomes) {
+                outcome.stored.retain(|_| !self.is_test(root));
                 done.extend(is_walked.then_some(root));
                 leaking.extend((outcome.leaks && !readers.has(root)).then_some(root));
                 all.extend(is_walked.then_some(outcome));
@@ -124,22 +132,23 @@ impl Analysis<'_> {
         all
     }
 
-    /// Whether it may leave a number in a field or a global, itself or through a setter.
+    /// Whether it may leave a number in a field or a global, itself or through a setter, for the product to find.
     fn stores_in_field(&self, function: ItemId) -> bool {
         let is_setter = |callee: ItemId| {
             let receiver = self.project.item(callee).function().and_then(|it| it.signature.get().params.first());
             receiver.is_some_and(|it| it.name == "self" && matches!(it.ty, Type::Reference { constant: false, .. }))
                 || self.index.language(callee) == Language::Cuda && self.project.item(callee).owner.is_some()
         };
-        self.own_trace(function).own_events().any(|event| match &event.kind {
-            EventKind::Store { place, .. } => {
-                place.ty.is_number() && matches!(place.buffer().kind(), Kind::Field { .. } | Kind::Item(_))
-            }
-            EventKind::Call(call) => {
-                call.args.iter().any(|arg| arg.ty.is_number()) && callee_of(event).is_some_and(is_setter)
-            }
-            _ => false,
-        })
+        !self.is_test(function)
+            && self.own_trace(function).own_events().any(|event| match &event.kind {
+                EventKind::Store { place, .. } => {
+                    place.ty.is_number() && matches!(place.buffer().kind(), Kind::Field { .. } | Kind::Item(_))
+                }
+                EventKind::Call(call) => {
+                    call.args.iter().any(|arg| arg.ty.is_number()) && callee_of(event).is_some_and(is_setter)
+                }
+                _ => false,
+            })
     }
 
     /// The functions whose text has the name of a field of `owner`, or of the global that `owner` is.

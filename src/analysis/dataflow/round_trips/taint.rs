@@ -49,6 +49,8 @@ pub struct Taints<'a> {
     pub fields: Fields,
     /// The lists whose length device data decides.
     pub selections: FxHashSet<Key>,
+    /// The lists that give an allocation its shape. What is worked out from one is a size.
+    pub shapes: FxHashSet<Key>,
     /// The parameters that a caller gives mapped memory for.
     pub mapped: FxHashSet<Key>,
     /// Until then, mapped memory that this trace allocates holds only what the host put there.
@@ -59,8 +61,8 @@ type Seen = FxHashMap<(Key, Span, usize), Option<Taint>>;
 
 impl<'a> Taints<'a> {
     pub fn new(analysis: &'a Analysis<'a>, names: &'a MappedNames, fields: Fields) -> Self {
-        let (contents, tests, selections, mapped) = Default::default();
-        Taints { analysis, names, contents, tests, fields, selections, mapped, has_device_run: false }
+        let (contents, tests, selections, shapes, mapped) = Default::default();
+        Taints { analysis, names, contents, tests, fields, selections, shapes, mapped, has_device_run: false }
     }
 
     pub fn is_mapped(&self, pointer: &Value) -> bool {
@@ -85,6 +87,7 @@ impl<'a> Taints<'a> {
             return *known;
         }
         let taint = match (self.contents.get(&value.key()), value.kind()) {
+            _ if self.shapes.contains(&value.key()) => None,
             (Some(written), Kind::Derived { how: How::Varying, .. }) => {
                 Taint::first(self.inherited(value, seen).into_iter().chain([*written]))
             }

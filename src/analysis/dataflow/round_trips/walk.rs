@@ -69,7 +69,11 @@ impl<'a> Walk<'a> {
         trace::walk(&trace.events, &mut |event| {
             let sizes: Vec<_> = match &event.kind {
                 EventKind::Launch(launch) => launch.grid.iter().chain(&launch.block).chain(&launch.shared).collect(),
-                EventKind::Call(call) if self.allocates(call) => call.args.iter().collect(),
+                EventKind::Call(call) if self.allocates(call) => {
+                    let shapes = call.args.iter().map(Value::buffer).filter(|arg| arg.ty.element() == Ty::USIZE);
+                    self.taints.shapes.extend(shapes.map(Value::key));
+                    call.args.iter().collect()
+                }
                 _ => return,
             };
             sizes.into_iter().for_each(|size| size.walk(&mut |part| self.sizes.insert(part.key())));
@@ -81,7 +85,8 @@ impl<'a> Walk<'a> {
     fn allocates(&self, call: &Call) -> bool {
         let Target::Function(callee) = call.target else { return false };
         let name = &self.analysis.project.item(callee).name;
-        name.contains("alloc") || matches!(name.as_str(), "empty" | "zeros" | "zeroed" | "with_capacity")
+        name.contains("alloc")
+            || matches!(name.trim_start_matches("try_"), "empty" | "zeros" | "zeroed" | "ones" | "with_capacity")
     }
 
     fn events<'t>(&mut self, events: &'t [Event], context: Context<'t>) {
