@@ -2,7 +2,7 @@
 
 use super::{Deferred, FileId, Item, Name, Span};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
     Rust,
     /// CUDA, C++ and C.

@@ -6,6 +6,7 @@ use std::path::Path;
 
 pub struct Crates<'p> {
     packages: &'p [Package],
+    names: FxHashSet<&'p str>,
     package_of: Vec<Option<usize>>,
     /// For each package, the project's packages that it depends on at any depth.
     visible: Vec<FxHashSet<usize>>,
@@ -48,7 +49,8 @@ impl<'p> Crates<'p> {
             );
         }
         let is_script = project.unit_ids().map(|unit| script_units.contains(&unit)).collect();
-        Crates { packages, package_of, visible: dependencies(packages), scripts, is_script }
+        let names = packages.iter().map(|package| package.name.as_str()).collect();
+        Crates { packages, names, package_of, visible: dependencies(packages), scripts, is_script }
     }
 
     pub fn package(&self, unit: UnitId) -> Option<&'p Package> {
@@ -83,7 +85,7 @@ impl<'p> Crates<'p> {
     }
 
     pub fn is_package(&self, name: &str) -> bool {
-        self.packages.iter().any(|package| package.name == name)
+        self.names.contains(name)
     }
 }
 

@@ -3,18 +3,25 @@
 mod crates;
 mod rust;
 
+use super::memo::Memo;
 use crate::model::*;
 use crates::Crates;
 
 use rustc_hash::FxHashMap;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 pub struct Index<'p> {
     project: &'p Project,
     by_name: FxHashMap<&'p str, Vec<ItemId>>,
     pub crates: Crates<'p>,
     mentioners: OnceLock<Mentioners>,
+    members: Memo<Member, Arc<[ItemId]>>,
+    /// The definition of the type that a member belongs to.
+    owners: Memo<ItemId, Option<ItemId>>,
 }
+
+/// A type's name and definition, and the name of a member in one language.
+type Member = (Name, Option<ItemId>, Name, Language);
 
 impl<'p> Index<'p> {
     pub fn new(project: &'p Project) -> Self {
@@ -23,7 +30,14 @@ impl<'p> Index<'p> {
         for (id, item) in project.items() {
             by_name.entry(item.name.as_str()).or_default().push(id);
         }
-        Index { project, by_name, crates: Crates::new(project), mentioners: OnceLock::new() }
+        Index {
+            project,
+            by_name,
+            crates: Crates::new(project),
+            mentioners: OnceLock::new(),
+            members: Memo::default(),
+            owners: Memo::default(),
+        }
     }
 
     /// Every item of that name, in either language, in order.

@@ -106,18 +106,19 @@ impl Index<'_> {
 
     /// The members called `name` of the type `owner`, which is defined at `definition` if it is the project's.
     pub fn members(&self, owner: &str, definition: Option<ItemId>, name: &str, from: UnitId) -> Vec<ItemId> {
-        let is_member = |id: &ItemId| self.project.item(*id).owner.as_ref().is_some_and(|its| its.name == owner);
         let language = self.project.unit(from).language;
+        let key = (Name::new(owner), definition, Name::new(name), language);
+        let all = self.members.get(key, || self.all_members(owner, definition, name, language).into());
+        let own = all.iter().copied().filter(|id| id.unit == from);
+        if own.clone().next().is_some() { own.collect() } else { all.to_vec() }
+    }
+
+    fn all_members(&self, owner: &str, definition: Option<ItemId>, name: &str, language: Language) -> Vec<ItemId> {
+        let is_member = |id: &ItemId| self.project.item(*id).owner.as_ref().is_some_and(|its| its.name == owner);
         let mut found: Vec<_> =
             self.named(name).iter().copied().filter(|id| is_member(id) && self.language(*id) == language).collect();
-        if language == Language::Rust
-            && !found.is_empty()
-            && self.named(owner).len() > usize::from(definition.is_some())
-        {
-            found.retain(|&id| self.rust_type(&[owner.into()], id) == definition);
-        }
-        if found.iter().any(|id| id.unit == from) {
-            found.retain(|id| id.unit == from);
+        if language == Language::Rust && self.named(owner).len() > usize::from(definition.is_some()) {
+            found.retain(|&id| self.owners.get(id, || self.rust_type(&[owner.into()], id)) == definition);
         }
         found
     }

@@ -38,6 +38,10 @@ impl Output {
                 continue;
             };
             let start = statement_start(before);
+            // Past the end it would be taken for a variant of the first variant, which may be itself.
+            if start == self.length {
+                continue;
+            }
             let mut statement = [&before[start..], &tokens].concat();
             statement.extend_from_slice(&after[..length_to_end(&statement, after)]);
             statement.iter_mut().for_each(|token| token.set(Flag::Alternative, true));

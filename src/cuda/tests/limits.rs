@@ -55,6 +55,11 @@ fn a_table_of_numbers_is_not_parsed() {
 }
 
 #[test]
+fn a_variant_at_the_end_of_a_file_is_no_variant_of_itself() {
+    assert_eq!(Fixture::of("struct a {\n#ifdef A\nint b; }\n#endif\n").flaws(), [FlawKind::Syntax]);
+}
+
+#[test]
 fn no_truncation_is_an_internal_failure() {
     let text = r#"#define K(T, n) template <class U> __global__ void n##_k(T* p) { asm("a" : "=r"(p[0])); }
         namespace a { typedef struct alignas(8) { int a[2], b : 1; } S; enum E { A = 1 }; using I = S*; }
