@@ -21,6 +21,7 @@ use std::sync::Arc;
 pub struct Cache {
     launchers: Memo<(), Arc<[roots::Launcher]>>,
     helper_traces: Memo<ItemId, Arc<Trace>>,
+    periodic_branches: Memo<ItemId, Arc<[round_trips::Periodic]>>,
 }
 
 /// Whether any event, at any depth, passes `test`.

@@ -76,9 +76,7 @@ impl<'p> Analysis<'p> {
     }
 
     fn package_of(&self, id: ItemId) -> Option<&'p Package> {
-        let path = &self.project.sources.get(self.project.unit(id.unit).file)?.path;
-        let around = self.project.packages.iter().filter(|package| path.starts_with(&package.dir));
-        around.max_by_key(|package| package.dir.as_os_str().len())
+        self.index.crates.package(id.unit)
     }
 }
 

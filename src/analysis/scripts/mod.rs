@@ -22,7 +22,7 @@ use super::trace::Trace;
 use crate::model::*;
 use builds::Build;
 use rayon::prelude::*;
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::PathBuf;
 use std::sync::{Arc, OnceLock};
 use tools::Tool;
@@ -31,6 +31,7 @@ use tools::Tool;
 pub struct Cache {
     scripts: Memo<UnitId, Arc<Script>>,
     files: OnceLock<FxHashSet<FileId>>,
+    cuda_files: OnceLock<(watching::Files, FxHashMap<FileId, UnitId>)>,
 }
 
 pub struct Script {

@@ -18,18 +18,15 @@ pub struct Unwatched {
 }
 
 /// The project's CUDA and C files by their paths from the root, in order.
-type Files = Vec<(String, UnitId)>;
+pub(super) type Files = Vec<(String, UnitId)>;
 
 impl Analysis<'_> {
     pub fn unwatched_sources(&self, script: &Script) -> Option<Unwatched> {
         // `bindgen_cuda` watches its headers too.
         let builds = script.builds.iter().filter(|build| build.compiles && build.kind != ToolKind::BindgenCuda);
         builds.clone().next().filter(|_| script.prints_directives() && !script.is_partial)?;
-        let units = self.project.unit_ids().filter(|&unit| self.project.unit(unit).language == Language::Cuda);
-        let files: Files = units.filter_map(|unit| Some((self.index.file(unit)?.display_path(), unit))).collect();
-        let units_by_file: FxHashMap<_, _> =
-            files.iter().map(|(_, unit)| (self.project.unit(*unit).file, *unit)).collect();
-        let watched = self.watched_paths(script, &files);
+        let (files, units_by_file) = self.cuda_files();
+        let watched = self.watched_paths(script, files);
         let is_watched = |path: &str| watched.iter().any(|pattern| pattern.may_cover(path));
         // A dependency's script answers for its headers, and its rerun brings about this one's.
         let is_dependency = |unit: &UnitId| {
@@ -62,6 +59,15 @@ impl Analysis<'_> {
             }
         }
         first.map(|span| Unwatched { span, kernels, headers })
+    }
+
+    fn cuda_files(&self) -> &(Files, FxHashMap<FileId, UnitId>) {
+        self.scripts.cuda_files.get_or_init(|| {
+            let units = self.project.unit_ids().filter(|&unit| self.project.unit(unit).language == Language::Cuda);
+            let files: Files = units.filter_map(|unit| Some((self.index.file(unit)?.display_path(), unit))).collect();
+            let by_file = files.iter().map(|(_, unit)| (self.project.unit(*unit).file, *unit)).collect();
+            (files, by_file)
+        })
     }
 
     /// `folder` is as the script names it.

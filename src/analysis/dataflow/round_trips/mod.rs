@@ -16,6 +16,7 @@ use crate::analysis::value::Kind;
 use crate::model::api::{Direction, Space};
 use crate::model::*;
 use mapped::MappedNames;
+pub use rarity::Periodic;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use screen::Prospect;

@@ -5,6 +5,7 @@ use crate::analysis::dataflow::has;
 use crate::analysis::trace::{Branch, Event, EventKind, Leave};
 use crate::analysis::value::{How, Kind, Ty, Value};
 use crate::model::*;
+use std::sync::Arc;
 
 impl Analysis<'_> {
     pub fn is_on_cold_path(&self, span: Span) -> bool {
@@ -17,12 +18,7 @@ impl Analysis<'_> {
 
     fn is_rare(&self, function: ItemId, span: Span, callers: u8) -> bool {
         let is_marked = self.project.item(function).function().is_some_and(|function| function.marks.cold);
-        let is_guarded = || {
-            self.full_trace(function).own_events().any(|event| match &event.kind {
-                EventKind::Branch(branch) => governs(branch, event.span, span) && is_periodic(branch, span),
-                _ => false,
-            })
-        };
+        let is_guarded = || self.periodic_branches(function).iter().any(|branch| branch.governs(span));
         let is_rarely_called = || {
             let sites = self.call_sites(function);
             let mut sites = sites.iter().filter(|site| !self.is_test(site.caller)).peekable();
@@ -30,37 +26,58 @@ impl Analysis<'_> {
         };
         is_marked || is_guarded() || callers > 0 && is_rarely_called()
     }
+
+    fn periodic_branches(&self, function: ItemId) -> Arc<[Periodic]> {
+        self.dataflow.periodic_branches.get(function, || {
+            let periodic = |event: &Event| match &event.kind {
+                EventKind::Branch(branch) => Periodic::of(branch, event.span),
+                _ => None,
+            };
+            self.full_trace(function).own_events().filter_map(periodic).collect()
+        })
+    }
 }
 
-/// Whether the branch, which is at `whole`, decides if the code at `span` runs.
-fn governs(branch: &Branch, whole: Span, span: Span) -> bool {
-    let leaves = branch.arms.iter().any(|arm| matches!(arm.leaves, Some(Leave::Return | Leave::Round)));
-    whole.contains(span) || leaves && whole.end <= span.start
+/// A branch on a remainder, or on a counter that it resets.
+pub struct Periodic {
+    span: Span,
+    /// An arm skips what follows the branch.
+    leaves: bool,
+    /// Where the remainder is worked out.
+    remainder: Option<Span>,
 }
 
-/// A test of a remainder, or of a counter that the branch resets. What is at `own` is no such test.
-fn is_periodic(branch: &Branch, own: Span) -> bool {
-    let is_remainder = |part: &Value| match part.kind() {
-        _ if part.made_at() == own => false,
-        Kind::Derived { how: How::Binary(BinaryOp::Rem), .. } => true,
-        Kind::Derived { how: How::Binary(BinaryOp::BitAnd), operands } => {
-            operands.iter().filter_map(Value::int).any(|mask| mask > 1 && mask & mask.wrapping_add(1) == 0)
-        }
-        Kind::Derived { how: How::Call { name, .. }, .. } => name == "is_multiple_of",
-        _ => false,
-    };
-    let resets_counter = |event: &Event| {
-        matches!(&event.kind, EventKind::Store { place, value }
-            if value.int() == Some(0) && tests(&branch.condition, &|part| part.key() == place.key()))
-    };
-    tests(&branch.condition, &is_remainder) || branch.arms.iter().any(|arm| has(&arm.events, &resets_counter))
+impl Periodic {
+    /// Whether it decides if the code at `span` runs, and that code is not its own test.
+    fn governs(&self, span: Span) -> bool {
+        self.remainder != Some(span) && (self.span.contains(span) || self.leaves && self.span.end <= span.start)
+    }
+
+    fn of(branch: &Branch, span: Span) -> Option<Periodic> {
+        let is_remainder = |part: &Value| match part.kind() {
+            Kind::Derived { how: How::Binary(BinaryOp::Rem), .. } => true,
+            Kind::Derived { how: How::Binary(BinaryOp::BitAnd), operands } => {
+                operands.iter().filter_map(Value::int).any(|mask| mask > 1 && mask & mask.wrapping_add(1) == 0)
+            }
+            Kind::Derived { how: How::Call { name, .. }, .. } => name == "is_multiple_of",
+            _ => false,
+        };
+        let resets_counter = |event: &Event| {
+            matches!(&event.kind, EventKind::Store { place, value }
+            if value.int() == Some(0) && tested(&branch.condition, &|part| part.key() == place.key()).is_some())
+        };
+        let resets = branch.arms.iter().any(|arm| has(&arm.events, &resets_counter));
+        let remainder = tested(&branch.condition, &is_remainder).filter(|_| !resets);
+        let leaves = branch.arms.iter().any(|arm| matches!(arm.leaves, Some(Leave::Return | Leave::Round)));
+        (resets || remainder.is_some()).then_some(Periodic { span, leaves, remainder })
+    }
 }
 
-/// Whether the condition is about such a value, and does not merely have one in its past.
-fn tests(condition: &Value, is_wanted: &impl Fn(&Value) -> bool) -> bool {
-    let mut is_found = false;
+/// Where such a value is made, if the condition is about one and does not merely have it in its past.
+fn tested(condition: &Value, is_wanted: &impl Fn(&Value) -> bool) -> Option<Span> {
+    let mut found = None;
     condition.walk(&mut |part| {
-        is_found |= is_wanted(part);
+        found = found.or_else(|| is_wanted(part).then(|| part.made_at()));
         match part.kind() {
             Kind::Derived { how: How::Binary(BinaryOp::Add), operands } => {
                 operands.iter().any(|step| step.int() == Some(1))
@@ -68,5 +85,5 @@ fn tests(condition: &Value, is_wanted: &impl Fn(&Value) -> bool) -> bool {
             _ => part.ty == Ty::BOOL,
         }
     });
-    is_found
+    found
 }
