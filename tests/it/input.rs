@@ -91,6 +91,26 @@ fn files_past_a_limit_are_refused() {
 }
 
 #[test]
+fn a_value_that_is_written_over_with_itself_ends_cleanly() {
+    let in_c = [
+        "void f(void** a, void** b, bool c) { void*** p = &a; if (c) *p = b; cudaLaunchKernel(k, 1, 1, a, 0, 0); }",
+        "struct P { int n; }; void f(bool c) { P a = {1}; P* p = &a; if (c) *p = p; k<<<p->n, 1>>>(); }",
+    ];
+    let in_rust = [
+        "let mut b = s.launch_builder(k); let r = &mut b; if c { *r = s.launch_builder(k); } b.launch(CFG);",
+        "let mut b = g(); let r = &mut b; *r = || (|x| b.launch(x)); s.launch_builder(k).launch(CFG);",
+        "let mut l = vec![1]; let mut a = P { l }; let r = &mut l; *r = a; g(&mut a); s.launch_builder(k).launch(CFG);",
+    ];
+    let in_rust = in_rust.map(|body| {
+        format!("use cudarc::driver::*; struct P {{ l: Vec<u32> }} fn f(s: &CudaStream, c: bool) {{ {body} }}")
+    });
+    let in_c = in_c.into_iter().map(|text| ("a.cu", text));
+    for file in in_c.chain(in_rust.iter().map(|text| ("a.rs", text.as_str()))) {
+        Project::of(&[file]).run(&["--select", "defects"]).exits(0);
+    }
+}
+
+#[test]
 fn empty_files_and_include_cycles_are_fine() {
     let project = Project::of(&[("a.cuh", "#include \"b.cuh\""), ("b.cuh", "#include \"a.cuh\""), ("c.rs", "")]);
     project.write("d.cu", format!("#include \"a.cuh\"\n#include <gone.h>\n{NOISY}"));

@@ -41,10 +41,14 @@ impl Analysis<'_> {
 
     fn add_kernels(&self, function: &Value, outer: &Guard, from: UnitId, depth: u8, found: &mut Candidates) {
         const MOST_DEPTH: u8 = 3;
+        /// Each source may start a search of its own, so very many end it, and at each level fewer do.
+        const MOST_SOURCES: usize = 1024;
         let is_keyed =
             |value: &Value| matches!(value.kind(), Kind::Element { index: Some(key), .. } if key.ty == Ty::Text);
         let is_enough = |value: &Value| is_keyed(value) || self.is_lookup_by_convention(value);
-        for (guard, source) in self.sources_until(function, &is_enough) {
+        let sources = self.sources_until(function, &is_enough);
+        let is_last = depth >= MOST_DEPTH || sources.len() > MOST_SOURCES >> (3 * depth);
+        for (guard, source) in sources {
             let Some(guard) = outer.and(&guard) else { continue };
             match source.kind() {
                 Kind::Handle { name, module } => self.add_named(name, module.as_ref(), &guard, from, found),
@@ -59,7 +63,7 @@ impl Analysis<'_> {
                     let namesakes = self.index.nearest(id.unit, self.kernels_named(name).collect());
                     found.kernels.extend(namesakes.into_iter().map(|id| (guard.clone(), id)));
                 }
-                _ if depth >= MOST_DEPTH => {}
+                _ if is_last => {}
                 Kind::Element { base, index: Some(key) } if is_keyed(&source) => {
                     let mut named = Candidates::default();
                     self.add_named(key, None, &guard, from, &mut named);

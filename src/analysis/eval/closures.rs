@@ -66,9 +66,10 @@ impl<'a> Evaluator<'a> {
     /// A closure that is returned or stored is code of the traced function all the same.
     pub(super) fn run_uncalled_closures(&mut self) {
         let leaving = self.leaving.take();
-        let mut index = 0;
+        // One that makes another when it runs may be made again by that one.
+        let (mut index, mut done) = (0, rustc_hash::FxHashSet::default());
         while let Some(made) = self.closures.get(index) {
-            if made.frame == 0 && !made.is_called {
+            if made.frame == 0 && !made.is_called && done.insert(std::ptr::from_ref(made.closure)) {
                 let call = Invocation::function(Name::default(), Vec::new(), made.closure.body.span);
                 self.call_closure(index, &call);
                 self.leaving = None;

@@ -196,9 +196,7 @@ impl<'a> Evaluator<'a> {
                 ArgumentList { entries: list.entries.clone(), passing, born: list.born }
             }
             Kind::Null => ArgumentList { entries: vec![Entry::Many(whole.clone())], passing: Passing::Addresses, born },
-            Kind::Choice(_) => {
-                let each: Vec<_> =
-                    whole.alternatives().into_iter().map(|(guard, one)| (guard, self.argument_list(&one))).collect();
+            Kind::Choice(_) if let Some(each) = self.unfolding(|this| this.argument_lists(&whole)) => {
                 let (passing, born) =
                     each.first().map_or((Passing::Values, born), |(_, first)| (first.passing, first.born));
                 ArgumentList {
@@ -222,6 +220,10 @@ impl<'a> Evaluator<'a> {
                 }
             }
         }
+    }
+
+    fn argument_lists(&mut self, choice: &Value) -> Vec<(Guard, ArgumentList)> {
+        choice.alternatives().into_iter().map(|(guard, one)| (guard, self.argument_list(&one))).collect()
     }
 
     fn geometry(&mut self, call: &Invocation, operands: &[Operand]) -> Vec<Value> {

@@ -130,6 +130,8 @@ struct Evaluator<'a> {
     depth: u32,
     /// How many compound assignments this code is in the target of.
     nested_updates: u8,
+    /// How many calls of [`Self::unfolding`] are in progress.
+    unfoldings: u8,
     /// Those evaluated before that call.
     earlier_steps: u32,
 }
@@ -164,6 +166,7 @@ impl<'a> Evaluator<'a> {
             steps: 0,
             depth: 0,
             nested_updates: 0,
+            unfoldings: 0,
             earlier_steps: 0,
         }
     }

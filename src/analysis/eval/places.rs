@@ -96,9 +96,10 @@ impl<'a> Evaluator<'a> {
                     _ => !one.is_nothing(),
                 };
                 let each = all.iter().filter(|(_, one)| fits(one));
-                let each: Vec<_> =
-                    each.map(|(guard, one)| (guard.clone(), self.field(one, variant, name, span))).collect();
-                (!each.is_empty()).then(|| self.choice(each, span))
+                let each = self.unfolding(|this| {
+                    Vec::from_iter(each.map(|(guard, one)| (guard.clone(), this.field(one, variant, name, span))))
+                });
+                each.filter(|each| !each.is_empty()).map(|each| self.choice(each, span))
             }
             _ => None,
         };
@@ -321,7 +322,7 @@ impl<'a> Evaluator<'a> {
                 self.disturbed.insert(value.key());
                 let lists =
                     fields.iter().filter(|(_, field)| matches!(field.kind(), Kind::List(_) | Kind::Builder { .. }));
-                lists.for_each(|(_, list)| self.forget(list));
+                self.unfolding(|this| lists.for_each(|(_, list)| this.forget(list)));
             }
             _ if is_constant(&value) => {
                 let unknown = Value::new(value.key(), Kind::Opaque, value.ty.clone(), value.span);

@@ -127,6 +127,17 @@ impl State {
 }
 
 impl Evaluator<'_> {
+    /// For a recursion into what has been written over a value, which may hold that value. `None` once it is too deep.
+    pub(super) fn unfolding<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        const DEEPEST: u8 = 3;
+        (self.unfoldings < DEEPEST).then(|| {
+            self.unfoldings += 1;
+            let result = work(self);
+            self.unfoldings -= 1;
+            result
+        })
+    }
+
     pub(super) fn mark(&self) -> Mark {
         Mark { journal: self.state.journal.len(), slots: self.state.slots.len(), clock: self.clock }
     }

@@ -69,6 +69,8 @@ impl Analysis<'_> {
             let is_text = !alternative.ty.is_number() && alternative.ty.name().is_none();
             let sources =
                 if is_text { self.sources(&alternative) } else { vec![(Guard::default(), alternative.clone())] };
+            // Text that is made from itself would repeat a long search for each join.
+            *joins = joins.saturating_sub((sources.len() / 32) as u32);
             for (guard, source) in sources {
                 let Some(guard) = outer.and(&guard) else { continue };
                 let known = |letters: String, literals| {
