@@ -104,9 +104,12 @@ impl<'p> Apis<'p> {
         self.tables.iter().any(|table| table.buffer_types.iter().any(|known| known == name))
     }
 
-    pub fn is_tensor_work(&self, receiver: &str, method: &str) -> bool {
-        self.tables.iter().any(|table| table.tensor_types.iter().any(|known| known == receiver))
-            && self.tables.iter().any(|table| table.tensor_work.iter().any(|known| known == method))
+    pub fn tensor_types(&self) -> impl Iterator<Item = &str> {
+        self.tables.iter().flat_map(|table| &table.tensor_types).map(String::as_str)
+    }
+
+    pub fn is_tensor_work(&self, method: &str) -> bool {
+        self.tables.iter().any(|table| table.tensor_work.iter().any(|known| known == method))
     }
 
     pub fn is_pinned_type(&self, name: &str) -> bool {

@@ -5,6 +5,7 @@ use super::places::settled;
 use super::prelude::*;
 use crate::analysis::api::{Api, Spelling, Written};
 use crate::analysis::trace::{self, Event, Lookup, Stream, is_stream};
+use crate::analysis::vocabulary::{is_arithmetic, is_standard_method};
 use crate::model::api::*;
 
 impl<'a> Evaluator<'a> {
@@ -251,9 +252,18 @@ impl<'a> Evaluator<'a> {
 
     /// Whether a call that is not understood is handed something of the GPU's, or computes with a library's tensor.
     pub(super) fn seems_gpu_work(&self, call: &Invocation) -> bool {
-        let foreign = call.receiver.as_ref().map(|it| &it.value.ty).filter(|ty| ty.definition().is_none());
+        let (apis, unit) = (&self.analysis.apis, self.home().unit);
+        let is_tensor = |receiver: &Argument| match &receiver.value.ty {
+            // What a library gives has no known type, so the method's name must not be a number's or a collection's.
+            Ty::Unknown => {
+                !is_standard_method(&call.name)
+                    && !is_arithmetic(&call.name)
+                    && apis.tensor_types().any(|ty| self.analysis.names_word(unit, ty))
+            }
+            ty => ty.definition().is_none() && apis.tensor_types().any(|known| ty.name() == Some(known)),
+        };
         call.args.iter().any(|arg| self.is_gpu_object(&arg.value))
-            || foreign.and_then(Ty::name).is_some_and(|ty| self.analysis.apis.is_tensor_work(ty, &call.name))
+            || apis.is_tensor_work(&call.name) && call.receiver.as_ref().is_some_and(is_tensor)
     }
 
     /// A stream, a library's handle that holds one, or a device buffer.
