@@ -73,6 +73,7 @@ impl Analysis<'_> {
         let (crates, language) = (&self.index.crates, self.project.unit(from).language);
         let item = || self.project.item(callee);
         let of_trait = || item().owner.as_ref()?.of_trait.as_deref();
+        let names_trait = || of_trait().is_some_and(|name| self.names_gpu(from) && self.names_word(from, name));
         let sees = language == Language::Cuda
             || crates.sees(from, callee.unit)
             || crates.sees(callee.unit, from) && of_trait().is_some();
@@ -86,12 +87,9 @@ impl Analysis<'_> {
                     namesakes.clone().all(|other| other.owner.is_some())
                         || language == Language::Cuda && namesakes.all(is_prototype)
                 }
-                Proviso::NamesTrait => {
-                    of_trait().is_some_and(|name| self.names_gpu(from) && self.names_word(from, name))
-                }
+                Proviso::NamesTrait => names_trait(),
                 Proviso::NamesOwner => {
-                    item().owner.as_ref().is_some_and(|owner| self.names_word(from, &owner.name))
-                        || of_trait().is_some_and(|name| self.names_gpu(from) && self.names_word(from, name))
+                    item().owner.as_ref().is_some_and(|owner| self.names_word(from, &owner.name)) || names_trait()
                 }
             }
     }

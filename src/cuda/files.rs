@@ -65,7 +65,7 @@ impl Files {
             wave.dedup();
             let read = |source: &Arc<SourceFile>| {
                 let known = self.scripts.get(&source.id).filter(|known| Arc::ptr_eq(&known.source, source));
-                let lex = || guarded(|| Script::new(source.id, &source.text, &source.text, None)).unwrap_or_default();
+                let lex = || guarded(|| Script::new(source, &source.text, None)).unwrap_or_default();
                 (source.clone(), linker.link(source.id, known.map_or_else(|| Arc::new(lex()), |k| k.script.clone())))
             };
             let found: Vec<_> = wave.par_iter().filter_map(|&file| linker.sources.get(file)).map(read).collect();

@@ -52,7 +52,7 @@ impl Frontend {
         let linker = Linker { finder: Finder::new(sources), sources, options };
         let lex = |string: &EmbeddedCuda| {
             let file = sources.get(string.literal.file)?;
-            let script = guarded(|| Script::new(file.id, &file.text, &string.text, Some(&string.offsets)));
+            let script = guarded(|| Script::new(file, &string.text, Some(&string.offsets)));
             Some(linker.link(file.id, Arc::new(script.unwrap_or_default())))
         };
         let mut strings: Vec<_> = embedded.par_iter().filter_map(|string| Some((string, lex(string)?))).collect();

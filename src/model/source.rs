@@ -119,6 +119,10 @@ impl SourceFile {
         self.line_starts().partition_point(|&start| start <= offset) as u32
     }
 
+    pub fn start_of_line(&self, offset: u32) -> u32 {
+        self.line_starts()[self.line(offset) as usize - 1]
+    }
+
     pub fn position(&self, offset: u32) -> Position {
         let line = self.line(offset);
         let start = self.line_starts()[line as usize - 1] as usize;
@@ -126,7 +130,7 @@ impl SourceFile {
         Position { line, column: self.characters_in(start..end) as u32 + 1 }
     }
 
-    fn characters_in(&self, range: std::ops::Range<usize>) -> usize {
+    fn characters_in(&self, range: Range<usize>) -> usize {
         const BLOCK: usize = 4096;
         let count = |bytes: &[u8]| bytes.iter().filter(|&&byte| byte & 0xc0 != 0x80).count();
         let bytes = self.text.as_bytes();

@@ -1,8 +1,7 @@
 //! What goes to stderr beside a report.
 
 use super::text::{Palette, inert};
-use crate::model::counted;
-use crate::model::{Coverage, Report, Severity};
+use crate::model::{Coverage, Report, Severity, counted};
 
 /// What a reader should know before taking the report for the whole truth.
 pub fn notes(report: &Report, palette: Palette) -> String {

@@ -1,8 +1,7 @@
 //! Source excerpts, drawn by miette.
 
 use super::text::{Palette, from_cwd, inert, is_active, severity_name};
-use crate::model::counted;
-use crate::model::{Finding, Location, Report, Severity};
+use crate::model::{Finding, Location, Report, Severity, counted};
 use miette::{
     Diagnostic, GraphicalReportHandler, GraphicalTheme, LabeledSpan, MietteError, MietteSpanContents, SourceCode,
     SourceSpan, SpanContents,

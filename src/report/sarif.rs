@@ -1,8 +1,7 @@
 //! SARIF 2.1.0, with all that GitHub's code scanning requires.
 
 use super::text::{self, level};
-use crate::model::counted;
-use crate::model::{Finding, Location, Report, RuleInfo};
+use crate::model::{Finding, Location, Report, RuleInfo, counted};
 use serde::Serialize;
 use serde_json::{Value, json};
 

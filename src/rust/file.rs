@@ -6,7 +6,7 @@ use super::outline::{Outline, Outliner, Scope};
 use super::token::Tokens;
 use super::{imports, lexer, nesting, strings};
 use crate::model::*;
-use crate::source::comments::{LineBreaks, Shape, Statements};
+use crate::source::comments::{Shape, Statements};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::sync::Arc;
 
@@ -54,6 +54,6 @@ fn addressed_comments(tokens: &Tokens, comments: &[Span]) -> Vec<Comment> {
     }
     let shape = |at| if tokens.starts(at, "=>") { Shape::Arrow } else { Shape::of(tokens.text(at)) };
     let statements = Statements::new((0..tokens.list.len()).map(|at| (shape(at), tokens.span(at))));
-    let lines = LineBreaks::of(&file.text);
-    addressed.into_iter().map(|&span| statements.cover(span, &lines)).collect()
+
+    addressed.into_iter().map(|&span| statements.cover(span, file)).collect()
 }

@@ -52,9 +52,10 @@ impl OpenProject {
     pub fn draft(&mut self, edited: &[PathBuf], edit: Option<&Edit>) {
         let project = self.workspace.project();
         let is_large = project.sources.iter().map(|file| file.text.len()).sum::<usize>() > MOST_BYTES_WITHOUT_DRAFTS;
-        let within = edit.and_then(|edit| edit.confines(&project));
+        let draft = || Effort::Draft { within: edit.and_then(|edit| edit.confines(&project)) };
+        let effort = if is_large { draft() } else { Effort::Full };
         let scope = self.with_includers(edited, &project);
-        self.audit(project, &scope, if is_large { Effort::Draft { within } } else { Effort::Full });
+        self.audit(project, &scope, effort);
     }
 
     fn with_includers(&self, edited: &[PathBuf], project: &Project) -> Scope {

@@ -1,6 +1,6 @@
 //! Which statement or item a comment speaks for, from tokens alone and in either language.
 
-use crate::model::{Comment, Span};
+use crate::model::{Comment, SourceFile, Span};
 
 /// All that matters about a token here.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -53,9 +53,9 @@ impl Statements {
     }
 
     /// The statement that `comment` trails, or else the one below it.
-    pub fn cover(&self, comment: Span, lines: &LineBreaks) -> Comment {
+    pub fn cover(&self, comment: Span, file: &SourceFile) -> Comment {
         let next = self.spans.partition_point(|span| span.start < comment.start);
-        let line_start = lines.start_of_line(comment.start);
+        let line_start = file.start_of_line(comment.start);
         let first_on_line = self.spans.partition_point(|span| span.end <= line_start);
         // A trailing comment speaks for all that its line has a part of.
         let (from, to) = if first_on_line < next { (first_on_line, next - 1) } else { (next, next) };
@@ -64,19 +64,6 @@ impl Statements {
             .get(to)
             .map(|&start| self.spans[self.starts[from].min(start)].to(self.spans[self.ends[start].max(start).max(to)]));
         Comment { span: comment, covers: covers.unwrap_or(comment) }
-    }
-}
-
-/// The offsets at which the lines after the first start.
-pub struct LineBreaks(Vec<u32>);
-
-impl LineBreaks {
-    pub fn of(text: &str) -> Self {
-        LineBreaks(memchr::memchr_iter(b'\n', text.as_bytes()).map(|at| at as u32 + 1).collect())
-    }
-
-    pub fn start_of_line(&self, offset: u32) -> u32 {
-        self.0[..self.0.partition_point(|&start| start <= offset)].last().copied().unwrap_or(0)
     }
 }
 

@@ -146,6 +146,7 @@ impl Analysis<'_> {
     }
 }
 
+/// One trace may know where the argument comes from, and another where the graph goes.
 fn stale_change(scalar: &Captured, all: &[&Captured], sightings: &[Sighting]) -> Option<Change> {
     let views = || {
         all.iter().filter(|other| other.argument == scalar.argument && other.chain.calls.ends_with(&scalar.chain.calls))

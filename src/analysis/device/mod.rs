@@ -9,7 +9,7 @@ mod effects;
 mod floats;
 mod flow;
 mod instances;
-pub(super) mod promotion;
+mod promotion;
 mod races;
 mod regions;
 mod services;

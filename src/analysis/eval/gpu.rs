@@ -89,7 +89,7 @@ impl<'a> Evaluator<'a> {
         self.made_from(call.how(None), vec![made], Ty::Unknown, call.span)
     }
 
-    pub(super) fn status(&mut self, call: &Invocation) -> Value {
+    fn status(&mut self, call: &Invocation) -> Value {
         self.made_from(call.how(None), Vec::new(), Ty::Unknown, call.span)
     }
 

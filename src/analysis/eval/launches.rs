@@ -2,8 +2,7 @@
 
 use super::gpu::{operand, stream_of, value_of};
 use super::prelude::*;
-use crate::analysis::trace::is_stream;
-use crate::analysis::trace::{Event, Launch, Passing, Stream};
+use crate::analysis::trace::{Event, Launch, Passing, Stream, is_stream};
 use crate::model::api::{LaunchApi, Operand};
 
 /// A launch's arguments, and the age of the oldest frame that had a hand in them.

@@ -1,8 +1,7 @@
 //! Strings and paths that are known only in part.
 
 use crate::analysis::origin::Text;
-use crate::model::fits_pieces;
-use crate::model::tidy;
+use crate::model::{fits_pieces, tidy};
 use std::path::Path;
 
 /// A string in which `*` stands for anything. In a path, `**` may also span folders.

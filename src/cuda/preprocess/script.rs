@@ -4,8 +4,8 @@ use super::macros::Macro;
 use crate::cuda::lex::Lexer;
 use crate::cuda::symbol::{Symbol, SymbolSet};
 use crate::cuda::token::{Token, Tokens};
-use crate::model::{Comment, FileId, Span};
-use crate::source::comments::{LineBreaks, Shape, Statements};
+use crate::model::{Comment, SourceFile, Span};
+use crate::source::comments::{Shape, Statements};
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -61,9 +61,9 @@ enum Brace {
 }
 
 impl Script {
-    /// `text` is the whole of `file_text`, unless `offsets` place it there.
-    pub fn new(file: FileId, file_text: &str, text: &str, offsets: Option<&[u32]>) -> Script {
-        let mut lexer = Lexer::new(text, file, offsets);
+    /// `text` is the whole of `file`, unless `offsets` place it there.
+    pub fn new(file: &SourceFile, text: &str, offsets: Option<&[u32]>) -> Script {
+        let mut lexer = Lexer::new(text, file.id, offsets);
         let mut reader = Reader::default();
         reader.script.code.reserve(text.len() / 3);
         loop {
@@ -82,7 +82,7 @@ impl Script {
         let mut seen = SymbolSet::default();
         let all = script.code.iter().chain(directives.iter().flatten());
         script.words = all.filter(|token| token.is_word() && seen.insert(token.symbol)).map(|t| t.symbol).collect();
-        script.comments = covered(&lexer.comments, file_text, &script.code, &directives);
+        script.comments = covered(&lexer.comments, file, &script.code, &directives);
         script.unclosed_comment = lexer.unclosed_comment;
         script
     }
@@ -172,23 +172,23 @@ impl Reader {
 }
 
 /// What each comment speaks for: code, or a part of a `#define` that it lies in, trails or stands above.
-fn covered(comments: &[Span], text: &str, code: &[Token], directives: &[Vec<Token>]) -> Vec<Comment> {
+fn covered(comments: &[Span], file: &SourceFile, code: &[Token], directives: &[Vec<Token>]) -> Vec<Comment> {
     if comments.is_empty() {
         return Vec::new();
     }
     let statements = |tokens: &[Token]| Statements::new(tokens.iter().map(|t| (Shape::of(t.text()), t.span())));
-    let (in_code, lines) = (statements(code), LineBreaks::of(text));
+    let in_code = statements(code);
     let defines: Vec<_> = directives.iter().filter(|line| line.text(1) == "define").collect();
     let in_defines: Vec<_> = defines.iter().map(|_| OnceCell::new()).collect();
     let extent = |line: &[Token]| line[0].span().to(line[line.len() - 1].span());
     let one = |&comment: &Span| {
-        let reaches_its_line = |code: Span| lines.start_of_line(comment.start) <= code.end;
+        let reaches_its_line = |code: Span| file.start_of_line(comment.start) <= code.end;
         let next = defines.partition_point(|line| line[0].span().start < comment.start);
         if let Some(before) = next.checked_sub(1).filter(|&before| reaches_its_line(extent(defines[before]))) {
-            return in_defines[before].get_or_init(|| statements(defines[before])).cover(comment, &lines);
+            return in_defines[before].get_or_init(|| statements(defines[before])).cover(comment, file);
         }
         let following = code.partition_point(|token| token.span().start < comment.start);
-        let found = in_code.cover(comment, &lines);
+        let found = in_code.cover(comment, file);
         let trails = code[..following].last().is_some_and(|token| reaches_its_line(token.span()));
         let below = defines.get(next).map(|line| extent(line));
         let below = below.filter(|line| !trails && code.get(following).is_none_or(|t| line.start < t.span().start));

@@ -3,7 +3,7 @@
 use super::*;
 use crate::cuda::files::{Files, Linker};
 use crate::cuda::includes::Finder;
-use crate::cuda::preprocess::{self, Goal, Headers, Prelude, Script};
+use crate::cuda::preprocess::{self, Goal, Headers, Prelude};
 use crate::cuda::token::{Flag, Token};
 use std::path::Path;
 use std::process::Command;
@@ -93,7 +93,7 @@ fn cpp(file: &Path) -> Vec<&'static str> {
     command.args("-P -w -undef -nostdinc -x c++ -std=gnu++17 -D__CUDACC__ -U__FILE__ -U__LINE__".split(' '));
     command.args(PLATFORM.map(|(name, value)| format!("-D{name}={value}"))).arg(file);
     let text = String::from_utf8_lossy(&command.output().expect("cpp runs").stdout).into_owned();
-    texts(Script::new(FileId(0), &text, &text, None).code.iter())
+    texts(script_of(&text).code.iter())
 }
 
 fn texts<'t>(tokens: impl Iterator<Item = &'t Token>) -> Vec<&'static str> {

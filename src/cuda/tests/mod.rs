@@ -8,8 +8,13 @@ mod preprocessing;
 mod projects;
 
 use super::Frontend;
+use super::preprocess::Script;
 use crate::model::*;
 use std::sync::Arc;
+
+fn script_of(text: &str) -> Script {
+    Script::new(&SourceFile::new(FileId(0), "main.cu".into(), FileKind::Cuda, text.to_owned()), text, None)
+}
 
 #[derive(Default)]
 struct Fixture {

@@ -1,8 +1,8 @@
 use super::*;
-use crate::cuda::preprocess::{self, Goal, Headers, Linked, Prelude, Script};
+use crate::cuda::preprocess::{self, Goal, Headers, Linked, Prelude};
 
 fn expanded(text: &str) -> String {
-    let script = Arc::new(Script::new(FileId(0), text, text, None));
+    let script = Arc::new(script_of(text));
     let linked = Linked { file: FileId(0), script, targets: Vec::new(), reach: Vec::new() };
     let options = Options { defines: vec![("GIVEN".into(), "7".into())], ..Options::default() };
     let prelude = Prelude::new(&options, FileKind::Cuda);

@@ -96,7 +96,7 @@ impl Analysis<'_> {
         // Only a copy shows in a function's own trace.
         let is_unscreened = |root: &ItemId| !fields.is_empty() || mapped.users.binary_search(root).is_ok();
         let (mut level, mut all, mut readers, mut done) = (roots, Vec::new(), Callees::default(), FxHashSet::default());
-        // What reads the device is often reached through a trait, and only the names of the focus's types lead to its users.
+        // A reader is often reached through a trait, and then only the names of the focus's types lead to its users.
         let reads_in_focus = level.iter().any(|&root| self.is_in_focus(root));
         let may_concern_focus = |root| self.may_run_with_focus(root) || reads_in_focus && self.concerns_focus(root);
         for distance in 0..=FARTHEST {
