@@ -53,7 +53,8 @@ impl Audit {
         let mut suppressions = Suppressions::new(&project);
         let mut findings = Vec::new();
         let mut admit =
-            |rule: &'static RuleInfo, violations, suppressions: &mut Suppressions, locator: &mut Locator| {
+            |rule: &'static RuleInfo, violations: Vec<_>, suppressions: &mut Suppressions, locator: &mut Locator| {
+                locator.count_routes(&violations);
                 for violation in merged(rule, violations) {
                     let is_wanted =
                         spans(&violation).any(|span| focus.includes(span.file) && focus.effort.covers(span));

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 
 /// Text beyond this many bytes is kept only as a hash.
 const MOST_TEXT: usize = 120;
+const CUT: char = '…';
 
 pub struct Identities<'p> {
     units: FxHashMap<FileId, Vec<&'p Unit>>,
@@ -52,8 +53,24 @@ fn item_name(item: &Item) -> String {
     }
 }
 
+/// Whether the code of an identity may still stand in `file`. In doubt, it may.
+pub fn may_hold(file: &str, text: &str) -> bool {
+    let letters = |text: &str| text.chars().filter(|c| c.is_alphanumeric()).collect::<String>();
+    let wanted = letters(text.split(CUT).next().unwrap_or_default());
+    letters(file).contains(&wanted) || letters(&without_layout(file)).contains(&wanted)
+}
+
+fn normalised(code: &str) -> String {
+    match without_layout(code) {
+        long if long.len() > MOST_TEXT => {
+            format!("{}{CUT}{}", &long[..long.floor_char_boundary(MOST_TEXT)], hash(&long))
+        }
+        text => text,
+    }
+}
+
 /// The code without what a formatter adds or takes: space, comments, line continuations, braces and closing commas.
-fn normalised(mut code: &str) -> String {
+fn without_layout(mut code: &str) -> String {
     let mut text = String::new();
     let mut in_string = false;
     // A finding about a comment has no other text.
@@ -88,9 +105,6 @@ fn normalised(mut code: &str) -> String {
             _ if next.is_whitespace() => {}
             _ => text.push(next),
         }
-    }
-    if text.len() > MOST_TEXT {
-        text = format!("{}…{}", &text[..text.floor_char_boundary(MOST_TEXT)], hash(&text));
     }
     text
 }

@@ -1,6 +1,7 @@
 //! Gives a violation its lines, its settings and its identity.
 
 use super::Workspace;
+use super::gravity::Routes;
 use super::identity::Identities;
 use crate::model::{FileId, Finding, Location, Project, RuleInfo, Span, Violation};
 
@@ -8,11 +9,17 @@ pub struct Locator<'a> {
     workspace: &'a Workspace,
     project: &'a Project,
     identities: Identities<'a>,
+    routes: Routes,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(workspace: &'a Workspace, project: &'a Project) -> Self {
-        Locator { workspace, project, identities: Identities::new(project) }
+        Locator { workspace, project, identities: Identities::new(project), routes: Routes::default() }
+    }
+
+    /// To be given each rule's violations before they are merged.
+    pub fn count_routes(&mut self, violations: &[Violation]) {
+        self.routes = Routes::of(violations);
     }
 
     /// Whether the settings want findings of `rule` in `file`.
@@ -42,6 +49,7 @@ impl<'a> Locator<'a> {
         let settings = self.workspace.configuration.governing(&location.file.path);
         let severity = settings.severity(rule).or(violation.severity).unwrap_or(rule.severity);
         let (identity, fingerprint) = self.identities.next(rule, &location);
+        let gravity = self.routes.gravity(rule, &violation, severity);
         let related = violation.related.into_iter();
         Some(Finding {
             rule,
@@ -54,6 +62,7 @@ impl<'a> Locator<'a> {
             symbols: violation.symbols,
             related: related.filter_map(|related| Some((self.location(related.span)?, related.message))).collect(),
             identity,
+            gravity,
             fingerprint,
         })
     }

@@ -3,6 +3,7 @@
 mod baseline;
 mod check;
 mod commit;
+mod gravity;
 mod identity;
 mod locate;
 mod map;
@@ -14,7 +15,7 @@ mod suppress;
 mod trouble;
 mod workspace;
 
-pub use baseline::Baselines;
+pub use baseline::{hide_known, is_baseline};
 pub use check::Audit;
 pub use map::add_to_map;
 pub use panics::contained;
@@ -24,27 +25,35 @@ pub use scope::Scope;
 pub use workspace::Workspace;
 
 use crate::model::{Finding, Map, Report};
+use baseline::Audited;
 use request::Target;
 use rustc_hash::FxHashSet;
-use std::path::PathBuf;
+use std::path::Path;
 
 /// Audits each project that the request's paths lie in. `new_baseline` is written, then applied.
-pub fn run(request: &Request, new_baseline: Option<PathBuf>) -> Report {
+pub fn run(request: &Request, new_baseline: Option<&Path>) -> Report {
     let mut report = Report::default();
-    let mut baselines = Baselines::new(new_baseline, &request.overrides.cwd);
+    let mut projects = Vec::new();
     let mut found = FxHashSet::default();
     for Target { mut workspace, scope, commit } in request.open(&mut report) {
         let mut audit = match commit {
             Some(changes) => commit::audit(&mut workspace, &scope, &changes, &mut report),
             None => Audit::now(&mut workspace, &scope, &mut report),
         };
+        report.inputs.extend(workspace.inputs());
         found.extend(audit.findings.iter().map(|finding| finding.rule.code));
-        baselines.apply(&workspace, &scope, &mut audit.findings, &mut report);
-        report.findings.append(&mut audit.findings);
+        projects.push(Audited { workspace, scope, findings: std::mem::take(&mut audit.findings) });
         // The process is about to end, and freeing a project takes a good part of the time that building it did.
-        std::mem::forget((workspace, audit));
+        std::mem::forget(audit);
     }
-    baselines.finish(&mut report);
+    match new_baseline {
+        Some(path) => baseline::record(path, &request.overrides.cwd, &mut projects, &mut report),
+        None => projects
+            .iter_mut()
+            .for_each(|each| hide_known(&each.workspace, &each.scope, &mut each.findings, &mut report)),
+    }
+    projects.iter_mut().for_each(|project| report.findings.append(&mut project.findings));
+    std::mem::forget(projects);
     report.rules.sort_by_key(|rule| rule.code);
     report.rules.dedup_by_key(|rule| rule.code);
     report.clean = report.rules.iter().copied().filter(|rule| !found.contains(rule.code)).collect();
@@ -57,6 +66,7 @@ pub fn map(request: &Request) -> (Map, Report) {
     let (mut map, mut report) = (Map::default(), Report::default());
     for Target { mut workspace, scope, .. } in request.open(&mut report) {
         add_to_map(&mut workspace, &scope, &mut map, &mut report);
+        report.inputs.extend(workspace.inputs());
         std::mem::forget(workspace);
     }
     (map, report)

@@ -11,7 +11,7 @@ use crate::source::read::Unreadable;
 use crate::source::tree::Tree;
 use crate::{cuda, rust};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 /// Paths are relative to the root.
@@ -104,6 +104,18 @@ impl Workspace {
             }
         }
         all
+    }
+
+    /// Whether the file at `path` gets findings.
+    pub fn audits(&self, path: &Path) -> bool {
+        self.tree.contains(path)
+    }
+
+    /// The absolute paths of the sources, the configuration files and their baselines.
+    pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
+        let baselines = self.settings_in(&Scope::whole()).into_iter().filter_map(|settings| settings.baseline.clone());
+        let baselines: Vec<_> = baselines.collect();
+        self.tree.paths().map(|path| self.root.join(path)).chain(baselines)
     }
 
     /// `path` as reports spell it.

@@ -1,6 +1,7 @@
 //! The audit itself, and `map`.
 
 use super::args::{AuditArgs, MapArgs, MapFormat, absolute};
+use super::output::Output;
 use super::{Console, Outcome, Status, pre_commit};
 use crate::audit::{self, Filter, Request};
 use crate::config::Overrides;
@@ -11,6 +12,7 @@ use std::path::{Path, PathBuf};
 
 pub fn audit(args: AuditArgs, overrides: Overrides, console: Console) -> Outcome {
     let new_baseline = args.write_baseline.map(|path| absolute(&overrides.cwd, &path));
+    let output = Output::new(args.output, &overrides, new_baseline.as_deref())?;
     let mut share = None;
     let (paths, filter) = match (args.stdin_filename, args.changed_since) {
         (Some(_), _) if args.paths.iter().any(|path| path != Path::new("-")) => {
@@ -28,17 +30,18 @@ pub fn audit(args: AuditArgs, overrides: Overrides, console: Console) -> Outcome
         (None, None) => (args.paths, Filter::None),
     };
     let request = Request::new(or_here(paths), filter, overrides);
-    let mut report = console.with_progress(&request.progress, || audit::run(&request, new_baseline));
+    let mut report = console.with_progress(&request.progress, || audit::run(&request, new_baseline.as_deref()));
     report.findings.retain(|finding| share.as_ref().is_none_or(|share| share.has(finding)));
-    let delivered = console.deliver(args.output.as_deref(), |palette| args.format.render(&report, palette));
+    let delivered = output.deliver(&report, console, |palette| args.format.render(&report, palette));
     console.remark_on(&report);
     delivered.map(|()| status(&report))
 }
 
 pub fn map(args: MapArgs, overrides: Overrides, console: Console) -> Outcome {
+    let output = Output::new(args.output, &overrides, None)?;
     let request = Request::new(or_here(args.paths), Filter::None, overrides);
     let (map, report) = console.with_progress(&request.progress, || audit::map(&request));
-    let delivered = console.deliver(args.output.as_deref(), |palette| match args.format {
+    let delivered = output.deliver(&report, console, |palette| match args.format {
         MapFormat::Table => report::map::table(&map, palette),
         MapFormat::Json => report::map::json(&map),
     });

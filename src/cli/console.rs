@@ -8,7 +8,6 @@ use anstream::stream::RawStream;
 use clap::ColorChoice;
 use indicatif::{ProgressBar, ProgressStyle};
 use std::io::{self, ErrorKind, IsTerminal, Write};
-use std::path::Path;
 use std::sync::mpsc::{self, RecvTimeoutError};
 use std::time::Duration;
 
@@ -26,13 +25,12 @@ impl Console {
         Console { color, quiet }
     }
 
-    /// Writes what `render` makes to the file `output`, or else to stdout.
-    pub fn deliver(self, output: Option<&Path>, render: impl FnOnce(Palette) -> String) -> Result<(), String> {
-        let Some(path) = output.filter(|path| *path != Path::new("-")) else {
-            return self.print(&render(self.palette(&io::stdout())));
-        };
-        let palette = if self.color == ColorChoice::Always { Palette::Coloured } else { Palette::Plain };
-        std::fs::write(path, render(palette)).map_err(|error| format!("{}: cannot be written: {error}", path.display()))
+    pub fn palette_of_stdout(self) -> Palette {
+        self.palette(&io::stdout())
+    }
+
+    pub fn palette_of_file(self) -> Palette {
+        if self.color == ColorChoice::Always { Palette::Coloured } else { Palette::Plain }
     }
 
     /// A reader that has gone away has seen all that it wanted.

@@ -6,6 +6,7 @@ mod console;
 mod explain;
 mod hook;
 mod init;
+mod output;
 mod pre_commit;
 mod threads;
 

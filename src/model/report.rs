@@ -21,6 +21,8 @@ pub struct Report {
     pub notes: Vec<String>,
     /// Each of these makes the audit incomplete.
     pub errors: Vec<String>,
+    /// The absolute paths of the sources, settings and baselines that the audit depends on.
+    pub inputs: Vec<PathBuf>,
 }
 
 impl Report {
@@ -43,6 +45,7 @@ pub struct Finding {
     pub symbols: Vec<Name>,
     pub related: Vec<(Location, String)>,
     pub identity: Identity,
+    pub gravity: Gravity,
     /// Equal between runs, and different for each finding of a run.
     pub fingerprint: String,
 }
@@ -67,6 +70,23 @@ pub struct Identity {
     pub item: String,
     pub rule: String,
     pub text: String,
+}
+
+/// What may change about a finding while it keeps its identity.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Gravity {
+    pub severity: Severity,
+    /// The types that do not match, for the rules that compare them.
+    pub kind: String,
+    /// In how many ways the code comes to it, such as the calls of a helper.
+    pub routes: u32,
+}
+
+impl Gravity {
+    /// Whether accepting this accepts `other` too.
+    pub fn covers(&self, other: &Gravity) -> bool {
+        self.kind == other.kind && self.severity >= other.severity && self.routes >= other.routes
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -1,7 +1,7 @@
 //! A project that has a document open, with its current findings.
 
 use super::edit::Edit;
-use crate::audit::{Audit, Baselines, Scope, Workspace};
+use crate::audit::{Audit, Scope, Workspace, hide_known};
 use crate::config::Overrides;
 use crate::model::{Effort, Finding, Interrupt, Project, Report};
 use crate::source::read;
@@ -71,8 +71,7 @@ impl OpenProject {
         if effort.is_interrupted() {
             return;
         }
-        let mut baselines = Baselines::new(None, &self.workspace.overrides.cwd);
-        baselines.apply(&self.workspace, scope, &mut audit.findings, &mut report);
+        hide_known(&self.workspace, scope, &mut audit.findings, &mut report);
         self.findings.retain(|finding| !Audit::renews(finding, scope, &effort));
         self.findings.append(&mut audit.findings);
         self.report = report;

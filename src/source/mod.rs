@@ -1,4 +1,4 @@
-//! Finding, reading and decoding the project's files. All input happens here.
+//! Finding, reading and decoding the project's files, and replacing one safely. All input happens here.
 
 pub mod comments;
 mod decode;
@@ -10,6 +10,7 @@ pub mod paths;
 pub mod read;
 pub mod root;
 pub mod tree;
+pub mod write;
 
 pub const CONFIG_NAME: &str = "foxaudit.toml";
 pub const MANIFEST_NAME: &str = "Cargo.toml";

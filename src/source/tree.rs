@@ -85,6 +85,11 @@ impl Tree {
         self.files.values().filter_map(|entry| entry.content.as_ref().ok())
     }
 
+    /// Those that could not be read too.
+    pub fn paths(&self) -> impl Iterator<Item = &Path> {
+        self.files.keys().map(PathBuf::as_path)
+    }
+
     pub fn sources(&self) -> Sources {
         let mut sources = Sources::default();
         self.files().for_each(|file| sources.insert(file.clone()));

@@ -1,14 +1,8 @@
 //! `--changed-since`, `--staged` and `--pre-commit`.
 
-use crate::support::{NOISY, NOTHING, Project, Run};
+use crate::support::{NOISY, NOTHING, Project, Run, git};
 
 const LAUNCH: &str = "launch-abi src/lib.rs:8";
-
-fn git(project: &Project, line: &str) {
-    let identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
-    let output = project.process("git").args(identity).args(line.split(' ')).output().unwrap();
-    assert!(output.status.success(), "git {line}: {}", String::from_utf8_lossy(&output.stderr));
-}
 
 /// Its one commit has old findings in `cuda/probe.cu`.
 fn repository() -> Project {

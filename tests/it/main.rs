@@ -7,6 +7,7 @@ mod configuration;
 mod formats;
 mod git;
 mod input;
+mod output;
 mod pages;
 mod paths;
 mod properties;

@@ -122,6 +122,21 @@ impl Project {
     }
 }
 
+/// Runs git in the project, with the words of `line`.
+#[track_caller]
+pub fn git(project: &Project, line: &str) {
+    let identity = ["-c", "user.name=test", "-c", "user.email=test@example.invalid"];
+    let output = project.process("git").args(identity).args(line.split(' ')).output().unwrap();
+    assert!(output.status.success(), "git {line}: {}", String::from_utf8_lossy(&output.stderr));
+}
+
+/// Commits everything in `folder`, which becomes a repository if it is none.
+pub fn commit_all(project: &Project, folder: &str) {
+    for line in ["init -q -b main", "add -A", "commit -qm change"] {
+        git(project, &format!("-C {folder} {line}"));
+    }
+}
+
 #[derive(Debug)]
 pub struct Run {
     pub status: i32,

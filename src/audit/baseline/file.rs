@@ -1,16 +1,26 @@
 //! A baseline on disk: JSON, sorted, with one entry a line.
 
-use crate::model::Identity;
+use crate::model::{Gravity, Identity, Severity};
 use crate::source::read;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
-use std::io::{self, Write};
+use std::io;
 use std::path::Path;
 
-const VERSION: u64 = 1;
+/// Version 1 has no `project`, `severity`, `kind` or `routes`.
+const VERSION: u64 = 2;
 
-/// How many findings of each identity are known.
-pub type Counts = BTreeMap<Identity, u32>;
+/// How many findings each entry stands for.
+pub type Counts = BTreeMap<Entry, u32>;
+
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Entry {
+    /// The way from the baseline to the entry's project, if it lies outside that.
+    pub project: Option<String>,
+    pub identity: Identity,
+    /// Unknown for an entry of version 1.
+    pub gravity: Option<Gravity>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub enum BaselineError {
@@ -18,9 +28,11 @@ pub enum BaselineError {
     Missing,
     #[error("the baseline cannot be read: {0}")]
     Unreadable(#[from] read::Unreadable),
+    #[error("the baseline has merge conflict markers; resolve them")]
+    Conflict,
     #[error("the baseline is damaged: {0}; restore it, or delete it and write a new one")]
     Damaged(#[from] serde_json::Error),
-    #[error("the baseline has version {0}, but this foxaudit knows only version {VERSION}; upgrade foxaudit")]
+    #[error("the baseline has version {0}, but this foxaudit knows only versions 1 to {VERSION}; upgrade foxaudit")]
     Version(u64),
     #[error("the baseline cannot be written: {0}")]
     Unwritable(#[from] io::Error),
@@ -33,52 +45,81 @@ struct Header {
 
 #[derive(Deserialize)]
 struct Content {
-    entries: Vec<Entry>,
+    entries: Vec<Line>,
 }
 
 #[derive(Deserialize, Serialize)]
-struct Entry {
+struct Line {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    project: Option<String>,
     path: String,
     item: String,
     rule: String,
     text: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    severity: Option<Severity>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    kind: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    routes: Option<u32>,
     count: u32,
+}
+
+impl Line {
+    fn new(Entry { project, identity, gravity }: Entry, count: u32) -> Self {
+        let Identity { path, item, rule, text } = identity;
+        let severity = gravity.as_ref().map(|gravity| gravity.severity);
+        let routes = gravity.as_ref().map(|gravity| gravity.routes).filter(|routes| *routes > 1);
+        let kind = gravity.map(|gravity| gravity.kind).filter(|kind| !kind.is_empty());
+        Line { project, path, item, rule, text, severity, kind, routes, count }
+    }
+
+    fn into_entry(self) -> Entry {
+        let Line { project, path, item, rule, text, severity, kind, routes, .. } = self;
+        let gravity = |severity| Gravity { severity, kind: kind.unwrap_or_default(), routes: routes.unwrap_or(1) };
+        Entry { project, identity: Identity { path, item, rule, text }, gravity: severity.map(gravity) }
+    }
+}
+
+/// Whether the file begins as a baseline does, however damaged the rest of it is.
+pub fn is_baseline(path: &Path) -> bool {
+    read::text(path).is_ok_and(|text| {
+        let opening: String = text.chars().filter(|c| !c.is_whitespace()).take(32).collect();
+        let after_version = opening.strip_prefix("{\"version\":").and_then(|rest| rest.split_once(','));
+        after_version.is_some_and(|(_, rest)| rest.starts_with("\"entries\":")) || parse(&text).is_ok()
+    })
 }
 
 pub fn read(path: &Path) -> Result<Counts, BaselineError> {
     if !path.exists() {
         return Err(BaselineError::Missing);
     }
-    let text = read::text(path)?;
-    match serde_json::from_str::<Header>(&text)?.version {
-        VERSION => {}
+    parse(&read::text(path)?)
+}
+
+fn parse(text: &str) -> Result<Counts, BaselineError> {
+    if text.lines().any(|line| line.starts_with("<<<<<<<")) {
+        return Err(BaselineError::Conflict);
+    }
+    match serde_json::from_str::<Header>(text)?.version {
+        1..=VERSION => {}
         other => return Err(BaselineError::Version(other)),
     }
     let mut counts = Counts::new();
-    for Entry { path, item, rule, text, count } in serde_json::from_str::<Content>(&text)?.entries {
-        let known = counts.entry(Identity { path, item, rule, text }).or_default();
-        *known = known.saturating_add(count);
+    for line in serde_json::from_str::<Content>(text)?.entries {
+        let count = line.count;
+        // A merge may repeat a line, which must not excuse twice as much.
+        let known = counts.entry(line.into_entry()).or_default();
+        *known = count.max(*known);
     }
     Ok(counts)
 }
 
-/// The file is replaced in one step, or not at all.
-pub fn write(path: &Path, counts: &Counts) -> Result<(), BaselineError> {
+pub fn render(counts: &Counts) -> Result<String, BaselineError> {
     let mut text = format!("{{\n  \"version\": {VERSION},\n  \"entries\": [");
-    for (index, (identity, &count)) in counts.iter().enumerate() {
-        let Identity { path, item, rule, text: code } = identity.clone();
+    for (index, (entry, &count)) in counts.iter().enumerate() {
         text += if index == 0 { "\n    " } else { ",\n    " };
-        text += &serde_json::to_string(&Entry { path, item, rule, text: code, count })?;
+        text += &serde_json::to_string(&Line::new(entry.clone(), count))?;
     }
-    text += "\n  ]\n}\n";
-
-    let path = dunce::canonicalize(path).unwrap_or_else(|_| path.to_owned());
-    let folder = path.parent().unwrap_or(&path);
-    std::fs::create_dir_all(folder)?;
-    // Created like any other file, since a temporary one would be readable by its owner alone.
-    let mut scratch = tempfile::Builder::new().make_in(folder, |path| std::fs::File::create_new(path))?;
-    scratch.write_all(text.as_bytes())?;
-    scratch.as_file().sync_all()?;
-    scratch.persist(&path).map_err(io::Error::from)?;
-    Ok(())
+    Ok(text + "\n  ]\n}\n")
 }

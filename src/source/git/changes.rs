@@ -1,16 +1,9 @@
 //! Asks git what has changed.
 
-use super::paths;
-use super::read::{self, Unreadable};
+use super::{GitError, git, path_of};
+use crate::source::paths;
+use crate::source::read::{self, Unreadable};
 use std::path::{Path, PathBuf};
-use std::process::{Command, Stdio};
-
-#[derive(Debug, thiserror::Error)]
-#[error("git {command} failed: {cause}")]
-pub struct GitError {
-    command: String,
-    cause: String,
-}
 
 /// The source files under a folder that differ from a commit, relative to that folder.
 #[derive(Default)]
@@ -79,28 +72,5 @@ fn diff(folder: &Path, against: &str, base: &str) -> Result<Changes, GitError> {
 }
 
 fn source_path(bytes: &[u8]) -> Option<PathBuf> {
-    #[cfg(unix)]
-    let path = PathBuf::from(<std::ffi::OsStr as std::os::unix::ffi::OsStrExt>::from_bytes(bytes));
-    #[cfg(not(unix))]
-    let path = PathBuf::from(&*String::from_utf8_lossy(bytes));
-    paths::kind(&path).map(|_| path)
-}
-
-fn git(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>, GitError> {
-    let failure = |cause: String| GitError { command: arguments.join(" ").replace(" --end-of-options", ""), cause };
-    let mut command = Command::new("git");
-    // Inside a hook git names its index from the top level, and its own folder as if that were the current one.
-    if let Some(index) = std::env::var_os("GIT_INDEX_FILE").and_then(|index| std::path::absolute(index).ok()) {
-        command.env("GIT_INDEX_FILE", index);
-    }
-    if super::root::git_top_level(folder).is_some() {
-        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE");
-    }
-    let output = command.args(arguments).current_dir(folder).stdin(Stdio::null()).output();
-    let output = output.map_err(|error| failure(error.to_string()))?;
-    if output.status.success() {
-        return Ok(output.stdout);
-    }
-    let stderr = String::from_utf8_lossy(&output.stderr);
-    Err(failure(stderr.lines().next().unwrap_or("there is no common commit; is the clone shallow?").to_owned()))
+    Some(path_of(bytes)).filter(|path| paths::kind(path).is_some())
 }
