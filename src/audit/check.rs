@@ -3,7 +3,7 @@
 use super::locate::Locator;
 use super::panics::{contained, or_failure};
 use super::suppress::Suppressions;
-use super::{Scope, Workspace, trouble};
+use super::{Scope, Workspace, idle, trouble};
 use crate::analysis::Analysis;
 use crate::model::{Boundary, Effort, Finding, Focus, Project, Report, RuleInfo, Span, Violation};
 use crate::rules::{Check, RULES, Rule};
@@ -58,8 +58,9 @@ impl Audit {
                 for violation in merged(rule, violations) {
                     let is_wanted =
                         spans(&violation).any(|span| focus.includes(span.file) && focus.effort.covers(span));
+                    report.violated.extend((is_wanted && locator.audits(violation.span.file)).then_some(rule.code));
                     if !locator.applies(rule, violation.span.file) {
-                    } else if suppressions.silence(rule, violation.span) {
+                    } else if suppressions.silence(rule, violation.span, locator.severity(rule, &violation)) {
                         report.suppressed += usize::from(is_wanted);
                     } else {
                         findings.extend(locator.finding(rule, violation).filter(|_| is_wanted));
@@ -75,6 +76,7 @@ impl Audit {
                 admit(&rule.info, check(&faults), &mut suppressions, &mut locator);
             }
         }
+        findings.extend(idle::findings(workspace, &project, scope, &mut locator));
         Audit { _project: project, findings }
     }
 

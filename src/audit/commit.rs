@@ -1,34 +1,77 @@
-//! Audits a change. A changed header or a deleted kernel breaks code whose finding need not point at it.
+//! Audits a change. A changed alias or a deleted kernel breaks code whose finding need not point at it.
 
 use super::{Audit, Scope, Workspace};
 use crate::model::{Finding, Name, Report, Role};
-use crate::source::git::Changes;
-use rustc_hash::FxHashSet;
+use crate::source::paths;
+use crate::source::snapshot::Snapshot;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+use std::path::{Path, PathBuf};
 
-/// The findings that touch the `changed` files, and those anywhere that were not there before.
-pub fn audit(workspace: &mut Workspace, changed: &Scope, changes: &Changes, report: &mut Report) -> Audit {
-    if changes.modified.is_empty() && changes.deleted.is_empty() {
-        return Audit::now(workspace, changed, report);
-    }
-    let after = workspace.tree.clone();
-    changes.added.iter().for_each(|path| workspace.tree.remove(path));
-    for path in changes.modified.iter().filter(|path| after.contains(path)).chain(&changes.deleted) {
-        workspace.overlay(path, changes.former(&workspace.root, path));
-    }
-    let former_kernels = kernels(workspace);
-    let before = std::mem::replace(&mut workspace.tree, after);
-    workspace.removed_kernels = &former_kernels - &kernels(workspace);
+/// Paths are relative to the root.
+pub struct Change {
+    before: Workspace,
+    /// The paths that were given.
+    asked: Scope,
+    /// The inputs that differ, deleted ones too.
+    differing: Scope,
+}
 
-    let mut audit = Audit::now(workspace, changed, report);
-    let mut elsewhere = everywhere(workspace);
-    elsewhere.retain(|finding| !changed.touches(finding));
-    if !elsewhere.is_empty() {
-        workspace.tree = before;
-        workspace.removed_kernels.clear();
-        let old: FxHashSet<_> = everywhere(workspace).into_iter().map(|finding| finding.fingerprint).collect();
-        audit.findings.extend(elsewhere.into_iter().filter(|finding| !old.contains(&finding.fingerprint)));
+impl Change {
+    /// From `before` to what `workspace` has read. `None` if no input of the audit differs.
+    pub fn between(before: Snapshot, workspace: &Workspace, asked: Scope) -> Option<Change> {
+        let before = workspace.at(before, &asked);
+        let inputs: BTreeSet<_> = workspace.inputs().chain(before.inputs()).collect();
+        let inputs = inputs.iter().map(|input| paths::relative(input, &workspace.root));
+        let newly_broken = workspace.configuration.errors.iter().filter(|it| !before.configuration.errors.contains(it));
+        let newly_broken = newly_broken.map(|(_, error)| paths::relative(&error.file, &workspace.root));
+        let differing: Scope = inputs.filter(|path| differs(path, &before, workspace)).chain(newly_broken).collect();
+        (!differing.is_empty()).then_some(Change { before, asked, differing })
     }
-    audit
+
+    /// The changed files under the given paths that can have findings.
+    pub fn files(&self, workspace: &Workspace) -> Vec<PathBuf> {
+        let is_wanted = |path: &&Path| self.asked.contains(path) && workspace.audits(path);
+        self.differing.paths().filter(is_wanted).map(Path::to_owned).collect()
+    }
+
+    /// The findings that touch `changed`, and those elsewhere that were not there before or were less grave.
+    pub fn audit(mut self, workspace: &mut Workspace, changed: &Scope, report: &mut Report) -> Audit {
+        let former_kernels = kernels(&mut self.before);
+        workspace.take_front_ends(&mut self.before);
+        workspace.removed_kernels = &former_kernels - &kernels(workspace);
+
+        let mut audit = Audit::now(workspace, changed, report);
+        let mut elsewhere = everywhere(workspace);
+        let is_cause_asked = self.differing.paths().any(|path| self.asked.contains(path));
+        elsewhere.retain(|finding| {
+            !changed.touches(finding)
+                && (self.asked.touches(finding) || is_cause_asked && !self.differing.touches(finding))
+        });
+        if !elsewhere.is_empty() {
+            audit.findings.extend(new_among(elsewhere, &everywhere(&mut self.before)));
+        }
+        audit
+    }
+}
+
+fn differs(path: &Path, before: &Workspace, after: &Workspace) -> bool {
+    let full = after.root.join(path);
+    match (before.tree.standing(path), after.tree.standing(path)) {
+        (None, None) => before.snapshot.text(&full).ok() != after.snapshot.text(&full).ok(),
+        (then, now) => {
+            then != now || before.tree.get(path).map(|it| &it.text) != after.tree.get(path).map(|it| &it.text)
+        }
+    }
+}
+
+/// Of several equal findings none can be told to be the new one, so all of them count if their number grows.
+fn new_among(mut findings: Vec<Finding>, old: &[Finding]) -> Vec<Finding> {
+    let old: FxHashMap<_, _> = old.iter().map(|finding| (&finding.fingerprint, &finding.gravity)).collect();
+    let is_new = |it: &&Finding| !old.get(&it.fingerprint).is_some_and(|gravity| gravity.covers(&it.gravity));
+    let new: FxHashSet<_> = findings.iter().filter(is_new).map(|finding| finding.identity.clone()).collect();
+    findings.retain(|finding| new.contains(&finding.identity));
+    findings
 }
 
 fn everywhere(workspace: &mut Workspace) -> Vec<Finding> {

@@ -3,18 +3,23 @@
 use super::Workspace;
 use super::gravity::Routes;
 use super::identity::Identities;
-use crate::model::{FileId, Finding, Location, Project, RuleInfo, Span, Violation};
+use crate::model::{FileId, Finding, Location, Project, RuleInfo, Severity, SourceFile, Span, Violation};
+use crate::source::{paths, root};
+use std::path::Path;
+use std::sync::Arc;
 
 pub struct Locator<'a> {
     workspace: &'a Workspace,
     project: &'a Project,
+    repository: &'a Path,
     identities: Identities<'a>,
     routes: Routes,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(workspace: &'a Workspace, project: &'a Project) -> Self {
-        Locator { workspace, project, identities: Identities::new(project), routes: Routes::default() }
+        let repository = root::git_top_level(&workspace.root).unwrap_or(&workspace.root);
+        Locator { workspace, project, repository, identities: Identities::new(project), routes: Routes::default() }
     }
 
     /// To be given each rule's violations before they are merged.
@@ -22,39 +27,43 @@ impl<'a> Locator<'a> {
         self.routes = Routes::of(violations);
     }
 
+    /// False for a file that is only evidence.
+    pub fn audits(&self, file: FileId) -> bool {
+        self.project.sources.get(file).is_some_and(|file| self.workspace.audits(&file.path))
+    }
+
     /// Whether the settings want findings of `rule` in `file`.
     pub fn applies(&self, rule: &RuleInfo, file: FileId) -> bool {
-        self.project.sources.get(file).is_some_and(|file| {
+        self.project.sources.get(file).filter(|_| self.audits(file)).is_some_and(|file| {
             self.workspace.configuration.governing(&file.path).applies(rule, &self.workspace.root.join(&file.path))
         })
     }
 
+    pub fn severity(&self, rule: &RuleInfo, violation: &Violation) -> Severity {
+        let file = self.project.sources.get(violation.span.file);
+        file.map_or(rule.severity, |file| self.severity_in(file, rule, violation))
+    }
+
     pub fn location(&self, span: Span) -> Option<Location> {
-        let file = self.project.sources.get(span.file)?;
-        let start = file.text.floor_char_boundary(span.start as usize);
-        let span = Span::new(span.file, start..file.text.ceil_char_boundary(span.end as usize).max(start));
-        Some(Location {
-            root: self.workspace.root.clone(),
-            file: file.clone(),
-            path: self.workspace.shown(&file.path),
-            span,
-            start: file.position(span.start),
-            end: file.position(span.end),
-        })
+        Some(self.location_in(self.project.sources.get(span.file)?, span))
     }
 
     /// A rule's violations must come in the order of their spans, since equal ones are numbered.
     pub fn finding(&mut self, rule: &'static RuleInfo, violation: Violation) -> Option<Finding> {
-        let location = self.location(violation.span)?;
-        let settings = self.workspace.configuration.governing(&location.file.path);
-        let severity = settings.severity(rule).or(violation.severity).unwrap_or(rule.severity);
+        Some(self.finding_in(self.project.sources.get(violation.span.file)?, rule, violation))
+    }
+
+    /// The same in a file that need not be one of the project's sources.
+    pub fn finding_in(&mut self, file: &Arc<SourceFile>, rule: &'static RuleInfo, violation: Violation) -> Finding {
+        let location = self.location_in(file, violation.span);
+        let severity = self.severity_in(file, rule, &violation);
         let (identity, fingerprint) = self.identities.next(rule, &location);
         let gravity = self.routes.gravity(rule, &violation, severity);
         let related = violation.related.into_iter();
-        Some(Finding {
+        Finding {
             rule,
             severity,
-            fails: settings.fails_on(severity),
+            fails: self.workspace.configuration.governing(&file.path).fails_on(severity),
             location,
             what: violation.what,
             fix: violation.fix,
@@ -64,6 +73,29 @@ impl<'a> Locator<'a> {
             identity,
             gravity,
             fingerprint,
-        })
+        }
+    }
+
+    fn severity_in(&self, file: &SourceFile, rule: &RuleInfo, violation: &Violation) -> Severity {
+        self.workspace
+            .configuration
+            .governing(&file.path)
+            .severity(rule)
+            .or(violation.severity)
+            .unwrap_or(rule.severity)
+    }
+
+    fn location_in(&self, file: &Arc<SourceFile>, span: Span) -> Location {
+        let start = file.text.floor_char_boundary(span.start as usize);
+        let span = Span::new(span.file, start..file.text.ceil_char_boundary(span.end as usize).max(start));
+        Location {
+            root: self.workspace.root.clone(),
+            file: file.clone(),
+            path: self.workspace.shown(&file.path),
+            repository_path: paths::shown(&self.workspace.root.join(&file.path), self.repository),
+            span,
+            start: file.position(span.start),
+            end: file.position(span.end),
+        }
     }
 }

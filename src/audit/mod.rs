@@ -5,6 +5,7 @@ mod check;
 mod commit;
 mod gravity;
 mod identity;
+mod idle;
 mod locate;
 mod map;
 mod panics;
@@ -27,25 +28,24 @@ pub use workspace::Workspace;
 use crate::model::{Finding, Map, Report};
 use baseline::Audited;
 use request::Target;
-use rustc_hash::FxHashSet;
 use std::path::Path;
 
 /// Audits each project that the request's paths lie in. `new_baseline` is written, then applied.
 pub fn run(request: &Request, new_baseline: Option<&Path>) -> Report {
     let mut report = Report::default();
     let mut projects = Vec::new();
-    let mut found = FxHashSet::default();
-    for Target { mut workspace, scope, commit } in request.open(&mut report) {
-        let mut audit = match commit {
-            Some(changes) => commit::audit(&mut workspace, &scope, &changes, &mut report),
+    for Target { mut workspace, scope, change } in request.open(&mut report) {
+        let mut audit = match change {
+            Some(change) => change.audit(&mut workspace, &scope, &mut report),
             None => Audit::now(&mut workspace, &scope, &mut report),
         };
         report.inputs.extend(workspace.inputs());
-        found.extend(audit.findings.iter().map(|finding| finding.rule.code));
+        report.violated.extend(audit.findings.iter().map(|finding| finding.rule.code));
         projects.push(Audited { workspace, scope, findings: std::mem::take(&mut audit.findings) });
         // The process is about to end, and freeing a project takes a good part of the time that building it did.
         std::mem::forget(audit);
     }
+    request.require_something(&mut report);
     match new_baseline {
         Some(path) => baseline::record(path, &request.overrides.cwd, &mut projects, &mut report),
         None => projects
@@ -56,7 +56,6 @@ pub fn run(request: &Request, new_baseline: Option<&Path>) -> Report {
     std::mem::forget(projects);
     report.rules.sort_by_key(|rule| rule.code);
     report.rules.dedup_by_key(|rule| rule.code);
-    report.clean = report.rules.iter().copied().filter(|rule| !found.contains(rule.code)).collect();
     report.findings.sort_by_cached_key(Finding::order);
     report
 }
@@ -69,5 +68,6 @@ pub fn map(request: &Request) -> (Map, Report) {
         report.inputs.extend(workspace.inputs());
         std::mem::forget(workspace);
     }
+    request.require_something(&mut report);
     (map, report)
 }

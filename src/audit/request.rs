@@ -1,13 +1,17 @@
 //! From the paths that were given to the projects that they lie in.
 
+use super::commit::Change;
 use super::{Progress, Scope, Workspace};
 use crate::config::Overrides;
 use crate::model::Report;
+use crate::source::git::{Comparison, GitError};
 use crate::source::read::Unreadable;
-use crate::source::{git, paths, root};
+use crate::source::{paths, root};
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+const NOT_SOURCE: &str = "it is not CUDA, Rust or C++ source";
 
 pub struct Request {
     pub paths: Vec<PathBuf>,
@@ -19,11 +23,8 @@ pub struct Request {
 /// What narrows the paths, or stands in for their content.
 pub enum Filter {
     None,
-    ChangedSince(String),
-    /// What a change touches, and what it breaks elsewhere: the staged one, or all since a revision.
-    Commit {
-        since: Option<String>,
-    },
+    /// What a change touches, and what it breaks elsewhere.
+    Change(Comparison),
     /// The text of the only path, which need not exist.
     Text(Result<String, Unreadable>),
 }
@@ -32,7 +33,7 @@ pub enum Filter {
 pub struct Target {
     pub workspace: Workspace,
     pub scope: Scope,
-    pub commit: Option<git::Changes>,
+    pub change: Option<Change>,
 }
 
 /// A path that was given.
@@ -78,6 +79,15 @@ impl Request {
         targets
     }
 
+    /// An audit of folders that has looked at no file is no pass.
+    pub(super) fn require_something(&self, report: &mut Report) {
+        if matches!(self.filter, Filter::None) && report.coverage.files == 0 && report.is_complete() {
+            let folders = self.paths.iter().filter(|path| self.overrides.cwd.join(path).is_dir());
+            let cause = "no CUDA or Rust file lies there, or each is ignored or excluded";
+            report.errors.extend(folders.map(|folder| format!("{}: nothing to audit: {cause}", folder.display())));
+        }
+    }
+
     fn examine(&self, order: usize, path: &Path, report: &mut Report) -> Option<Given> {
         let spelling = path.to_string_lossy().into_owned();
         let full = self.overrides.cwd.join(path);
@@ -85,17 +95,26 @@ impl Request {
             Filter::Text(_) => Ok(false),
             _ => full.metadata().map(|metadata| metadata.is_dir()),
         };
-        match is_folder.and_then(|is_folder| Ok((is_folder, paths::resolve(&full)?))) {
-            Ok((is_folder, absolute)) if is_folder || paths::kind(&absolute).is_some() => {
+        match is_folder.and_then(|is_folder| Ok((is_folder, root::resolve_within(&full)?))) {
+            Ok((true, absolute)) if absolute.read_dir().is_ok_and(|mut entries| entries.next().is_none()) => {
+                report.errors.push(format!("{spelling}: nothing to audit: the folder is empty"));
+            }
+            Ok((is_folder, absolute)) if is_folder || self.may_be_read(&absolute) => {
                 return Some(Given { order, spelling, absolute, is_folder });
             }
-            Ok(_) => report.notes.push(format!("{spelling}: passed over: it is not CUDA, Rust or C++ source")),
+            Ok(_) => report.notes.push(format!("{spelling}: passed over: {NOT_SOURCE}")),
             Err(error) if error.kind() == std::io::ErrorKind::NotFound => {
                 report.errors.push(format!("{spelling}: no such file or folder"));
             }
             Err(error) => report.errors.push(format!("{spelling}: {error}")),
         }
         None
+    }
+
+    /// A file of any name may be included, if it lies in a project.
+    fn may_be_read(&self, file: &Path) -> bool {
+        let root = || self.overrides.root.as_deref().or_else(|| root::marked(file));
+        paths::kind(file).is_some() || root().is_some_and(|root| file.starts_with(root))
     }
 
     fn by_root<'a>(&self, given: &'a [Given], report: &mut Report) -> BTreeMap<PathBuf, Vec<&'a Given>> {
@@ -125,45 +144,48 @@ impl Request {
         given: &[&Given],
         reviewed: &mut Vec<(usize, String)>,
         report: &mut Report,
-    ) -> Result<Option<Target>, git::GitError> {
+    ) -> Result<Option<Target>, GitError> {
         let mut workspace = Workspace::new(root, self.overrides.clone(), self.progress.clone());
-        let mut wanted: Vec<_> =
-            given.iter().map(|path| (path.order, path.spelling.clone(), path.inside(root))).collect();
-        let asked: Scope = wanted.iter().map(|(_, _, path)| path.clone()).collect();
-        let (changes, is_commit) = match &self.filter {
-            Filter::ChangedSince(revision) => {
-                (Some(git::changed_since(root, revision)?).filter(|changes| changes.deleted.is_empty()), false)
-            }
-            Filter::Commit { since } => (Some(git::commit(root, since.as_deref())?), true),
-            Filter::None | Filter::Text(_) => (None, false),
-        };
-        let has_deletion = changes.as_ref().is_some_and(|changes| !changes.deleted.is_empty());
-        if let Some(changes) = &changes {
-            let changed = changes.present().into_iter().filter(|path| asked.contains(path));
-            wanted = changed.map(|path| (given[0].order, workspace.shown(&path), path)).collect();
-            if wanted.is_empty() && !has_deletion {
+        let asked: Scope = given.iter().map(|path| path.inside(root)).collect();
+        if let Filter::Change(comparison) = &self.filter {
+            let before;
+            (before, workspace.snapshot) = comparison.snapshots(self.repository(root, given))?;
+            workspace.refresh(&asked);
+            let Some(change) = Change::between(before, &workspace, asked) else {
                 report.notes.push("no source file has changed".to_owned());
                 return Ok(None);
-            }
+            };
+            let files = change.files(&workspace);
+            reviewed.extend(files.iter().map(|path| (given[0].order, workspace.shown(path))));
+            return Ok(Some(Target { workspace, scope: Scope::from_iter(files), change: Some(change) }));
         }
+        // Before the refresh, which reads what the text includes; and after it, which tells whether the file is included.
+        self.lay_text_over(&asked, &mut workspace);
         workspace.refresh(&asked);
-        wanted.retain(|(_, spelling, path)| {
-            // Git also lists what the walk leaves out, such as an untracked `target/`.
-            let is_unlisted = changes.is_some() && !workspace.tree.contains(path);
-            let is_excluded = workspace.configuration.excludes(path);
-            if is_excluded {
+        self.lay_text_over(&asked, &mut workspace);
+        let mut wanted = Vec::new();
+        for (Given { order, spelling, is_folder, .. }, path) in given.iter().map(|given| (given, given.inside(root))) {
+            if workspace.configuration.excludes(&path) {
                 report.notes.push(format!("{spelling}: passed over: it is excluded"));
+            } else if !is_folder && !workspace.audits(&path) {
+                report.notes.push(format!("{spelling}: passed over: {NOT_SOURCE}"));
+            } else {
+                reviewed.push((*order, spelling.clone()));
+                wanted.push(path);
             }
-            !is_excluded && !is_unlisted
-        });
-        if let (Filter::Text(text), [(_, _, path)]) = (&self.filter, &wanted[..]) {
-            workspace.overlay(path, text.clone());
         }
-        let (spellings, scope): (Vec<_>, Vec<_>) =
-            wanted.into_iter().map(|(order, spelling, path)| ((order, spelling), path)).unzip();
-        reviewed.extend(spellings);
-        let scope = Scope::from_iter(scope);
-        let commit = changes.filter(|_| is_commit);
-        Ok((!scope.is_empty() || has_deletion).then_some(Target { workspace, scope, commit }))
+        Ok((!wanted.is_empty()).then(|| Target { workspace, scope: Scope::from_iter(wanted), change: None }))
+    }
+
+    fn lay_text_over(&self, asked: &Scope, workspace: &mut Workspace) {
+        if let Filter::Text(text) = &self.filter {
+            asked.paths().for_each(|path| workspace.overlay(path, text.clone()));
+        }
+    }
+
+    /// Where git is asked. From inside a submodule, revisions and the index are the submodule's.
+    fn repository<'a>(&'a self, root: &'a Path, given: &[&Given]) -> &'a Path {
+        let holds_all = |top: &&Path| top.starts_with(root) && given.iter().all(|path| path.absolute.starts_with(top));
+        root::git_top_level(&self.overrides.cwd).filter(holds_all).or_else(|| root::git_top_level(root)).unwrap_or(root)
     }
 }

@@ -1,7 +1,7 @@
 //! The comments and debug macros that silence findings.
 
 use crate::config::Selector;
-use crate::model::{Comment, Extents, FileId, Focus, Project, RuleInfo, RuleSet, SourceFile, Span, Unit};
+use crate::model::{Comment, Extents, FileId, Focus, Project, RuleInfo, RuleSet, Severity, SourceFile, Span, Unit};
 use crate::rules::{FaultySuppression, SuppressionFault};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -11,6 +11,8 @@ use std::sync::Arc;
 const NO_EXCEPTIONS: &str = "atomic-add";
 /// Whether a comment that allows this rule is used is not known until the rule has run.
 const ABOUT_COMMENTS: &str = "bad-suppression";
+
+const WHOLE_FILE: Range<u32> = 0..u32::MAX;
 
 pub struct Suppressions<'p> {
     files: FxHashMap<FileId, InFile<'p>>,
@@ -43,6 +45,8 @@ struct Allowed {
     spelling: String,
     selector: Selector,
     used: bool,
+    /// A rule whose BLOCKER it would have silenced, had it named that rule.
+    withstood_by: Option<&'static str>,
 }
 
 impl<'p> Suppressions<'p> {
@@ -55,7 +59,7 @@ impl<'p> Suppressions<'p> {
     }
 
     /// Whether a violation of `rule` at `span` is silenced. Each comment that silences it counts as used.
-    pub fn silence(&mut self, rule: &RuleInfo, span: Span) -> bool {
+    pub fn silence(&mut self, rule: &RuleInfo, span: Span, severity: Severity) -> bool {
         let Some(file) = self.files.get_mut(&span.file).filter(|_| rule.name != NO_EXCEPTIONS) else { return false };
         let mut is_allowed = false;
         let covered = file.covered.entry(rule.code).or_insert_with(|| {
@@ -64,8 +68,16 @@ impl<'p> Suppressions<'p> {
             naming.map(|(index, allow)| (allow.covers.clone(), index)).collect()
         });
         for index in covered.around(span.start) {
-            for allowed in file.allows[index].rules.iter_mut().filter(|allowed| allowed.selector.covers(rule)) {
-                (allowed.used, is_allowed) = (true, true);
+            let Allow { span: own, covers, rules, .. } = &mut file.allows[index];
+            let must_be_named = severity == Severity::Blocker && *covers == WHOLE_FILE;
+            for allowed in rules.iter_mut().filter(|allowed| allowed.selector.covers(rule)) {
+                let is_named = allowed.selector == Selector::Rule(rule.name);
+                if must_be_named && !is_named {
+                    allowed.withstood_by = Some(rule.name);
+                } else if is_named || *own != span {
+                    // `all` does not hide what is wrong with its own comment.
+                    (allowed.used, is_allowed) = (true, true);
+                }
             }
         }
         is_allowed || rule.sets.contains(&RuleSet::Guard) && file.is_debug_code(span)
@@ -140,12 +152,14 @@ impl Allow {
         let names: Vec<_> = list.split(',').map(str::trim).filter(|name| !name.is_empty()).collect();
         match verb.trim() {
             "allow" if !names.is_empty() => {}
-            "allow-file" if !names.is_empty() => allow.covers = 0..u32::MAX,
+            "allow-file" if !names.is_empty() => allow.covers = WHOLE_FILE,
             _ => return Allow { fault: Some(SuppressionFault::Malformed), ..allow },
         }
         for name in names {
             match name.parse::<Selector>() {
-                Ok(selector) => allow.rules.push(Allowed { spelling: name.to_owned(), selector, used: false }),
+                Ok(selector) => {
+                    allow.rules.push(Allowed { spelling: name.to_owned(), selector, used: false, withstood_by: None })
+                }
                 Err(unknown) => {
                     let fault = SuppressionFault::UnknownRule { name: unknown.name, near_miss: unknown.near_miss };
                     allow.fault.get_or_insert(fault);
@@ -160,6 +174,9 @@ impl Allow {
     }
 
     fn disuse(&self, ran: impl Fn(&RuleInfo) -> bool) -> Option<SuppressionFault> {
+        if let Some(rule) = self.rules.iter().filter(|allowed| !allowed.used).find_map(|allowed| allowed.withstood_by) {
+            return Some(SuppressionFault::Unnamed(rule));
+        }
         let unused = self.rules.iter().filter(|allowed| {
             !allowed.used && allowed.selector != Selector::Rule(ABOUT_COMMENTS) && allowed.selector.rules().all(&ran)
         });

@@ -14,6 +14,8 @@ use std::path::Path;
 pub fn add(workspace: &Workspace, project: &Project, scope: &Scope, report: &mut Report) {
     broken_configuration(workspace, scope, report);
     stale_citations(workspace, scope, report);
+    let unsure = |failure| format!("ignored files were passed over though git may track them: {failure}");
+    report.notes.extend(workspace.listing.git_failure.as_ref().map(unsure));
     let mut skipped: Vec<_> = unreadable(workspace, scope).chain(flawed(workspace, project, scope)).collect();
     skipped.sort();
     report.skipped.append(&mut skipped);
@@ -46,7 +48,8 @@ fn is_always_audited(kind: FileKind) -> bool {
 
 fn broken_configuration(workspace: &Workspace, scope: &Scope, report: &mut Report) {
     for (folder, error) in &workspace.configuration.errors {
-        let matters = folder.as_os_str().is_empty() || scope.overlaps(folder);
+        let is_named = error.file.strip_prefix(&workspace.root).is_ok_and(|file| scope.names(file));
+        let matters = folder.as_os_str().is_empty() || scope.overlaps(folder) || is_named;
         let list = if matters { &mut report.errors } else { &mut report.notes };
         list.push(error.describe(&workspace.overrides.cwd));
     }
@@ -66,10 +69,14 @@ fn stale_citations(workspace: &Workspace, scope: &Scope, report: &mut Report) {
 }
 
 fn unreadable(workspace: &Workspace, scope: &Scope) -> impl Iterator<Item = Skipped> {
-    workspace.tree.unreadable().map(|(path, cause)| Skipped {
-        path: workspace.shown(path),
-        reason: format!("could not be audited: {cause}"),
-        fatal: scope.names(path) || scope.contains(path) && paths::kind(path).is_none_or(is_always_audited),
+    workspace.tree.unreadable().map(|(path, kind, cause)| {
+        let fatal = workspace.audits(path) && (scope.names(path) || scope.contains(path) && is_always_audited(kind));
+        Skipped {
+            path: workspace.shown(path),
+            reason: format!("could not be audited: {cause}"),
+            fatal,
+            is_in_scope: fatal,
+        }
     })
 }
 
@@ -96,8 +103,9 @@ fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skippe
     }
     let skipped = worst.into_iter().filter_map(|(file, ((is_syntax, offset), kind))| {
         let file = project.sources.get(file)?;
-        let fatal = scope.contains(&file.path) && (workspace.overrides.strict || !is_syntax);
-        Some(Skipped { path: workspace.shown(&file.path), reason: reason(kind, file.line(offset)), fatal })
+        let is_in_scope = scope.contains(&file.path) && workspace.audits(&file.path);
+        let fatal = is_in_scope && (workspace.overrides.strict || !is_syntax);
+        Some(Skipped { path: workspace.shown(&file.path), reason: reason(kind, file.line(offset)), fatal, is_in_scope })
     });
     skipped.collect()
 }

@@ -4,11 +4,13 @@ use super::{Progress, Scope};
 use crate::analysis::Kept;
 use crate::config::{Configuration, Overrides, Settings};
 use crate::model::{Name, OptionsByFile, Project};
-use crate::source::discover::Walk;
+use crate::source::discover::{Listing, Walk};
+use crate::source::gather::Gather;
 use crate::source::manifest::{self, Manifest};
 use crate::source::paths;
 use crate::source::read::Unreadable;
-use crate::source::tree::Tree;
+use crate::source::snapshot::Snapshot;
+use crate::source::tree::{Standing, Tree};
 use crate::{cuda, rust};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::path::{Path, PathBuf};
@@ -20,6 +22,9 @@ pub struct Workspace {
     pub overrides: Arc<Overrides>,
     pub configuration: Configuration,
     pub tree: Tree,
+    /// The version of the files that a refresh reads.
+    pub(super) snapshot: Snapshot,
+    pub(super) listing: Listing,
     pub progress: Arc<Progress>,
     /// The kernels that the change under audit has removed.
     pub removed_kernels: FxHashSet<Name>,
@@ -34,11 +39,13 @@ impl Workspace {
     pub fn new(root: &Path, overrides: Arc<Overrides>, progress: Arc<Progress>) -> Self {
         let root = Arc::<Path>::from(root);
         Workspace {
-            configuration: Configuration::load(root.clone(), overrides.clone(), None),
+            configuration: Configuration::load(root.clone(), overrides.clone(), &Snapshot::default(), None),
             root,
             overrides,
             progress,
             tree: Tree::default(),
+            snapshot: Snapshot::default(),
+            listing: Listing::default(),
             removed_kernels: FxHashSet::default(),
             kept: Kept::default(),
             manifests: Vec::new(),
@@ -47,29 +54,39 @@ impl Workspace {
         }
     }
 
-    /// Catches up with the disk. What `named` lists is read even where an ignore file hides it.
+    /// Catches up with the files. What `named` lists is read even where an ignore file hides it.
     pub fn refresh(&mut self, named: &Scope) {
-        let mut configuration =
-            Configuration::load(self.root.clone(), self.overrides.clone(), Some(&self.configuration));
+        let (root, earlier) = (&self.root, Some(&self.configuration));
+        let mut configuration = Configuration::load(root.clone(), self.overrides.clone(), &self.snapshot, earlier);
         let excludes = &|path: &Path| configuration.outermost().excludes(path);
-        let walk = Walk { root: &self.root, gitignore: !self.overrides.no_ignore, excludes };
-        let mut listing = walk.list(named.paths().filter(|path| !configuration.excludes(path)));
-        configuration.add_nested(&listing.configured, Some(&self.configuration));
-        if configuration.nested().next().is_some() {
-            listing.sources.retain(|path, _| !configuration.excludes(path));
-        }
+        let walk = Walk { root, gitignore: !self.overrides.no_ignore, excludes };
+        self.listing = walk.list(named.paths().filter(|path| !configuration.excludes(path)), &mut self.snapshot);
+        configuration.add_nested(&self.listing.configured, &self.snapshot, earlier);
+        let include_dirs: Vec<_> = configuration.all().flat_map(|each| each.options.include_dirs.clone()).collect();
+        let excludes = &|path: &Path| configuration.excludes(path);
+        Gather { root, snapshot: &self.snapshot, include_dirs: &include_dirs, excludes }
+            .fill(&mut self.tree, &mut self.listing);
+        self.manifests = manifest::read_all(root, &self.snapshot, &self.listing.manifests);
         self.configuration = configuration;
-        (self.manifests, ()) = rayon::join(
-            || manifest::read_all(&self.root, &listing.manifests),
-            || self.tree.refresh(&self.root, listing.sources),
-        );
     }
 
-    /// Puts `text` in the place of the source file at `path`, unless that is excluded.
+    /// The same project as another version has it. What is the same in both is shared.
+    pub(super) fn at(&self, snapshot: Snapshot, named: &Scope) -> Workspace {
+        let blank = Workspace::new(&self.root, self.overrides.clone(), self.progress.clone());
+        let mut other =
+            Workspace { snapshot, configuration: self.configuration.clone(), tree: self.tree.clone(), ..blank };
+        other.refresh(named);
+        other
+    }
+
+    /// Takes over what the front ends of a workspace from [`Self::at`] have done.
+    pub(super) fn take_front_ends(&mut self, other: &mut Workspace) {
+        (self.rust, self.cuda) = (std::mem::take(&mut other.rust), std::mem::take(&mut other.cuda));
+    }
+
+    /// Puts `text` in the place of the file at `path`, if that is one that would be read.
     pub fn overlay(&mut self, path: &Path, text: Result<String, Unreadable>) {
-        if self.configuration.excludes(path) {
-            self.tree.remove(path);
-        } else {
+        if self.tree.standing(path).is_some() || paths::kind(path).is_some() && !self.configuration.excludes(path) {
             self.tree.overlay(path, text);
         }
     }
@@ -108,14 +125,17 @@ impl Workspace {
 
     /// Whether the file at `path` gets findings.
     pub fn audits(&self, path: &Path) -> bool {
-        self.tree.contains(path)
+        match self.tree.standing(path) {
+            Some(standing) => standing == Standing::Audited,
+            None => self.configuration.files().any(|file| file.strip_prefix(&self.root) == Ok(path)),
+        }
     }
 
-    /// The absolute paths of the sources, the configuration files and their baselines.
+    /// The absolute paths of the sources, the manifests, the configuration files and their baselines.
     pub fn inputs(&self) -> impl Iterator<Item = PathBuf> {
-        let baselines = self.settings_in(&Scope::whole()).into_iter().filter_map(|settings| settings.baseline.clone());
-        let baselines: Vec<_> = baselines.collect();
-        self.tree.paths().map(|path| self.root.join(path)).chain(baselines)
+        let listed = self.tree.paths().chain(self.listing.manifests.iter().map(PathBuf::as_path));
+        let baselines = self.configuration.all().filter_map(|settings| settings.baseline.as_deref());
+        listed.chain(self.configuration.files()).chain(baselines).map(|path| self.root.join(path))
     }
 
     /// `path` as reports spell it.

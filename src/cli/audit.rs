@@ -7,6 +7,7 @@ use crate::audit::{self, Filter, Request};
 use crate::config::Overrides;
 use crate::model::Report;
 use crate::report;
+use crate::source::git::Comparison;
 use crate::source::read;
 use std::path::{Path, PathBuf};
 
@@ -19,8 +20,8 @@ pub fn audit(args: AuditArgs, overrides: Overrides, console: Console) -> Outcome
             return Err("--stdin-filename takes the place of paths".to_owned());
         }
         (Some(path), _) => (vec![path], Filter::Text(read::stream(std::io::stdin()))),
-        (None, Some(revision)) => (args.paths, Filter::ChangedSince(revision)),
-        (None, None) if args.staged => (args.paths, Filter::Commit { since: None }),
+        (None, Some(revision)) => (args.paths, Filter::Change(Comparison::WorkSince(revision))),
+        (None, None) if args.staged => (args.paths, Filter::Change(Comparison::Staged)),
         (None, None) if args.pre_commit => {
             let (paths, filter, own) =
                 pre_commit::interpret(&overrides.cwd, args.paths).map_err(|error| error.to_string())?;

@@ -5,6 +5,7 @@ use crate::config::{Configuration, Overrides, Selector, set_name};
 use crate::model::RuleInfo;
 use crate::report::table;
 use crate::report::text::{is_active, severity_name};
+use crate::source::snapshot::Snapshot;
 use crate::source::{paths, read};
 use std::path::Path;
 use std::sync::Arc;
@@ -22,8 +23,12 @@ pub fn run(word: Option<&str>, overrides: Overrides, console: Console) -> Outcom
 
 fn explanation(word: &str, overrides: Overrides) -> Result<String, String> {
     let cwd = overrides.cwd.clone();
-    let configuration =
-        Configuration::load(overrides.root.as_deref().unwrap_or(&cwd).into(), Arc::new(overrides), None);
+    let configuration = Configuration::load(
+        overrides.root.as_deref().unwrap_or(&cwd).into(),
+        Arc::new(overrides),
+        &Snapshot::default(),
+        None,
+    );
     if let Some((_, error)) = configuration.errors.first() {
         return Err(error.describe(&cwd));
     }

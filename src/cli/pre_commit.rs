@@ -3,7 +3,8 @@
 
 use crate::audit::Filter;
 use crate::model::{Finding, Location};
-use crate::source::git::{self, GitError};
+use crate::source::git::{self, Comparison, GitError};
+use crate::source::paths;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -28,18 +29,22 @@ enum Part {
 
 /// What to audit for `files`, which are relative to the top level, `cwd`.
 pub fn interpret(cwd: &Path, files: Vec<PathBuf>) -> Result<(Vec<PathBuf>, Filter, Share), GitError> {
-    let since = std::env::var("PRE_COMMIT_FROM_REF").ok();
-    let changes = git::commit(cwd, since.as_deref())?;
-    let changed = changes.present();
-    let known: BTreeSet<_> = changed.iter().collect();
-    if !files.iter().all(|file| known.contains(file)) {
-        let share = Share::new(cwd, &files, git::tracked(cwd)?);
+    let comparison = std::env::var("PRE_COMMIT_FROM_REF").map_or(Comparison::Staged, Comparison::StagedSince);
+    let is_source = |path: &PathBuf| paths::kind(path).is_some();
+    let (present, deleted): (BTreeSet<_>, _) =
+        comparison.paths(cwd)?.into_iter().partition(|path| cwd.join(path).symlink_metadata().is_ok());
+    if !files.iter().all(|file| present.contains(file)) {
+        let share = Share::new(cwd, &files, git::tracked(cwd)?.into_iter().filter(is_source).collect());
         return Ok((files, Filter::None, share));
     }
-    let share = Share::new(cwd, &files, changed);
+    let (sources, others): (Vec<_>, Vec<_>) = present.into_iter().partition(is_source);
+    let share = Share::new(cwd, &files, sources);
     // A deleted file may have lain in another project than the files that are named.
-    let paths = if changes.deleted.is_empty() { files } else { Vec::new() };
-    Ok((paths, Filter::Commit { since }, share))
+    let is_whole = files.is_empty() || deleted.iter().any(is_source);
+    // pre-commit passes no settings, and no included file with an unusual name.
+    let others = others.into_iter().filter(|path| cwd.join(path).is_file());
+    let paths = if is_whole { Vec::new() } else { files.into_iter().chain(others).collect() };
+    Ok((paths, Filter::Change(comparison), share))
 }
 
 impl Share {

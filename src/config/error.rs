@@ -18,12 +18,16 @@ impl ConfigError {
     }
 
     pub(super) fn in_toml(file: &Path, text: &str, error: &toml::de::Error) -> Self {
-        let position = error.span().map(|span| {
-            let before = &text[..text.floor_char_boundary(span.start)];
+        ConfigError::at(file, text, error.span().map(|span| span.start), with_suggestion(error.message()))
+    }
+
+    pub(super) fn at(file: &Path, text: &str, offset: Option<usize>, message: String) -> Self {
+        let position = offset.map(|offset| {
+            let before = &text[..text.floor_char_boundary(offset)];
             let column = before.chars().rev().take_while(|&c| c != '\n').count() as u32 + 1;
             Position { line: before.matches('\n').count() as u32 + 1, column }
         });
-        ConfigError { file: file.to_owned(), position, message: with_suggestion(error.message()) }
+        ConfigError { file: file.to_owned(), position, message }
     }
 
     /// `path:line:column: message`, with the path from `cwd`.
@@ -49,7 +53,7 @@ fn with_suggestion(message: &str) -> String {
 pub fn near_miss<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> Option<&'a str> {
     let word = word.to_lowercase().replace('_', "-");
     let scored = candidates.filter_map(|candidate| {
-        let plain = candidate.to_lowercase();
+        let plain = candidate.to_lowercase().replace('_', "-");
         let distance = strsim::osa_distance(&word, &plain);
         let is_part = word.len() > 3 && (plain.contains(&word) || word.contains(&plain));
         (is_part || distance <= (word.len().max(plain.len()) / 3).max(1)).then_some((distance, candidate))

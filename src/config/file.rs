@@ -15,8 +15,8 @@ use std::str::FromStr;
 #[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
 pub struct ConfigFile {
     /// Root finding reads this for itself, since it must do so in a broken file too.
-    #[serde(rename = "root")]
-    _root: bool,
+    pub root: bool,
+    pub extend: Option<toml::Spanned<PathBuf>>,
     pub select: Option<Vec<Parsed<Selector>>>,
     pub extend_select: Vec<Parsed<Selector>>,
     pub ignore: Vec<Parsed<Selector>>,

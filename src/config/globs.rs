@@ -28,7 +28,7 @@ impl PathGlobs {
             Ok(inside) => PathGlob(format!("./{}", inside.display())),
             Err(_) => glob.clone(),
         };
-        PathGlobs { base: base.to_owned(), set: compile("", &globs.iter().map(from_base).collect::<Vec<_>>()) }
+        PathGlobs { base: base.to_owned(), set: compile(&globs.iter().map(from_base).collect::<Vec<_>>()) }
     }
 
     /// `path` is absolute.
@@ -37,13 +37,12 @@ impl PathGlobs {
     }
 }
 
-/// `folder` is put before each pattern; it is empty or ends in a slash.
-pub fn compile(folder: &str, globs: &[PathGlob]) -> GlobSet {
-    let folder = globset::escape(folder);
-    let patterns = globs.iter().flat_map(|PathGlob(pattern)| {
+/// An empty pattern, which is what an unset variable gives, matches nothing.
+pub fn compile(globs: &[PathGlob]) -> GlobSet {
+    let patterns = globs.iter().filter(|glob| !glob.0.trim().is_empty()).flat_map(|PathGlob(pattern)| {
         let pattern = pattern.trim_end_matches('/');
         let any_depth = if pattern.contains('/') { "" } else { "**/" };
-        let pattern = format!("{folder}{any_depth}{}", pattern.trim_start_matches("./").trim_start_matches('/'));
+        let pattern = format!("{any_depth}{}", pattern.trim_start_matches("./").trim_start_matches('/'));
         [format!("{pattern}/**"), pattern]
     });
     GlobSet::new(patterns.filter_map(|pattern| Glob::new(&pattern).ok())).unwrap_or_default()

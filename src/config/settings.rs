@@ -1,9 +1,12 @@
-//! What one configuration file and the command line come to.
+//! What a configuration file, those that it extends and the command line come to.
 
+use super::chain::Origin;
 use super::file::{BanEntry, ConfigFile, values};
 use super::{Choice, PathGlob, PathGlobs, Selector, globs};
-use crate::model::{Ban, Name, Options, RuleInfo, Severity, tidy};
+use crate::model::api::ApiTable;
+use crate::model::{Ban, BanPaths, Name, Options, RuleInfo, Severity, tidy};
 use crate::source::paths;
+use std::mem::take;
 use std::path::{Path, PathBuf};
 use std::str::FromStr;
 use std::sync::Arc;
@@ -57,60 +60,68 @@ impl FromStr for FailOn {
 
 /// Paths are absolute.
 pub struct Settings {
-    /// The file and its text.
-    pub(super) origin: Option<(PathBuf, String)>,
+    /// The file, after those that it extends.
+    pub origins: Vec<Origin>,
     pub rules: Vec<&'static RuleInfo>,
     pub baseline: Option<PathBuf>,
     pub memory_dir: Option<PathBuf>,
     pub options: Arc<Options>,
     fail_on: FailOn,
     excludes: Vec<PathGlobs>,
-    /// From the broadest selector to the narrowest.
+    /// File by file, from the broadest selector to the narrowest.
     severities: Vec<(Selector, Severity)>,
     per_path_ignores: Vec<(PathGlobs, Vec<Selector>)>,
 }
 
 impl Settings {
-    pub(super) fn without_file(root: &Path, overrides: &Overrides) -> Self {
-        Settings::new(ConfigFile::default(), None, root, overrides)
+    /// Each file of `chain` amends those before it: a list grows, and a single value is replaced.
+    pub(super) fn new(chain: Vec<(Origin, ConfigFile)>, root: &Path, overrides: &Overrides) -> Self {
+        let mut settings = Settings {
+            origins: Vec::new(),
+            rules: Vec::new(),
+            baseline: None,
+            memory_dir: None,
+            options: Arc::default(),
+            fail_on: FailOn::High,
+            excludes: vec![PathGlobs::new(root, &overrides.exclude)],
+            severities: Vec::new(),
+            per_path_ignores: Vec::new(),
+        };
+        if overrides.cwd != root {
+            settings.excludes.push(PathGlobs::new(&overrides.cwd, &overrides.exclude));
+        }
+        let (mut options, mut choices) = (Options::default(), Vec::new());
+        for (origin, mut file) in chain {
+            let (select, extend, ignore) = (file.select.take(), take(&mut file.extend_select), take(&mut file.ignore));
+            choices.push(Choice { select: select.map(values), extend: values(extend), ignore: values(ignore) });
+            amend_options(&mut options, &mut file, &origin.base, root);
+            settings.amend(file, origin);
+        }
+        if settings.origins.len() > 1 {
+            options.api = joined_api(&settings.origins).unwrap_or(options.api);
+        }
+        Settings {
+            rules: Choice::resolve(&choices.iter().chain([&overrides.choice]).collect::<Vec<_>>()),
+            baseline: overrides.baseline.clone().or(settings.baseline),
+            memory_dir: overrides.memory_dir.clone().or(settings.memory_dir),
+            options: Arc::new(options),
+            fail_on: overrides.fail_on.unwrap_or(settings.fail_on),
+            ..settings
+        }
     }
 
-    pub(super) fn new(file: ConfigFile, origin: Option<(PathBuf, String)>, root: &Path, overrides: &Overrides) -> Self {
-        let folder = origin.as_ref().and_then(|(path, _)| path.parent()).unwrap_or(root);
-        // A file that is named on the command line may lie anywhere, so its globs start at the root.
-        let base = if overrides.config.is_some() { root } else { folder };
-        let locate = |path: PathBuf| tidy(&folder.join(path));
-        let names = |list: Vec<String>| list.into_iter().map(Name::new).collect();
-        let include_dirs = file.include_dirs.iter().map(|dir| paths::relative(&tidy(&base.join(dir)), root));
-        let options = Options {
-            include_dirs: include_dirs.collect(),
-            defines: file.defines.into_pairs(),
-            debug_macros: file.debug_macros.map_or_else(|| Options::default().debug_macros, names),
-            mapped_types: names(file.mapped_types),
-            canary_kernels: names(file.canary_kernels),
-            api: file.api,
-            bans: file.ban.into_iter().map(|entry| ban(entry, base, root)).collect(),
-        };
-        let choice =
-            Choice { select: file.select.map(values), extend: values(file.extend_select), ignore: values(file.ignore) };
-        let mut excludes = vec![PathGlobs::new(base, &values(file.exclude)), PathGlobs::new(root, &overrides.exclude)];
-        if overrides.cwd != root {
-            excludes.push(PathGlobs::new(&overrides.cwd, &overrides.exclude));
+    fn amend(&mut self, file: ConfigFile, origin: Origin) {
+        // An outer project's baseline spells its paths from another root.
+        let inherited = self.baseline.take().filter(|_| !file.root);
+        self.baseline = file.baseline.map(|path| origin.locate(&path)).or(inherited);
+        self.memory_dir = file.memory_dir.map(|path| origin.locate(&path)).or(self.memory_dir.take());
+        self.fail_on = file.fail_on.map_or(self.fail_on, |level| level.0);
+        self.excludes.push(PathGlobs::new(&origin.base, &values(file.exclude)));
+        self.severities.extend(file.severity.into_iter().map(|(rules, level)| (rules.0, level.0.0)));
+        for (glob, rules) in file.per_path_ignores {
+            self.per_path_ignores.push((PathGlobs::new(&origin.base, &[glob.0]), values(rules)));
         }
-        let per_path_ignores = file.per_path_ignores.into_iter();
-        Settings {
-            rules: Choice::resolve(&[&choice, &overrides.choice]),
-            baseline: overrides.baseline.clone().or(file.baseline.map(locate)),
-            memory_dir: overrides.memory_dir.clone().or(file.memory_dir.map(locate)),
-            options: Arc::new(options),
-            fail_on: overrides.fail_on.or(file.fail_on.map(|level| level.0)).unwrap_or(FailOn::High),
-            excludes,
-            severities: file.severity.into_iter().map(|(rules, level)| (rules.0, level.0.0)).collect(),
-            per_path_ignores: per_path_ignores
-                .map(|(glob, rules)| (PathGlobs::new(base, &[glob.0]), values(rules)))
-                .collect(),
-            origin,
-        }
+        self.origins.push(origin);
     }
 
     pub fn excludes(&self, path: &Path) -> bool {
@@ -138,12 +149,40 @@ impl Settings {
     }
 }
 
+/// Where the first entry that fits wins, the file's own come first.
+fn amend_options(options: &mut Options, file: &mut ConfigFile, base: &Path, root: &Path) {
+    let names = |list: Vec<String>| list.into_iter().map(Name::new);
+    let include_dirs = file.include_dirs.iter().map(|dir| paths::relative(&tidy(&base.join(dir)), root));
+    options.include_dirs.splice(..0, include_dirs);
+    options.bans.splice(..0, take(&mut file.ban).into_iter().map(|entry| ban(entry, base, root)));
+    let defines = take(&mut file.defines).into_pairs();
+    options.defines.retain(|(name, _)| defines.iter().all(|(own, _)| own != name));
+    options.defines.extend(defines);
+    if let Some(debug_macros) = file.debug_macros.take() {
+        options.debug_macros = names(debug_macros).collect();
+    }
+    options.mapped_types.extend(names(take(&mut file.mapped_types)));
+    options.canary_kernels.extend(names(take(&mut file.canary_kernels)));
+    options.api = take(&mut file.api);
+}
+
+/// Every key of `[api]` holds a list, so the tables are joined before they are given their types.
+fn joined_api(origins: &[Origin]) -> Option<ApiTable> {
+    let mut joined = toml::Table::new();
+    for origin in origins.iter().rev() {
+        let Some(toml::Value::Table(api)) = origin.text.parse::<toml::Table>().ok()?.remove("api") else { continue };
+        for (key, list) in api {
+            let all = joined.entry(key).or_insert(toml::Value::Array(Vec::new()));
+            all.as_array_mut()?.extend_from_slice(list.as_array()?);
+        }
+    }
+    joined.try_into().ok()
+}
+
 fn ban(entry: BanEntry, base: &Path, root: &Path) -> Ban {
-    let is_nested = base != root && base.starts_with(root);
-    let folder = if is_nested { paths::shown(base, root) + "/" } else { String::new() };
     Ban {
         pattern: entry.pattern.0.compile_matcher(),
-        paths: globs::compile(&folder, &values(entry.paths)),
+        paths: BanPaths { root: root.to_owned(), base: base.to_owned(), globs: globs::compile(&values(entry.paths)) },
         severity: entry.severity.map_or(Severity::High, |level| level.0.0),
         what: entry.what,
         fix: entry.fix,

@@ -2,7 +2,7 @@
 
 use super::api::ApiTable;
 use super::{Name, Severity};
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 #[derive(Debug)]
 pub struct Options {
@@ -36,10 +36,30 @@ impl Default for Options {
 pub struct Ban {
     /// Matched against a call's name and against each longer ending of its path.
     pub pattern: globset::GlobMatcher,
-    /// Matched against paths from the project root. Empty means everywhere.
-    pub paths: globset::GlobSet,
+    /// Empty means everywhere.
+    pub paths: BanPaths,
     pub severity: Severity,
     pub what: Option<String>,
     pub fix: Option<String>,
     pub memory: Option<String>,
+}
+
+/// Globs that are written from a folder at, above or below the project root.
+#[derive(Debug)]
+pub struct BanPaths {
+    /// Absolute, as is `base`.
+    pub root: PathBuf,
+    pub base: PathBuf,
+    pub globs: globset::GlobSet,
+}
+
+impl BanPaths {
+    pub fn is_empty(&self) -> bool {
+        self.globs.is_empty()
+    }
+
+    /// `path` is relative to the project root.
+    pub fn is_match(&self, path: &Path) -> bool {
+        self.root.join(path).strip_prefix(&self.base).is_ok_and(|inside| self.globs.is_match(inside))
+    }
 }

@@ -2,16 +2,19 @@
 
 use super::{Boundary, Definition, Name, Position, RuleInfo, Severity, SourceFile, Span, Unchecked};
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
+
+const MISSING_SOURCE: &str = "FX904";
 
 #[derive(Default)]
 pub struct Report {
     /// The paths as they were given, less those passed over.
     pub reviewed: Vec<String>,
     pub findings: Vec<Finding>,
-    /// The rules that ran and found nothing, not even in the baseline.
-    pub clean: Vec<&'static RuleInfo>,
+    /// The codes of the rules that found something, shown or hidden.
+    pub violated: BTreeSet<&'static str>,
     /// The rules that ran.
     pub rules: Vec<&'static RuleInfo>,
     pub skipped: Vec<Skipped>,
@@ -26,6 +29,24 @@ pub struct Report {
 }
 
 impl Report {
+    /// The rules that ran, had all their input and found nothing, not even something that is hidden.
+    pub fn clean(&self) -> impl Iterator<Item = &'static RuleInfo> {
+        let Coverage { files, launches, launches_checked, ffi, ffi_checked, .. } = self.coverage;
+        let saw_every_file = files > 0
+            && self.errors.is_empty()
+            && !self.violated.contains(MISSING_SOURCE)
+            && !self.skipped.iter().any(|file| file.is_in_scope);
+        let had_input = move |rule: &RuleInfo| match rule.name {
+            "launch-abi" | "unproven-f32" => launches_checked == launches,
+            "ffi-abi" => ffi_checked == ffi,
+            _ => true,
+        };
+        self.rules
+            .iter()
+            .copied()
+            .filter(move |rule| saw_every_file && had_input(rule) && !self.violated.contains(rule.code))
+    }
+
     pub fn is_complete(&self) -> bool {
         self.errors.is_empty() && !self.skipped.iter().any(|skipped| skipped.fatal)
     }
@@ -95,6 +116,8 @@ pub struct Location {
     pub file: Arc<SourceFile>,
     /// From the working directory, with forward slashes.
     pub path: String,
+    /// From the git top level, or else the root, with forward slashes.
+    pub repository_path: String,
     pub span: Span,
     pub start: Position,
     pub end: Position,
@@ -114,6 +137,8 @@ pub struct Skipped {
     pub reason: String,
     /// Whether it makes the audit incomplete; if not, it is only a note.
     pub fatal: bool,
+    /// Whether findings were wanted in it.
+    pub is_in_scope: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, serde::Serialize)]

@@ -48,16 +48,18 @@ impl Span {
 pub enum FileKind {
     /// `.rs`
     Rust,
-    /// `.cu`
+    /// `.cu`, or a source of another name that defines a kernel
     Cuda,
-    /// `.cuh`
+    /// `.cuh`, or a header with device code that no CUDA file includes
     CudaHeader,
-    /// `.h`, `.hpp`, `.inl`
+    /// `.h`, `.hpp`, `.inl`, or any other file that is included
     Header,
     /// `.cpp`, `.cc`
     Cpp,
     /// `.c`
     C,
+    /// A configuration file, which only a finding's location holds.
+    Settings,
 }
 
 impl FileKind {

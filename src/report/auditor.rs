@@ -12,7 +12,7 @@ pub fn render_within(report: &Report, palette: Palette, most: usize) -> String {
     let reviewed = report.reviewed.join(" ");
     let mut text = format!("[gpu-contract-auditor] reviewed: {}\n\n", inert(&reviewed));
     text += &format!("Findings: {}\n", report.findings.len());
-    let clean: Vec<_> = report.clean.iter().map(|rule| rule.name).collect();
+    let clean: Vec<_> = report.clean().map(|rule| rule.name).collect();
     let clean = if clean.is_empty() { "none".to_owned() } else { clean.join(", ") };
     let last_line = format!("Pearls considered, no violation: {clean}\n");
     let left_out = |count: usize| format!("... and {count} more; run foxaudit on the file to see them all.\n\n");

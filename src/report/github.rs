@@ -1,6 +1,6 @@
 //! Workflow commands that GitHub Actions turns into annotations.
 
-use super::text::{is_active, level};
+use super::text::{from_repository, is_active, level};
 use crate::model::{Finding, Location, Report, Severity};
 
 pub fn render(report: &Report) -> String {
@@ -9,9 +9,9 @@ pub fn render(report: &Report) -> String {
 
 fn annotation(finding: &Finding) -> String {
     let Finding { rule, what, fix, memory, .. } = finding;
-    let Location { file, start, end, .. } = &finding.location;
+    let Location { repository_path: path, start, end, .. } = &finding.location;
     let command = if finding.severity == Severity::Low { "notice" } else { level(finding.severity) };
-    let path = file.display_path();
+    let [what, fix] = [what, fix].map(|sentence| from_repository(finding, sentence));
     let columns = match start.line == end.line {
         true => format!(",col={},endColumn={}", start.column, end.column),
         false => String::new(),
@@ -20,7 +20,7 @@ fn annotation(finding: &Finding) -> String {
     let message = format!("{path}:{}:{}: {what}\nFix: {fix}\nMemory: {memory}", start.line, start.column);
     format!(
         "::{command} file={},line={},endLine={}{columns},title={} {}::{}\n",
-        data(&path).replace(':', "%3A").replace(',', "%2C"),
+        data(path).replace(':', "%3A").replace(',', "%2C"),
         start.line,
         end.line,
         rule.code,

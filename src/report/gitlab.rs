@@ -15,12 +15,12 @@ fn issue(finding: &Finding) -> Value {
         Severity::Low => "minor",
     };
     json!({
-        "description": format!("{} {}", finding.what, finding.fix),
+        "description": text::from_repository(finding, &format!("{} {}", finding.what, finding.fix)),
         "check_name": finding.rule.name,
         "fingerprint": finding.fingerprint,
         "severity": severity,
         "location": {
-            "path": finding.location.file.display_path(),
+            "path": finding.location.repository_path,
             "lines": { "begin": finding.location.start.line },
         },
     })

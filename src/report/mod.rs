@@ -5,6 +5,7 @@ mod concise;
 mod github;
 mod gitlab;
 mod json;
+mod line_hash;
 pub mod map;
 pub mod notes;
 mod pretty;

@@ -1,12 +1,16 @@
 //! SARIF 2.1.0, with all that GitHub's code scanning requires.
 
+use super::line_hash;
 use super::text::{self, level};
 use crate::model::{Finding, Location, Report, RuleInfo, counted};
+use rustc_hash::FxHashMap;
 use serde::Serialize;
 use serde_json::{Value, json};
 
 /// GitHub refuses a run with more. The most severe come first.
 const MOST_RESULTS: usize = 25_000;
+/// It refuses a result with more than 1,000 locations, the primary one included.
+const MOST_RELATED: usize = 999;
 
 #[derive(Serialize)]
 struct Log<R> {
@@ -29,7 +33,13 @@ pub fn render(report: &Report) -> String {
     let mut rules: Vec<_> = report.rules.iter().copied().chain(report.findings.iter().map(|each| each.rule)).collect();
     rules.sort_by_key(|rule| rule.code);
     rules.dedup_by_key(|rule| rule.code);
-    let results = report.findings.iter().take(MOST_RESULTS).map(|finding| result(finding, &rules));
+    let findings = report.findings.iter().take(MOST_RESULTS);
+    let mut hashes = FxHashMap::default();
+    for Location { path, file, .. } in findings.clone().map(|finding| &finding.location) {
+        hashes.entry(path).or_insert_with(|| line_hash::of_lines(&file.text));
+    }
+    let hash = |place: &Location| hashes.get(&place.path)?.get(place.start.line as usize - 1);
+    let results = findings.map(|finding| result(finding, &rules, hash(&finding.location)));
     let run = Run {
         tool: json!({ "driver": {
             "name": "foxaudit",
@@ -57,10 +67,10 @@ fn descriptor(rule: &RuleInfo) -> Value {
     })
 }
 
-fn result(finding: &Finding, rules: &[&RuleInfo]) -> Value {
-    let mut message = plain(&format!("{} {}", finding.what, finding.fix));
+fn result(finding: &Finding, rules: &[&RuleInfo], line_hash: Option<&String>) -> Value {
+    let mut message = plain(&text::from_repository(finding, &format!("{} {}", finding.what, finding.fix)));
     let mut related = Vec::new();
-    for (id, (location, label)) in (1..).zip(&finding.related) {
+    for (id, (location, label)) in (1..=MOST_RELATED).zip(&finding.related) {
         // A viewer shows a related location only where the message links to it.
         message += &format!("\n[{}]({id})", plain(label));
         related.push(json!({ "id": id, "physicalLocation": physical(location), "message": { "text": plain(label) } }));
@@ -72,14 +82,14 @@ fn result(finding: &Finding, rules: &[&RuleInfo]) -> Value {
         "message": { "text": message },
         "locations": [{ "physicalLocation": physical(&finding.location) }],
         "relatedLocations": related,
-        "partialFingerprints": { "foxaudit/v1": finding.fingerprint },
+        "partialFingerprints": { "foxaudit/v1": finding.fingerprint, "primaryLocationLineHash": line_hash },
         "properties": { "memory": finding.memory },
     })
 }
 
-fn physical(Location { file, start, end, .. }: &Location) -> Value {
+fn physical(Location { repository_path, start, end, .. }: &Location) -> Value {
     json!({
-        "artifactLocation": { "uri": text::uri_path(&file.display_path()) },
+        "artifactLocation": { "uri": text::uri_path(repository_path) },
         "region": { "startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column },
     })
 }
@@ -96,7 +106,7 @@ fn notifications(report: &Report) -> Vec<Value> {
     errors.chain(skipped).chain(left_out).map(notification).collect()
 }
 
-/// In a message, brackets followed by a parenthesis would make a link.
+/// In a message, brackets followed by a parenthesis would make a link, and braces a placeholder.
 fn plain(text: &str) -> String {
-    text.replace('[', "\\[").replace(']', "\\]")
+    text.replace('[', "\\[").replace(']', "\\]").replace('{', "{{").replace('}', "}}")
 }

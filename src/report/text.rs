@@ -1,6 +1,6 @@
 //! The words, colours and escaping that the formats share.
 
-use crate::model::{Finding, Severity};
+use crate::model::{Finding, Location, Severity};
 use anstyle::{AnsiColor, Style};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, utf8_percent_encode};
 use serde::{Serialize, Serializer};
@@ -111,7 +111,16 @@ pub fn json(value: &impl Serialize) -> String {
 
 /// One of a finding's sentences, with the places that it names spelled from the working directory and not the root.
 pub fn from_cwd(finding: &Finding, sentence: &str) -> String {
-    let moved = finding.locations().map(|location| (location.file.display_path() + ":", &location.path));
+    respelled(finding, sentence, |location| &location.path)
+}
+
+/// The same from the top of the repository, for CI.
+pub fn from_repository(finding: &Finding, sentence: &str) -> String {
+    respelled(finding, sentence, |location| &location.repository_path)
+}
+
+fn respelled(finding: &Finding, sentence: &str, path_of: fn(&Location) -> &String) -> String {
+    let moved = finding.locations().map(|location| (location.file.display_path() + ":", path_of(location)));
     let moved: Vec<_> = moved.filter(|(from_root, path)| from_root[..from_root.len() - 1] != ***path).collect();
     let (mut text, mut rest) = (String::new(), sentence);
     while !rest.is_empty() {

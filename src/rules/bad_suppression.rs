@@ -7,7 +7,7 @@ pub const RULE: Rule = rule! {
     sets: [Defects],
     severity: Low,
     memory: "pearl_bad_suppression.md",
-    summary: "A suppression that is unused, unknown or without a reason",
+    summary: "A faulty or unused suppression, or a setting that matches nothing",
 };
 
 pub struct FaultySuppression {
@@ -26,8 +26,32 @@ pub enum SuppressionFault {
     NoReason,
     /// It names a rule that no comment can silence.
     NoExceptions(String),
+    /// It is for a whole file, and all that it covers is a BLOCKER of this rule, which it does not name.
+    Unnamed(&'static str),
     /// These of its names ran and silenced nothing.
     Unused(Vec<String>),
+}
+
+/// A value in a configuration file that matches nothing in the project.
+pub struct IdleSetting {
+    pub span: Span,
+    pub key: &'static str,
+    pub value: String,
+    /// The noun for what it should match.
+    pub sought: &'static str,
+    pub near_miss: Option<String>,
+}
+
+impl IdleSetting {
+    pub fn violation(&self) -> Violation {
+        let IdleSetting { span, key, value, sought, near_miss } = self;
+        let what = format!("`{value}` in `{key}` matches no {sought} in the project, so it has no effect.");
+        let fix = match near_miss {
+            Some(meant) => format!("Write `{meant}` for `{value}`."),
+            None => format!("Remove `{value}` from `{key}`, or correct it."),
+        };
+        Violation::new(*span, what, fix)
+    }
 }
 
 fn check(suppressions: &[FaultySuppression]) -> Vec<Violation> {
@@ -54,6 +78,10 @@ fn violation(FaultySuppression { span, directive, fault }: &FaultySuppression) -
         SuppressionFault::NoExceptions(name) => (
             format!("`{directive}` is unused, because no comment silences `{name}`."),
             format!("Remove `{name}` from the comment, and fix the code or put the finding in a baseline."),
+        ),
+        SuppressionFault::Unnamed(rule) => (
+            format!("`{directive}` is unused, because a BLOCKER is silenced in a whole file only by its rule's name."),
+            format!("Remove the comment, or write `allow-file({rule})` if all of this file is an exception."),
         ),
         SuppressionFault::Unused(names) => {
             let names = names.join("`, `");

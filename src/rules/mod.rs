@@ -4,7 +4,7 @@ mod wording;
 
 use crate::analysis::Analysis;
 use crate::model::{Effort, RuleInfo, Violation};
-pub use bad_suppression::{FaultySuppression, SuppressionFault};
+pub use bad_suppression::{FaultySuppression, IdleSetting, SuppressionFault};
 
 pub struct Rule {
     pub info: RuleInfo,

@@ -94,7 +94,7 @@ fn of_finding(finding: &Finding, uris: &Uris) -> Diagnostic {
     Diagnostic {
         code: Some(NumberOrString::String(rule.code.to_owned())),
         related_information: Some(related.collect()),
-        ..diagnostic(super::positions::range(&location.file, location.span), severity, message)
+        ..diagnostic(uris.range(location), severity, message)
     }
 }
 

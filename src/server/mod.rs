@@ -23,7 +23,8 @@ use std::sync::Arc;
 use std::sync::mpsc::{Receiver, RecvTimeoutError};
 use transport::Incoming;
 
-const WATCHED: &str = "**/*.{rs,cu,cuh,h,hpp,hh,hxx,inl,cpp,cc,cxx,c,toml}";
+/// A baseline, an extended configuration and an included file may have any name.
+const WATCHED: &str = "**/*";
 
 /// Serves stdin until the client leaves. Says whether it asked for a shutdown first, as it should.
 pub fn run(overrides: Overrides) -> io::Result<bool> {
@@ -130,7 +131,8 @@ impl Server {
             notes::DidSaveTextDocument::METHOD => parse(params).map(|params| session.save(params)),
             notes::DidCloseTextDocument::METHOD => parse(params).map(|params| session.close(params)),
             notes::DidChangeWatchedFiles::METHOD => {
-                session.disk_changed();
+                let changes = params["changes"].as_array().into_iter().flatten();
+                session.files_changed(changes.filter_map(|change| change["uri"].as_str()));
                 Ok(())
             }
             notes::Initialized::METHOD if self.can_watch => {

@@ -8,7 +8,7 @@ use super::{navigation, positions};
 use crate::audit::{Scope, contained};
 use crate::config::Overrides;
 use crate::model::{Definition, Interrupt, Location};
-use crate::source::{paths, root};
+use crate::source::{discover, paths, root};
 use lsp_server::Message;
 use lsp_types::{
     DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams, DidSaveTextDocumentParams,
@@ -102,7 +102,19 @@ impl Session {
         self.disk_changed();
     }
 
-    pub fn disk_changed(&mut self) {
+    /// A build writes thousands of files, none of which is an input.
+    pub fn files_changed<'a>(&mut self, uris: impl Iterator<Item = &'a str>) {
+        let is_tools = |path: PathBuf| {
+            let mut inside = self.projects.keys().filter_map(|root| Some((root, path.strip_prefix(root).ok()?)));
+            inside.next_back().is_some_and(|(root, path)| discover::is_in_tool_folder(root, path))
+        };
+        let paths: Vec<_> = uris.filter_map(uris::resolve).collect();
+        if paths.is_empty() || !paths.into_iter().all(is_tools) {
+            self.disk_changed();
+        }
+    }
+
+    fn disk_changed(&mut self) {
         self.is_disk_stale = true;
         self.pause = Some(PAUSE_AFTER_DISK_CHANGE);
     }
@@ -158,7 +170,8 @@ impl Session {
     fn targets(&mut self, at: &TextDocumentPositionParams) -> Option<Vec<(Location, Definition)>> {
         let path = uris::resolve(at.text_document.uri.as_str())?;
         let (root, project) = self.projects.iter_mut().rev().find(|(root, _)| path.starts_with(root))?;
-        Some(navigation::targets(&mut project.workspace, &paths::relative(&path, root), at.position))
+        let position = self.uris.without_mark(&path, at.position);
+        Some(navigation::targets(&mut project.workspace, &paths::relative(&path, root), position))
     }
 
     /// Finds the projects of the open documents, and reads what has changed in them.
@@ -206,6 +219,8 @@ impl Session {
     }
 
     fn publish(&mut self) -> Vec<Message> {
+        let marked = self.documents.iter().filter(|(_, document)| document.text.starts_with('\u{feff}'));
+        self.uris.marked = marked.map(|(path, _)| path.clone()).collect();
         let version_of = |path: &Path| self.documents.get(path).map(|document| document.version);
         self.published.update(self.projects.values(), &std::mem::take(&mut self.edited), version_of, &self.uris)
     }

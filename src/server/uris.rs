@@ -2,10 +2,10 @@
 
 use crate::model::Location;
 use crate::report::text::uri_path;
-use crate::source::paths;
-use lsp_types::Uri;
+use crate::source::{paths, root};
+use lsp_types::{Position, Range, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// Remembers how the client spells each place, which may be through a link, so as to answer in kind.
@@ -13,6 +13,8 @@ use std::path::{Path, PathBuf};
 pub struct Uris {
     /// By resolved path: files, and the folders above them.
     spellings: BTreeMap<PathBuf, String>,
+    /// The documents whose text starts with a byte-order mark, which the client counts and a source file lacks.
+    pub marked: BTreeSet<PathBuf>,
 }
 
 impl Uris {
@@ -46,8 +48,21 @@ impl Uris {
     }
 
     pub fn location(&self, location: &Location) -> Option<lsp_types::Location> {
-        let range = super::positions::range(&location.file, location.span);
-        Some(lsp_types::Location::new(self.of(&location.absolute())?, range))
+        Some(lsp_types::Location::new(self.of(&location.absolute())?, self.range(location)))
+    }
+
+    pub fn range(&self, location: &Location) -> Range {
+        let Range { start, end } = super::positions::range(&location.file, location.span);
+        let with_mark = |at: Position| Position { character: at.character + self.mark(&location.absolute(), at), ..at };
+        Range::new(with_mark(start), with_mark(end))
+    }
+
+    pub fn without_mark(&self, path: &Path, at: Position) -> Position {
+        Position { character: at.character.saturating_sub(self.mark(path, at)), ..at }
+    }
+
+    fn mark(&self, path: &Path, at: Position) -> u32 {
+        u32::from(at.line == 0 && self.marked.contains(path))
     }
 }
 
@@ -66,5 +81,5 @@ pub fn resolve(uri: &str) -> Option<PathBuf> {
         [b'/', ..] => path.into_owned(),
         _ => format!("//{path}"),
     };
-    paths::resolve(Path::new(&path)).ok()
+    root::resolve_within(Path::new(&path)).ok()
 }

@@ -1,6 +1,6 @@
 //! Cargo manifests to packages. Whatever does not parse is left out; Cargo will complain of it.
 
-use super::read;
+use super::snapshot::Snapshot;
 use super::tree::Tree;
 use crate::model::{Name, Package, tidy};
 use rayon::prelude::*;
@@ -21,8 +21,8 @@ impl Manifest {
 }
 
 /// `files` are relative to `root`. A root with no manifest is a package all the same.
-pub fn read_all(root: &Path, files: &[PathBuf]) -> Vec<Manifest> {
-    let texts: Vec<_> = files.par_iter().map(|file| read::text(&root.join(file)).unwrap_or_default()).collect();
+pub fn read_all(root: &Path, snapshot: &Snapshot, files: &[PathBuf]) -> Vec<Manifest> {
+    let texts: Vec<_> = files.par_iter().map(|file| snapshot.text(&root.join(file)).unwrap_or_default()).collect();
     let tables: Vec<_> = texts.par_iter().map(|text| DeTable::parse_recoverable(text).0.into_inner()).collect();
     let folders = files.iter().map(|file| file.parent().unwrap_or(file));
     let all: Vec<_> = folders.zip(tables.into_iter().map(DeValue::Table)).collect();

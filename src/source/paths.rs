@@ -4,11 +4,13 @@ use crate::model::FileKind;
 use std::io;
 use std::path::{Path, PathBuf};
 
+/// What a file's name says that it is.
 pub fn kind(path: &Path) -> Option<FileKind> {
-    Some(match path.extension()?.to_str()? {
+    let extension = path.extension()?.to_str()?;
+    Some(match &*smol_str::StrExt::to_ascii_lowercase_smolstr(extension) {
         "rs" => FileKind::Rust,
-        "cu" | "CU" => FileKind::Cuda,
-        "cuh" | "CUH" => FileKind::CudaHeader,
+        "cu" => FileKind::Cuda,
+        "cuh" => FileKind::CudaHeader,
         "h" | "hpp" | "hh" | "hxx" | "inl" => FileKind::Header,
         "cpp" | "cc" | "cxx" => FileKind::Cpp,
         "c" => FileKind::C,

@@ -2,7 +2,8 @@
 
 use super::paths;
 use super::read::{self, Stamp, Unreadable};
-use crate::model::{FileId, SourceFile, Sources};
+use super::snapshot::{Difference, Snapshot};
+use crate::model::{FileId, FileKind, SourceFile, Sources};
 use rayon::prelude::*;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,9 +16,18 @@ pub struct Tree {
     next_id: u32,
 }
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Standing {
+    Audited,
+    /// Ignored or excluded, but needed to understand audited code. It gets no findings.
+    Evidence,
+}
+
 #[derive(Clone)]
 struct Entry {
     id: FileId,
+    kind: FileKind,
+    standing: Standing,
     origin: Origin,
     content: Result<Arc<SourceFile>, Unreadable>,
 }
@@ -25,55 +35,69 @@ struct Entry {
 #[derive(Clone, Copy, PartialEq, Eq)]
 enum Origin {
     Disk(Stamp),
-    /// To be read at the next refresh.
+    /// To be read again at the next load.
     Stale,
     Overlay,
 }
 
 impl Tree {
-    /// Reads the listed files that are new or have changed, and forgets those that are gone.
-    pub fn refresh(&mut self, root: &Path, listed: BTreeMap<PathBuf, Option<Unreadable>>) {
-        self.files.retain(|path, entry| entry.origin == Origin::Overlay || listed.contains_key(path));
-        let mut readable = Vec::new();
-        for (path, obstacle) in listed {
-            let entry = self.entry(path);
-            if entry.origin != Origin::Overlay {
-                readable.push(obstacle);
-            }
-        }
-        let on_disk = self.files.iter_mut().filter(|(_, entry)| entry.origin != Origin::Overlay);
-        let on_disk: Vec<_> = on_disk.zip(readable).collect();
-        on_disk.into_par_iter().for_each(|((path, entry), obstacle)| {
-            let full = root.join(path);
+    /// Reads those of the `listed` files that are new or have changed. Each comes with what keeps it from being read.
+    pub fn load(&mut self, root: &Path, snapshot: &Snapshot, listed: BTreeMap<PathBuf, Option<Unreadable>>) {
+        let mut entries: Vec<_> =
+            listed.into_iter().map(|(path, obstacle)| (self.take(&path), path, obstacle)).collect();
+        entries.par_iter_mut().for_each(|(entry, path, obstacle)| {
+            let full = root.join(&path);
             let is_current = |stamp| full.metadata().is_ok_and(|metadata| Stamp::of(&metadata) == stamp);
-            if !matches!(entry.origin, Origin::Disk(stamp) if is_current(stamp)) {
-                let read = obstacle.map_or_else(|| read::regular(&full), Err);
-                entry.origin = read.as_ref().map_or(Origin::Stale, |(_, stamp)| Origin::Disk(*stamp));
-                entry.set(path, read.map(|(text, _)| text));
+            let (text, origin) = match (entry.origin, snapshot.difference(&full)) {
+                (Origin::Overlay, _) => return,
+                (_, Some(Difference::Content(blob))) => (blob.text(), Origin::Stale),
+                (Origin::Disk(stamp), _) if is_current(stamp) => return,
+                _ => match obstacle.take().map_or_else(|| read::regular(&full), Err) {
+                    Ok((text, stamp)) => (Ok(text), Origin::Disk(stamp)),
+                    Err(cause) => (Err(cause), Origin::Stale),
+                },
+            };
+            entry.origin = origin;
+            entry.set(path, text);
+        });
+        self.files.extend(entries.into_iter().map(|(entry, path, _)| (path, entry)));
+    }
+
+    pub fn retain(&mut self, is_kept: impl Fn(&Path) -> bool) {
+        self.files.retain(|path, _| is_kept(path));
+    }
+
+    /// Gives each file, readable or not, the kind and the standing that `decide` says.
+    pub fn classify(&mut self, decide: impl Fn(&Path, Option<&SourceFile>) -> (FileKind, Standing) + Sync) {
+        self.files.par_iter_mut().for_each(|(path, entry)| {
+            (entry.kind, entry.standing) = decide(path, entry.content.as_deref().ok());
+            if let Some(file) = entry.content.as_ref().ok().filter(|file| file.kind != entry.kind) {
+                entry.content = Ok(Arc::new(SourceFile::new(entry.id, path.clone(), entry.kind, file.text.clone())));
             }
         });
     }
 
     /// Puts `text` in the place of whatever the disk holds at `path`.
     pub fn overlay(&mut self, path: &Path, text: Result<String, Unreadable>) {
-        let entry = self.entry(path.to_owned());
-        entry.origin = Origin::Overlay;
+        let mut entry = Entry { origin: Origin::Overlay, ..self.take(path) };
         entry.set(path, text);
+        self.files.insert(path.to_owned(), entry);
     }
 
-    /// The next refresh reads `path` from the disk again.
+    /// The next load reads `path` from the disk again.
     pub fn drop_overlay(&mut self, path: &Path) {
         if let Some(entry) = self.files.get_mut(path) {
             entry.origin = Origin::Stale;
         }
     }
 
-    pub fn remove(&mut self, path: &Path) {
-        self.files.remove(path);
+    pub fn overlaid(&self) -> impl Iterator<Item = &Path> {
+        self.files.iter().filter(|(_, entry)| entry.origin == Origin::Overlay).map(|(path, _)| path.as_path())
     }
 
-    pub fn contains(&self, path: &Path) -> bool {
-        self.files.contains_key(path)
+    /// `None` for a file that is not in the tree.
+    pub fn standing(&self, path: &Path) -> Option<Standing> {
+        self.files.get(path).map(|entry| entry.standing)
     }
 
     pub fn get(&self, path: &Path) -> Option<&Arc<SourceFile>> {
@@ -96,14 +120,21 @@ impl Tree {
         sources
     }
 
-    pub fn unreadable(&self) -> impl Iterator<Item = (&Path, &Unreadable)> {
-        self.files.iter().filter_map(|(path, entry)| Some((path.as_path(), entry.content.as_ref().err()?)))
+    pub fn unreadable(&self) -> impl Iterator<Item = (&Path, FileKind, &Unreadable)> {
+        self.files.iter().filter_map(|(path, entry)| Some((path.as_path(), entry.kind, entry.content.as_ref().err()?)))
     }
 
-    fn entry(&mut self, path: PathBuf) -> &mut Entry {
-        self.files.entry(path).or_insert_with(|| {
+    /// Removes the entry of `path`, or makes a new one.
+    fn take(&mut self, path: &Path) -> Entry {
+        self.files.remove(path).unwrap_or_else(|| {
             self.next_id += 1;
-            Entry { id: FileId(self.next_id - 1), origin: Origin::Stale, content: Err(Unreadable::Special) }
+            Entry {
+                id: FileId(self.next_id - 1),
+                kind: paths::kind(path).unwrap_or(FileKind::Header),
+                standing: Standing::Audited,
+                origin: Origin::Stale,
+                content: Err(Unreadable::Special),
+            }
         })
     }
 }
@@ -112,10 +143,7 @@ impl Entry {
     /// The same text keeps its `Arc`, so that no front end does its work again.
     fn set(&mut self, path: &Path, text: Result<String, Unreadable>) {
         if !matches!((&self.content, &text), (Ok(file), Ok(text)) if file.text == *text) {
-            self.content = text.and_then(|text| {
-                let kind = paths::kind(path).ok_or(Unreadable::Special)?;
-                Ok(Arc::new(SourceFile::new(self.id, path.to_owned(), kind, text)))
-            });
+            self.content = text.map(|text| Arc::new(SourceFile::new(self.id, path.to_owned(), self.kind, text)));
         }
     }
 }

@@ -111,6 +111,19 @@ fn the_hook_speaks_only_of_findings() {
 }
 
 #[test]
+fn the_hook_tells_of_a_file_that_it_could_not_parse_whole() {
+    let project = Project::mended_sample();
+    project.edit("cuda/decay.cu", "float rate)", "float rate");
+    hook(&project, "cuda/decay.cu").exits(2).remarks("cuda/decay.cu: only partly parsed");
+}
+
+#[test]
+fn the_hooks_event_may_have_a_byte_order_mark() {
+    let event = format!("\u{feff}{}", json!({ "tool_input": { "file_path": "cuda/decay.cu" } }));
+    Run::of(Project::sample().foxaudit(&["hook"]).write_stdin(event)).exits(2).remarks("launch-abi");
+}
+
+#[test]
 fn the_hooks_own_failures_are_status_1() {
     let project = Project::mended_sample();
     Run::of(project.foxaudit(&["hook"]).write_stdin("not json")).exits(1).remarks("JSON");

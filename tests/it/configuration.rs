@@ -72,6 +72,72 @@ fn the_nearest_file_governs_alone() {
 }
 
 #[test]
+fn a_file_may_start_from_another() {
+    let call = "void multiply() {\n    cublasSgemm(handle);\n}\n";
+    let outer = "ignore = ['guard']\nexclude = ['gpu/old']\nfail-on = 'never'\n[severity]\ncontract = 'high'\n\
+                 [[ban]]\npattern = 'cublas*'\npaths = ['gpu/hot']";
+    let files =
+        [("gpu/a.cu", RACY), ("gpu/b.cu", NOISY), ("gpu/old/a.cu", RACY), ("gpu/hot/c.cu", call), ("gpu/c.cu", call)];
+    let project = Project::of(&files);
+    project.write("foxaudit.toml", outer);
+    let inherited = ["atomic-add gpu/a.cu:2", "banned-api gpu/hot/c.cu:2"];
+    crate::support::Run::of(project.foxaudit(&["init"]).current_dir(project.path("gpu"))).exits(0);
+    assert_eq!(project.json(&[]).exits(0).places(), inherited);
+
+    project.write(
+        "gpu/foxaudit.toml",
+        "root = true\nextend = '../foxaudit.toml'\nfail-on = 'high'\nextend-select = ['FX101']",
+    );
+    assert_eq!(project.json(&["gpu"]).exits(1).places(), [inherited[0], "device-printf gpu/b.cu:2", inherited[1]]);
+    project.write("foxaudit.toml", "\nextend = 'gpu/foxaudit.toml'");
+    project.run(&["gpu"]).exits(2).remarks("foxaudit.toml:2:10: `extend` names gpu/foxaudit.toml, which leads back");
+    configured("extend = 'gone.toml'").run(&[]).exits(2).remarks("foxaudit.toml:1:10: `extend` names gone.toml");
+}
+
+#[test]
+fn a_setting_that_matches_nothing_is_a_finding() {
+    let cases = [
+        ("exclude = ['kernles/old']", "kernels/old"),
+        ("exclude = ['old/a.cu']", "kernels/old/a.cu"),
+        ("exclude = ['kernels\\old']", "kernels/old"),
+        ("per-path-ignores = { 'kernel/**' = ['guard'] }", "kernels/**"),
+        ("ban = [{ pattern = 'absent', paths = ['Kernels'] }]", "kernels"),
+        ("include-dirs = ['kernels/odl']", "kernels/old"),
+        ("canary-kernels = ['nosy']", "noisy"),
+        ("defines = ['TILE_SIZ=4']", "TILE_SIZE=4"),
+        ("mapped-types = ['MapedBuffer']", "MappedBuffer"),
+        ("api.lookup = [{ call = '.kernal', name = 0 }]", ".kernel"),
+    ];
+    for (setting, meant) in cases {
+        let project = Project::of(&[("kernels/old/a.cu", "// TILE_SIZE MappedBuffer kernel"), ("b.cu", NOISY)]);
+        project.write("foxaudit.toml", format!("select = ['defects']\n{setting}"));
+        let run = project.json(&[]).prints(&format!("Write `{meant}` for"));
+        assert_eq!(run.places(), ["bad-suppression foxaudit.toml:2"]);
+        assert_eq!(project.found(&["b.cu"]), NOTHING);
+        project.edit("foxaudit.toml", run.findings()[0]["what"].as_str().unwrap().split('`').nth(1).unwrap(), meant);
+        assert_eq!(project.found(&[]), NOTHING, "{setting}");
+    }
+}
+
+#[test]
+fn a_hidden_finding_or_a_missing_input_is_no_pass() {
+    let passes = |path: &str, text: &str| {
+        let project = Project::of(&[("gpu/a.cu", NOISY), ("b.cu", "")]);
+        project.write(path, text);
+        project.run(&[]).stdout.lines().last().unwrap().contains("device-printf")
+    };
+    assert!(passes("gpu/a.cu", ""));
+    assert!(!passes("gpu/foxaudit.toml", "ignore = ['guard']"));
+    assert!(!passes("foxaudit.toml", "per-path-ignores = { gpu = ['all'] }"));
+    assert!(!passes("gpu/a.cu", &NOISY.replace(";", "; // cuda-ok: why")));
+    assert!(!passes("gpu/a.cu", "\0\0\x01\0"));
+
+    let project = Project::sample();
+    std::fs::remove_dir_all(project.path("cuda")).unwrap();
+    project.run(&["--select", "launch-abi"]).prints("no violation: none");
+}
+
+#[test]
 fn errors_point_at_the_line_and_suggest_the_near_miss() {
     let cases = [
         ("root = true\nselct = []", "foxaudit.toml:2:1: unknown key `selct`; did you mean `select`?"),
@@ -173,7 +239,8 @@ pub fn graph(gpu: &Gpu, level: &mut CudaSlice<f32>, is_verbose: bool) {
     project.write("src/lib.rs", HOST);
     let args = ["src", "--select", "launch-abi,unknown-kernel,unmapped-copy,capture-branch,launch-config"];
     assert_eq!(project.found(&args), NOTHING);
-    project.write("foxaudit.toml", examples().iter().find(|example| example.contains("[[api.")).unwrap());
+    project.write("shared/api.toml", examples().iter().find(|example| example.contains("[[api.")).unwrap());
+    project.write("foxaudit.toml", "extend = 'shared/api.toml'\napi.buffer-types = ['CudaSlice']");
     let expected = [
         ("launch-abi", 4),
         ("unknown-kernel", 7),

@@ -58,6 +58,39 @@ fn paths_are_from_the_working_directory_or_from_the_root() {
 }
 
 #[test]
+fn paths_for_ci_start_at_the_top_of_the_repository() {
+    let files = crate::support::files_in(&crate::support::repository().join("fixtures/sample"));
+    let project = Project::of(&files.iter().map(|(path, text)| (format!("gpu/{path}"), text)).collect::<Vec<_>>());
+    crate::support::git(&project, "init -q");
+    for (format, place) in
+        [("github", "file=gpu/src/lib.rs,"), ("gitlab", "\"gpu/src/lib.rs\""), ("sarif", "\"gpu/src/lib.rs\"")]
+    {
+        project.run(&["gpu", "--format", format]).prints(place).prints(" gpu/cuda/decay.cu:3 ");
+    }
+}
+
+#[test]
+fn sarif_keeps_to_what_github_takes() {
+    let first = |project: &Project| project.run(&["--format", "sarif"]).value()["runs"][0]["results"][0].clone();
+    let ban = "[[ban]]\npattern = 'seed'\nwhat = 'Use `{0}`.'";
+    let project = Project::of(&[("a.cu", "void f() { seed(); }"), ("foxaudit.toml", ban)]);
+    let before = first(&project);
+    assert!(before["message"]["text"].as_str().unwrap().contains("`{{0}}`"));
+    project.write("a.cu", "\n\tvoid f( ) { seed( ); }");
+    let hash = |result: &Value| result["partialFingerprints"]["primaryLocationLineHash"].as_str().unwrap().to_owned();
+    assert_eq!(hash(&first(&project)), hash(&before));
+
+    let project = Project::of(&[("bump.cuh", "#define BUMP(p) atomicAdd(p, 1)")]);
+    for index in 0..1010 {
+        project.write(
+            format!("{index}.cu"),
+            format!("#include \"bump.cuh\"\n__global__ void k{index}(int* p) {{ BUMP(p); }}"),
+        );
+    }
+    assert!(first(&project)["relatedLocations"].as_array().unwrap().len() < 1000);
+}
+
+#[test]
 fn columns_count_characters() {
     let project = Project::of(&[("a.cu", "__global__ void k() { /* é🦊 */\tprintf(\"x\"); }")]);
     project.run(&["--format", "concise"]).prints("a.cu:1:32: warning: ");

@@ -4,6 +4,7 @@ mod baseline;
 mod cases;
 mod commands;
 mod configuration;
+mod discovery;
 mod formats;
 mod git;
 mod input;

@@ -1,6 +1,6 @@
 //! Roots, discovery, and paths as filters.
 
-use crate::support::{NOISY, NOTHING, Project, Run};
+use crate::support::{NOISY, NOTHING, Project};
 
 const LAUNCH: &str = "launch-abi src/lib.rs:8";
 
@@ -42,7 +42,7 @@ fn paths_may_lie_in_different_projects() {
 
 #[test]
 fn ignored_files_are_read_only_on_request() {
-    let project = Project::of(&[("out/a.cu", NOISY), ("target/b.cu", NOISY), (".gitignore", "out\n")]);
+    let project = Project::of(&[("out/a.cu", NOISY), ("b.cu", ""), (".gitignore", "out\n")]);
     assert_eq!(project.found(&[]), NOTHING);
     for args in [&["--no-ignore"][..], &["out"], &["out/a.cu", "--root", "."]] {
         assert_eq!(project.found(args), ["device-printf out/a.cu:2"]);
@@ -74,7 +74,6 @@ fn other_and_excluded_files_are_passed_over() {
     project.write("foxaudit.toml", "exclude = ['old']");
     project.run(&["README.md", "old/a.cu", "b.cu"]).exits(0).prints("reviewed: b.cu\n");
     project.run(&["README.md"]).exits(0).prints("Findings: 0");
-    Run::of(project.foxaudit(&[]).current_dir(project.path("old"))).exits(0).remarks("excluded");
 }
 
 #[test]

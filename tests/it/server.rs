@@ -153,6 +153,13 @@ fn positions_are_utf_16_units() {
 }
 
 #[test]
+fn the_first_line_counts_a_byte_order_mark() {
+    let mut editor = Editor::start(Project::sample());
+    editor.open("a.cu", "\u{feff}__global__ void k() { printf(\"x\"); }");
+    assert_eq!(editor.expect("a.cu", &[json!("FX101")])[0]["range"], range(0, 23, 34));
+}
+
+#[test]
 fn a_uri_need_not_be_encoded() {
     let mut editor = Editor::start(Project::sample());
     editor.open("crème[1].cu", NOISY);

@@ -58,3 +58,14 @@ fn in_rust_a_comment_covers_a_statement_or_an_item() {
         project.run(&["src"]).exits(0).prints("Findings: 0").remarks("1 finding hidden by suppressions");
     }
 }
+
+#[test]
+fn a_blocker_is_silenced_in_a_whole_file_only_by_name() {
+    let unsilenced = ["launch-abi src/lib.rs:9", "bad-suppression src/lib.rs:1"];
+    for (rules, expected) in [("all", &unsilenced[..]), ("defects", &unsilenced), ("FX004", &[])] {
+        let project = Project::sample();
+        project.write("src/lib.rs", format!("// foxaudit: allow-file({rules}): why\n{}", project.read("src/lib.rs")));
+        assert_eq!(project.found(&["src"]), expected, "{rules}");
+    }
+    assert_eq!(in_kernel("printf(\"a\");\n// foxaudit: allow-file(all): why"), NOTHING);
+}

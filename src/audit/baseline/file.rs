@@ -2,6 +2,7 @@
 
 use crate::model::{Gravity, Identity, Severity};
 use crate::source::read;
+use crate::source::snapshot::Snapshot;
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeMap;
 use std::io;
@@ -90,11 +91,11 @@ pub fn is_baseline(path: &Path) -> bool {
     })
 }
 
-pub fn read(path: &Path) -> Result<Counts, BaselineError> {
-    if !path.exists() {
+pub fn read(path: &Path, snapshot: &Snapshot) -> Result<Counts, BaselineError> {
+    if !snapshot.exists(path) {
         return Err(BaselineError::Missing);
     }
-    parse(&read::text(path)?)
+    parse(&snapshot.text(path)?)
 }
 
 fn parse(text: &str) -> Result<Counts, BaselineError> {

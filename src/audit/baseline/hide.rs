@@ -16,7 +16,9 @@ const MOST_LISTED: usize = 10;
 /// Each of one project's `findings` is held against the baseline of the settings that govern its file.
 pub fn hide_known(workspace: &Workspace, scope: &Scope, findings: &mut Vec<Finding>, report: &mut Report) {
     let baseline_of = |path: &Path| workspace.configuration.governing(path).baseline.as_ref();
-    let in_scope = workspace.settings_in(scope).into_iter().filter_map(|settings| settings.baseline.as_ref());
+    // A change may touch nothing but the baseline.
+    let in_scope = workspace.settings_in(&if scope.is_empty() { Scope::whole() } else { scope.clone() });
+    let in_scope = in_scope.into_iter().filter_map(|settings| settings.baseline.as_ref());
     let mut by_baseline: BTreeMap<_, Vec<_>> = in_scope.map(|path| (path, Vec::new())).collect();
     for finding in std::mem::take(findings) {
         match baseline_of(&finding.location.file.path) {
@@ -26,7 +28,8 @@ pub fn hide_known(workspace: &Workspace, scope: &Scope, findings: &mut Vec<Findi
     }
     for (path, governed) in by_baseline {
         let shown = paths::shown(path, &workspace.overrides.cwd);
-        let counts = file::read(path).map_err(|error| report.errors.push(format!("{shown}: {error}")));
+        let counts =
+            file::read(path, &workspace.snapshot).map_err(|error| report.errors.push(format!("{shown}: {error}")));
         let mut known = Known::to_read(&counts.unwrap_or_default(), &Home::new(path, &workspace.root));
         known.follow_renames(&workspace.root, &governed);
         let count = governed.len();

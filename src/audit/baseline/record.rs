@@ -6,6 +6,7 @@ use super::known::Known;
 use super::sight::Sight;
 use crate::audit::{Scope, Workspace};
 use crate::model::{Finding, Report, Skipped};
+use crate::source::snapshot::Snapshot;
 use crate::source::{paths, write};
 use rustc_hash::FxHashSet;
 use std::path::Path;
@@ -36,7 +37,7 @@ pub fn record(path: &Path, cwd: &Path, projects: &mut [Audited], report: &mut Re
 fn update(path: &Path, projects: &[Audited], skipped: &[Skipped]) -> Result<u64, BaselineError> {
     let _lock = write::lock(path)?;
     let is_blank = path.metadata().map_or(true, |metadata| metadata.is_file() && metadata.len() == 0);
-    let mut counts = if is_blank { Counts::new() } else { file::read(path)? };
+    let mut counts = if is_blank { Counts::new() } else { file::read(path, &Snapshot::default())? };
     projects.iter().for_each(|project| forget_sought(&mut counts, path, project, skipped));
     for Audited { workspace, findings, .. } in projects {
         let home = Home::new(path, &workspace.root);

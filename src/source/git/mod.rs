@@ -1,12 +1,12 @@
 //! Asks git what it tracks and what has changed.
 
-mod changes;
 mod index;
 mod renames;
+mod versions;
 
-pub use changes::{Changes, changed_since, commit, tracked};
-pub use index::absent;
+pub use index::{absent, tracked};
 pub use renames::Renames;
+pub use versions::{Blob, Comparison};
 
 use super::root::git_top_level;
 use std::path::{Path, PathBuf};
@@ -22,6 +22,8 @@ pub struct GitError {
 fn git(folder: &Path, arguments: &[&str]) -> Result<Vec<u8>, GitError> {
     let failure = |cause: String| GitError { command: arguments.join(" ").replace(" --end-of-options", ""), cause };
     let mut command = Command::new("git");
+    // An audit must not start a program that the repository's own settings name as its monitor.
+    command.args(["-c", "core.fsmonitor="]);
     // What git exports to a hook holds only at the top level of the hook's own repository.
     if let Some(top) = git_top_level(folder) {
         command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
@@ -60,7 +62,9 @@ fn path_of(bytes: &[u8]) -> PathBuf {
     return PathBuf::from(&*String::from_utf8_lossy(bytes));
 }
 
-/// The mode of a submodule in a tree or in the index.
+// Modes in a tree or in the index.
+const NO_FILE: &str = "000000";
+const LINK: &str = "120000";
 const SUBMODULE: &str = "160000";
 
 fn is_checked_out(submodule: &Path) -> bool {
