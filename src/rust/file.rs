@@ -1,7 +1,7 @@
 //! One file to its unit.
 
 use super::lexer::Lexed;
-use super::macros::{Budget, Context, MacroTable};
+use super::macros::{Budget, Context, Limits, MacroTable};
 use super::outline::{Outline, Outliner, Scope};
 use super::token::Tokens;
 use super::{imports, lexer, nesting, strings};
@@ -29,7 +29,7 @@ fn outline(file: &Arc<SourceFile>, macros: &Arc<MacroTable>, has_gpu: bool) -> (
     let mut outline = Outline { items: Vec::with_capacity(surveys.len() * 5 / 4), ..Outline::default() };
     outline.flaws.extend(lexed.broken.map(|span| Flaw { span, kind: FlawKind::Syntax }));
     outline.flaws.extend(has_gpu.then(|| nesting::too_deep(&tokens, all.clone())).flatten());
-    let (is_written, budget) = (lexed.broken.is_none(), &mut Budget::new(0));
+    let (is_written, budget) = (lexed.broken.is_none(), &mut Budget::new(Limits::FILE, 0));
     Outliner { tokens: &tokens, surveys: &surveys, is_written, has_gpu, budget, outline: &mut outline }
         .items(all, &Scope::default());
     let Outline { items, modules, uses, flaws } = outline;

@@ -11,7 +11,7 @@ mod types;
 
 pub use items::{alias, body, constant, enumeration, owner_header, record, signature};
 
-use super::macros::Budget;
+use super::macros::{Budget, Limits};
 use super::nesting::too_deep;
 use super::token::{Snippet, Tokens};
 use crate::model::*;
@@ -51,7 +51,7 @@ impl Lowerer {
                 declared: Vec::new(),
                 repeated: None,
                 has_expansions: hygiene > 0,
-                budget: Budget::new(hygiene),
+                budget: Budget::new(Limits::BODY, hygiene),
                 depth: 0,
                 flaw: repaired.map(|span| Flaw { span, kind: FlawKind::Syntax }),
             };

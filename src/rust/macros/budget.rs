@@ -2,13 +2,26 @@
 
 use crate::model::{FlawKind, MAX_NESTING};
 
-/// What one written invocation may grow to, with all that it invokes in turn.
-const INVOCATION_TOKENS: u32 = 500_000;
-/// The same for all the invocations of a body or an outline, beyond an allowance for each.
-const TOTAL_TOKENS: u32 = 1_500_000;
+/// In tokens.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// What one written invocation may grow to, with all that it invokes in turn.
+    invocation: u32,
+    /// The same for all invocations together, beyond an [`ALLOWANCE`] for each.
+    total: u32,
+}
+
+impl Limits {
+    /// For the items of one file. Macros that stamp out a C API reach a few million tokens.
+    pub const FILE: Limits = Limits { invocation: 4_000_000, total: 16_000_000 };
+    /// For one function, whose every token syn has to parse.
+    pub const BODY: Limits = Limits { invocation: 500_000, total: 1_500_000 };
+}
+
 const ALLOWANCE: u32 = 2000;
 
 pub struct Budget {
+    limits: Limits,
     left: u32,
     total_left: u32,
     depth: usize,
@@ -20,8 +33,8 @@ pub struct Budget {
 
 impl Budget {
     /// `hygiene` is the highest in use.
-    pub fn new(hygiene: u16) -> Self {
-        Budget { left: 0, total_left: TOTAL_TOKENS, depth: 0, refusal: None, hygiene }
+    pub fn new(limits: Limits, hygiene: u16) -> Self {
+        Budget { limits, left: 0, total_left: limits.total, depth: 0, refusal: None, hygiene }
     }
 
     pub fn is_expanding(&self) -> bool {
@@ -48,7 +61,7 @@ impl Budget {
         self.hygiene = self.hygiene.checked_add(1).unwrap_or(1);
         if self.depth == 0 {
             self.total_left = self.total_left.saturating_add(ALLOWANCE);
-            (self.left, self.refusal) = (INVOCATION_TOKENS, None);
+            (self.left, self.refusal) = (self.limits.invocation, None);
         }
     }
 
@@ -60,10 +73,26 @@ impl Budget {
         if self.refusal.is_none() {
             self.left = self.left.saturating_sub(tokens as u32);
             self.total_left = self.total_left.saturating_sub(tokens as u32);
-            let limit =
-                (self.left == 0).then_some(INVOCATION_TOKENS).or((self.total_left == 0).then_some(TOTAL_TOKENS));
+            let Limits { invocation, total } = self.limits;
+            let limit = (self.left == 0).then_some(invocation).or((self.total_left == 0).then_some(total));
             self.refusal = limit.map(FlawKind::MacroBudget).or((self.depth > MAX_NESTING).then_some(FlawKind::Nesting));
         }
         self.refusal.map_or(Ok(()), Err)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn invocations_that_each_fit_are_refused_only_past_the_total() {
+        let mut budget = Budget::new(Limits::FILE, 0);
+        let mut invoke = || {
+            budget.begin_invocation();
+            budget.spend(100_000)
+        };
+        assert!((0..150).all(|_| invoke().is_ok()));
+        assert_eq!((0..20).find_map(|_| invoke().err()), Some(FlawKind::MacroBudget(16_000_000)));
     }
 }

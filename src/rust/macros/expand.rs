@@ -10,7 +10,7 @@ use std::ops::Range;
 use std::sync::PoisonError;
 
 /// Each refusal has cost a whole budget, so after this many in one file nothing more is expanded there.
-const MOST_REFUSALS: usize = 8;
+const MOST_REFUSALS: usize = 2;
 
 /// The expansion of `definition` for the arguments in `input`, or `None` when no rule matches them.
 pub fn expand(

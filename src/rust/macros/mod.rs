@@ -7,7 +7,7 @@ mod matcher;
 mod paste;
 mod table;
 
-pub use budget::Budget;
+pub use budget::{Budget, Limits};
 pub use definition::{Definition, definitions};
 pub use expand::expand;
 pub use paste::paste;

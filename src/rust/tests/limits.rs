@@ -77,3 +77,12 @@ fn what_would_multiply_the_work_is_left_unknown() {
     assert_eq!(size(format!("g([{0}], vec![{0}])", "-1.5, ".repeat(5000))), 5);
     assert!(size(format!("{}x{}", "format!(\"{0}{0}\", ".repeat(20), ")".repeat(20))) < 100);
 }
+
+#[test]
+fn macros_that_stamp_out_a_large_interface_are_expanded() {
+    let methods: String = (0..200).map(|n| format!("m{n} ")).collect();
+    let calls = "a.b(c); ".repeat(20);
+    let rules = format!("macro_rules! api {{ ($($m:ident)*) => {{ $(fn $m() {{ {calls} }})* }} }}");
+    let fixture = Fixture::of(&(rules + &format!("api!({methods});").repeat(70)));
+    assert_eq!((fixture.items().count(), &fixture.lowered.units[0].flaws[..]), (200 * 70, &[][..]));
+}
