@@ -1,7 +1,10 @@
 //! The files that the front end reads, lexed and with their includes resolved.
 
 use super::includes::Finder;
+use super::lex::Lexer;
 use super::preprocess::{Headers, Linked, Script};
+use super::symbol::Symbol;
+use super::token::Tokens;
 use super::unit::guarded;
 use crate::model::{FileId, FileKind, Name, OptionsByFile, SourceFile, Sources};
 use rayon::prelude::*;
@@ -12,11 +15,19 @@ use std::sync::Arc;
 #[derive(Default)]
 pub struct Files {
     scripts: FxHashMap<FileId, Lexed>,
-    /// Whether each C or C++ file names one of `imported`.
-    declaring: FxHashMap<FileId, (Arc<SourceFile>, bool)>,
+    /// Of each C or C++ file.
+    interests: FxHashMap<FileId, (Arc<SourceFile>, Option<Interest>)>,
     imported: FxHashSet<Name>,
     /// How many times anything has been lexed.
     versions: u64,
+}
+
+/// Why a C or C++ file is read though nothing includes it.
+#[derive(Clone, Copy)]
+enum Interest {
+    Kernels,
+    /// It names a symbol that Rust imports.
+    Declarations,
 }
 
 struct Lexed {
@@ -40,21 +51,26 @@ impl Linker<'_> {
 }
 
 impl Files {
-    /// The files that are read for their own sake: CUDA, and C or C++ that names a symbol of `imported`.
+    /// The files that are read for their own sake: CUDA, and C or C++ that holds kernels or names one of `imported`.
     pub fn seeds(&mut self, sources: &Sources, imported: &FxHashSet<Name>) -> Vec<FileId> {
         if self.imported != *imported {
             self.imported = imported.clone();
-            self.declaring.clear();
+            self.interests.clear();
         }
-        let others = sources.iter().filter(|file| file.kind != FileKind::Rust && !file.kind.is_cuda());
-        let others: Vec<_> = others.filter(|_| !imported.is_empty()).collect();
+        let others: Vec<_> =
+            sources.iter().filter(|file| file.kind != FileKind::Rust && !file.kind.is_cuda()).collect();
         let judge = |&file: &&Arc<SourceFile>| {
-            let known = self.declaring.get(&file.id).filter(|(known, _)| Arc::ptr_eq(known, file));
-            (file.id, (file.clone(), known.map_or_else(|| names_any(&file.text, imported), |(_, names)| *names)))
+            let known = self.interests.get(&file.id).filter(|(known, _)| Arc::ptr_eq(known, file));
+            (file.id, (file.clone(), known.map_or_else(|| interest(&file.text, imported), |(_, interest)| *interest)))
         };
-        self.declaring = others.par_iter().map(judge).collect();
-        let declares = |file: FileId| self.declaring.get(&file).is_some_and(|(_, names)| *names);
-        sources.iter().filter(|file| file.kind.is_cuda() || declares(file.id)).map(|file| file.id).collect()
+        self.interests = others.par_iter().map(judge).collect();
+        let matters = |file: FileId| self.interests.get(&file).is_some_and(|(_, interest)| interest.is_some());
+        sources.iter().filter(|file| file.kind.is_cuda() || matters(file.id)).map(|file| file.id).collect()
+    }
+
+    /// Whether a C or C++ file is CUDA in all but name, as with `nvcc -x cu` or NVRTC.
+    pub fn holds_kernels(&self, file: FileId) -> bool {
+        matches!(self.interests.get(&file), Some((_, Some(Interest::Kernels))))
     }
 
     /// Links `wave` and everything that it includes.
@@ -101,6 +117,36 @@ pub fn reach(from: &Linked, linked: &Headers) -> Vec<FileId> {
     let mut reach: Vec<_> = seen.into_iter().collect();
     reach.sort_unstable();
     reach
+}
+
+fn interest(text: &str, imported: &FxHashSet<Name>) -> Option<Interest> {
+    if has_kernels(text) {
+        Some(Interest::Kernels)
+    } else {
+        (!imported.is_empty() && names_any(text, imported)).then_some(Interest::Declarations)
+    }
+}
+
+/// Not in a comment or a string, nor in HIP, which spells its kernels alike.
+fn has_kernels(text: &str) -> bool {
+    let holds = |word: &str| memchr::memmem::find(text.as_bytes(), word.as_bytes()).is_some();
+    if !holds(Symbol::GLOBAL.text()) || (holds("hip_runtime") && !holds("cuda_runtime")) {
+        return false;
+    }
+    let (mut lexer, mut line) = (Lexer::new(text, FileId::default(), None), Vec::new());
+    while lexer.line(&mut line) {
+        // A directive may test the word itself, or define it away.
+        let code = match (line.mark(0), line.text(1)) {
+            (b'#', "define") => line.get(3..).unwrap_or_default(),
+            (b'#', _) => &[],
+            _ => &line,
+        };
+        if code.iter().any(|token| token.symbol == Symbol::GLOBAL) {
+            return true;
+        }
+        line.clear();
+    }
+    false
 }
 
 /// Whether one of `names` stands before a parenthesis or among a macro's arguments.

@@ -2,8 +2,21 @@
 
 use super::symbol::Symbol;
 use super::token::{Flag, Token};
-use crate::model::{Comment, FileId, Span};
+use crate::model::{Comment, ConflictMarker, FileId, Span};
 use std::ops::Range;
+
+/// What no compiler would take, though the rest of the file can be read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Damage {
+    ConflictMarker,
+    UnclosedComment,
+    UnclosedRawString,
+    UnclosedConditional,
+    /// An `#else`, `#elif` or `#endif` with no `#if`.
+    StrayConditional,
+    /// White space from outside ASCII, such as a no-break space.
+    ForeignSpace,
+}
 
 pub struct Lexer<'t> {
     text: &'t str,
@@ -13,12 +26,13 @@ pub struct Lexer<'t> {
     at: usize,
     /// The comments that speak to foxaudit.
     pub comments: Vec<Span>,
-    pub unclosed_comment: Option<Span>,
+    /// The first of each kind.
+    pub damage: Vec<(Damage, Span)>,
 }
 
 impl<'t> Lexer<'t> {
     pub fn new(text: &'t str, file: FileId, offsets: Option<&'t [u32]>) -> Self {
-        Lexer { text, file, offsets, at: 0, comments: Vec::new(), unclosed_comment: None }
+        Lexer { text, file, offsets, at: 0, comments: Vec::new(), damage: Vec::new() }
     }
 
     /// The tokens of a line that is in no file.
@@ -26,6 +40,25 @@ impl<'t> Lexer<'t> {
         let mut tokens = Vec::new();
         Lexer::new(text, FileId::default(), None).line(&mut tokens);
         tokens
+    }
+
+    /// Passes over the next line if a merge has left it.
+    pub fn conflict_marker(&mut self) -> Option<(ConflictMarker, Span)> {
+        let (start, marker) = (self.at, ConflictMarker::starting(self.text.as_bytes().get(self.at..)?)?);
+        self.at = self.line_end(start);
+        let span = self.span(start..self.at);
+        self.note(Damage::ConflictMarker, span);
+        Some((marker, span))
+    }
+
+    pub fn note(&mut self, damage: Damage, span: Span) {
+        if !self.has(damage) {
+            self.damage.push((damage, span));
+        }
+    }
+
+    fn has(&self, damage: Damage) -> bool {
+        self.damage.iter().any(|(known, _)| *known == damage)
     }
 
     /// Appends the next line's tokens. False at the end of the text.
@@ -57,6 +90,15 @@ impl<'t> Lexer<'t> {
                 (b'0'..=b'9', _) | (b'.', b'0'..=b'9') => self.number_end(start),
                 (b'"' | b'\'', _) => self.quoted_end(start),
                 _ if is_word_byte(first) => self.word_end(start),
+                (0x80.., _) => match self.foreign_character(start) {
+                    Some(Foreign::Space(length)) => {
+                        self.at += length;
+                        self.note(Damage::ForeignSpace, self.span(start..self.at));
+                        spaced = true;
+                        continue;
+                    }
+                    _ => self.word_end(start),
+                },
                 _ => start + punctuation_length(&bytes[start..]),
             };
             self.at = end;
@@ -102,12 +144,12 @@ impl<'t> Lexer<'t> {
             }
         } else {
             let rest = &self.text.as_bytes()[start + 2..];
-            let closable = self.unclosed_comment.is_none();
+            let closable = !self.has(Damage::UnclosedComment);
             let close = closable.then(|| memchr::memchr_iter(b'/', rest).find(|&at| rest[..at].ends_with(b"*")));
             // An unclosed comment ends with its line, so that the code below it is still audited.
             self.at = close.flatten().map_or_else(|| self.line_end(start), |at| start + at + 3);
             if close == Some(None) {
-                self.unclosed_comment = Some(self.span(start..start + 2));
+                self.note(Damage::UnclosedComment, self.span(start..start + 2));
             }
         }
         let text = &self.text[start..self.at];
@@ -116,8 +158,23 @@ impl<'t> Lexer<'t> {
         }
     }
 
-    fn word_end(&self, start: usize) -> usize {
-        let end = start + self.text.as_bytes()[start..].iter().take_while(|&&byte| is_word_byte(byte)).count();
+    #[inline]
+    fn foreign_character(&self, at: usize) -> Option<Foreign> {
+        if self.byte(at).is_ascii() {
+            return None;
+        }
+        let character = self.text.get(at..)?.chars().next()?;
+        let is_space = character.is_whitespace() || matches!(character, '\u{200b}' | '\u{2060}' | '\u{feff}');
+        Some(if is_space { Foreign::Space(character.len_utf8()) } else { Foreign::Letter(character.len_utf8()) })
+    }
+
+    fn word_end(&mut self, start: usize) -> usize {
+        let mut end = start;
+        loop {
+            end += self.text.as_bytes()[end..].iter().take_while(|&&byte| is_word_byte(byte)).count();
+            let Some(Foreign::Letter(length)) = self.foreign_character(end) else { break };
+            end += length;
+        }
         match (self.byte(end), &self.text.as_bytes()[start..end]) {
             (b'"', b"R" | b"LR" | b"uR" | b"UR" | b"u8R") => self.raw_end(end),
             (b'"' | b'\'', b"L" | b"u" | b"U" | b"u8") => self.quoted_end(end),
@@ -152,22 +209,36 @@ impl<'t> Lexer<'t> {
         self.text.len()
     }
 
-    fn raw_end(&self, quote: usize) -> usize {
+    /// The first that never closes ends with its line, so that the code below it is still audited.
+    fn raw_end(&mut self, quote: usize) -> usize {
         const LONGEST_DELIMITER: usize = 16;
         let rest = &self.text[quote + 1..];
         let Some(open) = rest.bytes().take(LONGEST_DELIMITER + 1).position(|byte| byte == b'(') else {
             return self.quoted_end(quote);
         };
         let close = format!("){}\"", &rest[..open]);
-        rest.find(&close).map_or(self.text.len(), |at| quote + 1 + at + close.len())
+        match rest.find(&close) {
+            Some(at) => quote + 1 + at + close.len(),
+            None if self.has(Damage::UnclosedRawString) => self.text.len(),
+            None => {
+                self.note(Damage::UnclosedRawString, self.span(quote..quote + 1));
+                self.line_end(quote)
+            }
+        }
     }
+}
+
+/// A character outside ASCII, with its length.
+enum Foreign {
+    Letter(usize),
+    Space(usize),
 }
 
 fn is_word_byte(byte: u8) -> bool {
     const IS_WORD: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0);
         while byte < table.len() {
-            table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'_' | b'$' | 0x80..);
+            table[byte] = (byte as u8).is_ascii_alphanumeric() || matches!(byte as u8, b'_' | b'$');
             byte += 1;
         }
         table

@@ -41,7 +41,7 @@ pub struct Frontend {
 
 impl Frontend {
     /// A unit for each CUDA file and string, and for each C or C++ file that one of them includes
-    /// or that declares a symbol in `imported`.
+    /// or that holds kernels or declares a symbol in `imported`.
     pub fn units(
         &mut self,
         sources: &Sources,

@@ -76,6 +76,7 @@ impl<'p> Planner<'p> {
         let options = Arc::as_ptr(self.options.of(linked.file));
         let key = digest([(files, options, embedded.map(|string| (string.literal, &string.text, &string.offsets)))]);
         let kind = match self.sources.get(linked.file).map(|file| file.kind) {
+            Some(FileKind::Cpp | FileKind::C) if self.files.holds_kernels(linked.file) => FileKind::Cuda,
             Some(FileKind::Header) if !linked.script.words.iter().any(|word| is_not_c(word.text())) => FileKind::C,
             Some(kind) if embedded.is_none() => kind,
             _ => FileKind::Cuda,

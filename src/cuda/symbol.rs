@@ -46,6 +46,8 @@ well_known! {
     Punctuation INCREMENT "++"
     Punctuation DECREMENT "--"
     Word CUDA_ARCH "__CUDA_ARCH__"
+    Word CASE "case"
+    Word CONFLICT "conflict marker"
     Word DEFINED "defined"
     Word ELSE "else"
     Word GLOBAL "__global__"
@@ -200,6 +202,11 @@ impl SymbolSet {
         }
         self.0[word] |= 1 << (symbol.number() % 64);
         new
+    }
+
+    pub fn add_all(&mut self, other: &SymbolSet) {
+        self.0.resize(self.0.len().max(other.0.len()), 0);
+        self.0.iter_mut().zip(&other.0).for_each(|(ours, theirs)| *ours |= theirs);
     }
 
     pub fn contains(&self, symbol: Symbol) -> bool {

@@ -77,7 +77,7 @@ impl Builder<'_> {
         let first = |found: &[usize], kind| found.first().map(|&at| Flaw { span: outermost.token(at), kind });
         unit.flaws.extend(output.flaws.iter().cloned());
         unit.flaws.extend(first(&skimmed.brackets.too_deep, FlawKind::Nesting));
-        unit.flaws.extend(self.script.unclosed_comment.map(|span| Flaw { span, kind: FlawKind::Syntax }));
+        unit.flaws.extend(self.script.flaws.iter().cloned());
         unit.flaws.extend(first(&skimmed.broken, FlawKind::Syntax));
         let dead = output.dead.drain(..).filter(|dead| dead.file == unit.file);
         let dead: Extents<()> = dead.map(|dead| (dead.start..dead.end, ())).collect();

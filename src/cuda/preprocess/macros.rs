@@ -4,12 +4,14 @@ use super::condition::Doubt;
 use crate::cuda::symbol::{Symbol, SymbolSet};
 use crate::cuda::token::{Flag, Token, Tokens};
 use crate::model::Span;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::Cell;
 use std::sync::Arc;
 
 /// In tokens. Each word of a body is held against every parameter.
 const LONGEST_PARAMETER_LIST: usize = 2048;
+/// A look-up may try each shared table.
+const MOST_TABLES: usize = 32;
 
 pub struct Macro {
     pub name: Symbol,
@@ -57,8 +59,30 @@ pub struct Binding<'s> {
     pub dormant: bool,
     /// A different definition, in another branch that could be live.
     pub rival: Option<&'s Arc<Macro>>,
-    /// Defined under its own `#ifndef`, so that a build may give it another value.
+    /// A build may give it another value: it is defined under its own `#ifndef`, or is the language standard.
     pub is_default: bool,
+}
+
+/// A run of `#define`s, which every includer shares instead of binding each.
+#[derive(Default)]
+pub struct Definitions {
+    names: SymbolSet,
+    by_name: FxHashMap<Symbol, Arc<Macro>>,
+}
+
+impl Definitions {
+    pub fn of<'d>(all: impl Iterator<Item = &'d Arc<Macro>>) -> Self {
+        let mut table = Definitions::default();
+        for definition in all {
+            table.names.insert(definition.name);
+            table.by_name.insert(definition.name, definition.clone());
+        }
+        table
+    }
+
+    pub fn get(&self, name: Symbol) -> Option<&Arc<Macro>> {
+        if self.names.contains(name) { self.by_name.get(&name) } else { None }
+    }
 }
 
 #[derive(Default)]
@@ -66,22 +90,55 @@ pub struct Macros<'s> {
     /// Answers for most words without hashing them.
     mentioned: SymbolSet,
     bindings: FxHashMap<Symbol, Binding<'s>>,
+    /// For the names that `bindings` lacks, latest last. Each has the doubt of the branches around it.
+    tables: Vec<(&'s Definitions, Doubt)>,
     /// How many conditions they have made grow past the budget.
     pub runaway_conditions: Cell<u32>,
 }
 
 impl<'s> Macros<'s> {
     pub fn get(&self, name: Symbol) -> Option<Binding<'s>> {
-        if self.mentioned.contains(name) { self.bindings.get(&name).copied() } else { None }
+        if !self.mentioned.contains(name) {
+            return None;
+        }
+        self.bindings.get(&name).copied().or_else(|| self.in_tables(name))
+    }
+
+    fn in_tables(&self, name: Symbol) -> Option<Binding<'s>> {
+        let (definition, doubt) =
+            self.tables.iter().rev().find_map(|&(table, doubt)| Some((table.get(name)?, doubt)))?;
+        Some(Binding { definition: Some(definition), doubt, ..Binding::default() })
     }
 
     pub fn may_define(&self, name: Symbol) -> bool {
         self.mentioned.contains(name)
     }
 
+    /// Those of `words` that it may define, found from the smaller side.
+    pub fn among(&self, words: &FxHashSet<Symbol>) -> Vec<Symbol> {
+        let tables = || self.tables.iter().map(|(table, _)| &table.by_name);
+        if self.bindings.len() + tables().map(FxHashMap::len).sum::<usize>() < words.len() / 4 {
+            let names = self.bindings.keys().chain(tables().flat_map(FxHashMap::keys));
+            names.copied().filter(|name| words.contains(name)).collect()
+        } else {
+            words.iter().copied().filter(|&word| self.may_define(word)).collect()
+        }
+    }
+
     /// Returns what it replaces.
     pub fn bind(&mut self, name: Symbol, binding: Binding<'s>) -> Option<Binding<'s>> {
-        self.mentioned.insert(name);
-        self.bindings.insert(name, binding)
+        let is_new = self.mentioned.insert(name);
+        self.bindings.insert(name, binding).or_else(|| if is_new { None } else { self.in_tables(name) })
+    }
+
+    /// Adds `table`, unless binding its macros one by one is cheaper. Returns those that were bound already,
+    /// which the caller must bind again.
+    pub fn share(&mut self, table: &'s Definitions, doubt: Doubt) -> Option<Vec<&'s Arc<Macro>>> {
+        if self.tables.len() >= MOST_TABLES || self.bindings.len() > 4 * table.by_name.len() {
+            return None;
+        }
+        self.tables.push((table, doubt));
+        self.mentioned.add_all(&table.names);
+        Some(self.bindings.keys().filter_map(|&name| table.get(name)).collect())
     }
 }

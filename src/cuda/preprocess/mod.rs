@@ -19,7 +19,7 @@ use crate::model::{FileId, FileKind, Options};
 use branch::Group;
 use condition::Doubt;
 use expand::Expander;
-use macros::{Binding, Macro, Macros};
+use macros::{Binding, Definitions, Macro, Macros};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use script::Step;
 use std::hash::{Hash, Hasher};
@@ -45,12 +45,15 @@ pub type Headers = FxHashMap<FileId, Linked>;
 pub struct Prelude {
     defined: Vec<Arc<Macro>>,
     undefined: Vec<Symbol>,
+    /// The macro whose value the build chooses with `-std`, unless the configuration gives it.
+    standard: Option<Symbol>,
     debug_macros: Vec<Symbol>,
 }
 
 impl Prelude {
     pub fn new(options: &Options, kind: FileKind) -> Prelude {
-        let compiler = [("__cplusplus", "201703L"), ("__CUDACC__", "1")];
+        const STANDARD: &str = "__cplusplus";
+        let compiler = [(STANDARD, "201703L"), ("__CUDACC__", "1")];
         let (defined, undefined) = compiler.split_at(match kind {
             FileKind::C => 0,
             FileKind::Cpp => 1,
@@ -64,6 +67,7 @@ impl Prelude {
         Prelude {
             defined: defined.collect(),
             undefined: undefined.iter().map(|(name, _)| Symbol::new(name)).collect(),
+            standard: (!options.defines.iter().any(|(name, _)| name == STANDARD)).then(|| Symbol::new(STANDARD)),
             debug_macros: options.debug_macros.iter().map(|name| Symbol::new(name)).collect(),
         }
     }
@@ -118,7 +122,8 @@ pub fn run(root: &Linked, headers: &Headers, prelude: &Prelude, goal: Goal) -> (
         finished: false,
     };
     for definition in &prelude.defined {
-        run.macros.bind(definition.name, Binding { definition: Some(definition), ..Binding::default() });
+        let is_default = Some(definition.name) == prelude.standard;
+        run.macros.bind(definition.name, Binding { definition: Some(definition), is_default, ..Binding::default() });
     }
     for &name in &prelude.undefined {
         run.macros.bind(name, Binding::default());
@@ -162,7 +167,15 @@ impl<'s> Run<'s> {
         let script = &*linked.script;
         let outer_groups = self.groups.len();
         self.open_files.push(linked.file);
-        for (index, step) in script.steps.iter().enumerate() {
+        let (mut steps, mut tables) = (script.steps.iter().enumerate(), script.tables.iter().peekable());
+        while let Some((index, step)) = steps.next() {
+            if let Some((range, table)) = tables.next_if(|(range, _)| range.start == index)
+                && !wanted
+                && (self.is_dead() || self.define_all(table))
+            {
+                steps.nth(range.len() - 2);
+                continue;
+            }
             let own_group = self.groups.len() > outer_groups;
             match step {
                 _ if self.finished => return,
@@ -240,6 +253,21 @@ impl<'s> Run<'s> {
         }
     }
 
+    /// False if the table's steps have to be run instead.
+    fn define_all(&mut self, table: &'s Definitions) -> bool {
+        let group = self.groups.last();
+        if group.is_some_and(|group| group.aside) {
+            return false;
+        }
+        let supplied = group.and_then(|group| table.get(group.supplies?));
+        let Some(mut bound) = self.macros.share(table, group.map_or(Doubt::None, |group| group.doubt)) else {
+            return false;
+        };
+        bound.extend(supplied.filter(|supplied| !bound.iter().any(|other| other.name == supplied.name)));
+        bound.into_iter().for_each(|definition| self.bind(definition.name, Some(definition)));
+        true
+    }
+
     fn include(&mut self, from: &'s Linked, index: usize, wanted: bool) {
         let Some(header) = from.targets[index].and_then(|file| self.headers.get(&file)) else { return };
         let again = !self.read.insert(header.file);
@@ -273,14 +301,14 @@ impl<'s> Run<'s> {
 
     /// Whether the whole script lies under a guard that is defined.
     fn is_guarded(&self, script: &Script) -> bool {
-        let guard = branch::guard_of(&script.steps).and_then(|name| self.macros.get(name));
+        let guard = script.guard.and_then(|name| self.macros.get(name));
         guard.is_some_and(|binding| binding.definition.is_some() && (!binding.dormant || self.expander.in_alternative))
     }
 
     fn context(&self, header: &Linked) -> Context {
         let mut context = Context::default();
         let mut seen = SymbolSet::default();
-        let mut pending: Vec<_> = header.script.words.iter().copied().filter(|&w| self.macros.may_define(w)).collect();
+        let mut pending = self.macros.among(&header.script.words);
         while let Some(name) = pending.pop() {
             let binding = self.macros.get(name).filter(|binding| !binding.dormant && seen.insert(name));
             let Some(definition) = binding.and_then(|binding| binding.definition) else { continue };

@@ -1,11 +1,13 @@
 //! A file as the preprocessor runs it: directives, and the stretches of code between them.
 
-use super::macros::Macro;
-use crate::cuda::lex::Lexer;
+use super::branch::guard_of;
+use super::macros::{Definitions, Macro};
+use crate::cuda::lex::{Damage, Lexer};
 use crate::cuda::symbol::{Symbol, SymbolSet};
 use crate::cuda::token::{Token, Tokens};
-use crate::model::{Comment, SourceFile, Span};
+use crate::model::{Comment, ConflictMarker, Flaw, FlawKind, SourceFile, Span};
 use crate::source::comments::{Shape, Statements};
+use rustc_hash::FxHashSet;
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -16,10 +18,14 @@ pub struct Script {
     /// Everything outside directives.
     pub code: Vec<Token>,
     pub includes: Vec<Include>,
-    /// Each identifier in the file, once.
-    pub words: Vec<Symbol>,
+    /// Each identifier in the file.
+    pub words: FxHashSet<Symbol>,
+    /// The name of the guard around all of it.
+    pub guard: Option<Symbol>,
+    /// Its long runs of `#define`, each with its steps, in order.
+    pub tables: Vec<(Range<usize>, Definitions)>,
     pub comments: Vec<Comment>,
-    pub unclosed_comment: Option<Span>,
+    pub flaws: Vec<Flaw>,
 }
 
 pub enum Step {
@@ -68,6 +74,9 @@ impl Script {
         reader.script.code.reserve(text.len() / 3);
         loop {
             let start = reader.script.code.len();
+            if let Some((marker, line)) = lexer.conflict_marker() {
+                reader.conflict(marker, line);
+            }
             if !lexer.line(&mut reader.script.code) {
                 break;
             }
@@ -78,12 +87,17 @@ impl Script {
         }
         reader.end_code();
         let Reader { mut script, directives, .. } = reader;
+        if let Some((damage, line)) = unpaired_conditional(&script.steps) {
+            lexer.note(damage, line);
+        }
+        script.guard = guard_of(&script.steps);
+        script.tables = tables(&script.steps);
         script.code.shrink_to_fit();
         let mut seen = SymbolSet::default();
         let all = script.code.iter().chain(directives.iter().flatten());
         script.words = all.filter(|token| token.is_word() && seen.insert(token.symbol)).map(|t| t.symbol).collect();
         script.comments = covered(&lexer.comments, file, &script.code, &directives);
-        script.unclosed_comment = lexer.unclosed_comment;
+        script.flaws = lexer.damage.iter().map(|&(_, span)| Flaw { span, kind: FlawKind::Syntax }).collect();
         script
     }
 }
@@ -97,9 +111,32 @@ struct Reader {
     /// How much of the code `braces` has followed.
     followed: usize,
     braces: Vec<Brace>,
+    open_conflicts: usize,
 }
 
 impl Reader {
+    /// The sides of a merge conflict are read as the branches of an undecided `#if`, with the first assumed.
+    fn conflict(&mut self, marker: ConflictMarker, line: Span) {
+        let undecided = || {
+            let condition = [Symbol::character(b'!'), Symbol::CONFLICT].map(|symbol| Token::new(symbol, line));
+            Test { line, condition: condition.into() }
+        };
+        let step = match marker {
+            ConflictMarker::Start => {
+                self.open_conflicts += 1;
+                Step::If(undecided())
+            }
+            _ if self.open_conflicts == 0 => return,
+            ConflictMarker::Divider => Step::Else(undecided()),
+            ConflictMarker::End => {
+                self.open_conflicts -= 1;
+                Step::End(line)
+            }
+        };
+        self.end_code();
+        self.script.steps.push(step);
+    }
+
     fn directive(&mut self, line: Vec<Token>) {
         let span = line[0].span().to(line[line.len() - 1].span());
         let operands = line.get(2..).unwrap_or_default();
@@ -169,6 +206,37 @@ impl Reader {
             }
         }
     }
+}
+
+fn unpaired_conditional(steps: &[Step]) -> Option<(Damage, Span)> {
+    let mut open = Vec::new();
+    for step in steps {
+        match step {
+            Step::If(test) => open.push(test.line),
+            Step::Else(Test { line, .. }) | Step::End(line) if open.is_empty() => {
+                return Some((Damage::StrayConditional, *line));
+            }
+            Step::End(_) => drop(open.pop()),
+            _ => {}
+        }
+    }
+    open.pop().map(|line| (Damage::UnclosedConditional, line))
+}
+
+/// The stretches that hold many definitions and no other directive.
+fn tables(steps: &[Step]) -> Vec<(Range<usize>, Definitions)> {
+    const FEWEST: usize = 64;
+    let is_plain = |step: &Step| matches!(step, Step::Define(_) | Step::Code(_));
+    let mut end = 0;
+    let table = |run: &[Step]| {
+        end += run.len();
+        let definitions = run.iter().filter_map(|step| match step {
+            Step::Define(definition) => Some(definition),
+            _ => None,
+        });
+        (definitions.clone().count() >= FEWEST).then(|| (end - run.len()..end, Definitions::of(definitions)))
+    };
+    steps.chunk_by(|first, second| is_plain(first) && is_plain(second)).filter_map(table).collect()
 }
 
 /// What each comment speaks for: code, or a part of a `#define` that it lies in, trails or stands above.

@@ -89,3 +89,36 @@ fn a_header_included_inside_extern_c_exports_its_functions() {
     let linkages = fixture.unit("main.cu").items.iter().filter_map(Item::function).map(|it| it.linkage.clone());
     assert_eq!(linkages.collect::<Vec<_>>(), [Linkage::Exported, Linkage::Language]);
 }
+
+#[test]
+fn c_and_cpp_that_hold_kernels_are_cuda() {
+    let fixture = Fixture::files(&[
+        ("a.cpp", "#ifdef __CUDACC__\n__global__ void wanted() {}\n#endif"),
+        ("b.h", "// __global__\n#define __global__\nvoid other();"),
+    ]);
+    assert_eq!((fixture.units.len(), fixture.names("a.cpp")), (1, vec!["wanted"]));
+}
+
+#[test]
+fn a_long_run_of_definitions_acts_like_a_short_one() {
+    let names = |padding: usize| {
+        let padding: String = (0..padding).map(|n| format!("#define PAD{n} {n}\n")).collect();
+        let header =
+            format!("#ifndef H\n#define H\n#define A a\n#define B early\n#define B b\n{padding}#define C c\n#endif");
+        let user = "#define A old\n#include \"h.cuh\"\n#undef C\n#include \"h.cuh\"\nint A, B, C;\n\
+                    #ifdef X\n#define B other\n#endif\nlong B;";
+        Fixture::files(&[("h.cuh", &header), ("k.cu", user)]).names("k.cu").join(" ")
+    };
+    assert_eq!([names(0), names(500)], ["a b C b", "a b C b"]);
+}
+
+#[test]
+fn the_language_standard_is_the_choice_of_the_build() {
+    let mut fixture =
+        Fixture::of("#if __cplusplus > 201703L\nvoid modern();\n#endif\n#ifndef __cplusplus\nvoid c();\n#endif");
+    assert_eq!(fixture.names("main.cu"), ["modern"]);
+    let defines = vec![("__cplusplus".into(), "201402L".into())];
+    fixture.options.root = Arc::new(Options { defines, ..Options::default() });
+    fixture.run();
+    assert!(fixture.names("main.cu").is_empty());
+}
