@@ -4,10 +4,10 @@ use super::lower;
 use super::mentions::Mentions;
 use super::preprocess::{Outermost, Output, Script, digest};
 use super::skim::{Declared, FunctionShape, Shape, Skimmed, skim};
-use super::token::Flag;
+use super::token::{Flag, Tokens};
 use crate::model::{
     Body, Deferred, Enum, Extents, FileId, Flaw, FlawKind, Function, Item, ItemKind, Language, Linkage, Marks, Name,
-    Owner, OwnerHeader, Path, Span, Type, Unit,
+    Owner, OwnerHeader, Path, Role, Signature, Span, Type, Unit,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -68,7 +68,8 @@ impl Builder<'_> {
         let exported = self.export_prototyped(&mut declared);
         let mut items =
             Items { output: &output, outermost, mentions: Mentions::default(), owners: FxHashMap::default() };
-        self.unit.items = declared.into_iter().map(|one| items.item(one)).collect();
+        let initializers: Vec<_> = declared.iter().filter_map(|one| items.initializer(one)).collect();
+        self.unit.items = declared.into_iter().map(|one| items.item(one)).chain(initializers).collect();
         Built { unit: Arc::new(self.unit), digests, exported }
     }
 
@@ -185,6 +186,37 @@ impl Items<'_> {
             signature: self.later(move |output| lower::signature(output, &shape, &generics)),
             body,
         }
+    }
+
+    /// The value of a variable as a function, if it holds a lambda or may call something as the program starts.
+    fn initializer(&mut self, declared: &Declared) -> Option<Item> {
+        let Shape::Variable(variable) = &declared.shape else { return None };
+        let (tokens, value) = (&self.output.tokens, variable.initializer.clone());
+        let says = |word: &str| tokens[variable.specifiers.clone()].iter().any(|token| token.text() == word);
+        let is_constant = ["constexpr", "constinit", "__device__", "__constant__", "__managed__"].into_iter().any(says);
+        let opens_lambda =
+            |at: usize| tokens.mark(at) == b'[' && matches!(tokens.mark(at - 1), b'=' | b'(' | b'{' | b',');
+        let opens_call = |at: usize| tokens.mark(at) == b'(' && (tokens.word_at(at - 1) || tokens.mark(at - 1) == b'>');
+        value.clone().skip(1).find(|&at| opens_lambda(at) || !is_constant && opens_call(at))?;
+        let (variable, generics) = (variable.clone(), declared.generics.clone());
+        let function = Function {
+            role: Role::Host,
+            linkage: Linkage::Internal,
+            marks: Marks::default(),
+            mentions: self.mentions.of(std::iter::once(&tokens[value])),
+            signature: Deferred::ready(Signature { result: Type::Void, ..Signature::default() }),
+            body: Some(
+                self.later(move |output| lower::constant(output, &variable, &generics).value.unwrap_or_default()),
+            ),
+        };
+        Some(Item {
+            name: Item::initializer_name(&declared.name),
+            name_span: self.outermost.name(declared.name_at),
+            span: self.outermost.range(declared.tokens.clone()),
+            module: declared.module.clone(),
+            owner: None,
+            kind: ItemKind::Function(function),
+        })
     }
 
     fn owner(&mut self, name: Name, generics: Vec<Name>) -> Arc<Owner> {

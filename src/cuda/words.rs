@@ -93,6 +93,30 @@ pub fn outer_tokens(tokens: &[Token], range: std::ops::Range<usize>) -> impl Ite
     })
 }
 
+/// The last token of the expression `requires (parameters) { .. }` that starts at `at`, if it is one.
+pub fn requirements_end(tokens: &[Token], at: usize) -> Option<usize> {
+    let brace = if tokens.mark(at + 1) == b'(' { tokens.closer(at + 1)? + 1 } else { at + 1 };
+    (tokens.mark(brace) == b'{').then(|| tokens.closer(brace))?
+}
+
+/// The last token of the `requires` clause that starts at `at`.
+pub fn constraint_end(tokens: &[Token], mut at: usize) -> usize {
+    loop {
+        at += 1;
+        at = match tokens.text(at) {
+            "requires" => requirements_end(tokens, at).unwrap_or(at),
+            "(" => tokens.closer(at).unwrap_or(at),
+            "::" | "template" => continue,
+            _ if tokens.mark(at + 1) == b'<' => tokens.angle_closer(at + 1).unwrap_or(at),
+            _ => at,
+        };
+        if !matches!(tokens.text(at + 1), "&&" | "||" | "and" | "or" | "::") {
+            return at.min(tokens.len().saturating_sub(1));
+        }
+        at += 1;
+    }
+}
+
 pub fn is_type_keyword(word: &str) -> bool {
     matches!(
         word,

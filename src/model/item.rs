@@ -41,6 +41,11 @@ pub struct Item {
 }
 
 impl Item {
+    /// The code that initialises a global is a function too, under this name, which no call can spell.
+    pub fn initializer_name(global: &str) -> Name {
+        format!("static {global}").into()
+    }
+
     pub fn function(&self) -> Option<&Function> {
         match &self.kind {
             ItemKind::Function(function) => Some(function),

@@ -1,7 +1,7 @@
 //! Declarations inside a body, and parameters.
 
 use super::syntax::Node;
-use super::types::{Declared, Qualified};
+use super::types::{Declared, Qualified, reusable};
 use super::{Lowerer, Meaning};
 use crate::cuda::token::{Token, Tokens};
 use crate::cuda::words;
@@ -86,10 +86,8 @@ impl Lowerer<'_> {
             let declared = node.fields("declarator").map(|one| self.declarator(base.clone(), Some(one)));
             declared.map(|one| (one.name, one.ty.ty)).collect()
         };
-        // An alias may name earlier ones many times over, and each use copies it.
         for (name, ty) in declared {
-            let ty = if is_small(&ty, &mut 64) { ty } else { Type::Unknown };
-            name.into_iter().for_each(|name| self.define(self.first_token(name), Meaning::Type(ty.clone())));
+            name.into_iter().for_each(|name| self.define(self.first_token(name), Meaning::Type(reusable(&ty))));
         }
     }
 
@@ -221,16 +219,4 @@ pub fn is_scalar_name(path: &Path) -> bool {
         name.trim_start_matches(['_', 'u']).trim_end_matches("_t").trim_end_matches(|c: char| c.is_ascii_digit());
     let is_half = matches!(name.as_str(), "half" | "__half" | "nv_bfloat16" | "__nv_bfloat16" | "uint");
     is_half || (name.ends_with("_t") && matches!(stem, "int" | "size" | "ssize" | "intptr" | "ptrdiff"))
-}
-
-fn is_small(ty: &Type, parts_left: &mut usize) -> bool {
-    let Some(left) = parts_left.checked_sub(1) else { return false };
-    *parts_left = left;
-    match ty {
-        Type::Named(path) => path.args.iter().all(|arg| is_small(arg, parts_left)),
-        Type::Pointer { to, .. } | Type::Reference { to, .. } | Type::Array { element: to, .. } => {
-            is_small(to, parts_left)
-        }
-        _ => true,
-    }
 }

@@ -2,6 +2,7 @@
 
 use super::declaration::{braced, is_scalar_name};
 use super::syntax::Node;
+use super::types::reusable;
 use super::{Lowerer, Meaning};
 use crate::cuda::symbol::{Class, Symbol};
 use crate::cuda::token::Tokens;
@@ -213,7 +214,7 @@ impl Lowerer<'_> {
         let mut operand = self.tokens[range.start + 1..range.end].iter().filter(|t| !matches!(t.mark(), b'(' | b')'));
         let only = operand.next().filter(|only| only.is_word() && operand.next().is_none()).copied();
         let ty = match (only.map(|only| (only, self.meaning(only))), node.field("type")) {
-            (Some((_, Some(Meaning::Variable(id)))), _) => self.locals[id.0 as usize].ty.clone(),
+            (Some((_, Some(Meaning::Variable(id)))), _) => reusable(&self.locals[id.0 as usize].ty),
             (Some((_, Some(Meaning::Type(ty)))), _) => ty.clone(),
             (_, Some(descriptor))
                 if !matches!(self.meaning(self.first_token(descriptor)), Some(Meaning::Variable(_))) =>

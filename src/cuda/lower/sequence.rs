@@ -16,25 +16,28 @@ impl Lowerer<'_> {
     /// `branches` are those that may still begin at one of the statements.
     fn run(&mut self, all: &[Statement], mut branches: &[Branch]) -> Vec<Expr> {
         let (mut lowered, mut at) = (Vec::new(), 0);
-        let mut open_group = None;
+        let (mut open_group, mut alternatives) = (None, Vec::new());
+        let (last_label, mut before_label) = (all.iter().rposition(|statement| statement.has_label), 0);
         while let Some(Statement { tokens: range, .. }) = all.get(at) {
             branches = &branches[branches.partition_point(|branch| branch.tokens.start < range.start)..];
             let count_to =
                 |end: usize| all[at..].binary_search_by_key(&end, |one| one.tokens.end).ok().map(|last| last + 1);
             let branch = branches.first().filter(|branch| branch.tokens.start == range.start);
-            if let Some((branch, count)) = branch.and_then(|branch| Some((branch, count_to(branch.tokens.end)?))) {
+            let branch = branch.and_then(|branch| Some((branch, count_to(branch.tokens.end)?)));
+            let group = branch.map(|(branch, _)| branch.group);
+            if let Some(ended) = std::mem::replace(&mut open_group, group).filter(|&ended| Some(ended) != group) {
+                lowered.push(one_of(std::mem::take(&mut alternatives), ended));
+            }
+            if last_label.is_some_and(|label| at <= label) {
+                before_label = lowered.len();
+            }
+            if let Some((branch, count)) = branch {
                 let inner = |this: &mut Self| this.run(&all[at..at + count], &branches[1..]);
                 let span = self.output.span(branch.tokens.clone(), range.start);
-                let body = block(span, self.nested(range.start, inner));
-                let continues = open_group.replace(branch.group) == Some(branch.group);
-                match lowered.last_mut().filter(|_| continues) {
-                    Some(earlier) => add_branch(earlier, body, branch.group),
-                    None => lowered.push(decided(body, branch.group)),
-                }
+                alternatives.push(block(span, self.nested(range.start, inner)));
                 at += count;
                 continue;
             }
-            open_group = None;
             // The statements of one invocation, which may leave the last semicolon to its user.
             let several = self.output.invocations_at(range.start).iter().find_map(|invocation| {
                 let end = invocation.tokens.end;
@@ -52,23 +55,28 @@ impl Lowerer<'_> {
             }
             at += count;
         }
+        lowered.extend(open_group.map(|group| one_of(alternatives, group)));
+        // A `goto` may pass over whatever stands before a label.
+        lowered[..before_label].iter_mut().for_each(|passed| *passed = std::mem::take(passed).passable());
         lowered
     }
 
     /// A statement, or else its variants that no statement inside it has taken.
     pub(super) fn with_variants(&mut self, statement: &Statement) -> Vec<Expr> {
-        let mut lowered = self.statement(statement);
+        let (lowered, mut alternatives) = (self.statement(statement), Vec::new());
         for variant in self.output.variants_from(statement.tokens.clone()) {
             if self.variants_taken.insert(variant.tokens.start) {
-                let (span, flaw) = (self.span_at(statement.tokens.clone()), self.flaw.take());
-                let other = self.block_at(variant.tokens.clone());
+                let flaw = self.flaw.take();
+                alternatives.push(self.block_at(variant.tokens.clone()));
                 self.flaw = flaw;
-                let mut either = decided(block(span, lowered), span);
-                add_branch(&mut either, other, span);
-                lowered = vec![either];
             }
         }
-        lowered
+        if alternatives.is_empty() {
+            return lowered;
+        }
+        let span = self.span_at(statement.tokens.clone());
+        alternatives.insert(0, block(span, lowered));
+        vec![one_of(alternatives, span)]
     }
 }
 
@@ -78,12 +86,13 @@ fn decided(body: Expr, test: Span) -> Expr {
     Expr::new(body.span, ExprKind::If { condition, then: Box::new(body), otherwise: None, compile_time: true })
 }
 
-/// Makes `body` the `else` of the earlier branches.
-fn add_branch(earlier: &mut Expr, body: Expr, test: Span) {
-    if matches!(earlier.kind, ExprKind::If { otherwise: Some(_), .. }) {
-        *earlier = decided(std::mem::take(earlier), test);
+/// The branches of one group, halved at each level so that any number of them stays shallow.
+fn one_of(mut bodies: Vec<Expr>, test: Span) -> Expr {
+    let half = |mut bodies: Vec<Expr>| if bodies.len() > 1 { Some(one_of(bodies, test)) } else { bodies.pop() };
+    let later = bodies.split_off(bodies.len().div_ceil(2));
+    let mut choice = decided(half(bodies).unwrap_or_default(), test);
+    if let ExprKind::If { otherwise, .. } = &mut choice.kind {
+        *otherwise = half(later).map(Box::new);
     }
-    if let ExprKind::If { otherwise, .. } = &mut earlier.kind {
-        *otherwise = Some(Box::new(body));
-    }
+    choice
 }

@@ -31,8 +31,15 @@ impl Snippet {
         snippet.put(frame[0], at);
         for part in parts {
             let tokens = lowerer.tokens.get(..part.end)?;
-            let mut writer =
-                Writer { snippet: &mut snippet, lowerer, tokens, start: part.start, double_closers: Vec::new() };
+            let mut writer = Writer {
+                snippet: &mut snippet,
+                lowerer,
+                tokens,
+                start: part.start,
+                double_closers: Vec::new(),
+                call_closers: Vec::new(),
+                left_out: Vec::new(),
+            };
             at = part.start;
             while at < part.end {
                 at = writer.write(at) + 1;
@@ -64,6 +71,10 @@ struct Writer<'w> {
     start: usize,
     /// The `>>` ahead that close template arguments.
     double_closers: Vec<usize>,
+    /// The `}` ahead that are written as `)`.
+    call_closers: Vec<usize>,
+    /// The tokens ahead for which the grammar has no room, the nearest last.
+    left_out: Vec<usize>,
 }
 
 impl Writer<'_> {
@@ -72,6 +83,8 @@ impl Writer<'_> {
         let token = self.tokens[at];
         if let Some(end) = words::attribute_end(self.tokens, at) {
             return end;
+        } else if self.left_out.pop_if(|next| *next == at).is_some() {
+            return at;
         }
         match token.symbol.class() {
             Class::Word => self.word(at),
@@ -104,12 +117,32 @@ impl Writer<'_> {
             "template" if matches!(before, "." | "->" | "::") => at,
             "restrict" if before == "*" => at,
             "__int128" => self.put("int", at),
-            "const" if self.follows_new(at) => at,
+            "new" if before != "operator" => {
+                self.left_out = self.qualifiers_of_new(at);
+                self.put(word, at)
+            }
+            "this" if before == "*" => self.put(word, at),
+            // Like `alignof`, it evaluates nothing.
+            "offsetof" | "__builtin_offsetof" if next == "(" => {
+                self.put("alignof ( int", at);
+                self.put(")", tokens.closer(at + 1).unwrap_or(at))
+            }
+            "decltype" if let Some(close) = self.converting_decltype_end(at) => {
+                self.put("x", at);
+                close
+            }
+            "requires" => match words::requirements_end(tokens, at) {
+                Some(close) if !matches!(before, ")" | ">" | "const" | "noexcept" | "mutable") => {
+                    self.put("alignof ( int", at);
+                    self.put(")", close)
+                }
+                _ => words::constraint_end(tokens, at),
+            },
             "typeid" => {
                 self.put("x (", at);
                 self.put(")", tokens.closer(at + 1).unwrap_or(at))
             }
-            "operator" if next == "(" => self.put("x", at) + 2,
+            "operator" if matches!(next, "(" | "[") => self.put("x", at) + 2,
             "operator" if matches!(next, "new" | "delete") && self.has_one_argument(at + 2) => {
                 self.put(if next == "new" { "new int" } else { next }, at + 1)
             }
@@ -142,10 +175,32 @@ impl Writer<'_> {
         matches!(self.tokens.text(close + 1), "=" | "+=" | "-=" | "|=" | "&=" | "^=" | "++" | "--").then_some(close)
     }
 
-    /// In the type of a `new`, where the grammar has no room for `const` or `*`.
-    fn follows_new(&self, at: usize) -> bool {
-        let before = self.tokens[self.start..at].iter().rev().take(4);
-        before.take_while(|token| token.is_word() || token.mark() == b'*').any(|token| token.text() == "new")
+    /// Each `const` and `*` in the type of the `new` at `keyword`, from the last to the first.
+    fn qualifiers_of_new(&self, keyword: usize) -> Vec<usize> {
+        let tokens = self.tokens;
+        let placed =
+            words::outer_tokens(tokens, keyword + 1..tokens.len()).skip(usize::from(tokens.mark(keyword + 1) == b'('));
+        let written = placed.take_while(|&at| tokens.word_at(at) || matches!(tokens.text(at), "::" | "<" | "*"));
+        let mut found: Vec<_> = written.filter(|&at| matches!(tokens.text(at), "const" | "*")).collect();
+        found.reverse();
+        found
+    }
+
+    /// The end of the type in `decltype(a)(b)` and `decltype(a){b}`.
+    fn converting_decltype_end(&self, keyword: usize) -> Option<usize> {
+        let close = self.tokens.closer(keyword + 1)?;
+        (matches!(self.tokens.mark(close + 1), b'(' | b'{') && self.before(keyword) != "->").then_some(close)
+    }
+
+    fn is_lambda(&self, open: usize) -> bool {
+        self.tokens.closer(open).is_some_and(|close| !matches!(self.tokens.mark(close + 1), b'=' | b'[' | b'.'))
+    }
+
+    /// The braces of `{ .name{value} }`.
+    fn follows_designator(&self, open: usize) -> bool {
+        open >= self.start + 3
+            && self.tokens.mark(open - 2) == b'.'
+            && matches!(self.tokens.mark(open - 3), b'{' | b',')
     }
 
     /// `unsigned(x)`, but not `unsigned (*f)(int)` or the `void(int)` of a function's type.
@@ -174,7 +229,9 @@ impl Writer<'_> {
             ">>" if self.double_closers.pop_if(|close| *close == at).is_some() => self.put("> >", at),
             // Among template arguments it would be split.
             ">=" => self.put("<=", at),
-            "*" if self.follows_new(at) => at,
+            // The grammar takes a lambda among the elements of a list for a designator.
+            "[" if matches!(self.before(at), "{" | ",") && self.is_lambda(at) => self.put("+ [", at),
+            "{" if self.follows_designator(at) => self.put("= {", at),
             // Statements are read by themselves.
             "{" if let Some(close) = self.block_end(at) => {
                 self.put("{ ;", at);
@@ -188,13 +245,10 @@ impl Writer<'_> {
                 self.put("}", close)
             }
             "{" if let Some(close) = self.assigned_temporary_end(at) => {
-                self.put("(", at);
-                let mut next = at + 1;
-                while next < close {
-                    next = self.write(next) + 1;
-                }
-                self.put(")", close)
+                self.call_closers.push(close);
+                self.put("(", at)
             }
+            "}" if self.call_closers.pop_if(|close| *close == at).is_some() => self.put(")", at),
             "%" => self.put("/", at),
             "-" => self.put("+", at),
             "!=" => self.put("==", at),
@@ -297,7 +351,6 @@ fn is_keyword(word: &str) -> bool {
                 | "template"
                 | "operator"
                 | "alignof"
-                | "offsetof"
                 | "default"
                 | "public"
                 | "private"

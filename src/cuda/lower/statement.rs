@@ -2,10 +2,11 @@
 
 use super::Lowerer;
 use super::syntax::Node;
-use crate::cuda::skim::{Form, Statement, statements};
+use crate::cuda::skim::{Form, Statement, are_statements, statements};
+use crate::cuda::symbol::Symbol;
 use crate::cuda::token::Tokens;
 use crate::cuda::words;
-use crate::model::{Arm, Expr, ExprKind, Literal, Loop, LoopKind, Pattern, Span};
+use crate::model::{Arm, Expr, ExprKind, FlawKind, Literal, Loop, LoopKind, Pattern, Span};
 use std::ops::Range;
 
 impl Lowerer<'_> {
@@ -84,6 +85,23 @@ impl Lowerer<'_> {
                     compile_time: this.tokens.text(header.start.saturating_sub(2)) == "constexpr",
                 });
             }
+            Form::Chain(links, otherwise) => {
+                return self.scoped(|this| {
+                    let link = |(header, body): &(Range<usize>, Statement)| {
+                        let (statements, condition) = this.condition(header, span);
+                        let guard =
+                            Expr::new(condition.span, ExprKind::Block { statements, tail: Some(condition.into()) });
+                        (guard, this.substatement(body))
+                    };
+                    let links = links.iter().map(link).collect();
+                    Expr::first_of(span, links, otherwise.as_ref().map(|otherwise| this.substatement(otherwise)))
+                });
+            }
+            Form::Macro(arguments) => {
+                ExprKind::Other(arguments.iter().filter_map(|one| self.argument(one.clone())).collect())
+            }
+            // Its handlers, and the code after them, may be reached from anywhere inside.
+            Form::Try(body) => return self.substatement(body).passable(),
             Form::While(header, body) => {
                 return self
                     .tested(header, span, |this, condition| repeat(Some(condition), None, this.substatement(body)));
@@ -115,6 +133,18 @@ impl Lowerer<'_> {
         Expr::new(span, kind)
     }
 
+    /// Of a macro from a missing header, which may leave it out, or supply its last semicolon.
+    fn argument(&mut self, argument: Range<usize>) -> Option<Expr> {
+        let flaw = self.flaw.take();
+        let lowered = if are_statements(self.tokens, argument.clone()) {
+            Some(self.scoped(|this| this.block_at(argument)).passable())
+        } else {
+            self.expression_at(argument)
+        };
+        self.flaw = self.flaw.take().filter(|flaw| flaw.kind != FlawKind::Syntax).or(flaw);
+        lowered
+    }
+
     /// The parts of a header between the `mark`s that are in no bracket.
     fn parts(&self, header: &Range<usize>, mark: u8) -> Vec<Range<usize>> {
         let marks = words::outer_tokens(self.tokens, header.clone()).filter(|&at| self.tokens.mark(at) == mark);
@@ -125,19 +155,25 @@ impl Lowerer<'_> {
     /// A statement with a condition, which may declare variables first.
     fn tested(&mut self, header: &Range<usize>, span: Span, rest: impl FnOnce(&mut Self, Expr) -> ExprKind) -> Expr {
         self.scoped(|this| {
-            let mut parts = this.parts(header, b';');
-            let test = parts.pop().unwrap_or_default();
-            let mut before: Vec<_> = parts.into_iter().flat_map(|init| this.simple(init)).collect();
-            let condition = match this.declared_in(&test) {
-                Some(name) => {
-                    before.extend(this.simple(test));
-                    this.expression_at(name..name + 1)
-                }
-                None => this.expression_at(test),
-            };
-            let kind = rest(this, condition.unwrap_or_else(|| Expr::new(span, ExprKind::default())));
+            let (before, condition) = this.condition(header, span);
+            let kind = rest(this, condition);
             preceded(before, Expr::new(span, kind))
         })
+    }
+
+    /// What a header declares, and what it tests.
+    fn condition(&mut self, header: &Range<usize>, span: Span) -> (Vec<Expr>, Expr) {
+        let mut parts = self.parts(header, b';');
+        let test = parts.pop().unwrap_or_default();
+        let mut before: Vec<_> = parts.into_iter().flat_map(|init| self.simple(init)).collect();
+        let condition = match self.declared_in(&test) {
+            Some(name) => {
+                before.extend(self.simple(test));
+                self.expression_at(name..name + 1)
+            }
+            None => self.expression_at(test),
+        };
+        (before, condition.unwrap_or_else(|| Expr::new(span, ExprKind::default())))
     }
 
     /// The name in `if (T* name = value)`.
@@ -152,6 +188,9 @@ impl Lowerer<'_> {
         let is_case = |statement: &Statement| matches!(statement.form, Form::Case(_));
         let arm = |run: &[Statement]| {
             let labels = run.iter().map_while(|statement| match &statement.form {
+                Form::Case(value) if value.clone().any(|at| self.tokens.is(at, Symbol::ELLIPSIS)) => {
+                    Some(Pattern::Other)
+                }
                 Form::Case(value) => Some(self.expression_at(value.clone()).map_or(Pattern::Any, Pattern::Value)),
                 _ => None,
             });
@@ -196,7 +235,7 @@ impl Lowerer<'_> {
         let body = self.substatement(body);
         match self.expression_at(header.clone()) {
             Some(Expr { kind: ExprKind::Literal(Literal::Int(0, _) | Literal::Bool(false)), span }) => {
-                if !leaves_loop(&body) {
+                if !body.leaves_loop() {
                     return body.kind;
                 }
                 repeat(None, None, block(body.span, vec![body, Expr::new(span, ExprKind::Break(None))]))
@@ -232,17 +271,5 @@ fn drop_final_break(body: &mut Expr) {
         }
         ExprKind::Expansion(inner) => drop_final_break(inner),
         _ => {}
-    }
-}
-
-fn leaves_loop(expr: &Expr) -> bool {
-    match expr.kind {
-        ExprKind::Break(_) | ExprKind::Continue => true,
-        ExprKind::Loop(_) | ExprKind::Closure(_) => false,
-        _ => {
-            let mut leaves = false;
-            expr.each_child(&mut |child| leaves = leaves || leaves_loop(child));
-            leaves
-        }
     }
 }

@@ -3,8 +3,11 @@
 use super::syntax::Node;
 use super::{Lowerer, Meaning};
 use crate::cuda::words;
-use crate::model::{Path, Type};
+use crate::model::{Expr, ExprKind, Path, Type};
 use std::sync::Arc;
+
+/// What lies below this many pointers and arrays of one declarator is unknown, since `a[1][1]..` is no nesting.
+const MOST_LEVELS: usize = 16;
 
 /// A type, and whether it is `const` itself.
 #[derive(Clone, Default)]
@@ -103,8 +106,10 @@ impl Lowerer<'_> {
     /// Applies a declarator to the type that its specifiers name.
     pub(super) fn declarator<'t>(&mut self, base: Qualified, mut next: Option<Node<'t>>) -> Declared<'t> {
         let mut found = Declared { ty: base, ..Declared::default() };
-        while let Some(node) = next {
+        for level in 1usize.. {
+            let Some(node) = next else { break };
             let Qualified { ty, constant } = std::mem::take(&mut found.ty);
+            let ty = if level.is_multiple_of(MOST_LEVELS) { Type::Unknown } else { ty };
             next = node.field("declarator");
             let inner = || node.children().filter(|child| !child.kind().contains("attribute")).last();
             found.ty = match node.kind().trim_start_matches("abstract_") {
@@ -138,5 +143,51 @@ impl Lowerer<'_> {
             };
         }
         found
+    }
+}
+
+/// A type for reuse by an alias or `sizeof`. Each may build on the last, so a large one is unknown.
+pub fn reusable(ty: &Type) -> Type {
+    if (Size { parts_left: 256 }).fits_type(ty) { ty.clone() } else { Type::Unknown }
+}
+
+struct Size {
+    parts_left: usize,
+}
+
+impl Size {
+    fn fits_one(&mut self) -> bool {
+        self.parts_left = self.parts_left.saturating_sub(1);
+        self.parts_left > 0
+    }
+
+    fn fits_types(&mut self, all: &[Type]) -> bool {
+        all.iter().all(|ty| self.fits_type(ty))
+    }
+
+    fn fits_type(&mut self, ty: &Type) -> bool {
+        self.fits_one()
+            && match ty {
+                Type::Named(path) => self.fits_types(&path.args),
+                Type::Pointer { to, .. } | Type::Reference { to, .. } => self.fits_type(to),
+                Type::Array { element, length } => {
+                    self.fits_type(element) && length.as_ref().is_none_or(|length| self.fits_expr(length))
+                }
+                Type::Constant(value) => self.fits_expr(value),
+                _ => true,
+            }
+    }
+
+    fn fits_expr(&mut self, expr: &Expr) -> bool {
+        let mut fits = self.fits_one()
+            && match &expr.kind {
+                ExprKind::SizeOf(ty) | ExprKind::Cast { ty, .. } | ExprKind::New { ty, .. } => self.fits_type(ty),
+                ExprKind::Path(path) => self.fits_types(&path.args),
+                ExprKind::Method(call) => self.fits_types(&call.type_args),
+                ExprKind::Record(record) => self.fits_types(&record.path.args),
+                _ => true,
+            };
+        expr.each_child(&mut |child| fits = fits && self.fits_expr(child));
+        fits
     }
 }

@@ -16,6 +16,7 @@ pub struct Brackets {
 struct Open {
     at: usize,
     mark: u8,
+    angles: usize,
     chain: usize,
 }
 
@@ -24,19 +25,23 @@ impl Brackets {
         let mut found = Brackets { closers: vec![0; tokens.len()], too_deep: Vec::new() };
         let mut open: Vec<Open> = Vec::new();
         let (mut chain, mut angles) = (0, 0usize);
-        for (at, token) in tokens.iter().enumerate().filter(|(_, token)| token.symbol.class() == Class::Punctuation) {
+        let counts = |token: &Token| token.symbol.class() == Class::Punctuation || token.symbol == Symbol::CASE;
+        for (at, token) in tokens.iter().enumerate().filter(|(_, token)| counts(token)) {
             match token.mark() {
-                mark @ (b'(' | b'[' | b'{') => open.push(Open { at, mark, chain: std::mem::take(&mut chain) }),
+                mark @ (b'(' | b'[' | b'{') => open.push(Open { at, mark, angles, chain: std::mem::take(&mut chain) }),
                 mark @ (b')' | b']' | b'}') => {
                     // A brace ends a half-typed call, but a stray parenthesis ends no block.
                     while mark == b'}' && open.pop_if(|last| last.mark != b'{').is_some() {}
                     if let Some(last) = open.pop_if(|last| mark == b'}' || last.mark != b'{') {
                         found.closers[last.at] = at as u32;
                         chain = if mark == b'}' { 0 } else { last.chain };
+                        // A `<` that is still open was a comparison.
+                        angles = angles.min(last.angles);
                     }
                 }
                 b';' => (chain, angles) = (0, 0),
                 b',' => chain = 0,
+                _ if token.symbol == Symbol::CASE => (chain, angles) = (0, 0),
                 b'<' => angles += 1,
                 b'>' => angles = angles.saturating_sub(1),
                 _ if token.symbol == Symbol::SHIFT_RIGHT => angles = angles.saturating_sub(2),

@@ -122,7 +122,7 @@ impl Skimmer<'_> {
     /// Reads what follows the parameters.
     fn function_tail(&mut self, range: Range<usize>, shape: &mut FunctionShape) -> usize {
         let tokens = &self.tokens[..range.end.min(self.tokens.len())];
-        let (mut at, mut arrow, mut colon) = (range.start, None, None);
+        let (mut at, mut arrow, mut colon, mut clause) = (range.start, None, None, None);
         while at < range.end {
             match tokens.text(at) {
                 ";" | "=" | "}" | "__global__" => break,
@@ -131,13 +131,14 @@ impl Skimmer<'_> {
                     Some(close) => at = close,
                     None => return self.resume_after(at..range.end),
                 },
+                "requires" => (clause, at) = (clause.or(Some(at)), words::constraint_end(tokens, at)),
                 "->" if colon.is_none() => arrow = arrow.or(Some(at)),
                 ":" => colon = colon.or(Some(at)),
                 _ => {}
             }
             at += 1;
         }
-        shape.trailing_result = arrow.map(|arrow| arrow + 1..at);
+        shape.trailing_result = arrow.map(|arrow| arrow + 1..clause.filter(|&clause| clause > arrow).unwrap_or(at));
         match tokens.text(at) {
             "{" => {
                 let close = self.found.brackets.closer(at);

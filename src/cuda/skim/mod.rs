@@ -8,7 +8,7 @@ mod statements;
 
 pub use brackets::Brackets;
 pub use shape::*;
-pub use statements::{Form, Statement, statements};
+pub use statements::{Form, Statement, are_statements, statements};
 
 use super::preprocess::Output;
 use super::symbol::Symbol;
@@ -105,6 +105,7 @@ impl Skimmer<'_> {
                     prefix.generics.get_or_insert_default().extend(self.template_parameters(at + 2..close));
                     at = close + 1;
                 }
+                ("requires", _) => at = words::constraint_end(tokens, at) + 1,
                 ("inline", "namespace") => at += 1,
                 ("namespace", _) => return self.namespace(at + 1..range.end, scope),
                 ("public" | "private" | "protected", ":") => return at + 2,
@@ -163,7 +164,15 @@ impl Skimmer<'_> {
             }
             at += 1;
         }
-        let end = self.statement_end(at..range.end);
+        let mut end = self.statement_end(at..range.end);
+        if let Some(kernel) = (at..end.min(range.end)).find(|&next| tokens.is(next, Symbol::GLOBAL)) {
+            // The semicolon is missing, and the kernel below is no part of the value.
+            end = self.resume_after(at..kernel + 1);
+        } else if tokens.mark(end) != b';'
+            && !(range.start..end).all(|at| at >= range.end || words::is_placeholder(tokens[at]))
+        {
+            self.found.broken.push(range.start);
+        }
         if tokens.mark(range.start) != b'{' && class_key.is_none_or(|key| key + 2 < end) {
             self.variables(range.start..end, None, prefix, members);
         }

@@ -2,7 +2,7 @@
 
 use crate::cuda::token::{Token, Tokens};
 use crate::cuda::words;
-use crate::model::{FlawKind, MAX_NESTING};
+use crate::model::{FlawKind, MAX_NESTING, NESTED_LINKS};
 use std::ops::Range;
 
 /// After this many faults the rest of a body is given up, since each may cost a scan of it.
@@ -11,6 +11,8 @@ const MOST_FAULTS: usize = 100;
 pub struct Statement {
     pub tokens: Range<usize>,
     pub form: Form,
+    /// A `goto` may lead to it or into it.
+    pub has_label: bool,
 }
 
 /// A header is what stands between a statement's parentheses.
@@ -23,6 +25,11 @@ pub enum Form {
         then: Box<Statement>,
         otherwise: Option<Box<Statement>>,
     },
+    /// The flat end of a long `else if` chain: each header with its statement, and the last `else`.
+    Chain(Vec<(Range<usize>, Statement)>, Option<Box<Statement>>),
+    /// The arguments of a macro from a missing header that is given statements.
+    Macro(Vec<Range<usize>>),
+    Try(Box<Statement>),
     While(Range<usize>, Box<Statement>),
     For(Range<usize>, Box<Statement>),
     Switch(Range<usize>, Box<Statement>),
@@ -38,7 +45,7 @@ pub enum Form {
 
 /// The statements of `range`, and the tokens at which it is faulty.
 pub fn statements(tokens: &[Token], range: Range<usize>) -> (Vec<Statement>, Vec<(FlawKind, usize)>) {
-    let mut reader = Reader { tokens: &tokens[..range.end], at: range.start, depth: 0, faults: Vec::new() };
+    let mut reader = Reader { tokens: &tokens[..range.end], at: range.start, depth: 0, labels: 0, faults: Vec::new() };
     let mut found = reader.list();
     while reader.at < range.end {
         reader.fault(FlawKind::Syntax);
@@ -48,10 +55,20 @@ pub fn statements(tokens: &[Token], range: Range<usize>) -> (Vec<Statement>, Vec
     (found, reader.faults)
 }
 
+/// Whether a macro's argument is statements, and no expression.
+pub fn are_statements(tokens: &[Token], range: Range<usize>) -> bool {
+    let is_block =
+        |at: usize| tokens.mark(at) == b'{' && tokens[range.clone()].iter().any(|token| token.mark() == b';');
+    let begins = !range.is_empty() && (is_block(range.start) || words::begins_statement(tokens.text(range.start)));
+    begins || words::outer_tokens(tokens, range).any(|at| tokens.mark(at) == b';')
+}
+
 struct Reader<'t> {
     tokens: &'t [Token],
     at: usize,
     depth: usize,
+    /// How many have been passed.
+    labels: usize,
     faults: Vec<(FlawKind, usize)>,
 }
 
@@ -84,36 +101,43 @@ impl Reader<'_> {
     }
 
     fn statement(&mut self) -> Statement {
-        let start = self.at;
+        self.linked_statement(0)
+    }
+
+    /// `links` counts the `if .. else` that come directly before it.
+    fn linked_statement(&mut self, links: usize) -> Statement {
+        let (start, labels) = (self.at, self.labels);
         self.depth += 1;
         if self.depth > 2 * MAX_NESTING {
             self.fault(FlawKind::Nesting);
         }
         self.skip_decorations();
-        let form = self.form();
+        let form = self.form(links);
         self.depth -= 1;
-        Statement { tokens: start..self.at, form }
+        Statement { tokens: start..self.at, form, has_label: self.labels > labels }
     }
 
-    /// Labels, attributes, `try`, and macros from missing headers that stand for pragmas.
+    /// Labels, attributes, and macros from missing headers that stand for pragmas.
     fn skip_decorations(&mut self) {
         while let Some(&token) = self.tokens.get(self.at) {
             let next = self.tokens.text(self.at + 1);
             let is_pragma = || matches!(next, "{" | "}") || words::begins_statement(next);
             self.at += match token.text() {
-                "try" => 1,
                 "[" => match words::attribute_end(self.tokens, self.at) {
                     Some(end) => end + 1 - self.at,
                     None => return,
                 },
-                word if next == ":" && token.is_word() && word != "default" => 2,
+                word if next == ":" && token.is_word() && word != "default" => {
+                    self.labels += 1;
+                    2
+                }
                 _ if is_pragma() && words::is_placeholder(token) => 1,
                 _ => return,
             };
         }
     }
 
-    fn form(&mut self) -> Form {
+    fn form(&mut self, links: usize) -> Form {
         let keyword = self.tokens.text(self.at);
         if matches!(keyword, "" | "}") {
             return Form::Simple(self.at..self.at);
@@ -125,10 +149,16 @@ impl Reader<'_> {
                 self.expect("}");
                 Form::Block(inside)
             }
+            "try" => Form::Try(Box::new(self.statement())),
+            "if" if links >= NESTED_LINKS => self.chain(),
             "if" => {
                 self.eat("constexpr");
                 let (header, then) = self.headed();
-                Form::If { header, then, otherwise: self.eat("else").then(|| Box::new(self.statement())) }
+                Form::If {
+                    header,
+                    then,
+                    otherwise: self.eat("else").then(|| Box::new(self.linked_statement(links + 1))),
+                }
             }
             "while" | "for" | "switch" | "catch" => {
                 let (header, body) = self.headed();
@@ -168,9 +198,42 @@ impl Reader<'_> {
             }
             _ => {
                 self.at -= 1;
-                Form::Simple(self.macro_statement().unwrap_or_else(|| self.simple()))
+                self.macro_of_statements()
+                    .unwrap_or_else(|| Form::Simple(self.macro_statement().unwrap_or_else(|| self.simple())))
             }
         }
+    }
+
+    /// Reads on from an `if`.
+    fn chain(&mut self) -> Form {
+        let mut links = Vec::new();
+        loop {
+            self.eat("constexpr");
+            links.push((self.header(), self.statement()));
+            if !self.eat("else") {
+                return Form::Chain(links, None);
+            } else if !self.eat("if") {
+                return Form::Chain(links, Some(Box::new(self.statement())));
+            }
+        }
+    }
+
+    /// `MACRO(a, first(); second();, (third();))`
+    fn macro_of_statements(&mut self) -> Option<Form> {
+        let (tokens, open) = (self.tokens, self.at + 1);
+        let close =
+            (tokens.mark(open) == b'(' && words::is_placeholder(tokens[self.at])).then(|| tokens.closer(open))??;
+        tokens[open..close].iter().find(|token| token.mark() == b';')?;
+        let bare = |part: Range<usize>| {
+            let is_wrapped = tokens.mark(part.start) == b'(' && tokens.closer(part.start) == Some(part.end - 1);
+            if is_wrapped { part.start + 1..part.end - 1 } else { part }
+        };
+        let parts: Vec<_> = tokens.split_commas(open + 1..close).into_iter().map(bare).collect();
+        parts.iter().any(|part| are_statements(tokens, part.clone())).then(|| {
+            self.at = close + 1;
+            self.eat(";");
+            Form::Macro(parts)
+        })
     }
 
     fn headed(&mut self) -> (Range<usize>, Box<Statement>) {

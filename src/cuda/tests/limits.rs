@@ -43,7 +43,40 @@ fn nesting_is_refused_past_the_limit_and_not_before() {
     }
     let conditionals = |depth| flaws("#ifdef A\nint a;\n".repeat(depth) + &"#endif\n".repeat(depth));
     assert_eq!([conditionals(200), conditionals(MAX_NESTING + 10)], [vec![], vec![FlawKind::Nesting]]);
-    assert_eq!(flaws(format!("void f() {{ {}; }}", "if (x) g(); else ".repeat(3 * MAX_NESTING))), [FlawKind::Nesting]);
+}
+
+#[test]
+fn long_flat_code_is_not_nesting() {
+    for (open, element, close) in [
+        ("", "if (x < 1) g(); else ", "h();"),
+        ("switch (x) {", "case A::B: ", "g(); }"),
+        ("switch (x) {", "case -1: g(); break; ", "}"),
+        ("", "if (x < 1) { } ", ""),
+    ] {
+        assert_eq!(flaws(format!("void f() {{ {open}{}{close} }}", element.repeat(3 * MAX_NESTING))), [], "{element}");
+    }
+}
+
+/// Each of these once gave a tree as deep as it is long, which overflowed the stack of whatever walked or freed it.
+#[test]
+fn flat_text_gives_a_shallow_tree() {
+    let shapes = [
+        ("#if A\n", "g();\n#elif B\n", "#endif\n"),
+        ("x = 1 +\n#if A\n", "2\n#elif B\n", "#else\n3\n#endif\n;"),
+        ("int a", "[1]", ";"),
+        ("int a[1];", "int a[sizeof a];", ""),
+        ("typedef int T;", "typedef int T[sizeof(T)];", "T a;"),
+    ];
+    for (open, element, close) in shapes {
+        let fixture = Fixture::of(&format!("void f() {{\n{open}{}{close}\n}}", element.repeat(2 * MAX_NESTING)));
+        let (printed, mut depth) = (format!("{:?}", fixture.body("f")), 0);
+        let depths = printed.bytes().map(|byte| {
+            depth += i32::from(b"([{".contains(&byte)) - i32::from(b")]}".contains(&byte));
+            depth
+        });
+        assert!(depths.max() < Some(MAX_NESTING as i32), "{element}");
+        assert_eq!(fixture.flaws(), [], "{element}");
+    }
 }
 
 #[test]

@@ -6,6 +6,7 @@ mod limits;
 mod lowering;
 mod preprocessing;
 mod projects;
+mod syntax;
 
 use super::Frontend;
 use super::preprocess::Script;

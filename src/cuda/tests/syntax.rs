@@ -1,0 +1,71 @@
+//! Valid source parses, and broken source says so.
+
+use super::*;
+
+const KERNEL: &str = "__global__ void below() { last(); }\n";
+
+#[test]
+fn valid_statements_parse_and_keep_their_calls() {
+    for statement in [
+        "seen(offsetof(Grid, rows[2].width));",
+        "auto* all = new const Tile<int, 2>* const[seen()];",
+        "Table table{[&](int i) { return seen(i); }, [] { }};",
+        "auto b = decltype(n){seen()} + decltype(n)(1);",
+        "struct View { int operator[](int i) const { return seen(i); } };",
+        "run([*this] __host__ __device__ () { seen(); });",
+        "Size size{.rows{seen()}, .columns = 2};",
+        "switch (n) { case 'a' ... 'z': seen(); }",
+        "if constexpr (requires { n.size(); }) seen();",
+        "auto add = []<class T>(T a) requires Small<T> && (sizeof(T) > 1) { seen(a); };",
+        "MISSING_DISPATCH(n, Real, { Real x = 0; seen(x); });",
+        "MISSING_EITHER(n, (seen();), (other();))",
+    ] {
+        let fixture = Fixture::of(&format!("void f(int n) {{ {statement} }}"));
+        assert_eq!(fixture.flaws(), [], "{statement}");
+        assert!(fixture.calls("f").iter().any(|call| call.starts_with("seen(")), "{statement}");
+    }
+}
+
+#[test]
+fn a_constraint_is_not_the_body() {
+    for head in [
+        "template <class T> requires requires(T t) { t.size(); } void f(T t)",
+        "template <class T> requires (sizeof(T) > 2) || std::integral<T> void f(T t)",
+        "template <class T> auto f(T t) -> int requires requires { typename T::Row; }",
+    ] {
+        let fixture = Fixture::of(&format!("{head} {{ seen(); }}"));
+        assert_eq!((fixture.calls("f"), fixture.flaws()), (vec!["seen()"], Vec::new()), "{head}");
+    }
+}
+
+#[test]
+fn damage_is_a_flaw_and_the_code_below_is_still_read() {
+    for damage in [
+        "<<<<<<< ours\nint a;\n||||||| base\n=======\nint b;\n>>>>>>> theirs",
+        "#ifdef FAST",
+        "#endif",
+        "#else",
+        "const char* text = R\"(never closed",
+        "/* never closed",
+        "int\u{a0}a;",
+        "int a = 1",
+    ] {
+        let fixture = Fixture::of(&format!("{damage}\n{KERNEL}"));
+        assert!(fixture.flaws().contains(&FlawKind::Syntax), "{damage}");
+        assert_eq!(fixture.calls("below"), ["last()"], "{damage}");
+    }
+}
+
+#[test]
+fn both_sides_of_a_conflict_are_read() {
+    let fixture = Fixture::of("void f() {\n<<<<<<< a\n  if (x) { ours(); }\n=======\n  theirs();\n>>>>>>> b\n}");
+    assert_eq!(fixture.calls("f"), ["ours()", "theirs()"]);
+}
+
+#[test]
+fn text_that_is_no_code_is_a_flaw() {
+    for text in ["oid sha256:4d7a\nsize 12345\n", "../../common/reduce.cu", "#if 0\nnever closed"] {
+        assert_eq!(Fixture::of(text).flaws(), [FlawKind::Syntax], "{text}");
+    }
+    assert_eq!(Fixture::of("/*\n<<<<<<< drawn\n=======\n*/\nint größe; // \u{a0}\nMISSING_NAMESPACE_END").flaws(), []);
+}
