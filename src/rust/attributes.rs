@@ -53,7 +53,9 @@ impl Attributes {
         match tokens.word(last) {
             "test" | "rstest" | "test_case" => self.marks.test = true,
             "cold" => self.marks.cold = true,
-            "unsafe" if tokens.is_group(last + 1) && tokens.word(last + 2) != "unsafe" => self.add(tokens, last + 2),
+            "unsafe" if last == start && tokens.is_group(last + 1) && tokens.word(last + 2) != "unsafe" => {
+                self.add(tokens, last + 2)
+            }
             "kernel" => self.role = Some(Role::Kernel),
             "entry" if tokens.context.file.text.contains("cutile") => self.role = Some(Role::Kernel),
             "device" | "gpu_only" => self.role = self.role.or(Some(Role::Device)),

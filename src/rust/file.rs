@@ -22,12 +22,16 @@ fn outline(file: &Arc<SourceFile>, macros: &Arc<MacroTable>, has_gpu: bool) -> (
     let code = shebang..file.text.len();
     let has_cuda = has_gpu && strings::names_cuda(&file.text);
     let needs_no_tokens = |(lexed, _): &(Lexed, _)| !lexed.comments.iter().any(|&span| is_addressed(file, span));
-    let hollow = if has_cuda { None } else { lexer::lex_hollow(file, code.clone()).filter(needs_no_tokens) };
-    let (lexed, surveys) = hollow.unwrap_or_else(|| (lexer::lex(file, code), Vec::new()));
+    let (lexed, surveys) = if ConflictMarker::may_be_in(&file.text) {
+        (lexer::lex_conflicted(file, code), Vec::new())
+    } else {
+        let hollow = if has_cuda { None } else { lexer::lex_hollow(file, code.clone()).filter(needs_no_tokens) };
+        hollow.unwrap_or_else(|| (lexer::lex(file, code), Vec::new()))
+    };
     let tokens = Arc::new(Tokens::new(&Arc::new(Context::new(file.clone(), macros.clone())), lexed.tokens));
     let all = 0..tokens.list.len();
     let mut outline = Outline { items: Vec::with_capacity(surveys.len() * 5 / 4), ..Outline::default() };
-    outline.flaws.extend(lexed.broken.map(|span| Flaw { span, kind: FlawKind::Syntax }));
+    outline.flaws.extend(lexed.broken.clone());
     outline.flaws.extend(has_gpu.then(|| nesting::too_deep(&tokens, all.clone())).flatten());
     let (is_written, budget) = (lexed.broken.is_none(), &mut Budget::new(Limits::FILE, 0));
     Outliner { tokens: &tokens, surveys: &surveys, is_written, has_gpu, budget, outline: &mut outline }

@@ -6,13 +6,23 @@ use std::ops::Range;
 
 /// Generated patterns have thousands of alternatives, which are flat. syn reads a chain of `|` in a loop anyway.
 const BARS_PER_LEVEL: usize = 32;
+/// An `else if` chain is flat too, to syn and in lowered code. Only freeing syn's tree of it recurses.
+const LINKS_PER_LEVEL: usize = 32;
 
 /// Counts brackets, generics and the operators of a chain, since each is a level of the tree.
 pub fn too_deep(tokens: &Tokens, range: Range<usize>) -> Option<Flaw> {
     if range.len() <= MAX_NESTING {
         return None;
     }
-    let mut gauge = Gauge { tokens, lists: Vec::new(), depth: 0, operator: None, binary_bar: None, bars: 0 };
+    let mut gauge = Gauge {
+        tokens,
+        lists: Vec::new(),
+        depth: 0,
+        operator: None,
+        binary_bar: None,
+        bars: 0,
+        last_if: Chain::default(),
+    };
     let at = range.into_iter().find(|&at| gauge.step(at) > MAX_NESTING)?;
     Some(Flaw { span: tokens.span(at), kind: FlawKind::Nesting })
 }
@@ -31,6 +41,14 @@ struct List {
     enclosure: Enclosure,
     inside: usize,
     outside: usize,
+    outer_if: Chain,
+}
+
+/// An `if`, and how many `else if` have followed it.
+#[derive(Clone, Copy, Default)]
+struct Chain {
+    depth: usize,
+    links: usize,
 }
 
 struct Gauge<'t> {
@@ -41,6 +59,8 @@ struct Gauge<'t> {
     operator: Option<usize>,
     binary_bar: Option<usize>,
     bars: usize,
+    /// The latest in the innermost brackets.
+    last_if: Chain,
 }
 
 impl Gauge<'_> {
@@ -57,6 +77,7 @@ impl Gauge<'_> {
             }
             Kind::Close(opener) => {
                 self.end_statement();
+                self.last_if = self.lists.last().map_or(self.last_if, |list| list.outer_if);
                 self.close(Enclosure::Brackets);
                 let goes_on = matches!(tokens.kind(at + 1), Some(Kind::Punct(byte)) if byte != b'#')
                     || matches!(tokens.word(at + 1), "else" | "as");
@@ -79,14 +100,21 @@ impl Gauge<'_> {
             Kind::Punct(b':' | b'#' | b'$') => {}
             Kind::Punct(b'=') if follows_operator && tokens.list[before].joint => self.chain(at, 0),
             Kind::Punct(_) => self.chain(at, 1),
-            Kind::Ident => {
-                self.depth += match tokens.word(at) {
-                    "as" | "return" | "break" | "yield" | "become" | "box" => 1,
-                    // Otherwise the level is that of their braces.
-                    "if" | "match" | "while" | "for" => usize::from(!tokens.word(before).is_empty()),
-                    _ => 0,
+            Kind::Ident => match tokens.word(at) {
+                "as" | "return" | "break" | "yield" | "become" | "box" => self.depth += 1,
+                "if" if tokens.word(before) == "else" => {
+                    self.last_if.links += 1;
+                    self.depth = self.last_if.depth + self.last_if.links / LINKS_PER_LEVEL;
                 }
-            }
+                word @ ("if" | "match" | "while" | "for") => {
+                    // Otherwise the level is that of their braces.
+                    self.depth += usize::from(!tokens.word(before).is_empty());
+                    if word == "if" {
+                        self.last_if = Chain { depth: self.depth, links: 0 };
+                    }
+                }
+                _ => {}
+            },
             _ => {}
         }
         self.depth
@@ -113,7 +141,7 @@ impl Gauge<'_> {
     }
 
     fn open(&mut self, enclosure: Enclosure, levels: usize) {
-        self.lists.push(List { enclosure, inside: self.depth + levels, outside: self.depth });
+        self.lists.push(List { enclosure, inside: self.depth + levels, outside: self.depth, outer_if: self.last_if });
         self.depth += levels;
     }
 

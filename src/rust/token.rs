@@ -1,7 +1,7 @@
 //! Rust tokens that remember where they were spelled, through any number of macro expansions.
 
 use super::macros::Context;
-use crate::model::{Name, Span};
+use crate::model::{Flaw, Name, Span};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -162,6 +162,13 @@ impl Tokens {
         }
     }
 
+    /// The parts of `static NAME: type = value;`. The value may be empty.
+    pub fn type_and_value(&self, item: Range<usize>) -> Option<(Range<usize>, Range<usize>)> {
+        let colon = self.level(item.clone()).find(|&at| self.is(at, b':'))?;
+        let equals = self.type_level(colon..item.end).find(|&at| self.is(at, b'=') || self.is(at, b';'))?;
+        Some((colon + 1..equals, equals + 1..(item.end - 1).max(equals + 1)))
+    }
+
     /// The expressions of a list.
     pub fn split(&self, range: Range<usize>) -> Vec<Range<usize>> {
         let (mut parts, mut at) = (Vec::new(), range.start);
@@ -206,7 +213,7 @@ pub enum Snippet {
 
 impl Snippet {
     /// Its tokens, and where they had to be repaired.
-    pub fn tokens(&self) -> (Tokens, Option<Span>) {
+    pub fn tokens(&self) -> (Tokens, Option<Flaw>) {
         match self {
             Snippet::Written(context, span) => {
                 let lexed = super::lexer::lex(&context.file, span.range());

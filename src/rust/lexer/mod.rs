@@ -5,14 +5,14 @@ mod survey;
 pub use survey::Survey;
 
 use super::token::{Kind, Token};
-use crate::model::{FileId, SourceFile, Span};
+use crate::model::{ConflictMarker, FileId, Flaw, FlawKind, SourceFile, Span};
 use std::ops::Range;
 
 pub struct Lexed {
     /// Balanced, even if the text is not.
     pub tokens: Vec<Token>,
     /// Where the text stopped making sense.
-    pub broken: Option<Span>,
+    pub broken: Option<Flaw>,
     /// Of every kind.
     pub comments: Vec<Span>,
 }
@@ -21,6 +21,26 @@ pub fn lex(file: &SourceFile, range: Range<usize>) -> Lexed {
     let mut lexer = Lexer::new(file.id, &file.text, range.clone());
     let mut tokens = Vec::with_capacity(range.len() / 4);
     tokens.extend(&mut lexer);
+    balanced(file, tokens, lexer)
+}
+
+/// Like [`lex`], but with both sides of each merge conflict and without its markers.
+pub fn lex_conflicted(file: &SourceFile, range: Range<usize>) -> Lexed {
+    let (mut lexer, mut tokens, mut first) = (Lexer::new(file.id, &file.text, range), Vec::new(), None);
+    while let Some(token) = lexer.next() {
+        let (before, rest) = lexer.bytes.split_at(token.span.start as usize);
+        if matches!(before, [] | [.., b'\n']) && ConflictMarker::starting(rest).is_some() {
+            first.get_or_insert(Flaw { span: token.span, kind: FlawKind::Syntax });
+            lexer.skip_line();
+        } else {
+            tokens.push(token);
+        }
+    }
+    let lexed = balanced(file, tokens, lexer);
+    Lexed { broken: first.or(lexed.broken), ..lexed }
+}
+
+fn balanced(file: &SourceFile, mut tokens: Vec<Token>, lexer: Lexer) -> Lexed {
     let mut broken = lexer.broken;
     if !link(&mut tokens) {
         let (balanced, first_repair) = super::repair::balance(file, tokens);
@@ -28,7 +48,7 @@ pub fn lex(file: &SourceFile, range: Range<usize>) -> Lexed {
         link(&mut tokens);
         broken = broken.or(first_repair);
     }
-    Lexed { tokens, broken, comments: lexer.comments }
+    Lexed { tokens, broken: broken.map(|span| Flaw { span, kind: FlawKind::Syntax }), comments: lexer.comments }
 }
 
 /// Like [`lex`], but a function's body is only its braces, with a survey of it. `None` for a broken file.

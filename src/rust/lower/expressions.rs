@@ -1,5 +1,6 @@
 //! Expressions.
 
+use super::jumps::Jump;
 use super::{Lowerer, stream};
 use crate::model::*;
 use crate::rust::strings;
@@ -12,15 +13,7 @@ impl Lowerer {
     }
 
     pub(super) fn expr(&mut self, expr: &syn::Expr) -> Expr {
-        // Each expansion is within the limit, but they nest in each other.
-        if self.depth > 2 * MAX_NESTING {
-            self.note(Flaw { span: self.tokens.span(0), kind: FlawKind::Nesting });
-            return Expr::default();
-        }
-        self.depth += 1;
-        let lowered = self.operation(expr).unwrap_or_else(|| self.control(expr));
-        self.depth -= 1;
-        lowered
+        self.nested(|lowerer| lowerer.operation(expr).unwrap_or_else(|| lowerer.control(expr))).unwrap_or_default()
     }
 
     fn boxed(&mut self, expr: &syn::Expr) -> Box<Expr> {
@@ -42,6 +35,10 @@ impl Lowerer {
             E::Lit(literal) => return Some(self.literal(&literal.lit)),
             E::Path(path) => return Some(self.path_expr(path)),
             E::Macro(call) => return Some(self.invocation(&call.mac)),
+            E::Await(wait) if matches!(*wait.base, E::Async(_)) => {
+                let callee = self.boxed(&wait.base);
+                (callee.span, self.span(wait.await_token.span), ExprKind::Call { callee, args: Vec::new() })
+            }
             E::Await(inner) => return Some(self.expr(&inner.base)),
             E::Paren(inner) => {
                 let (inner, group) = (self.expr(&inner.expr), self.group(&inner.paren_token.span));
@@ -163,9 +160,19 @@ impl Lowerer {
     fn control(&mut self, expr: &syn::Expr) -> Expr {
         use syn::Expr as E;
         let (keyword, last, kind) = match expr {
+            E::Block(syn::ExprBlock { label: Some(label), block, .. }) => return self.labelled_block(label, block),
+            // `return` and `?` leave the block, not the function.
+            E::Async(future) => {
+                let body = self.block(&future.block);
+                (
+                    future.async_token.span,
+                    body.span,
+                    ExprKind::Closure(Closure { params: Vec::new(), body, device: false }.into()),
+                )
+            }
+            E::If(branch) if links(branch).nth(NESTED_LINKS).is_some() => return self.long_chain(branch),
             E::Block(syn::ExprBlock { block, .. })
             | E::Unsafe(syn::ExprUnsafe { block, .. })
-            | E::Async(syn::ExprAsync { block, .. })
             | E::Const(syn::ExprConst { block, .. })
             | E::TryBlock(syn::ExprTryBlock { block, .. }) => return self.block(block),
             E::If(branch) => {
@@ -189,16 +196,19 @@ impl Lowerer {
             }
             E::ForLoop(each) => {
                 let over = self.expr(&each.expr);
-                self.repetition(each.for_token.span, &each.body, |lowerer| LoopKind::Each {
-                    pattern: lowerer.pattern(&each.pat),
-                    over,
-                })
+                return self.repetition(each.label.as_ref(), each.for_token.span, &each.body, |lowerer| {
+                    LoopKind::Each { pattern: lowerer.pattern(&each.pat), over }
+                });
             }
-            E::While(until) => self.repetition(until.while_token.span, &until.body, |lowerer| LoopKind::While {
-                condition: lowerer.expr(&until.cond),
-                step: None,
-            }),
-            E::Loop(forever) => self.repetition(forever.loop_token.span, &forever.body, |_| LoopKind::Forever),
+            E::While(until) => {
+                return self.repetition(until.label.as_ref(), until.while_token.span, &until.body, |lowerer| {
+                    LoopKind::While { condition: lowerer.expr(&until.cond), step: None }
+                });
+            }
+            E::Loop(forever) => {
+                return self
+                    .repetition(forever.label.as_ref(), forever.loop_token.span, &forever.body, |_| LoopKind::Forever);
+            }
             E::Closure(closure) => self.scoped(|lowerer| {
                 let params = closure.inputs.iter().map(|input| lowerer.pattern(input)).collect();
                 let body = lowerer.expr(&closure.body);
@@ -209,8 +219,14 @@ impl Lowerer {
                 )
             }),
             E::Return(exit) => self.exit(exit.return_token.span, exit.expr.as_deref(), ExprKind::Return),
-            E::Break(exit) => self.exit(exit.break_token.span, exit.expr.as_deref(), ExprKind::Break),
-            E::Continue(exit) => self.exit(exit.continue_token.span, None, |_| ExprKind::Continue),
+            E::Break(exit) => {
+                self.jump(Jump::Break, exit.label.as_ref());
+                self.exit(exit.break_token.span, exit.expr.as_deref(), ExprKind::Break)
+            }
+            E::Continue(exit) => match self.jump(Jump::Continue, exit.label.as_ref()) {
+                Jump::Break => self.exit(exit.continue_token.span, None, ExprKind::Break),
+                Jump::Continue => self.exit(exit.continue_token.span, None, |_| ExprKind::Continue),
+            },
             E::Infer(hole) => (hole.underscore_token.span, self.span(hole.underscore_token.span), ExprKind::default()),
             _ => return Expr::new(self.tokens.span(0), ExprKind::default()),
         };
@@ -226,14 +242,27 @@ impl Lowerer {
         Arm { pattern, guard, body }
     }
 
+    fn long_chain(&mut self, first: &syn::ExprIf) -> Expr {
+        let link =
+            |link: &syn::ExprIf| self.scoped(|lowerer| (lowerer.expr(&link.cond), lowerer.block(&link.then_branch)));
+        let lowered: Vec<_> = links(first).map(link).collect();
+        let otherwise = links(first).last().and_then(|last| last.else_branch.as_ref()).map(|(_, rest)| self.expr(rest));
+        let keyword = self.span(first.if_token.span);
+        let last = otherwise.as_ref().or(lowered.last().map(|(_, body)| body)).map_or(keyword, |last| last.span);
+        Expr::first_of(self.join(keyword, last), lowered, otherwise)
+    }
+
     fn repetition(
         &mut self,
+        label: Option<&syn::Label>,
         keyword: proc_macro2::Span,
         body: &syn::Block,
         head: impl FnOnce(&mut Self) -> LoopKind,
-    ) -> (proc_macro2::Span, Span, ExprKind) {
-        let lowered = self.scoped(|lowerer| Loop { kind: head(lowerer), body: lowerer.block(body) });
-        (keyword, lowered.body.span, ExprKind::Loop(lowered.into()))
+    ) -> Expr {
+        self.labelled_loop(label, |lowerer| {
+            let lowered = lowerer.scoped(|lowerer| Loop { kind: head(lowerer), body: lowerer.block(body) });
+            Expr::new(lowerer.join(lowerer.span(keyword), lowered.body.span), ExprKind::Loop(lowered.into()))
+        })
     }
 
     fn exit(
@@ -295,6 +324,14 @@ impl Lowerer {
         };
         Expr::new(self.tokens.span(at), value.map(ExprKind::Literal).unwrap_or_default())
     }
+}
+
+/// An `if` and each `else if` after it.
+fn links(first: &syn::ExprIf) -> impl Iterator<Item = &syn::ExprIf> {
+    std::iter::successors(Some(first), |link| match &*link.else_branch.as_ref()?.1 {
+        syn::Expr::If(next) => Some(next),
+        _ => None,
+    })
 }
 
 fn number(text: &str, is_float: bool) -> Option<Literal> {

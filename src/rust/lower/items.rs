@@ -50,8 +50,20 @@ pub fn body(function: &Snippet, brace: usize, condition: Option<Name>) -> Body {
         }
         Some(lowerer.finish(params, value))
     });
-    lowered
-        .unwrap_or_else(|kind| Body { flaw: Some(Flaw { span: function.tokens().0.span(0), kind }), ..Body::default() })
+    lowered.unwrap_or_else(|kind| failed(function, kind))
+}
+
+/// The value of a `static` or a `const`, as the body of a function.
+pub fn initializer(value: &Snippet) -> Body {
+    let lowered = Lowerer::run(value, |lowerer, all| {
+        let value = lowerer.parsed_expr(all)?;
+        Some(lowerer.finish(Vec::new(), value))
+    });
+    lowered.unwrap_or_else(|kind| failed(value, kind))
+}
+
+fn failed(code: &Snippet, kind: FlawKind) -> Body {
+    Body { flaw: Some(Flaw { span: code.tokens().0.span(0), kind }), ..Body::default() }
 }
 
 pub fn constant(item: &Snippet) -> Constant {
@@ -60,10 +72,9 @@ pub fn constant(item: &Snippet) -> Constant {
     Lowerer::run(item, |lowerer, all| {
         let tokens = &lowerer.tokens;
         let mutable = tokens.word(1) == "mut";
-        let colon = tokens.level(all.clone()).find(|&at| tokens.is(at, b':'))?;
-        let equals = tokens.type_level(colon..all.end).find(|&at| tokens.is(at, b'=') || tokens.is(at, b';'))?;
-        let ty = lowerer.parse(colon + 1..equals).map(|ty| lowerer.ty(&ty)).unwrap_or_default();
-        let value = Some(equals + 1..all.end - 1).filter(|value| (1..MOST_TOKENS).contains(&value.len()));
+        let (ty, value) = tokens.type_and_value(all)?;
+        let ty = lowerer.parse(ty).map(|ty| lowerer.ty(&ty)).unwrap_or_default();
+        let value = Some(value).filter(|value| (1..MOST_TOKENS).contains(&value.len()));
         let value = value.and_then(|value| lowerer.parsed_expr(value)).map(|value| lowerer.finish(Vec::new(), value));
         Some(Constant { ty, value, storage: Storage::Plain, mutable })
     })

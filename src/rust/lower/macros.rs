@@ -1,8 +1,9 @@
 //! Macro invocations in a body: the project's own are expanded, the well-known ones are modelled.
 
-use super::statements::cfg_test;
+use super::statements::{cfg_test, under_cfg};
 use super::{Lowerer, stream};
 use crate::model::*;
+use crate::rust::attributes::Attributes;
 use crate::rust::macros;
 use crate::rust::nesting::too_deep;
 use crate::rust::strings::{self, FormatPiece};
@@ -93,6 +94,7 @@ impl Lowerer {
             "concat" | "concatcp" => ExprKind::Format(self.arguments(name, input)),
             "stringify" => ExprKind::Literal(Literal::Text(self.tokens.spell(input).into())),
             "cfg" => cfg_test(&self.tokens.spell(input), span).kind,
+            "cfg_if" => self.cfg_branches(input)?.kind,
             "addr_of" | "addr_of_mut" => ExprKind::Unary(UnaryOp::Address, self.parsed_expr(input)?.into()),
             "dbg" | "indoc" | "cstr" | "c_str" => self.parsed_expr(input)?.kind,
             "paste" => {
@@ -112,6 +114,29 @@ impl Lowerer {
         })
     }
 
+    /// `if #[cfg(a)] { .. } else if #[cfg(b)] { .. } else { .. }`
+    fn cfg_branches(&mut self, input: Range<usize>) -> Option<Expr> {
+        let (mut branches, mut at) = (Vec::new(), input.start);
+        while at < input.end && self.tokens.word(at) == "if" && branches.len() < NESTED_LINKS {
+            let (attributes, brace) = Attributes::read(&self.tokens, at + 1);
+            branches.push((attributes.condition?, brace));
+            at = self.tokens.after(brace);
+            at += usize::from(at < input.end && self.tokens.word(at) == "else");
+        }
+        // Nothing is lowered before all of it is known to parse, or nested invocations would double the work.
+        let rest = (at < input.end).then_some(at);
+        if rest.is_some_and(|brace| self.tokens.after(brace) != input.end) {
+            return None;
+        }
+        let braces = branches.iter().map(|(_, brace)| *brace).chain(rest);
+        let blocks = braces.map(|brace| self.parse::<syn::Block>(brace..self.tokens.after(brace).min(input.end)));
+        let blocks = blocks.collect::<Option<Vec<_>>>()?;
+        let mut blocks: Vec<_> = blocks.iter().map(|block| self.block(block)).collect();
+        let otherwise = rest.and_then(|_| blocks.pop());
+        let branches = branches.iter().zip(blocks).rev();
+        branches.fold(otherwise, |otherwise, ((predicate, _), then)| Some(under_cfg(predicate, then, otherwise)))
+    }
+
     /// The arguments that are expressions. A format string takes those after it into itself.
     fn arguments(&mut self, name: &str, input: Range<usize>) -> Vec<Expr> {
         let mut parts = self.tokens.split(input);
@@ -124,16 +149,20 @@ impl Lowerer {
         lowered
     }
 
-    /// Of what is no expression, the value of `key: value`, or else the blocks, as in `cfg_if!`.
+    /// Of what is no expression, the value of `key: value`, or else the blocks.
+    ///
+    /// The macro may leave an argument out, so none ends the code after it. What follows `=>` is one arm of several.
     fn argument(&mut self, part: Range<usize>) -> Option<Expr> {
         let is_keyed = self.tokens.is(part.start + 1, b':') && !self.tokens.starts(part.start + 1, "::");
+        let is_arm = self.tokens.starts(part.start.saturating_sub(2), "=>");
         let value = part.start + if is_keyed && part.len() > 2 { 2 } else { 0 }..part.end;
-        self.parsed_expr(value).or_else(|| {
+        let lowered = self.parsed_expr(value).or_else(|| {
             let braces: Vec<_> = self.tokens.level(part.clone()).filter(|&at| self.tokens.opens(at, b'{')).collect();
-            let mut lower = |brace| self.parsed_expr(brace..self.tokens.after(brace));
+            let mut lower = |brace| self.parsed_expr(brace..self.tokens.after(brace)).map(Expr::passable);
             let blocks: Vec<_> = braces.into_iter().filter_map(&mut lower).collect();
             (!blocks.is_empty()).then(|| Expr::new(self.tokens.span(part.start), ExprKind::Other(blocks)))
-        })
+        })?;
+        Some(if is_arm { lowered.perhaps() } else { lowered.passable() })
     }
 
     fn format(&mut self, literal: usize, operands: &[Range<usize>]) -> Expr {

@@ -2,6 +2,7 @@
 
 mod expressions;
 mod items;
+mod jumps;
 mod macros;
 mod patterns;
 mod recovery;
@@ -9,7 +10,7 @@ mod statements;
 mod stream;
 mod types;
 
-pub use items::{alias, body, constant, enumeration, owner_header, record, signature};
+pub use items::{alias, body, constant, enumeration, initializer, owner_header, record, signature};
 
 use super::macros::{Budget, Limits};
 use super::nesting::too_deep;
@@ -33,6 +34,8 @@ struct Lowerer {
     budget: Budget,
     /// How deep the lowered tree is here, expansions included.
     depth: usize,
+    /// The loops and labelled blocks around this place, innermost last.
+    targets: Vec<jumps::Target>,
     flaw: Option<Flaw>,
 }
 
@@ -53,7 +56,8 @@ impl Lowerer {
                 has_expansions: hygiene > 0,
                 budget: Budget::new(Limits::BODY, hygiene),
                 depth: 0,
-                flaw: repaired.map(|span| Flaw { span, kind: FlawKind::Syntax }),
+                targets: Vec::new(),
+                flaw: repaired,
             };
             lower(&mut lowerer, all).ok_or(FlawKind::Syntax)
         });
@@ -82,6 +86,18 @@ impl Lowerer {
             (Some(_), _) => first,
             (None, _) => last,
         }
+    }
+
+    /// Runs `lower` one level deeper. Each expansion is within the limit, but they nest in each other.
+    fn nested<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> Option<T> {
+        if self.depth > 2 * MAX_NESTING {
+            self.note(Flaw { span: self.tokens.span(0), kind: FlawKind::Nesting });
+            return None;
+        }
+        self.depth += 1;
+        let lowered = lower(self);
+        self.depth -= 1;
+        Some(lowered)
     }
 
     fn scoped<T>(&mut self, lower: impl FnOnce(&mut Self) -> T) -> T {

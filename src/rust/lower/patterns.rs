@@ -5,6 +5,10 @@ use crate::model::*;
 
 impl Lowerer {
     pub(super) fn pattern(&mut self, pattern: &syn::Pat) -> Pattern {
+        self.nested(|lowerer| lowerer.pattern_by_kind(pattern)).unwrap_or(Pattern::Other)
+    }
+
+    fn pattern_by_kind(&mut self, pattern: &syn::Pat) -> Pattern {
         match pattern {
             syn::Pat::Ident(binding) => {
                 let at = stream::position(binding.ident.span());

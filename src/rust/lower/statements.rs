@@ -35,7 +35,9 @@ impl Lowerer {
         let (expr, attributes, has_value) = match statement {
             syn::Stmt::Local(local) => (self.declaration(local), &local.attrs[..], false),
             syn::Stmt::Expr(expr, semicolon) => (self.expr(expr), outer_attributes(expr), semicolon.is_none()),
-            syn::Stmt::Macro(call) => (self.invocation(&call.mac), &call.attrs[..], call.semi_token.is_none()),
+            syn::Stmt::Macro(call) => {
+                (self.nested(|lowerer| lowerer.invocation(&call.mac))?, &call.attrs[..], call.semi_token.is_none())
+            }
             syn::Stmt::Item(_) => return None,
         };
         Some(Statement { expr, condition: self.cfg(attributes), has_value })

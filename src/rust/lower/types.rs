@@ -6,6 +6,10 @@ use std::sync::Arc;
 
 impl Lowerer {
     pub(super) fn ty(&mut self, ty: &syn::Type) -> Type {
+        self.nested(|lowerer| lowerer.type_by_kind(ty)).unwrap_or_default()
+    }
+
+    fn type_by_kind(&mut self, ty: &syn::Type) -> Type {
         match ty {
             syn::Type::Path(named) => {
                 let path = self.path(named.qself.as_ref(), &named.path);

@@ -153,7 +153,12 @@ impl<'r, 'i> Matcher<'r, 'i> {
                 let end = input.expression_end(range);
                 // As in `name: Type` and `keyword name`, which are for another rule.
                 let is_followed = self.is_lone_colon(at + 1) || !matches!(input.word(at + 1), "" | "as");
-                if at + 1 < end && is_plain_name(input.word(at)) && is_followed { at + 1 } else { end }
+                let end = if at + 1 < end && is_plain_name(input.word(at)) && is_followed { at + 1 } else { end };
+                let is_next_operand = |&next: &usize| {
+                    let follows_operand = is_literal(next - 1) || input.kind(next - 1) == Some(Kind::Close(b'('));
+                    follows_operand && (is_literal(next) || !matches!(input.word(next), "" | "as" | "in" | "else"))
+                };
+                input.level(at..end).skip(1).find(is_next_operand).unwrap_or(end)
             }
             "pat" | "pat_param" => {
                 let ends =
@@ -165,7 +170,9 @@ impl<'r, 'i> Matcher<'r, 'i> {
                     let is_colon = self.is_lone_colon(next);
                     let is_call = fragment == "path" && input.is_group(next);
                     let is_sign = input.is(next, b'=') || input.is(next, b'|') || input.opens(next, b'{');
-                    ends_list(next) || is_colon || is_call || is_sign || matches!(input.word(next), "as" | "where")
+                    let is_other =
+                        matches!(input.word(next), "as" | "where") || next > at && self.starts_next_type(next);
+                    ends_list(next) || is_colon || is_call || is_sign || is_other
                 };
                 input.type_level(range.clone()).find(ends).unwrap_or(range.end)
             }
@@ -173,6 +180,27 @@ impl<'r, 'i> Matcher<'r, 'i> {
             _ => return None,
         };
         (end > at).then_some(end)
+    }
+
+    /// Whether one type ends before `at` and another starts there, as in the input of `$($t:ty)*`.
+    fn starts_next_type(&self, at: usize) -> bool {
+        let (input, before) = (self.input, self.input.word(at - 1));
+        let is_complete = match input.kind(at - 1) {
+            Some(Kind::Close(_)) => true,
+            Some(Kind::Punct(b'>')) => {
+                // `for<'a>` is only the start of a type.
+                let is_lifetimes = |&back: &usize| input.kind(back) == Some(Kind::Lifetime) || input.is(back, b',');
+                let opener = (1..at - 1).rev().find(|back| !is_lifetimes(back));
+                !input.starts(at.saturating_sub(2), "->") && opener.is_none_or(|opener| input.word(opener - 1) != "for")
+            }
+            _ => !matches!(before, "" | "mut" | "const" | "dyn" | "impl" | "for" | "unsafe" | "extern" | "fn"),
+        };
+        is_complete
+            && match input.kind(at) {
+                Some(Kind::Ident | Kind::Pasted | Kind::Open(b'[') | Kind::Punct(b'&' | b'*')) => true,
+                Some(Kind::Open(b'(')) => !matches!(before, "Fn" | "FnMut" | "FnOnce" | "AsyncFn" | "AsyncFnMut"),
+                _ => false,
+            }
     }
 
     fn is_lone_colon(&self, at: usize) -> bool {

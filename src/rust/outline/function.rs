@@ -41,12 +41,7 @@ impl Outliner<'_> {
         let signature = Deferred::new(move || lower::signature(&header));
         let body = tokens.is_group(last).then(|| {
             let (whole, condition) = (self.snippet(at..tokens.after(last)), attributes.condition.clone());
-            let in_macro = scope.in_macro;
-            Deferred::new(move || {
-                let mut body = lower::body(&whole, last - at, condition);
-                body.flaw.take_if(|flaw| in_macro && flaw.kind == FlawKind::Syntax);
-                body
-            })
+            scope.deferred_body(move || lower::body(&whole, last - at, condition))
         });
         let (mentions, nested) =
             if body.is_some() { self.inspect(last, scope) } else { (Box::default(), Nested::Nowhere) };

@@ -1,6 +1,7 @@
 //! Finds the items of a file from its tokens. syn sees an item only when the analysis asks for it.
 
 mod function;
+mod initializer;
 
 use super::attributes::Attributes;
 use super::lexer::Survey;
@@ -33,6 +34,18 @@ pub struct Scope {
     /// The written invocation that these tokens come from.
     invocation: Option<Span>,
     depth: usize,
+}
+
+impl Scope {
+    /// What does not parse under an unknown macro may be that macro's own syntax.
+    fn deferred_body(&self, lower: impl FnOnce() -> Body + Send + 'static) -> Deferred<Body> {
+        let in_macro = self.in_macro;
+        Deferred::new(move || {
+            let mut body = lower();
+            body.flaw.take_if(|flaw| in_macro && flaw.kind == FlawKind::Syntax);
+            body
+        })
+    }
 }
 
 pub struct Outliner<'a> {
@@ -163,6 +176,7 @@ impl Outliner<'_> {
                     scope,
                     ItemKind::Constant(Deferred::new(move || lower::constant(&snippet))),
                 );
+                self.initializer(head, name, last, scope);
             }
             "use" if at + 1 < last => self.outline.uses.push(self.snippet(at + 1..last)),
             "mod" if tokens.is(last, b';') => match &attributes.renamed {
@@ -274,7 +288,9 @@ impl Outliner<'_> {
         Some(end)
     }
 
-    fn expansion(&mut self, tokens: Tokens, scope: &Scope) {
+    fn expansion(&mut self, mut tokens: Tokens, scope: &Scope) {
+        // Its items keep it for the whole run.
+        tokens.list.shrink_to_fit();
         let all = 0..tokens.list.len();
         self.budget.enter();
         self.over(&Arc::new(tokens), false).items(all, scope);

@@ -108,3 +108,16 @@ fn only_packages_tied_to_a_gpu_are_lowered() {
     fixture.run();
     assert_eq!(fixture.names(), ["app", "base", "gpu"]);
 }
+
+#[test]
+fn an_initializer_that_runs_is_a_function_and_may_hold_items() {
+    let fixture = Fixture::of(
+        "static A: Lazy<u8> = Lazy::new(|| a());
+        thread_local! { static B: u8 = b(); }
+        const C: u8 = bits(1) | bits(2);
+        const _: () = { fn inner() { d() } };",
+    );
+    assert_eq!(fixture.names(), ["A", "static A", "B", "static B", "C", "_", "inner"]);
+    assert_eq!([fixture.calls("static B"), fixture.calls("inner")], [["b()"], ["d()"]]);
+    assert!(fixture.function("static A").mentions(Mention::call("a")));
+}

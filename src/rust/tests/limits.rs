@@ -16,7 +16,6 @@ fn nesting_is_refused_past_the_limit_and_not_before() {
         ("", "{", "", "}", ""),
         ("", "1 + (", "1", ")", ""),
         ("", "if x { g(); ", "", "}", ""),
-        ("", "if x { g(); } else ", "{}", "", ""),
         ("", "x + ", "1", "", ""),
         ("", "!", "1", "", ""),
         ("x", ".arg(&a, b)", "", "", ""),
@@ -47,6 +46,7 @@ fn long_flat_code_is_not_nesting() {
         ("match x {", "A::B | ", "C => 1 }"),
         ("match x {", "| A if a < b => 1, ", "}"),
         ("", "if a < b { g(); } ", ""),
+        ("", "if a < b && c { if d { g(); } } else ", "{}"),
     ] {
         assert_eq!(flaws(format!("fn f() {{ {open}{}{close} }}", element.repeat(2 * MAX_NESTING))), [], "{element}");
     }
@@ -76,6 +76,24 @@ fn what_would_multiply_the_work_is_left_unknown() {
     };
     assert_eq!(size(format!("g([{0}], vec![{0}])", "-1.5, ".repeat(5000))), 5);
     assert!(size(format!("{}x{}", "format!(\"{0}{0}\", ".repeat(20), ")".repeat(20))) < 100);
+}
+
+#[test]
+fn what_nests_a_little_in_each_expansion_is_refused_in_the_end() {
+    let nested = |open: &str, core, close: &str| format!("{}{core}{}", open.repeat(200), close.repeat(200));
+    for rule in [
+        nested("paste! { ", "m!();", " }"),
+        format!("let x: {};", nested("&", "[u8; m!()]", "")),
+        format!("let {} = x;", nested("&", "A::<{ m!() }>", "")),
+    ] {
+        assert_eq!(flaws(format!("macro_rules! m {{ () => {{ {rule} }} }} fn f() {{ m!(); }}")), [FlawKind::Nesting]);
+    }
+}
+
+#[test]
+fn a_nested_attribute_is_not_followed() {
+    let attribute = format!("{}x{}", "unsafe(a::".repeat(50_000), ")".repeat(50_000));
+    assert_eq!(Fixture::of(&format!("#[{attribute}] fn f() {{}}")).names(), ["f"]);
 }
 
 #[test]

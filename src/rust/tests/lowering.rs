@@ -82,6 +82,10 @@ fn well_known_macros_are_modelled() {
                 "(Call g (Repeat n#0 Int(2, None)) (Array (as Pair<A,B> n#0) n#0))",
             ),
             ("matches!(n, 1 | 2)", "(Matches n#0)"),
+            (
+                "cfg_if! { if #[cfg(a)] { g(); } else { h(); } }",
+                r#"(#If (Macro Text("a")) (Block (Call g)) (Block (Call h)))"#,
+            ),
             ("addr_of_mut!(n)", "(Address n#0)"),
         ],
     );
@@ -93,7 +97,7 @@ fn code_in_an_unknown_macro_is_still_seen() {
         "",
         &[
             ("check!(g(n), level: h())", "(Macro (Call g n#0) (Call h))"),
-            ("cfg_if! { if #[cfg(a)] { g(); } else { h(); } }", "(Macro (Other (Block (Call g)) (Block (Call h))))"),
+            ("either! { when a { g(); } else { h(); } }", "(Macro (Other (Block (Call g)) (Block (Call h))))"),
         ],
     );
 }

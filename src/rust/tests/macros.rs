@@ -116,3 +116,18 @@ fn an_edit_of_a_macro_redoes_only_its_users() {
     assert_eq!(fixture.calls("f"), ["new()"]);
     assert!(Arc::ptr_eq(&bystander, &fixture.lowered.units[2]));
 }
+
+#[test]
+fn fragments_need_no_separator() {
+    let fixture = Fixture::of(
+        "macro_rules! each { ($($t:ty)*) => { $(fn f(x: $t) {})* } }
+        each!(u8 Vec<u8> &'a mut str [u8; 2] dyn Fn(u8) -> u8 (A, B));",
+    );
+    let spelling = |item: &Item| Some(item.function()?.signature.get().params[0].spelling.clone());
+    let spellings: Vec<_> = fixture.items().filter_map(spelling).collect();
+    assert_eq!(spellings, ["u8", "Vec<u8>", "&'a mut str", "[u8; 2]", "dyn Fn(u8)->u8", "(A, B)"]);
+    check(
+        "macro_rules! all { ($($e:expr)*) => { [$($e),*] } }",
+        &[("all!(1u8 g() n)", "(Expansion (Block (Array 1:U8 (Call g) n#0)))")],
+    );
+}

@@ -45,3 +45,10 @@ fn no_truncation_is_an_internal_failure() {
         assert!(!Fixture::of(cut).flaws().contains(&FlawKind::Internal), "{cut}");
     }
 }
+
+#[test]
+fn a_conflict_is_a_flaw_and_both_of_its_sides_are_read() {
+    let fixture = Fixture::of("fn f() {\n<<<<<<< HEAD\n    ours();\n=======\n    theirs();\n>>>>>>> it's mine\n}");
+    assert_eq!((fixture.calls("f"), fixture.flaws()), (vec!["ours()", "theirs()"], vec![FlawKind::Syntax]));
+    assert_eq!(Fixture::of("const SHOWN: &str = \"\n<<<<<<< HEAD\n\";").flaws(), []);
+}
