@@ -29,7 +29,10 @@ MAXRSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 EDITED_LINES = 20
 EDITS = {
     "a statement": (r"^(\s+(let|const|int|float) .* = .*;)$", r"\1 edited(1);"),
-    "a parameter's type": (r"(?<=: )(i32|u32|usize|f32)(?=[,)])|\b(int|size_t|float)(?= \w+[,)])", lambda old: "f64" if old[1] else "double"),
+    "a parameter's type": (
+        r"(?<=: )(i32|u32|usize|f32)(?=[,)])|\b(int|size_t|float)(?= \w+[,)])",
+        lambda old: "f64" if old[1] else "double",
+    ),
 }
 # Seconds for the audit of the whole project that follows an opening.
 SETTLING = 3
@@ -64,7 +67,7 @@ def busiest_files(args, checkout):
     # A child's peak memory starts from its parent's, so the map is reduced while it is read.
     command = [args.binary, "map", "--root", ".", "--format", "json", "--quiet"]
     with subprocess.Popen(command, cwd=checkout, stdout=subprocess.PIPE, text=True) as child:
-        lines = (line.strip().rstrip(",") for line in child.stdout)
+        lines = (line.strip().rstrip(",") for line in child.stdout or ())
         paths = Counter(json.loads(line.partition(":")[2]) for line in lines if line.startswith('"path":'))
     ranked = [path for path, _ in paths.most_common()]
     files = [path for suffix in (".cu", ".rs") for path in [p for p in ranked if p.endswith(suffix)][:1]]
@@ -92,7 +95,9 @@ def peer(args):
         }
         costs = costs_of(jobs.values(), args.runs)
         for name, (cpu, wall, megabytes) in zip(jobs, costs):
-            row(checkout.name, name, f"{cpu:.3f} s", f"{cpu / costs[0].cpu:.3f}", f"{wall:.3f} s", f"{megabytes:.0f} MB")
+            row(
+                checkout.name, name, f"{cpu:.3f} s", f"{cpu / costs[0].cpu:.3f}", f"{wall:.3f} s", f"{megabytes:.0f} MB"
+            )
 
 
 def copies_of(checkout):
@@ -127,7 +132,9 @@ def scale(args):
 def launches_checked(args, folder):
     """Shows that the larger input was not made cheap by giving up on it."""
     command = [args.binary, "--root", ".", "--select", "launch-abi"]
-    notes = subprocess.run(command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True).stderr
+    notes = subprocess.run(
+        command, cwd=folder, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True, check=False
+    ).stderr
     return notes.rpartition("note: checked ")[2].split()[0]
 
 
@@ -140,7 +147,9 @@ def server(args):
                 time.sleep(SETTLING)
                 for name, (pattern, replacement) in EDITS.items():
                     if seconds := edit_and_undo(editor, pattern, replacement):
-                        first, typical, slowest = (f"{1000 * it:.0f} ms" for it in (opening, median(seconds), max(seconds)))
+                        first, typical, slowest = (
+                            f"{1000 * it:.0f} ms" for it in (opening, median(seconds), max(seconds))
+                        )
                         row(checkout.name, f"`{file}`", first, name, typical, slowest)
 
 
@@ -148,7 +157,11 @@ def edit_and_undo(editor, pattern, replacement):
     """Times both, on lines that are spread over the file."""
     places = [(index, line) for index, line in enumerate(editor.lines) if re.search(pattern, line)]
     chosen = [places[turn * len(places) // EDITED_LINES] for turn in range(EDITED_LINES) if places]
-    return [editor.set_line(index, text) for index, line in chosen for text in (re.sub(pattern, replacement, line, count=1), line)]
+    return [
+        editor.set_line(index, text)
+        for index, line in chosen
+        for text in (re.sub(pattern, replacement, line, count=1), line)
+    ]
 
 
 def main():

@@ -11,10 +11,12 @@ BETWEEN_EDITS = 0.1
 class Editor:
     def __init__(self, binary, checkout):
         self.checkout = checkout
-        self.document = None
+        self.document = {}
         self.lines = []
         command = [binary, "server", "--root", checkout]
         self.server = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE)
+        assert self.server.stdin and self.server.stdout
+        self.requests, self.replies = self.server.stdin, self.server.stdout
         self.send("initialize", {"capabilities": {}, "rootUri": checkout.as_uri()}, id=1)
         self.receive()
 
@@ -49,10 +51,10 @@ class Editor:
 
     def send(self, method, params, **more):
         body = json.dumps({"jsonrpc": "2.0", "method": method, "params": params, **more}).encode()
-        self.server.stdin.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
-        self.server.stdin.flush()
+        self.requests.write(b"Content-Length: %d\r\n\r\n%s" % (len(body), body))
+        self.requests.flush()
 
     def receive(self):
-        length = int(self.server.stdout.readline().partition(b":")[2])
-        self.server.stdout.readline()
-        return json.loads(self.server.stdout.read(length))
+        length = int(self.replies.readline().partition(b":")[2])
+        self.replies.readline()
+        return json.loads(self.replies.read(length))

@@ -27,5 +27,7 @@ def launches(folder, count):
 def callers(folder, count):
     helper = f"fn helper({PARAMETERS}, name: &str, by: f32) -> {RESULT} {{\n{launch('name', 'by')}    Ok(())\n}}\n"
     calls = (f'helper(module, stream, data, n, "step{index % KERNELS}", {index}.5)' for index in range(count))
-    functions = (f"pub fn caller{index}({PARAMETERS}) -> {RESULT} {{\n    {call}\n}}\n" for index, call in enumerate(calls))
+    functions = (
+        f"pub fn caller{index}({PARAMETERS}) -> {RESULT} {{\n    {call}\n}}\n" for index, call in enumerate(calls)
+    )
     write(folder, helper + "".join(functions))

@@ -28,15 +28,15 @@ use std::sync::{Arc, LazyLock};
 const NEXT_FILE: char = '\x0c';
 
 pub fn preprocessor(text: &str) {
-    on_worker(|| parse_everything(&workspace(text, &["main.cu", "a.h", "b.cuh"]).project()));
+    on_worker(text, || parse_everything(&workspace(text, &["main.cu", "a.h", "b.cuh"]).project()));
 }
 
 pub fn rust_macros(text: &str) {
-    on_worker(|| parse_everything(&workspace(&format!("// cuda\n{text}"), &["main.rs", "other.rs"]).project()));
+    on_worker(text, || parse_everything(&workspace(&format!("// cuda\n{text}"), &["main.rs", "other.rs"]).project()));
 }
 
 pub fn audit(text: &str) {
-    on_worker(|| {
+    on_worker(text, || {
         let mut workspace = workspace(text, &["kernels.cu", "src/lib.rs", "build.rs", "a.h"]);
         Audit::now(&mut workspace, &Scope::whole(), &mut Report::default());
     });
@@ -79,9 +79,14 @@ fn parse_everything(project: &Project) {
 }
 
 /// On a stack as large as the binary gives its workers. libFuzzer sees a panic even where foxaudit contains it.
-fn on_worker(work: impl FnOnce() + Send) {
+fn on_worker(input: &str, work: impl FnOnce() + Send) {
+    // A stack overflow leaves no room for libFuzzer's signal handler, so it could not save the input itself.
+    let artifacts = Path::new(env!("CARGO_MANIFEST_DIR")).join("artifacts");
+    std::fs::create_dir_all(&artifacts)
+        .and_then(|()| std::fs::write(artifacts.join("last-input"), input))
+        .expect("the input is saved");
     static POOL: LazyLock<rayon::ThreadPool> = LazyLock::new(|| {
-        rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(256 << 20).build().expect("a pool starts")
+        rayon::ThreadPoolBuilder::new().num_threads(1).stack_size(64 << 20).build().expect("a pool starts")
     });
     POOL.install(work);
 }
