@@ -43,9 +43,9 @@ pub enum Storage {
     Static,
     /// `__device__`, `__constant__` and `__managed__`.
     Device,
-    /// `__shared__`
+    /// `__shared__` with a size of its own, `extern` or not.
     Shared,
-    /// `extern __shared__`
+    /// `extern __shared__ T name[]`, which the launch sizes.
     DynamicShared,
 }
 

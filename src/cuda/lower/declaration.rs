@@ -8,10 +8,12 @@ use crate::cuda::words;
 use crate::model::{Closure, Expr, ExprKind, Let, Name, Path, Pattern, Span, Storage, Type};
 use std::ops::Range;
 
-pub fn storage(specifiers: &[Token]) -> Storage {
+/// nvcc takes an `extern __shared__` variable whose size is given for a static definition.
+pub fn storage(specifiers: &[Token], ty: &Type) -> Storage {
     let says = |word| specifiers.iter().any(|token| token.text() == word);
+    let is_unsized = matches!(ty, Type::Array { length: None, .. } | Type::Unknown);
     match () {
-        _ if says("__shared__") && says("extern") => Storage::DynamicShared,
+        _ if says("__shared__") && says("extern") && is_unsized => Storage::DynamicShared,
         _ if says("__shared__") => Storage::Shared,
         _ if says("__device__") || says("__constant__") || says("__managed__") => Storage::Device,
         _ if says("static") || says("thread_local") => Storage::Static,
@@ -24,7 +26,7 @@ impl Lowerer<'_> {
     pub(super) fn declaration(&mut self, node: Node, start: usize) -> Vec<Expr> {
         let range = start..self.range(node).end;
         let first = node.field("declarator").map_or(range.end, |first| self.range(first).start);
-        let storage = storage(&self.tokens[range.start..first.max(range.start)]);
+        let specifiers = &self.tokens[range.start..first.max(range.start)];
         let mut lowered = node.field("type").map(|class| self.methods(class)).unwrap_or_default();
         let base = self.specified(node);
         for declarator in node.fields("declarator") {
@@ -35,6 +37,7 @@ impl Lowerer<'_> {
                 continue;
             }
             let value = self.initial_value(&declared, span);
+            let storage = storage(specifiers, &declared.ty.ty);
             let pattern = self.variable(name, declared.ty, storage);
             lowered.push(Expr::new(
                 span,

@@ -91,7 +91,7 @@ pub fn constant(output: &Output, declarator: &Declarator, generics: &[Name]) -> 
     let specifiers = &tokens[declarator.specifiers.clone()];
     let mutable = !constant && !specifiers.iter().any(|token| token.text() == "constexpr");
     let value = value.map(|value| lowerer.finish(Vec::new(), braced(&ty, value)));
-    Constant { ty, value, storage: storage(specifiers), mutable }
+    Constant { storage: storage(specifiers, &ty), ty, value, mutable }
 }
 
 /// The integer that holds an enum.

@@ -101,6 +101,10 @@ fn declarations_keep_scope_type_and_storage() {
             ("int n = 1; { int n = n; } n;", "(let n#2:I32 1:I32) (Block (let n#3:I32 n#2)) n#2"),
             ("__shared__ float a[2][3];", "(let Shared a#2:[[F32;3:I32];2:I32])"),
             ("extern __shared__ __align__(16) char a[]; int b;", "(let DynamicShared a#2:[I8;]) (let b#3:I32)"),
+            (
+                "extern __shared__ float a[64], b[][8], c;",
+                "(let Shared a#2:[F32;64:I32]) (let DynamicShared b#3:[[F32;8:I32];]) (let Shared c#4:F32)",
+            ),
             ("static const float *__restrict__ a, b{1};", "(let Static a#2:*const F32) (let Static b#3:F32 1:I32)"),
             (
                 "auto& r = *p; auto [a, b] = g();",
