@@ -63,22 +63,21 @@ impl<'a> Relevance<'a> {
             sources.iter().filter(|file| !wanted.contains(&relevance.package_of(file))).filter(declares).collect();
         wanted.extend(declaring.into_iter().map(|file| relevance.package_of(file)));
         relevance.wanted = wanted;
-        relevance.spread(|user, used| user.dependencies.contains(&used.name));
+        let uses = uses(packages);
+        relevance.spread(uses.iter().map(|&(user, used)| (used, user)));
         let helpers: FxHashSet<_> = packages.iter().flat_map(|package| &package.build_dependencies).collect();
         relevance.wanted.extend((0..packages.len()).filter(|&index| helpers.contains(&packages[index].name)).map(Some));
-        relevance.spread(|used, user| user.dependencies.contains(&used.name));
+        relevance.spread(uses.into_iter());
         relevance
     }
 
-    /// Adds each package that is `tied` to a wanted one, until there are no more.
-    fn spread(&mut self, tied: impl Fn(&Package, &Package) -> bool) {
+    /// Adds each package to which `ties` lead from a wanted one, at any distance.
+    fn spread(&mut self, ties: impl Iterator<Item = (usize, usize)>) {
+        let mut tied = vec![Vec::new(); self.packages.len()];
+        ties.for_each(|(from, to)| tied[from].push(to));
         let mut pending: Vec<_> = self.wanted.iter().flatten().copied().collect();
         while let Some(known) = pending.pop() {
-            for (index, package) in self.packages.iter().enumerate() {
-                if tied(package, &self.packages[known]) && self.wanted.insert(Some(index)) {
-                    pending.push(index);
-                }
-            }
+            pending.extend(tied[known].iter().filter(|&&next| self.wanted.insert(Some(next))));
         }
     }
 
@@ -103,4 +102,16 @@ impl<'a> Relevance<'a> {
         let dependencies = self.package_of(file).map_or(&[][..], |index| &self.packages[index].dependencies);
         dependencies.iter().any(|name| DEVICE_CRATES.contains(&name.as_str()))
     }
+}
+
+/// The positions of each package and of each other that it depends on.
+fn uses(packages: &[Package]) -> Vec<(usize, usize)> {
+    let mut by_name: FxHashMap<&str, Vec<usize>> = FxHashMap::default();
+    packages.iter().enumerate().for_each(|(index, package)| by_name.entry(&package.name).or_default().push(index));
+    let mut pairs = Vec::new();
+    for (user, package) in packages.iter().enumerate() {
+        let used = package.dependencies.iter().filter_map(|name| by_name.get(name.as_str())).flatten();
+        pairs.extend(used.map(|&used| (user, used)));
+    }
+    pairs
 }
