@@ -31,6 +31,11 @@ impl Expr {
         self.holds_jump(&|jump| matches!(jump, ExprKind::Break(_) | ExprKind::Continue))
     }
 
+    /// Whether a `break` in this code belongs to a loop or a `switch` around it.
+    pub fn breaks(&self) -> bool {
+        self.holds_jump(&|jump| matches!(jump, ExprKind::Break(_)))
+    }
+
     fn holds_jump(&self, is_jump: &impl Fn(&ExprKind) -> bool) -> bool {
         let mut holds = is_jump(&self.kind);
         if !matches!(self.kind, ExprKind::Loop(_) | ExprKind::Closure(_)) {
@@ -64,7 +69,7 @@ impl Expr {
                     }
                     LoopKind::Each { .. } => false,
                 };
-                is_endless && !repeat.body.holds_jump(&|jump| matches!(jump, ExprKind::Break(_)))
+                is_endless && !repeat.body.breaks()
             }
             ExprKind::Closure(_) | ExprKind::Binary(..) => false,
             _ => {

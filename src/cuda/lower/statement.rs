@@ -198,6 +198,8 @@ impl Lowerer<'_> {
             let span = self.span_at(run[0].tokens.start..run[run.len() - 1].tokens.end);
             let mut body = block(span, self.sequence(&run[labels.len()..]));
             drop_final_break(&mut body);
+            // Any other `break` also leads to the code after the `switch`.
+            let body = if body.breaks() { body.passable() } else { body };
             let pattern = match labels.len() {
                 0 => Pattern::Other,
                 1 => labels.remove(0),
