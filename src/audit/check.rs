@@ -3,7 +3,7 @@
 use super::locate::Locator;
 use super::panics::{contained, or_failure};
 use super::suppress::Suppressions;
-use super::{Scope, Workspace, idle, trouble};
+use super::{Scope, Workspace, idle, missing, trouble};
 use crate::analysis::Analysis;
 use crate::model::{Boundary, Effort, Finding, Focus, Project, Report, RuleInfo, Span, Violation};
 use crate::rules::{Check, RULES, Rule};
@@ -115,6 +115,11 @@ fn check_code(
         || short.par_iter().with_max_len(1).filter_map(run).collect(),
     );
     outcomes.extend(more);
+    for rule in rules {
+        if let Check::Sources(check) = rule.check {
+            outcomes.push((&rule.info, contained(|| check(&missing::sources(&analysis, workspace)))));
+        }
+    }
     if workspace.overrides.is_last_run {
         std::mem::forget(analysis);
     } else if !focus.effort.is_interrupted() {

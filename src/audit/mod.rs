@@ -8,6 +8,7 @@ mod identity;
 mod idle;
 mod locate;
 mod map;
+mod missing;
 mod panics;
 mod progress;
 mod request;

@@ -107,7 +107,7 @@ pub enum MapFormat {
 #[derive(Args)]
 #[command(next_help_heading = "Settings")]
 pub struct CommonArgs {
-    /// Run these codes, names or sets instead of the configured ones [default: contract,guard,defects]
+    /// Run these codes, names or sets instead of the configured ones [default: contract,guard,defects,coverage]
     #[arg(long, global = true, value_name = "RULES", value_delimiter = ',')]
     select: Option<Vec<Selector>>,
     /// Run these as well

@@ -11,7 +11,7 @@ const HEAD: &str =
     "# Settings for foxaudit. Every key is optional; `foxaudit explain` lists the rules and their sets.\n\n";
 
 const CHOICES: &str = r#"# Use ["defects"] for real faults only, without the house policy.
-select = ["contract", "guard", "defects"]
+select = ["contract", "guard", "defects", "coverage"]
 # ignore = ["double-math"]
 
 # The least severity that fails a run: low, high, blocker or never.

@@ -6,14 +6,16 @@ use crate::rules::RULES;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-const SETS: [RuleSet; 4] = [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects, RuleSet::Deterministic];
-const DEFAULT_SETS: [RuleSet; 3] = [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects];
+const SETS: [RuleSet; 5] =
+    [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects, RuleSet::Coverage, RuleSet::Deterministic];
+const DEFAULT_SETS: [RuleSet; 4] = [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects, RuleSet::Coverage];
 
 pub fn set_name(set: RuleSet) -> &'static str {
     match set {
         RuleSet::Contract => "contract",
         RuleSet::Guard => "guard",
         RuleSet::Defects => "defects",
+        RuleSet::Coverage => "coverage",
         RuleSet::Deterministic => "deterministic",
     }
 }

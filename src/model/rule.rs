@@ -21,6 +21,7 @@ pub enum RuleSet {
     Contract,
     Guard,
     Defects,
+    Coverage,
     Deterministic,
 }
 

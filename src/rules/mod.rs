@@ -5,6 +5,7 @@ mod wording;
 use crate::analysis::Analysis;
 use crate::model::{Effort, RuleInfo, Violation};
 pub use bad_suppression::{FaultySuppression, IdleSetting, SuppressionFault};
+pub use missing_source::{Lack, MissingSource};
 
 pub struct Rule {
     pub info: RuleInfo,
@@ -23,6 +24,8 @@ pub enum Check {
     Code(fn(&Analysis) -> Vec<Violation>),
     /// Follows calls through the whole program, which takes long. These run one after another, each in parallel.
     Program(fn(&Analysis) -> Vec<Violation>),
+    /// Is told what the checkout lacks, which the analysis cannot know.
+    Sources(fn(&[MissingSource]) -> Vec<Violation>),
     /// Runs after the other rules, once it is known what each comment silenced.
     Suppressions(fn(&[FaultySuppression]) -> Vec<Violation>),
 }
@@ -99,4 +102,5 @@ registry! {
     integer_only,
     bad_suppression,
     banned_api,
+    missing_source,
 }

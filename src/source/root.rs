@@ -44,6 +44,10 @@ fn superproject(folder: &Path) -> Option<&Path> {
     outwards.last()
 }
 
+pub fn is_submodule(folder: &Path) -> bool {
+    folder.ancestors().skip(1).any(|repository| has_submodule(repository, folder))
+}
+
 fn has_submodule(repository: &Path, folder: &Path) -> bool {
     let listing = read::text(&repository.join(".gitmodules")).unwrap_or_default();
     let mut values = listing.lines().filter_map(|line| line.split_once('=')).filter(|(key, _)| key.trim() == "path");

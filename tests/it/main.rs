@@ -8,6 +8,7 @@ mod discovery;
 mod formats;
 mod git;
 mod input;
+mod missing;
 mod output;
 mod pages;
 mod paths;
