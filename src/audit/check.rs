@@ -50,6 +50,7 @@ impl Audit {
         report.rules.extend(in_scope.iter().flat_map(|settings| &settings.rules));
 
         let mut locator = Locator::new(workspace, &project);
+        report.unchecked_items.extend(locator.unchecked_items(&boundary.launches));
         let mut suppressions = Suppressions::new(&project);
         let mut findings = Vec::new();
         let mut admit =

@@ -26,7 +26,7 @@ impl<'p> Identities<'p> {
     pub fn next(&mut self, rule: &RuleInfo, location: &Location) -> (Identity, String) {
         let identity = Identity {
             path: location.file.display_path(),
-            item: self.enclosing(location.span).map(item_name).unwrap_or_default(),
+            item: self.item(location.span),
             rule: rule.name.to_owned(),
             text: normalised(location.file.slice(location.span)),
         };
@@ -34,6 +34,11 @@ impl<'p> Identities<'p> {
         let Identity { path, item, rule, text } = &identity;
         let fingerprint = hash(&format!("{rule}\0{path}\0{item}\0{text}\0{occurrence}"));
         (identity, fingerprint)
+    }
+
+    /// The name of the item around `span`, or nothing.
+    pub fn item(&mut self, span: Span) -> String {
+        self.enclosing(span).map(item_name).unwrap_or_default()
     }
 
     fn enclosing(&mut self, span: Span) -> Option<&'p Item> {

@@ -40,7 +40,7 @@ pub fn findings(workspace: &Workspace, project: &Project, scope: &Scope, locator
 fn noun(sought: Sought) -> &'static str {
     match sought {
         Sought::Glob => "file",
-        Sought::Folder => "folder",
+        Sought::Folder | Sought::FolderBeside => "folder",
         Sought::Kernel => "kernel",
         Sought::Name => "name",
     }
@@ -61,10 +61,11 @@ struct Judge<'a> {
 impl Judge<'_> {
     fn verdict(&self, sought: Sought, value: &str) -> Verdict {
         let near_miss = match sought {
-            Sought::Glob | Sought::Folder => {
+            Sought::Glob | Sought::Folder | Sought::FolderBeside => {
                 let absent = LazyCell::new(|| git::absent(&self.workspace.root).unwrap_or_default());
                 let matches = |value: &str| match sought {
-                    Sought::Folder => self.is_folder(value),
+                    Sought::Folder => self.places(value).any(|place| self.is_folder(&place)),
+                    Sought::FolderBeside => self.is_folder(&self.uses[0].locate(Path::new(value))),
                     _ => self.matches_any(value, self.workspace.listing.paths()),
                 };
                 let unseen = || self.workspace.listing.hidden_folders.iter().chain(&*absent);
@@ -104,8 +105,8 @@ impl Judge<'_> {
     }
 
     /// One outside the project differs from machine to machine.
-    fn is_folder(&self, path: &str) -> bool {
-        self.places(path).any(|place| place.is_dir() || !place.starts_with(&self.workspace.root))
+    fn is_folder(&self, place: &Path) -> bool {
+        place.is_dir() || !place.starts_with(&self.workspace.root)
     }
 
     fn may_lie_in<'p>(&self, path: &str, mut folders: impl Iterator<Item = &'p PathBuf>) -> bool {

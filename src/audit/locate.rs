@@ -3,7 +3,7 @@
 use super::Workspace;
 use super::gravity::Routes;
 use super::identity::Identities;
-use crate::model::{FileId, Finding, Location, Project, RuleInfo, Severity, SourceFile, Span, Violation};
+use crate::model::{FileId, Finding, Location, Project, RuleInfo, Severity, Site, SourceFile, Span, Violation};
 use crate::source::{paths, root};
 use std::path::Path;
 use std::sync::Arc;
@@ -48,6 +48,12 @@ impl<'a> Locator<'a> {
         Some(self.location_in(self.project.sources.get(span.file)?, span))
     }
 
+    /// The path and the name of the item that holds each of the `sites` that was not checked.
+    pub fn unchecked_items(&mut self, sites: &[Site]) -> Vec<(String, String)> {
+        let unchecked = sites.iter().filter(|site| site.unchecked.is_some());
+        unchecked.filter_map(|site| Some((self.location(site.span)?.path, self.identities.item(site.span)))).collect()
+    }
+
     /// A rule's violations must come in the order of their spans, since equal ones are numbered.
     pub fn finding(&mut self, rule: &'static RuleInfo, violation: Violation) -> Option<Finding> {
         Some(self.finding_in(self.project.sources.get(violation.span.file)?, rule, violation))
@@ -58,7 +64,7 @@ impl<'a> Locator<'a> {
         let location = self.location_in(file, violation.span);
         let severity = self.severity_in(file, rule, &violation);
         let (identity, fingerprint) = self.identities.next(rule, &location);
-        let gravity = self.routes.gravity(rule, &violation, severity);
+        let gravity = self.routes.gravity(&violation, severity);
         let related = violation.related.into_iter();
         Finding {
             rule,

@@ -19,7 +19,7 @@ Examples:
 Exit status:
   0  No finding is at or above --fail-on
   1  At least one is
-  2  Bad usage or configuration, or a file could not be audited";
+  2  Bad usage or configuration, nothing to audit, or a file could not be audited";
 
 #[derive(Parser)]
 #[command(version, about, after_help = EXAMPLES, max_term_width = 120, args_override_self = true)]
@@ -66,13 +66,13 @@ pub struct AuditArgs {
     /// Write the report to a file instead of stdout
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,
-    /// Record the findings as known, keeping entries outside the given paths
+    /// Record the findings as known, keeping the entries that this run cannot see
     #[arg(long, value_name = "FILE")]
     pub write_baseline: Option<PathBuf>,
-    /// Report on the files changed since the merge base with REV, untracked ones too
+    /// Report on the files changed since the merge base with REV, and on what is new anywhere
     #[arg(long, value_name = "REV", group = "filter")]
     pub changed_since: Option<String>,
-    /// Report on the staged files and on what they break elsewhere
+    /// Audit the index's contents: the staged files, and what is new anywhere
     #[arg(long, group = "filter")]
     pub staged: bool,
     /// Take the paths as pre-commit passes them: a commit's files, or any others
@@ -128,10 +128,10 @@ pub struct CommonArgs {
     /// The project's root [default: found from each path]
     #[arg(long, global = true, value_name = "DIR", value_hint = ValueHint::DirPath)]
     root: Option<PathBuf>,
-    /// Leave matching files and folders out of the project
+    /// Give matching files and folders no findings
     #[arg(long, global = true, value_name = "GLOB")]
     exclude: Vec<PathGlob>,
-    /// Read the files that .gitignore hides too
+    /// Audit the untracked files that .gitignore hides too
     #[arg(long, global = true)]
     no_ignore: bool,
     /// The team's own memory files, for `explain` and to notice stale citations

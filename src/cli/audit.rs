@@ -1,7 +1,7 @@
 //! The audit itself, and `map`.
 
-use super::args::{AuditArgs, MapArgs, MapFormat, absolute};
-use super::output::Output;
+use super::args::{AuditArgs, MapArgs, MapFormat};
+use super::output::{self, Output};
 use super::{Console, Outcome, Status, pre_commit};
 use crate::audit::{self, Filter, Request};
 use crate::config::Overrides;
@@ -12,7 +12,7 @@ use crate::source::read;
 use std::path::{Path, PathBuf};
 
 pub fn audit(args: AuditArgs, overrides: Overrides, console: Console) -> Outcome {
-    let new_baseline = args.write_baseline.map(|path| absolute(&overrides.cwd, &path));
+    let new_baseline = args.write_baseline.map(|path| output::new_baseline(&path, &overrides)).transpose()?;
     let output = Output::new(args.output, &overrides, new_baseline.as_deref())?;
     let mut share = None;
     let (paths, filter) = match (args.stdin_filename, args.changed_since) {

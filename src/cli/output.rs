@@ -1,12 +1,15 @@
 //! Where a report goes. It never takes the place of something that foxaudit reads.
 
 use super::Console;
+use super::args::absolute;
 use crate::audit;
 use crate::config::Overrides;
 use crate::model::Report;
 use crate::report::text::Palette;
 use crate::source::{CONFIG_NAME, MANIFEST_NAME, paths, write};
 use std::path::{Path, PathBuf};
+
+const SETTINGS: [&str; 4] = [CONFIG_NAME, MANIFEST_NAME, ".gitignore", ".gitmodules"];
 
 pub enum Output {
     Stdout,
@@ -27,18 +30,13 @@ impl Output {
             return Ok(Output::Stream(given));
         }
         let destination = write::destination(&given).map_err(|error| unwritable(&given, &error))?;
-        let is_named = |name| destination.ends_with(name) || given.ends_with(name);
-        let is = |other: Option<&Path>| other.is_some_and(|other| leads_to(other, &destination));
-        let taken = if paths::kind(&given).or(paths::kind(&destination)).is_some() {
-            "a source file"
-        } else if is_named(CONFIG_NAME) || is_named(MANIFEST_NAME) || is(overrides.config.as_deref()) {
-            "a configuration file"
-        } else if is(new_baseline) || is(overrides.baseline.as_deref()) || audit::is_baseline(&destination) {
-            "a baseline"
-        } else {
-            return Ok(Output::File { given, destination });
-        };
-        Err(refusal(&given, taken))
+        let is_baseline =
+            [new_baseline, overrides.baseline.as_deref()].into_iter().flatten().any(|it| leads_to(it, &destination));
+        let baseline = || (is_baseline || audit::is_baseline(&destination)).then_some("a baseline");
+        match input_at(&given, &destination, overrides).or_else(baseline) {
+            Some(taken) => Err(refusal("--output", &given, taken)),
+            None => Ok(Output::File { given, destination }),
+        }
     }
 
     /// Writes what `render` makes of `report`.
@@ -57,7 +55,7 @@ impl Output {
                 let may_lead_there =
                     |input: &&PathBuf| input.file_name() == destination.file_name() || input.is_symlink();
                 if report.inputs.iter().filter(may_lead_there).any(|input| leads_to(input, &destination)) {
-                    return Err(refusal(&given, "a file that the audit reads"));
+                    return Err(refusal("--output", &given, "a file that the audit reads"));
                 }
                 write::whole(&destination, &render(console.palette_of_file()))
                     .map_err(|error| unwritable(&given, &error))
@@ -66,12 +64,29 @@ impl Output {
     }
 }
 
+/// The absolute path for `--write-baseline`, which would take an empty source for an empty baseline.
+pub fn new_baseline(given: &Path, overrides: &Overrides) -> Result<PathBuf, String> {
+    let path = absolute(&overrides.cwd, given);
+    match input_at(given, &write::destination(&path).unwrap_or_else(|_| path.clone()), overrides) {
+        Some(taken) => Err(refusal("--write-baseline", given, taken)),
+        None => Ok(path),
+    }
+}
+
+/// What kind of input a file is by its name, or by that of the file that it leads to.
+fn input_at(given: &Path, destination: &Path, overrides: &Overrides) -> Option<&'static str> {
+    let is_named = |name: &&str| destination.ends_with(name) || given.ends_with(name);
+    let is_config = overrides.config.as_deref().is_some_and(|config| leads_to(config, destination));
+    let source = paths::kind(given).or(paths::kind(destination)).map(|_| "a source file");
+    source.or((is_config || SETTINGS.iter().any(is_named)).then_some("a configuration file"))
+}
+
 fn leads_to(path: &Path, destination: &Path) -> bool {
     write::destination(path).is_ok_and(|reached| reached == destination)
 }
 
-fn refusal(path: &Path, taken: &str) -> String {
-    format!("{}: --output will not write to {taken}; name another file", path.display())
+fn refusal(flag: &str, path: &Path, taken: &str) -> String {
+    format!("{}: {flag} will not write to {taken}; name another file", path.display())
 }
 
 fn unwritable(path: &Path, error: &std::io::Error) -> String {

@@ -45,7 +45,7 @@ fn with_suggestion(message: &str) -> String {
     let (Some(kind), Some(found)) = (kind, quoted.next()) else { return message.to_owned() };
     match near_miss(found, quoted) {
         Some(meant) => format!("unknown {kind} `{found}`; did you mean `{meant}`?"),
-        None => message.replacen("unknown field", "unknown key", 1),
+        None => message.replacen("unknown field", "unknown key", 1).replacen("unknown variant", "unknown value", 1),
     }
 }
 
@@ -56,7 +56,8 @@ pub fn near_miss<'a>(word: &str, candidates: impl Iterator<Item = &'a str>) -> O
         let plain = candidate.to_lowercase().replace('_', "-");
         let distance = strsim::osa_distance(&word, &plain);
         let is_part = word.len() > 3 && (plain.contains(&word) || word.contains(&plain));
-        (is_part || distance <= (word.len().max(plain.len()) / 3).max(1)).then_some((distance, candidate))
+        (is_part || distance <= (word.chars().count().max(plain.chars().count()) / 3).max(1))
+            .then_some((distance, candidate))
     });
     scored.min_by_key(|(distance, _)| *distance).map(|(_, candidate)| candidate)
 }

@@ -8,18 +8,22 @@ use toml::de::{DeTable, DeValue};
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Sought {
     Glob,
+    /// Its path starts where globs do.
     Folder,
+    /// Its path starts beside the file.
+    FolderBeside,
     Kernel,
     /// A macro, a type or a function.
     Name,
 }
 
 /// The way to each such value. `*` is any key, and lists are passed through. A ban's pattern is meant to match nothing.
-const PLACES: [(&[&str], Sought); 13] = [
+const PLACES: [(&[&str], Sought); 14] = [
     (&["exclude"], Sought::Glob),
     (&["per-path-ignores"], Sought::Glob),
     (&["ban", "paths"], Sought::Glob),
     (&["include-dirs"], Sought::Folder),
+    (&["memory-dir"], Sought::FolderBeside),
     (&["canary-kernels"], Sought::Kernel),
     (&["defines"], Sought::Name),
     (&["debug-macros"], Sought::Name),

@@ -13,6 +13,8 @@ pub struct Violation {
     pub severity: Option<Severity>,
     /// Overrides the page that is cited.
     pub memory: Option<String>,
+    /// Tells apart the faults that one rule can report at one place. Baselines store it, so its words must not change.
+    pub kind: String,
     pub symbols: Vec<Name>,
     pub related: Vec<Related>,
     /// It stays a finding of its own beside others at its span, unless they have the same symbols.
@@ -34,6 +36,7 @@ impl Violation {
             fix,
             severity: None,
             memory: None,
+            kind: String::new(),
             symbols: Vec::new(),
             related: Vec::new(),
             is_per_symbol: false,
@@ -42,6 +45,10 @@ impl Violation {
 
     pub fn severity(self, severity: Severity) -> Self {
         Violation { severity: Some(severity), ..self }
+    }
+
+    pub fn kind(self, kind: impl Into<String>) -> Self {
+        Violation { kind: kind.into(), ..self }
     }
 
     pub fn citing(self, memory: impl Into<String>) -> Self {

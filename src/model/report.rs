@@ -7,6 +7,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 const MISSING_SOURCE: &str = "FX904";
+const NEED_CHECKED_LAUNCHES: [&str; 2] = ["launch-abi", "unproven-f32"];
 
 #[derive(Default)]
 pub struct Report {
@@ -19,6 +20,8 @@ pub struct Report {
     pub rules: Vec<&'static RuleInfo>,
     pub skipped: Vec<Skipped>,
     pub coverage: Coverage,
+    /// The path, as reports spell it, and the name of each item with a launch that was not checked.
+    pub unchecked_items: BTreeSet<(String, String)>,
     pub suppressed: usize,
     pub baselined: usize,
     pub notes: Vec<String>,
@@ -34,10 +37,10 @@ impl Report {
         let Coverage { files, launches, launches_checked, ffi, ffi_checked, .. } = self.coverage;
         let saw_every_file = files > 0
             && self.errors.is_empty()
-            && !self.violated.contains(MISSING_SOURCE)
+            && !self.lacks_source()
             && !self.skipped.iter().any(|file| file.is_in_scope);
         let had_input = move |rule: &RuleInfo| match rule.name {
-            "launch-abi" | "unproven-f32" => launches_checked == launches,
+            name if NEED_CHECKED_LAUNCHES.contains(&name) => launches_checked == launches,
             "ffi-abi" => ffi_checked == ffi,
             _ => true,
         };
@@ -45,6 +48,15 @@ impl Report {
             .iter()
             .copied()
             .filter(move |rule| saw_every_file && had_input(rule) && !self.violated.contains(rule.code))
+    }
+
+    pub fn lacks_source(&self) -> bool {
+        self.violated.contains(MISSING_SOURCE)
+    }
+
+    /// Whether a finding of `rule` in this item could hide behind a launch that was not checked.
+    pub fn is_blind(&self, rule: &str, path: String, item: &str) -> bool {
+        NEED_CHECKED_LAUNCHES.contains(&rule) && self.unchecked_items.contains(&(path, item.to_owned()))
     }
 
     pub fn is_complete(&self) -> bool {
@@ -97,7 +109,7 @@ pub struct Identity {
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Gravity {
     pub severity: Severity,
-    /// The types that do not match, for the rules that compare them.
+    /// See [`super::Violation::kind`].
     pub kind: String,
     /// In how many ways the code comes to it, such as the calls of a helper.
     pub routes: u32,

@@ -1,4 +1,5 @@
 use super::prelude::*;
+use super::wording::{count_for_count, type_for_type};
 use crate::analysis::boundary::compare::{compare, rust_spelling};
 use crate::analysis::boundary::ffi::{Disagreement, Fault, Side};
 use crate::analysis::boundary::fit::unpaired;
@@ -17,7 +18,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     let violations = |found: Disagreement| {
         let violation = |fault: &Fault| match fault {
             Fault::Count => count(&found, sources),
-            Fault::Order(positions) => order(&found, positions, sources),
+            Fault::Order(positions) => order(&found, positions, sources).kind("order"),
             Fault::Type(index, mismatch) => {
                 parameter(&found, *index, mismatch.consequence(), sources).severity(mismatch.severity())
             }
@@ -64,7 +65,7 @@ fn count(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources)
         let extra = quoted(unmatched(rust, c).into_iter().map(|index| label(rust, index)));
         (format!("Remove {extra}, here and from each call."), Severity::High)
     };
-    Violation::new(written_name(rust, sources), what, fix).severity(severity).related(c.item.name_span, "the C side")
+    Violation::new(written_name(rust, sources), what, fix).kind(count_for_count(given, wanted)).severity(severity).related(c.item.name_span, "the C side")
 }
 
 fn order(Disagreement { symbol, rust, c, .. }: &Disagreement, positions: &[usize], sources: &Sources) -> Violation {
@@ -93,6 +94,7 @@ fn parameter(found: &Disagreement, index: usize, consequence: &str, sources: &So
         if is_alias { format!(", which is `{wanted}`") } else { String::new() },
     );
     Violation::new(ours.span, what, format!("Declare it as `{name}: {wanted}`."))
+        .kind(type_for_type(&rust.params[index], &c.params[index]))
         .related(theirs.span, "the C parameter")
 }
 
@@ -111,6 +113,7 @@ fn result(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources
         _ => (format!("`{wanted}`"), format!("Declare it as `-> {wanted}`.")),
     };
     Violation::new(span, format!("`{symbol}` is declared {declared}, but {place} returns {returned}."), fix)
+        .kind(type_for_type(&rust.result, &c.result))
         .related(c.result_span(), "the C result")
 }
 

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use super::wording::listed;
+use super::wording::{count_for_count, listed, type_for_type};
 use crate::analysis::boundary::compare::{Mismatch, compare, rust_spelling};
 use crate::analysis::boundary::fit::{Misfit, unpaired_arguments};
 use crate::analysis::boundary::launches::{Fault, JudgedLaunch};
@@ -59,7 +59,7 @@ fn count(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, passed: usiz
         let extra = unpaired.iter().map(|&position| sources.excerpt(fault.arguments[position].span));
         format!("Remove {}, or declare what is missing in `{name}`.", listed(&extra.collect::<Vec<_>>()))
     };
-    Some(Violation::new(launch.span, what, fix).related(kernel.name_span, format!("`{name}` takes {wanted}")))
+    Some(Violation::new(launch.span, what, fix).kind(count_for_count(passed, wanted)).related(kernel.name_span, format!("`{name}` takes {wanted}")))
 }
 
 fn wrong_type(
@@ -113,6 +113,7 @@ fn wrong_type(
         _ => format!("Pass `{bare} as {right}`."),
     };
     let mut violation = Violation::new(argument.span, what, fix)
+        .kind(type_for_type(&argument.abi, abi))
         .related(param.span, format!("declared as `{declared}`, so {}", mismatch.consequence()));
     violation.related.extend(analysis.type_definitions(&param.ty, fault.kernel));
     violation
@@ -141,6 +142,7 @@ fn swap(analysis: &Analysis, fault: &Fault, first: usize, second: usize) -> Opti
     let violation = Violation::new(fault.arguments[first].span, what, format!("Swap `{ours}` and `{other}`."));
     Some(
         violation
+            .kind("order")
             .related(theirs.span, format!("`{}` comes first", theirs.name))
             .related(fault.arguments[second].span, "the other argument"),
     )

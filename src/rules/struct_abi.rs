@@ -1,4 +1,5 @@
 use super::prelude::*;
+use super::wording::type_for_type;
 use crate::analysis::boundary::compare::rust_spelling;
 use crate::analysis::boundary::layout::{Difference, is_padding, plain};
 use crate::analysis::boundary::structs::{Crossing, StructFault, StructFaultKind};
@@ -17,7 +18,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     let violation = |StructFault { kind, crossing }| {
         let Crossing { at, param, symbol, .. } = crossing;
         let violation = match kind {
-            StructFaultKind::Unordered { name, span, c } => unordered(name, span, c.unwrap_or(param), sources),
+            StructFaultKind::Unordered { name, span, c } => unordered(name, span, c.unwrap_or(param), sources).kind("repr"),
             StructFaultKind::Layout(difference) => layout(&difference, param, analysis)?,
         };
         Some(violation.related(at, format!("it crosses here, to `{symbol}`")))
@@ -49,6 +50,8 @@ fn layout(difference: &Difference, param: Span, analysis: &Analysis) -> Option<V
     };
     let violation = Violation::new(ours.and_then(|field| field.span).or(rust.span)?, what, fix(rust, c, ours, theirs));
     let severity = if *shifts { Severity::Blocker } else { Severity::High };
+    let [our_type, their_type] = [ours, theirs].map(|field| field.map_or(&Abi::Void, |field| &field.abi));
+    let violation = violation.kind(type_for_type(our_type, their_type));
     let mut violation = violation.severity(severity).symbol(name.clone()).related(other_end, "the C side");
     for (layout, field) in [(rust, ours), (c, theirs)] {
         violation.related.extend(field.into_iter().flat_map(|field| analysis.field_type_definitions(layout, field)));

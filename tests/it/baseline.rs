@@ -142,6 +142,8 @@ fn writing_keeps_what_the_run_could_not_have_seen() {
         std::fs::create_dir(project.path("cuda")).unwrap();
     };
     survives(&uninitialised, &[]);
+    survives(&|project| std::fs::remove_file(project.path("cuda/decay.cu")).unwrap(), &[]);
+    survives(&|project| project.edit("src/lib.rs", "\"decay\"", "&std::env::var(\"KERNEL\").unwrap()"), &[]);
 }
 
 #[test]
@@ -194,8 +196,32 @@ fn another_kind_of_mismatch_is_new() {
         assert_eq!(project.found(&READ), ["launch-abi src/lib.rs:8"], "{to}");
     }
     let project = with_baseline(Project::sample());
-    project.write("cuda/decay.cu", project.read("cuda/decay.cu").replace("rate", "speed"));
+    project.write("cuda/decay.cu", project.read("cuda/decay.cu").replace("rate", "Speed"));
     assert_eq!(project.found(&READ), NOTHING);
+}
+
+#[test]
+fn another_wrong_count_is_new() {
+    for params in ["count_t n, float rate, int a, int b)", "float rate)"] {
+        let project = Project::mended_sample();
+        project.edit("cuda/decay.cu", "float rate)", "float rate, int a)");
+        let project = with_baseline(project);
+        project.edit("cuda/decay.cu", "count_t n, float rate, int a)", params);
+        assert_eq!(project.found(&READ), ["launch-abi src/lib.rs:8"], "{params}");
+    }
+}
+
+#[test]
+fn another_type_across_ffi_is_new() {
+    let rust = "#[repr(C)] pub struct Cell { heat: i32 }\nextern \"C\" { fn warm(by: i32, cell: *mut Cell); }\n\
+                pub fn go(cell: *mut Cell) { unsafe { warm(1, cell) } }";
+    let c = "struct Cell { float heat; };\nextern \"C\" void warm(float by, Cell* cell) {}";
+    for (name, finding) in [("by", "ffi-abi lib.rs:2"), ("heat", "struct-abi lib.rs:1")] {
+        let project = with_baseline(Project::of(&[("lib.rs", rust), ("warm.cu", c)]));
+        assert_eq!(project.found(&READ), NOTHING);
+        project.edit("warm.cu", &format!("float {name}"), &format!("double {name}"));
+        assert_eq!(project.found(&READ), [finding]);
+    }
 }
 
 #[test]

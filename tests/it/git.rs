@@ -136,7 +136,7 @@ fn git_failures_are_status_2() {
     repository().run(&["--changed-since", "nowhere"]).exits(2).remarks("nowhere");
     repository().run(&["--changed-since=--output=x"]).exits(2).remarks("--output=x");
     for mode in ["--changed-since=HEAD", "--staged"] {
-        Project::sample().run(&[mode]).exits(2).remarks("git");
+        Project::sample().run(&[mode]).exits(2).remarks("git rev-parse");
     }
 }
 

@@ -8,7 +8,10 @@ fn a_report_never_replaces_an_input() {
     project.run(&["--write-baseline", "other.json"]).exits(0);
     project.edit("foxaudit.toml", "root = true", "root = true\nbaseline = 'damaged.json'");
     project.write("damaged.json", "<<<<<<< ours");
-    for path in ["cuda/decay.cu", "cuda/types.h", "foxaudit.toml", "Cargo.toml", "other.json", "damaged.json"] {
+    project.write(".gitignore", "target");
+    for path in
+        ["cuda/decay.cu", "cuda/types.h", "foxaudit.toml", "Cargo.toml", ".gitignore", "other.json", "damaged.json"]
+    {
         let before = project.read(path);
         for command in [&[][..], &["map"]] {
             project.run(&[command, &["--output", path]].concat()).exits(2).remarks("--output will not write");
@@ -19,6 +22,15 @@ fn a_report_never_replaces_an_input() {
     project.run(&["--config", "own.toml", "--output", "own.toml"]).exits(2).remarks("a configuration file");
     project.run(&["--write-baseline", "new.json", "--output", "./new.json"]).exits(2).remarks("a baseline");
     assert!(!project.path("new.json").exists());
+}
+
+#[test]
+fn a_baseline_never_replaces_an_input_that_is_empty() {
+    let project = Project::of(&[("a.cu", NOISY), ("b.cu", ""), ("foxaudit.toml", "")]);
+    for path in ["b.cu", "foxaudit.toml"] {
+        project.run(&["--write-baseline", path]).exits(2).remarks("--write-baseline will not write");
+        assert_eq!(project.read(path), "");
+    }
 }
 
 #[test]

@@ -37,7 +37,7 @@ pub fn hide_known(workspace: &Workspace, scope: &Scope, findings: &mut Vec<Findi
         report.baselined += count - new.len();
         findings.append(&mut new);
 
-        let sight = Sight::new(workspace, scope, &report.skipped);
+        let sight = Sight::new(workspace, scope, report);
         let is_stale = |entry: &&Identity| baseline_of(Path::new(&entry.path)) == Some(path) && sight.would_find(entry);
         let stale: Vec<_> = known.unspent().filter(is_stale).collect();
         note_stale(&shown, &stale, &mut report.notes);

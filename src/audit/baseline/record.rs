@@ -5,7 +5,7 @@ use super::home::Home;
 use super::known::Known;
 use super::sight::Sight;
 use crate::audit::{Scope, Workspace};
-use crate::model::{Finding, Report, Skipped};
+use crate::model::{Finding, Report};
 use crate::source::snapshot::Snapshot;
 use crate::source::{paths, write};
 use rustc_hash::FxHashSet;
@@ -24,7 +24,7 @@ pub fn record(path: &Path, cwd: &Path, projects: &mut [Audited], report: &mut Re
     if !report.errors.is_empty() {
         return report.errors.push(format!("{shown}: the baseline was not written, because of the errors above"));
     }
-    match update(path, projects, &report.skipped) {
+    match update(path, projects, report) {
         Ok(total) => {
             report.notes.push(format!("{shown}: wrote the baseline, which holds {total} in all"));
             report.baselined = projects.iter_mut().map(|project| std::mem::take(&mut project.findings).len()).sum();
@@ -34,11 +34,11 @@ pub fn record(path: &Path, cwd: &Path, projects: &mut [Audited], report: &mut Re
 }
 
 /// Reads the old file only now, under the lock, so that what another run has just written stays.
-fn update(path: &Path, projects: &[Audited], skipped: &[Skipped]) -> Result<u64, BaselineError> {
+fn update(path: &Path, projects: &[Audited], report: &Report) -> Result<u64, BaselineError> {
     let _lock = write::lock(path)?;
     let is_blank = path.metadata().map_or(true, |metadata| metadata.is_file() && metadata.len() == 0);
     let mut counts = if is_blank { Counts::new() } else { file::read(path, &Snapshot::default())? };
-    projects.iter().for_each(|project| forget_sought(&mut counts, path, project, skipped));
+    projects.iter().for_each(|project| forget_sought(&mut counts, path, project, report));
     for Audited { workspace, findings, .. } in projects {
         let home = Home::new(path, &workspace.root);
         for finding in Known::new(&counts, &home, |entry| home.owns(entry)).unexcused(findings.clone()) {
@@ -50,9 +50,9 @@ fn update(path: &Path, projects: &[Audited], skipped: &[Skipped]) -> Result<u64,
     Ok(counts.values().map(|&count| u64::from(count)).sum())
 }
 
-fn forget_sought(counts: &mut Counts, path: &Path, project: &Audited, skipped: &[Skipped]) {
+fn forget_sought(counts: &mut Counts, path: &Path, project: &Audited, report: &Report) {
     let (home, sight) =
-        (Home::new(path, &project.workspace.root), Sight::new(&project.workspace, &project.scope, skipped));
+        (Home::new(path, &project.workspace.root), Sight::new(&project.workspace, &project.scope, report));
     let found: FxHashSet<_> = project.findings.iter().map(|finding| &finding.identity).collect();
     let was_sought = |entry: &Entry| {
         let identity = home.identity(entry);

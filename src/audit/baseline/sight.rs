@@ -3,7 +3,7 @@
 use crate::audit::identity::may_hold;
 use crate::audit::{Scope, Workspace};
 use crate::config::Selector;
-use crate::model::{Identity, Skipped};
+use crate::model::{Identity, Report};
 use crate::source::{git, paths};
 use std::cell::OnceCell;
 use std::collections::BTreeSet;
@@ -12,6 +12,7 @@ use std::path::{Path, PathBuf};
 pub struct Sight<'a> {
     workspace: &'a Workspace,
     scope: &'a Scope,
+    report: &'a Report,
     /// As reports spell them.
     skipped: BTreeSet<&'a str>,
     /// What git tracks and the checkout lacks; `None` if git cannot say.
@@ -19,9 +20,9 @@ pub struct Sight<'a> {
 }
 
 impl<'a> Sight<'a> {
-    pub fn new(workspace: &'a Workspace, scope: &'a Scope, skipped: &'a [Skipped]) -> Self {
-        let skipped = skipped.iter().map(|file| &*file.path).collect();
-        Sight { workspace, scope, skipped, absent: OnceCell::new() }
+    pub fn new(workspace: &'a Workspace, scope: &'a Scope, report: &'a Report) -> Self {
+        let skipped = report.skipped.iter().map(|file| &*file.path).collect();
+        Sight { workspace, scope, report, skipped, absent: OnceCell::new() }
     }
 
     /// Whether the audit ran the entry's rule on the whole of its file, or knows that file to be deleted.
@@ -39,12 +40,15 @@ impl<'a> Sight<'a> {
     /// the project is out of sight it is sure only if the entry's own code is gone.
     pub fn would_find(&self, identity: &Identity) -> bool {
         let file = self.workspace.tree.get(Path::new(&identity.path));
-        self.looked_for(identity) && file.is_none_or(|file| self.is_clear() || !may_hold(&file.text, &identity.text))
+        let is_blind = |path| self.report.is_blind(&identity.rule, self.workspace.shown(path), &identity.item);
+        self.looked_for(identity)
+            && file.is_none_or(|file| self.is_clear() && !is_blind(&file.path) || !may_hold(&file.text, &identity.text))
     }
 
     fn is_clear(&self) -> bool {
         let may_be_source = |path: &PathBuf| paths::kind(path).is_some() || self.workspace.root.join(path).is_dir();
         self.skipped.is_empty()
+            && !self.report.lacks_source()
             && self.workspace.overrides.exclude.is_empty()
             && self.absent().is_some_and(|absent| !absent.iter().any(may_be_source))
     }

@@ -37,6 +37,8 @@ impl Blob {
 impl Comparison {
     /// The files under `repository` before the change, and after it.
     pub fn snapshots(&self, repository: &Path) -> Result<(Snapshot, Snapshot), GitError> {
+        // Outside a repository, `git diff` would take its arguments for files.
+        git(repository, &["rev-parse", "--git-dir"])?;
         let (mut before, mut after) = (Snapshot::default(), Snapshot::default());
         if !matches!(self, Comparison::WorkSince(_)) {
             add_differences(&mut after, repository, None)?;
