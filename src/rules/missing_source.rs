@@ -1,4 +1,5 @@
 use super::prelude::*;
+use super::wording::listed;
 
 pub const RULE: Rule = rule! {
     Sources,
@@ -10,17 +11,17 @@ pub const RULE: Rule = rule! {
     summary: "CUDA source that the build needs and the checkout lacks",
 };
 
-/// A file or folder that the build takes, and that has no content.
+/// A folder, or files of one folder, that the build takes and that have no content.
 pub struct MissingSource {
-    /// The string that names it.
+    /// The first string that names one.
     pub span: Span,
-    pub path: String,
+    pub paths: Vec<String>,
     pub lack: Lack,
     /// The launches that could come to it and have no kernel.
     pub launches: Vec<Span>,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Lack {
     Absent,
     Empty,
@@ -32,18 +33,22 @@ fn check(sources: &[MissingSource]) -> Vec<Violation> {
     sources.iter().map(violation).collect()
 }
 
-fn violation(MissingSource { span, path, lack, launches }: &MissingSource) -> Violation {
-    let restore = || format!("Restore `{path}` before the audit, or correct the path here.");
-    let (state, fix) = match lack {
-        Lack::Absent => ("does not exist", restore()),
-        Lack::Empty => ("is empty", restore()),
-        Lack::Submodule => {
-            ("is a submodule that is not checked out", format!("Run `git submodule update --init {path}` first."))
-        }
+fn violation(MissingSource { span, paths, lack, launches }: &MissingSource) -> Violation {
+    let (named, are_several) = (listed(paths), paths.len() > 1);
+    let state = match lack {
+        Lack::Absent if are_several => "do not exist",
+        Lack::Absent => "does not exist",
+        Lack::Empty if are_several => "are empty",
+        Lack::Empty => "is empty",
+        Lack::Submodule => "is a submodule that is not checked out",
     };
     let count = if let [_] = launches[..] { "1 launch goes".into() } else { format!("{} launches go", launches.len()) };
-    let what = format!("The build takes CUDA source from `{path}`, which {state}, and {count} unchecked.");
-    let mut violation = Violation::new(*span, what, fix).symbol(path);
+    let what = format!("The build takes CUDA source from {named}, which {state}, and {count} unchecked.");
+    let fix = match lack {
+        Lack::Absent | Lack::Empty => format!("Restore {named} before the audit, or correct the path here."),
+        Lack::Submodule => format!("Run `git submodule update --init {}` before the audit.", paths.join(" ")),
+    };
+    let mut violation = paths.iter().fold(Violation::new(*span, what, fix), Violation::symbol);
     violation.is_per_symbol = true;
     let first_in_each_file = launches.chunk_by(|one, other| one.file == other.file).map(|in_file| in_file[0]);
     first_in_each_file.fold(violation, |violation, launch| violation.related(launch, "this launch has no kernel"))

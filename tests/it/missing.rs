@@ -37,6 +37,7 @@ fn a_lacking_folder_is_one_finding_where_it_is_named() {
         r#"for it in fs::read_dir("cuda").unwrap() { if it.path().extension() == Some("cu") { go(it) } }"#.into(),
         r#"bindgen_cuda::Builder::default().kernel_paths_glob("cuda/**/*.cu").build_ptx();"#.into(),
         r#"cudaforge::KernelBuilder::new().source_dir("cuda").build_ptx();"#.into(),
+        r#"list("cuda", "cu") } fn list(dir: &str, of: &str) { fs::read_dir(dir).filter(|it| has(it, of));"#.into(),
         r#"cmake::build("cuda");"#.into(),
         "Command::new(\"nvcc\").current_dir(\"cuda\").arg(\"decay.cu\").status();".into(),
     ];
@@ -58,6 +59,9 @@ fn a_file_may_be_absent_or_empty() {
     project.json(&ONLY).exits(1).prints("`cuda/decay.cu`, which does not exist");
     project.write("cuda/decay.cu", "\n");
     project.json(&ONLY).exits(1).prints("`cuda/decay.cu`, which is empty");
+    project.edit("build.rs", r#""cuda/decay.cu""#, r#"["cuda/a.cu", "cuda/b.cu"]"#);
+    project.json(&ONLY).exits(1).prints("`cuda/a.cu` and `cuda/b.cu`, which do not exist");
+    assert_eq!(found(&project, &[]), ["build.rs:2"]);
 }
 
 #[test]
@@ -86,7 +90,7 @@ fn what_the_build_makes_or_finds_elsewhere_is_not_missing() {
         format!("Command::new(\"git\").args([\"submodule\", \"update\"]).status(); {compile}"),
         format!("Command::new(\"python3\").arg(\"make_kernels.py\").status(); {compile}"),
         r#"if name().ends_with("old.cu") { return } fs::read_to_string("old.cu");"#.into(),
-        r#"fs::read_dir("shaders");"#.into(),
+        r#"fs::read_dir("images"); } fn extension() -> &'static str { "cu""#.into(),
         format!("fn grow(path: &str) -> String {{ grow(&format!(\"{{path}}{{path}}\")) }} {}", nvcc("grow(\"a\")")),
     ];
     for script in scripts {

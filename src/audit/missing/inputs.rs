@@ -1,7 +1,7 @@
 //! The CUDA files and folders that Rust code takes, and what a build script brings about by itself.
 
 use super::spelling::{HOLE, PACKAGE, Placed, Speller, Spelling};
-use crate::model::{Body, Expr, ExprKind, Item, ItemKind, Literal, Mention, Package, Span, Unit, fits_pieces, tidy};
+use crate::model::{Body, Expr, ExprKind, Item, ItemKind, Mention, Package, Span, Unit, fits_pieces, tidy};
 use crate::source::paths;
 use std::path::{Path, PathBuf};
 
@@ -47,12 +47,12 @@ impl Build {
     /// `units` are the script and its modules.
     pub fn of<'p>(package: &Package, units: impl Iterator<Item = &'p Unit>) -> Build {
         let bodies = bodies(units.flat_map(|unit| &unit.items));
-        let (mut speller, mut uses, mut seeks_kernels) = (Speller::new(&bodies), Vec::new(), false);
+        let (mut speller, mut uses) = (Speller::new(&bodies), Vec::new());
         for (at, (_, body)) in bodies.iter().enumerate() {
             body.value.walk(&mut |expr| {
-                seeks_kernels |=
-                    matches!(&expr.kind, ExprKind::Literal(Literal::Text(it)) if it == "cu" || is_cuda(it));
-                if let Some((how, path)) = use_of(expr, package) {
+                if let Some((how, path)) = use_of(expr, package)
+                    && (how != Use::List || seeks_kernels(&mut speller, at, body))
+                {
                     uses.extend(speller.spell(Placed(at, path)).into_iter().map(|path| (how, path)));
                 }
             });
@@ -63,7 +63,7 @@ impl Build {
         let entered = used(Use::Enter).map(|folder| place(&folder.text, &package.dir, package));
         let starts: Vec<_> = here.iter().cloned().chain(entered).collect();
         let files = used(Use::Compile).filter_map(|path| Input::files(path, &starts, package));
-        let folders = used(Use::CompileFolder).chain(used(Use::List).filter(|_| seeks_kernels));
+        let folders = used(Use::CompileFolder).chain(used(Use::List));
         Build {
             inputs: files.chain(folders.filter_map(|path| Input::new(path, &path.text, &here, package))).collect(),
             downloads: says(Use::Run, &DOWNLOADERS)
@@ -144,6 +144,17 @@ fn use_of<'p>(expr: &'p Expr, package: &Package) -> Option<(Use, &'p Expr)> {
     })
 }
 
+/// Whether a function that lists a folder knows CUDA's extension, and so may be after more than images or shaders.
+fn seeks_kernels<'p>(speller: &mut Speller<'p>, at: usize, body: &'p Body) -> bool {
+    let mut seeks = false;
+    body.value.walk(&mut |expr| {
+        if let ExprKind::Literal(_) | ExprKind::Local(_) | ExprKind::Path(_) = expr.kind {
+            seeks |= speller.spell(Placed(at, expr)).iter().any(|word| matches!(&*word.text, "cu" | ".cu"));
+        }
+    });
+    seeks
+}
+
 fn bodies<'p>(items: impl Iterator<Item = &'p Item>) -> Vec<(&'p str, &'p Body)> {
     let body = |item: &'p Item| match &item.kind {
         ItemKind::Function(function) => Some(function.body.as_ref()?.get()),
@@ -163,5 +174,5 @@ fn place(text: &str, start: &Path, package: &Package) -> PathBuf {
 }
 
 fn is_cuda(path: &str) -> bool {
-    path == ".cu" || paths::kind(Path::new(path)).is_some_and(|kind| kind.is_cuda())
+    paths::kind(Path::new(path)).is_some_and(|kind| kind.is_cuda())
 }

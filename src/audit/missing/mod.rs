@@ -10,17 +10,18 @@ use crate::rules::{Lack, MissingSource};
 use crate::source::root;
 use inputs::{Build, Input};
 use rustc_hash::FxHashMap;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 /// An input that is not there, and the unit that takes it.
 struct Hollow {
     unit: UnitId,
     span: Span,
-    lack: Lack,
+    /// The outermost file or folder that is lacking, from the root.
+    path: PathBuf,
 }
 
-/// Each file or folder once, and only if launches that could come to it have no kernel.
+/// Each cause once, and only if launches that could come to it have no kernel.
 pub fn sources(analysis: &Analysis, workspace: &Workspace) -> Vec<MissingSource> {
     let hollows = hollows(analysis, workspace);
     if hollows.is_empty() {
@@ -33,18 +34,19 @@ pub fn sources(analysis: &Analysis, workspace: &Workspace) -> Vec<MissingSource>
     };
     let units: FxHashMap<FileId, _> = project.unit_ids().map(|unit| (project.unit(unit).file, unit)).collect();
     let kernelless = boundary.launches.iter().filter(|site| site.unchecked.is_some() && site.targets.is_empty());
-    let missing = |(path, takers): (PathBuf, Vec<Hollow>)| {
+    let missing = |((_, lack), takers): ((PathBuf, Lack), Vec<Hollow>)| {
         let uses = |unit, taker: &Hollow| crates.same_package(unit, taker.unit) || crates.sees(unit, taker.unit);
         let reaches = |span: &Span| units.get(&span.file).is_some_and(|&unit| takers.iter().any(|it| uses(unit, it)));
         let launches: Vec<_> = kernelless.clone().map(|site| site.span).filter(reaches).collect();
-        let Hollow { span, lack, .. } = *takers.first().filter(|_| !launches.is_empty())?;
-        Some(MissingSource { span, path: workspace.shown(&path), lack, launches })
+        let span = takers.first().filter(|_| !launches.is_empty())?.span;
+        let paths: BTreeSet<_> = takers.iter().map(|taker| workspace.shown(&taker.path)).collect();
+        Some(MissingSource { span, paths: Vec::from_iter(paths), lack, launches })
     };
     hollows.into_iter().filter_map(missing).collect()
 }
 
-/// By the outermost file or folder that is lacking, from the root.
-fn hollows(analysis: &Analysis, workspace: &Workspace) -> BTreeMap<PathBuf, Vec<Hollow>> {
+/// By folder, since files that are lacking side by side have one cause.
+fn hollows(analysis: &Analysis, workspace: &Workspace) -> BTreeMap<(PathBuf, Lack), Vec<Hollow>> {
     let (project, crates) = (analysis.project, &analysis.index.crates);
     let mut hollows = BTreeMap::<_, Vec<_>>::new();
     let mut judge = |unit: UnitId, input: &Input, build: &Build| {
@@ -56,7 +58,9 @@ fn hollows(analysis: &Analysis, workspace: &Workspace) -> BTreeMap<PathBuf, Vec<
         let name = path.file_stem()?.to_string_lossy();
         let spells_it = |literal: &&Span| project.sources.text(**literal).contains(&*name);
         let span = *input.literals.iter().find(spells_it).or(input.literals.last()).filter(|_| !is_made)?;
-        hollows.entry(path).or_default().push(Hollow { unit, span, lack });
+        let is_file = !input.is_folder && input.places.contains(&path);
+        let folder = if is_file { path.with_file_name("") } else { path.clone() };
+        hollows.entry((folder, lack)).or_default().push(Hollow { unit, span, path });
         Some(())
     };
     let script_units: Vec<_> = project.unit_ids().filter(|&unit| crates.is_script(unit)).collect();
