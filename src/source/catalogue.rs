@@ -11,6 +11,9 @@ use std::path::{Component, Path, PathBuf};
 /// What a Rust file must hold to be worth a search for paths among its strings.
 const SIGNS_OF_PATHS: [&str; 7] = [".cu", ".ptx", ".fatbin", "include!", "include_str!", "#[path", "cargo:"];
 
+/// Extensions that are given to device code, though too seldom or to too much else to be read unless Rust names them.
+const RARE_EXTENSIONS: [&str; 8] = ["c++", "cuda", "cuinc", "hip", "inc", "ipp", "tcc", "tpp"];
+
 /// Paths are relative to the root.
 pub struct Catalogue<'l> {
     root: &'l Path,
@@ -50,6 +53,13 @@ impl<'l> Catalogue<'l> {
         includes.chain(modules).collect()
     }
 
+    /// The files of any name that a Rust file takes as Rust code.
+    pub fn spliced_by(&self, file: &SourceFile) -> Vec<PathBuf> {
+        let paths = (file.kind == FileKind::Rust).then(|| scan::rust_paths(&file.text)).into_iter().flatten();
+        let unmarked = paths.map(Path::new).filter(|path| paths::kind(path).is_none());
+        unmarked.filter_map(|path| self.in_folders(path, file.path.parent().into_iter())).collect()
+    }
+
     /// The sources that the strings of a Rust file name, or name an image of.
     pub fn named_by(&self, file: &SourceFile) -> Vec<PathBuf> {
         if file.kind != FileKind::Rust || !is_script(file) && !SIGNS_OF_PATHS.iter().any(|it| file.text.contains(it)) {
@@ -61,7 +71,8 @@ impl<'l> Catalogue<'l> {
             if matches!(path.extension()?.to_str()?, "ptx" | "cubin" | "fatbin") {
                 return self.nearest(Path::new(path.with_extension("cu").file_name()?), &file.path);
             }
-            let kind = paths::kind(path)?;
+            let is_rare = RARE_EXTENSIONS.contains(&path.extension()?.to_str()?);
+            let kind = paths::kind(path).or(is_rare.then_some(FileKind::Header))?;
             let exact = self.in_folders(path, folders.into_iter());
             exact.or_else(|| self.nearest(path, &file.path).filter(|_| kind != FileKind::Rust))
         };

@@ -28,6 +28,8 @@ struct Reached {
     all: FxHashSet<PathBuf>,
     included: FxHashSet<PathBuf>,
     named_by_rust: FxHashSet<PathBuf>,
+    /// Rust code under a name that does not say so.
+    spliced: FxHashSet<PathBuf>,
 }
 
 impl Gather<'_> {
@@ -59,6 +61,7 @@ impl Gather<'_> {
         tree.classify(|path, file| {
             let is_audited = listing.sources.contains_key(path) || others.contains(path) && !(self.excludes)(path);
             let kind = match file {
+                _ if reached.spliced.contains(path) => FileKind::Rust,
                 Some(file) => kind(file, from_cuda.contains(path), reached.named_by_rust.contains(path)),
                 None if from_cuda.contains(path) => FileKind::CudaHeader,
                 // It may be a folder, and hold anything.
@@ -80,14 +83,23 @@ impl Gather<'_> {
                 self.snapshot,
                 unread.map(|path| (path.clone(), obstacle(&self.root.join(path)))).collect(),
             );
+            wave.iter().filter(|path| reached.spliced.contains(*path)).for_each(|it| tree.set_kind(it, FileKind::Rust));
             let files = wave.par_iter().filter_map(|path| tree.get(path));
+            let spliced: Vec<_> = files.clone().flat_map_iter(|file| catalogue.spliced_by(file)).collect();
             let (included, named): (Vec<_>, Vec<_>) =
                 files.map(|file| (catalogue.included_by(file), catalogue.named_by(file))).unzip();
             let (included, named) = (included.concat(), named.concat());
-            wave = included.iter().chain(&named).filter(|path| !reached.all.contains(*path)).cloned().collect();
+            wave = included
+                .iter()
+                .chain(&named)
+                .chain(&spliced)
+                .filter(|path| !reached.all.contains(*path))
+                .cloned()
+                .collect();
             wave.sort();
             reached.included.extend(included);
             reached.named_by_rust.extend(named);
+            reached.spliced.extend(spliced);
         }
     }
 

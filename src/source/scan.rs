@@ -10,10 +10,17 @@ pub fn includes(text: &str) -> impl Iterator<Item = Include<'_>> {
     memmem::find_iter(text.as_bytes(), "include").filter_map(|at| {
         text[..at].trim_end_matches([' ', '\t']).strip_suffix('#')?;
         let rest = text[at + "include".len()..].trim_start_matches([' ', '\t', '\\']);
+        let rest = after_comment(rest).unwrap_or(rest);
         let operand = rest.strip_prefix(['"', '<'])?;
         let path = operand[..operand.find(['"', '>', '\n'])?].trim_end_matches('\\');
         Some(Include { path, is_angled: rest.starts_with('<') })
     })
+}
+
+fn after_comment(line: &str) -> Option<&str> {
+    let rest = line.strip_prefix("/*")?;
+    let end = rest.find(['*', '\n'])?;
+    Some(rest[end..].strip_prefix("*/")?.trim_start())
 }
 
 pub struct Include<'t> {
@@ -27,6 +34,16 @@ pub fn modules(rust: &str) -> impl Iterator<Item = &str> {
         let rest = rust[at + "mod ".len()..].trim_start();
         let (name, after) = rest.split_at(rest.find(|c| !is_word(c))?);
         after.starts_with(';').then_some(name)
+    })
+}
+
+/// The operand of each `include!` and `#[path]`.
+pub fn rust_paths(rust: &str) -> impl Iterator<Item = &str> {
+    ["include!", "#[path"].into_iter().flat_map(move |opener| {
+        memmem::find_iter(rust.as_bytes(), opener).filter_map(move |at| {
+            let rest = rust[at + opener.len()..].trim_start().strip_prefix(['(', '{', '='])?;
+            Some(rest.trim_start().strip_prefix('"')?.split_once('"')?.0)
+        })
     })
 }
 
@@ -144,9 +161,9 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn no_text_makes_it_panic(text in "([/*\"'\\\\#rR(){;é\n <]|include|mod |__global__){0,24}") {
+        fn no_text_makes_it_panic(text in "([/*\"'\\\\#rR(){;é\n <]|include|include!|mod |__global__){0,24}") {
             let file = SourceFile::new(FileId(0), "a.rs".into(), FileKind::Rust, text.clone());
-            let _ = (includes(&text).count(), modules(&text).count(), literals(&file).count());
+            let _ = (includes(&text).count(), modules(&text).count(), rust_paths(&text).count(), literals(&file).count());
             definitions(&text, "__global__");
         }
     }

@@ -70,11 +70,16 @@ impl Tree {
     /// Gives each file, readable or not, the kind and the standing that `decide` says.
     pub fn classify(&mut self, decide: impl Fn(&Path, Option<&SourceFile>) -> (FileKind, Standing) + Sync) {
         self.files.par_iter_mut().for_each(|(path, entry)| {
-            (entry.kind, entry.standing) = decide(path, entry.content.as_deref().ok());
-            if let Some(file) = entry.content.as_ref().ok().filter(|file| file.kind != entry.kind) {
-                entry.content = Ok(Arc::new(SourceFile::new(entry.id, path.clone(), entry.kind, file.text.clone())));
-            }
+            let kind;
+            (kind, entry.standing) = decide(path, entry.content.as_deref().ok());
+            entry.set_kind(kind);
         });
+    }
+
+    pub fn set_kind(&mut self, path: &Path, kind: FileKind) {
+        if let Some(entry) = self.files.get_mut(path) {
+            entry.set_kind(kind);
+        }
     }
 
     /// Puts `text` in the place of whatever the disk holds at `path`.
@@ -140,6 +145,13 @@ impl Tree {
 }
 
 impl Entry {
+    fn set_kind(&mut self, kind: FileKind) {
+        self.kind = kind;
+        if let Some(file) = self.content.as_ref().ok().filter(|file| file.kind != kind) {
+            self.content = Ok(Arc::new(SourceFile::new(self.id, file.path.clone(), kind, file.text.clone())));
+        }
+    }
+
     /// The same text keeps its `Arc`, so that no front end does its work again.
     fn set(&mut self, path: &Path, text: Result<String, Unreadable>) {
         if !matches!((&self.content, &text), (Ok(file), Ok(text)) if file.text == *text) {

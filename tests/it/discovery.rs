@@ -46,7 +46,7 @@ fn an_included_file_is_audited_whatever_its_name() {
     for (include, path) in [("body.inc", "body.inc"), ("Body.HPP", "Body.HPP"), ("ops/sum", "include/ops/sum")] {
         let project =
             Project::of(&[("Cargo.toml", ""), ("first.def", &format!("#include \"{include}\"")), (path, RACY)]);
-        project.write("a.cu", "#  include \"first.def\"");
+        project.write("a.cu", "#  include /* bodies */ \"first.def\"");
         project.write("stray.inc", RACY);
         for args in [&[][..], &[path]] {
             assert_eq!(project.found(args), [format!("atomic-add {path}:2")]);
@@ -61,6 +61,27 @@ fn a_header_that_cannot_be_read_matters_if_cuda_includes_it() {
     project.run(&[]).exits(0).remarks("note: b.h");
     project.write("a.cu", "#include \"b.h\"");
     project.run(&[]).exits(2).remarks("error: b.h");
+}
+
+#[test]
+fn rust_code_is_audited_whatever_its_name() {
+    for item in ["include!(\"outer.in\");", "#[path = \"outer.in\"] mod outer;"] {
+        let project = Project::sample();
+        project.write("src/step.rs.in", project.read("src/lib.rs"));
+        project.write("src/outer.in", "include!(\"step.rs.in\");");
+        project.write("src/lib.rs", item);
+        for path in [".", "src/step.rs.in"] {
+            assert_eq!(project.found(&[path, "--select", "launch-abi"]), ["launch-abi src/step.rs.in:8"], "{item}");
+        }
+    }
+}
+
+#[test]
+fn a_kernel_under_a_rare_name_is_audited_if_rust_takes_it() {
+    let project = Project::of(&[("a.inc", RACY), ("b.hip", RACY), ("stray.inc", RACY), ("guide.md", RACY)]);
+    project.write("lib.rs", "#![doc = include_str!(\"guide.md\")]\nconst A: &str = include_str!(\"a.inc\");");
+    project.write("build.rs", "fn main() { Command::new(\"nvcc\").args([\"-x\", \"cu\", \"b.hip\"]).status(); }");
+    assert_eq!(project.found(&[]), ["atomic-add a.inc:2", "atomic-add b.hip:2"]);
 }
 
 #[test]
