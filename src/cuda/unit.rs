@@ -4,10 +4,10 @@ use super::lower;
 use super::mentions::Mentions;
 use super::preprocess::{Outermost, Output, Script, digest};
 use super::skim::{Declared, FunctionShape, Shape, Skimmed, skim};
-use super::token::{Flag, Tokens};
+use super::token::{Flag, Token, Tokens, nesting};
 use crate::model::{
-    Body, Deferred, Enum, Extents, FileId, Flaw, FlawKind, Function, Item, ItemKind, Language, Linkage, Marks, Name,
-    Owner, OwnerHeader, Path, Role, Signature, Span, Type, Unit,
+    Body, Deferred, EmbeddedCuda, Enum, Extents, FileId, Flaw, FlawKind, Function, Item, ItemKind, Language, Linkage,
+    Marks, Name, Owner, OwnerHeader, Path, Role, Signature, Span, Type, Unit,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -49,6 +49,8 @@ impl Builder<'_> {
     pub fn build(mut self, mut output: Output, text_length: usize) -> Built {
         let skimmed = skim(&output, self.is_c);
         self.take_notes(&mut output, &skimmed, text_length);
+        let is_piece = self.unit.embedded.is_some() && is_piece(&output.tokens[..output.length]);
+        self.unit.flaws.retain(|flaw| !(is_piece && flaw.kind == FlawKind::Syntax));
         let output = Arc::new(output);
         let Skimmed { mut declared, brackets, .. } = skimmed;
         let digest_of = |one: &Declared| digest(output.tokens[one.tokens.clone()].iter().map(|token| token.symbol));
@@ -67,7 +69,7 @@ impl Builder<'_> {
         choose_among_branches(&mut declared, &output);
         let exported = self.export_prototyped(&mut declared);
         let mut items =
-            Items { output: &output, outermost, mentions: Mentions::default(), owners: FxHashMap::default() };
+            Items { output: &output, outermost, is_piece, mentions: Mentions::default(), owners: FxHashMap::default() };
         let initializers: Vec<_> = declared.iter().filter_map(|one| items.initializer(one)).collect();
         self.unit.items = declared.into_iter().map(|one| items.item(one)).chain(initializers).collect();
         Built { unit: Arc::new(self.unit), digests, exported }
@@ -111,6 +113,12 @@ impl Builder<'_> {
     }
 }
 
+/// Whether a string becomes source only at run time, once its holes are filled or its brackets closed.
+fn is_piece(tokens: &[Token]) -> bool {
+    tokens.iter().map(|&token| nesting(token)).sum::<i32>() != 0
+        || tokens.iter().any(|token| token.is_word() && token.text().contains(EmbeddedCuda::HOLE))
+}
+
 /// Functions of every branch exist, the assumed ones first. So do the types and constants that a build
 /// chooses between; of those that the platform decides, only ours.
 fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
@@ -139,6 +147,7 @@ fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
 struct Items<'o> {
     output: &'o Arc<Output>,
     outermost: Outermost<'o>,
+    is_piece: bool,
     mentions: Mentions,
     owners: FxHashMap<(Name, Vec<Name>), Arc<Owner>>,
 }
@@ -173,9 +182,12 @@ impl Items<'_> {
         let variants = self.output.variants_from(code.clone()).iter().map(|variant| variant.tokens.clone());
         let body = shape.body.is_some().then(|| {
             let (output, shape, generics) = (self.output.clone(), shape.clone(), [outer, &generics].concat());
+            let is_piece = self.is_piece;
             Deferred::new(move || {
-                let failed = Some(Flaw { span: name_span, kind: FlawKind::Internal });
-                guarded(|| lower::body(&output, &shape, &generics)).unwrap_or(Body { flaw: failed, ..Body::default() })
+                let failed = Body { flaw: Some(Flaw { span: name_span, kind: FlawKind::Internal }), ..Body::default() };
+                let mut body = guarded(|| lower::body(&output, &shape, &generics)).unwrap_or(failed);
+                body.flaw.take_if(|flaw| is_piece && flaw.kind == FlawKind::Syntax);
+                body
             })
         });
         Function {

@@ -25,8 +25,9 @@ pub struct Snippet {
 impl Snippet {
     /// The tokens of `parts` inside `frame`. `None` if there are none.
     pub(super) fn new(lowerer: &Lowerer, frame: [&str; 2], parts: &[Range<usize>]) -> Option<Snippet> {
+        let room = 32 + 3 * parts.iter().map(Range::len).sum::<usize>().min(LONGEST_TABLE);
         let mut parts = parts.iter().filter(|part| !part.is_empty()).peekable();
-        let mut snippet = Snippet { text: String::with_capacity(128), origins: Vec::with_capacity(128) };
+        let mut snippet = Snippet { text: String::with_capacity(room), origins: Vec::with_capacity(room) };
         let mut at = parts.peek()?.start;
         snippet.put(frame[0], at);
         for part in parts {
@@ -143,6 +144,9 @@ impl Writer<'_> {
                 self.put(")", tokens.closer(at + 1).unwrap_or(at))
             }
             "operator" if matches!(next, "(" | "[") => self.put("x", at) + 2,
+            "operator" if before != "::" && !tokens.word_at(at + 1) && tokens.mark(at + 2) == b'(' => {
+                self.put("x", at) + 1
+            }
             "operator" if matches!(next, "new" | "delete") && self.has_one_argument(at + 2) => {
                 self.put(if next == "new" { "new int" } else { next }, at + 1)
             }

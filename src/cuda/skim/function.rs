@@ -13,7 +13,7 @@ impl Skimmer<'_> {
         let name = self.function_name(open).1;
         let first = self.tokens.get(open + 1);
         let is_value = first.is_some_and(|first| first.is_literal() || matches!(first.mark(), b'*' | b'&' | b'-'));
-        let has_body = self.found.brackets.closer(open).is_some_and(|close| self.tokens.mark(close + 1) == b'{');
+        let has_body = self.heads_body(open);
         self.tokens.word_at(name) && !words::is_reserved(self.tokens.text(name)) && (!is_value || has_body)
     }
 

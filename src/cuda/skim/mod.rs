@@ -152,7 +152,9 @@ impl Skimmer<'_> {
                 "(" => {
                     let Some(close) = self.found.brackets.closer(at) else { return self.resume_after(at..range.end) };
                     if self.is_macro_call(range.start, at, close, prefix.scope) {
-                        if at == range.start + 1 {
+                        if at == range.start + 1 && self.heads_body(close + 1) {
+                            return self.function(range, self.function_name(at), close + 1, prefix, members);
+                        } else if at == range.start + 1 {
                             return close + 1;
                         }
                     } else if !is_typedef && self.opens_parameters(at) {
@@ -192,6 +194,12 @@ impl Skimmer<'_> {
             && !follows_function
             && (name == start || qualifies)
             && !words::is_reserved(self.tokens.text(name))
+    }
+
+    /// Whether `(..) {` starts at `open`.
+    fn heads_body(&self, open: usize) -> bool {
+        let close = self.found.brackets.closer(open).filter(|_| self.tokens.mark(open) == b'(');
+        close.is_some_and(|close| self.tokens.mark(close + 1) == b'{')
     }
 
     fn namespace(&mut self, range: Range<usize>, scope: &Scope) -> usize {

@@ -17,6 +17,7 @@ fn valid_statements_parse_and_keep_their_calls() {
         "switch (n) { case 'a' ... 'z': seen(); }",
         "if constexpr (requires { n.size(); }) seen();",
         "auto add = []<class T>(T a) requires Small<T> && (sizeof(T) > 1) { seen(a); };",
+        "seen(operator*(), operator==(n), n.operator+(1));",
         "MISSING_DISPATCH(n, Real, { Real x = 0; seen(x); });",
         "MISSING_EITHER(n, (seen();), (other();))",
     ] {
@@ -35,6 +36,27 @@ fn a_constraint_is_not_the_body() {
     ] {
         let fixture = Fixture::of(&format!("{head} {{ seen(); }}"));
         assert_eq!((fixture.calls("f"), fixture.flaws()), (vec!["seen()"], Vec::new()), "{head}");
+    }
+}
+
+#[test]
+fn a_missing_macro_may_name_a_function() {
+    let fixture = Fixture::of("MISSING_CASE(Pond, drains)\n(State& state) { seen(state); }");
+    assert_eq!((fixture.calls("MISSING_CASE"), fixture.flaws()), (vec!["seen(state)"], Vec::new()));
+}
+
+#[test]
+fn a_string_is_broken_only_if_it_is_whole() {
+    for (text, flaws) in [
+        ("__global__ void k(int* a) { seen(); a[0] = a[1] __holeop a[2]; }", &[][..]),
+        ("__global__ void k(int* a) { seen(); if (a) {", &[]),
+        ("__global__ void k(int* a) { seen(); a[0] = ; }", &[FlawKind::Syntax]),
+    ] {
+        let mut fixture = Fixture::files(&[("lib.rs", text)]);
+        let (literal, offsets) = (Span::new(fixture.id("lib.rs"), 0..text.len()), (0..=text.len() as u32).collect());
+        fixture.embedded.push(EmbeddedCuda { literal, text: text.into(), offsets });
+        fixture.run();
+        assert_eq!((fixture.calls("k"), fixture.flaws()), (vec!["seen()"], flaws.to_vec()), "{text}");
     }
 }
 
