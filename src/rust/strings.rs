@@ -39,7 +39,10 @@ pub fn characters(literal: &str) -> Vec<(usize, char)> {
 }
 
 pub fn value(literal: &str) -> String {
-    characters(literal).into_iter().map(|(_, character)| character).collect()
+    match literal.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')) {
+        Some(plain) if !plain.contains('\\') => plain.to_owned(),
+        _ => characters(literal).into_iter().map(|(_, character)| character).collect(),
+    }
 }
 
 pub enum FormatPiece {

@@ -20,7 +20,10 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn exprs(&mut self, list: Node) -> Vec<Expr> {
-        list.children().map(|child| self.expr(child)).collect()
+        // `collect` would leave room to spare, which `Expr::new` has to copy away.
+        let mut lowered = Vec::with_capacity(list.children().count());
+        lowered.extend(list.children().map(|child| self.expr(child)));
+        lowered
     }
 
     fn operand(&mut self, node: Node, name: &str) -> Box<Expr> {

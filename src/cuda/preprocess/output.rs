@@ -63,7 +63,8 @@ impl Output {
 
     /// The invocations whose expansion begins with the token at `start`, the outer first.
     pub fn invocations_at(&self, start: usize) -> &[Expansion] {
-        self.expansions_from(start..start + 1)
+        let rest = &self.expansions[self.expansions.partition_point(|expansion| expansion.tokens.start < start)..];
+        &rest[..rest.iter().take_while(|expansion| expansion.tokens.start == start).count()]
     }
 
     /// The invocations that gave exactly `range`, the outer first.

@@ -61,7 +61,7 @@ impl<'s> Lexer<'s> {
                 b'=' if matches!(self.peek(0), b'=' | b'>') => self.at += 1,
                 b'=' => self.assignment(at, &mut survey),
                 b';' => {
-                    survey.may_nest_too_deep |= at - std::mem::replace(&mut statement, at) > MAX_NESTING;
+                    survey.may_nest_too_deep |= self.may_be_too_deep(std::mem::replace(&mut statement, at)..at);
                     self.statement_start(&mut survey);
                 }
                 b'{' => {
@@ -95,8 +95,14 @@ impl<'s> Lexer<'s> {
                 _ => {}
             }
         }
-        survey.may_nest_too_deep |= self.at - statement > MAX_NESTING || branches > MAX_NESTING / 10;
+        survey.may_nest_too_deep |= self.may_be_too_deep(statement..self.at) || branches > MAX_NESTING / 10;
         Survey { end: Some(self.at as u32), ..survey }
+    }
+
+    /// Each level takes a token, and a token is a word or a mark.
+    fn may_be_too_deep(&self, statement: Range<usize>) -> bool {
+        let ends_token = |pair: &&[u8]| pair[0] > b' ' && !(IS_WORD[pair[0] as usize] && IS_WORD[pair[1] as usize]);
+        statement.len() > MAX_NESTING && self.bytes[statement].windows(2).filter(ends_token).count() >= MAX_NESTING
     }
 
     fn statement_start(&mut self, survey: &mut Survey) {

@@ -6,9 +6,14 @@ use crate::model::*;
 use crate::rust::strings;
 use crate::rust::token::Kind;
 use std::ops::Range;
+use syn::punctuated::Punctuated;
 
 impl Lowerer {
     pub(super) fn parsed_expr(&mut self, range: Range<usize>) -> Option<Expr> {
+        // Many macro arguments are one literal, which is read from our own token anyway.
+        if range.len() == 1 && matches!(self.tokens.kind(range.start), Some(Kind::Int | Kind::Float | Kind::Str)) {
+            return Some(self.literal_at(range.start));
+        }
         self.parse(range).map(|expr| self.expr(&expr))
     }
 
@@ -20,8 +25,11 @@ impl Lowerer {
         Box::new(self.expr(expr))
     }
 
-    fn exprs<'a>(&mut self, all: impl IntoIterator<Item = &'a syn::Expr>) -> Vec<Expr> {
-        all.into_iter().map(|expr| self.expr(expr)).collect()
+    fn exprs(&mut self, all: &Punctuated<syn::Expr, syn::Token![,]>) -> Vec<Expr> {
+        // `collect` would leave room to spare, which `Expr::new` has to copy away.
+        let mut lowered = Vec::with_capacity(all.len());
+        lowered.extend(all.iter().map(|expr| self.expr(expr)));
+        lowered
     }
 
     fn prefixed(&mut self, sign: proc_macro2::Span, op: UnaryOp, operand: &syn::Expr) -> Expr {
@@ -314,7 +322,10 @@ impl Lowerer {
     }
 
     pub(super) fn literal(&self, literal: &syn::Lit) -> Expr {
-        let at = stream::position(literal.span());
+        self.literal_at(stream::position(literal.span()))
+    }
+
+    fn literal_at(&self, at: usize) -> Expr {
         let text = self.tokens.text(at);
         let value = match self.tokens.kind(at) {
             Some(Kind::Str) => Some(Literal::Text(strings::value(text).into())),

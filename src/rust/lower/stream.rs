@@ -39,7 +39,7 @@ impl Lowerer {
 }
 
 fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
-    let mut trees = Vec::new();
+    let mut trees = TokenStream::new();
     for at in tokens.level(range) {
         let span = spans[at];
         let mut tree: TokenTree = match tokens.list[at].kind {
@@ -53,7 +53,7 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
             Kind::Lifetime => {
                 let mut quote = Punct::new('\'', Spacing::Joint);
                 quote.set_span(span);
-                trees.push(quote.into());
+                trees.extend([TokenTree::from(quote)]);
                 Ident::new("a", span).into()
             }
             Kind::Int | Kind::Float | Kind::Char => Literal::u8_unsuffixed(0).into(),
@@ -81,9 +81,9 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
             }
         };
         tree.set_span(span);
-        trees.push(tree);
+        trees.extend([tree]);
     }
-    trees.into_iter().collect()
+    trees
 }
 
 /// A long list of numbers, which would cost a hundred times its size to parse.

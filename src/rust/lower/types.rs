@@ -54,7 +54,7 @@ impl Lowerer {
             Some(Type::Named(owner)) => owner,
             Some(Type::Scalar(scalar)) => Path { segments: vec![scalar.rust_name().into()], args: Vec::new() },
             Some(_) => Path { segments: vec!["_".into()], args: Vec::new() },
-            None => Path::default(),
+            None => Path { segments: Vec::with_capacity(path.segments.len()), args: Vec::new() },
         };
         for segment in path.segments.iter().skip(qself.map_or(0, |qself| qself.position)) {
             lowered.segments.push(self.name(&segment.ident));

@@ -69,7 +69,13 @@ impl Writer<'_> {
     fn write(&mut self, template: Range<usize>, rounds: &mut Vec<usize>) -> Result<(), FlawKind> {
         let (rules, mut at) = (self.rules, template.start);
         while at < template.end {
-            if let Some(repetition) = Repetition::at(rules, at) {
+            let plain = rules.list[at..template.end].split(|token| token.kind == Kind::Punct(b'$')).next();
+            if let Some(plain @ [_, ..]) = plain {
+                self.budget.spend(plain.len())?;
+                let hygiene = self.budget.hygiene;
+                self.output.extend(plain.iter().map(|&token| Token { hygiene, ..token }));
+                at += plain.len();
+            } else if let Some(repetition) = Repetition::at(rules, at) {
                 let counts = repetition.inside.clone().filter_map(|inner| match self.capture(inner, rounds)? {
                     Capture::Repeated(all) => Some(all.len()),
                     Capture::Tokens { .. } => None,
@@ -88,7 +94,7 @@ impl Writer<'_> {
                 self.substitute(range.clone(), *is_expression)?;
                 at += 2;
             } else {
-                if !(rules.is(at, b'$') && rules.word(at + 1) == "crate") {
+                if rules.word(at + 1) != "crate" {
                     self.budget.spend(1)?;
                     self.output.push(Token { hygiene: self.budget.hygiene, ..rules.list[at] });
                 }
