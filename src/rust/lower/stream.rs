@@ -47,6 +47,11 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
                 let word = tokens.text(at);
                 let is_plain = word.starts_with(|first: char| !first.is_ascii_digit())
                     && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
+                // syn knows only the later editions, where `try` is reserved and a trait object needs `dyn`.
+                let is_plain = is_plain && !(word == "try" && tokens.is(at + 1, b'!'));
+                if matches!(word, "Fn" | "FnMut" | "FnOnce") && tokens.opens(at + 1, b'(') && starts_type(tokens, at) {
+                    trees.extend([TokenTree::from(Ident::new("dyn", span))]);
+                }
                 // Only keywords matter to syn, and the longest has eight letters.
                 Ident::new(if is_plain && word.len() <= 8 { word } else { "x" }, span).into()
             }
@@ -93,6 +98,12 @@ pub fn is_table(tokens: &Tokens, range: Range<usize>) -> bool {
         matches!(token.kind, Kind::Int | Kind::Float | Kind::Punct(b',' | b'-') | Kind::Open(_) | Kind::Close(_))
     };
     range.len() > SHORTEST && tokens.list[range][..SHORTEST].iter().all(is_data)
+}
+
+/// Whether only a type can stand at `at`, and no bound.
+fn starts_type(tokens: &Tokens, at: usize) -> bool {
+    let before = at.wrapping_sub(1);
+    tokens.is(before, b'<') || tokens.is(before, b'&') || tokens.word(before) == "mut"
 }
 
 fn is_keyword_before_operand(word: &str) -> bool {

@@ -52,3 +52,9 @@ fn a_conflict_is_a_flaw_and_both_of_its_sides_are_read() {
     assert_eq!((fixture.calls("f"), fixture.flaws()), (vec!["ours()", "theirs()"], vec![FlawKind::Syntax]));
     assert_eq!(Fixture::of("const SHOWN: &str = \"\n<<<<<<< HEAD\n\";").flaws(), []);
 }
+
+#[test]
+fn the_syntax_of_earlier_editions_parses() {
+    let fixture = Fixture::of("fn f(each: &mut FnMut(u8)) { let last: Box<Fn() -> u8 + Send> = try!(seen()); }");
+    assert_eq!((fixture.calls("f"), fixture.flaws()), (vec!["seen()"], Vec::new()));
+}
