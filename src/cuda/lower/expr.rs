@@ -259,7 +259,14 @@ impl Lowerer<'_> {
     /// `T{a, b}` is `T(a, b)`.
     fn compound_literal(&mut self, node: Node) -> Option<ExprKind> {
         let (named, value) = (node.field("type")?, node.field("value")?);
-        let ty = if named.kind() == "type_descriptor" { self.described(named) } else { self.specifier(named) };
+        let ty = match named.kind() {
+            // A bare list between chevrons.
+            _ if self.first_token(named).mark() == b'{' => {
+                Type::Named(Path { segments: vec![Name::new_static("dim3")], args: Vec::new() })
+            }
+            "type_descriptor" => self.described(named),
+            _ => self.specifier(named),
+        };
         let path = if let Type::Named(path) = &ty { path.clone() } else { Path::default() };
         let list = Expr::new(self.span(value), self.list(value, path.clone()));
         let list = braced(&ty, list);

@@ -4,7 +4,7 @@
 
 use super::{Lowerer, Meaning};
 use crate::cuda::symbol::{Class, Symbol};
-use crate::cuda::token::{Token, Tokens};
+use crate::cuda::token::{Token, Tokens, nesting};
 use crate::cuda::words;
 use std::ops::Range;
 
@@ -40,6 +40,8 @@ impl Snippet {
                 double_closers: Vec::new(),
                 call_closers: Vec::new(),
                 left_out: Vec::new(),
+                non_values: Vec::new(),
+                dimensions: Vec::new(),
             };
             at = part.start;
             while at < part.end {
@@ -76,13 +78,20 @@ struct Writer<'w> {
     call_closers: Vec<usize>,
     /// The tokens ahead for which the grammar has no room, the nearest last.
     left_out: Vec<usize>,
+    /// The arguments ahead that only a macro can take, the nearest last.
+    non_values: Vec<Range<usize>>,
+    /// The `{` ahead that open a size between chevrons.
+    dimensions: Vec<usize>,
 }
 
 impl Writer<'_> {
     /// Writes what begins at `at`, and returns the last token that it used.
     fn write(&mut self, at: usize) -> usize {
         let token = self.tokens[at];
-        if let Some(end) = words::attribute_end(self.tokens, at) {
+        if let Some(argument) = self.non_values.pop_if(|next| next.start == at) {
+            self.put("x", at);
+            return argument.end - 1;
+        } else if let Some(end) = words::attribute_end(self.tokens, at) {
             return end;
         } else if self.left_out.pop_if(|next| *next == at).is_some() {
             return at;
@@ -117,6 +126,8 @@ impl Writer<'_> {
             "typename" => at,
             "template" if matches!(before, "." | "->" | "::") => at,
             "restrict" if before == "*" => at,
+            "typeof" | "__typeof" | "__typeof__" if next == "(" => self.put("decltype", at),
+            "throw" if matches!(before, "?" | ":" | "(" | ",") => self.put("+", at),
             "__int128" => self.put("int", at),
             "new" if before != "operator" => {
                 self.left_out = self.qualifiers_of_new(at);
@@ -161,11 +172,59 @@ impl Writer<'_> {
             _ if next == "(" && words::is_type_keyword(word) && self.is_functional_cast(at) => self.put("x", at),
             _ if next.starts_with('"') && is_string_macro(tokens[at]) => at,
             _ if words::is_decoration(tokens, at) => at,
+            _ if next == "("
+                && (words::is_placeholder(tokens[at]) || word == "va_arg" || word.starts_with("__builtin_")) =>
+            {
+                self.note_non_values(at + 1);
+                self.put("x", at)
+            }
             // A name that is known to be a type leaves the parser one reading.
             _ if is_fixed_width(word) && before != "::" && !words::is_type_keyword(before) => self.put("int", at),
             "float" | "double" | "char" | "bool" => self.put("int", at),
             _ => self.put(if is_keyword(word) { word } else { "x" }, at),
         }
+    }
+
+    /// Types and bare operators among several arguments. A single one in brackets may be a declarator.
+    fn note_non_values(&mut self, open: usize) {
+        let tokens = self.tokens;
+        let arguments = tokens.closer(open).map(|close| tokens.split_commas(open + 1..close)).unwrap_or_default();
+        let is_no_value = |argument: &&Range<usize>| {
+            let all = &tokens[(*argument).clone()];
+            let is_spelling = |token: &Token| token.is_word() || matches!(token.mark(), b'*' | b'&');
+            match all {
+                [] => false,
+                [only] if only.symbol.class() == Class::Punctuation => true,
+                [.., last] if matches!(last.mark(), b'*' | b'&') => true,
+                [first, ..] => {
+                    let word = first.text();
+                    (words::is_type_keyword(word) || is_fixed_width(word) || matches!(word, "const" | "struct"))
+                        && all.iter().all(is_spelling)
+                }
+            }
+        };
+        if arguments.len() > 1 {
+            self.non_values.extend(arguments.iter().filter(is_no_value).rev().cloned());
+        }
+    }
+
+    /// `(a = b, c)`, which the grammar takes for the start of a fold.
+    fn opens_assignment_list(&self, open: usize) -> bool {
+        let before = self.before(open);
+        if open > self.start && (self.tokens.word_at(open - 1) || matches!(before, ")" | "]" | ">" | ">>")) {
+            return false;
+        }
+        let (mut depth, mut assigns) = (0, false);
+        for &token in &self.tokens[open..] {
+            depth += nesting(token);
+            match token.mark() {
+                _ if depth == 0 => break,
+                _ if depth > 1 || token.symbol.class() != Class::Punctuation => {}
+                b',' => return assigns,
+                _ => assigns |= token.text().ends_with('=') && !matches!(token.text(), "==" | "!=" | "<=" | ">="),
+            }
+        }
+        false
     }
 
     fn has_one_argument(&self, open: usize) -> bool {
@@ -224,6 +283,17 @@ impl Writer<'_> {
                 self.put("x", at + 1);
                 self.put(") )", at + 2)
             }
+            "(" if self.opens_assignment_list(at) => self.put("( 0 ,", at),
+            // A pointer to a member is read as any other operator.
+            "." | "->" if tokens.mark(at + 1) == b'*' => self.put("/", at) + 1,
+            "<<<" => {
+                let config = words::outer_tokens(tokens, at + 1..tokens.len()).take(NEARBY);
+                let config = config.take_while(|&next| !tokens.is(next, Symbol::SHIFT_RIGHT));
+                let is_list = |&next: &usize| tokens.mark(next) == b'{' && matches!(tokens.text(next - 1), "<<<" | ",");
+                self.dimensions = config.filter(is_list).collect();
+                self.put("<<<", at)
+            }
+            "{" if self.dimensions.contains(&at) => self.put("x {", at),
             "<" if at > self.start && self.is_comparison(at) => self.put("<=", at),
             "<" => {
                 let close = tokens.angle_closer(at).filter(|&close| tokens.is(close, Symbol::SHIFT_RIGHT));

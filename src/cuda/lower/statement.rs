@@ -48,7 +48,9 @@ impl Lowerer<'_> {
 
     /// An expression or a declaration.
     fn simple(&mut self, code: Range<usize>) -> Vec<Expr> {
-        if code.is_empty() || matches!(self.tokens.text(code.start), "static_assert" | "namespace") {
+        let first = self.tokens.text(code.start);
+        let is_import = first == "using" && !code.clone().any(|at| self.tokens.mark(at) == b'=');
+        if code.is_empty() || is_import || matches!(first, "static_assert" | "namespace") {
             return Vec::new();
         }
         let lower = |this: &mut Self, root: Node| {
@@ -67,7 +69,7 @@ impl Lowerer<'_> {
                 Vec::new()
             }
             "struct_specifier" | "class_specifier" | "union_specifier" => self.methods(node),
-            "using_declaration" | "enum_specifier" => Vec::new(),
+            "enum_specifier" => Vec::new(),
             _ => vec![self.expr(node)],
         }
     }

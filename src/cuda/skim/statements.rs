@@ -242,6 +242,11 @@ impl Reader<'_> {
 
     fn header(&mut self) -> Range<usize> {
         let open = self.at;
+        let keyword = open + usize::from(self.tokens.mark(open) == b'!');
+        if self.tokens.text(keyword) == "consteval" {
+            self.at = keyword + 1;
+            return open..open;
+        }
         let close = (self.tokens.mark(open) == b'(').then(|| self.tokens.closer(open)).flatten();
         let Some(close) = close.filter(|&close| self.tokens.mark(close) == b')') else {
             let rest = self.tokens[open..].iter().take_while(|token| !matches!(token.mark(), b'{' | b'}' | b';'));

@@ -18,6 +18,15 @@ fn valid_statements_parse_and_keep_their_calls() {
         "if constexpr (requires { n.size(); }) seen();",
         "auto add = []<class T>(T a) requires Small<T> && (sizeof(T) > 1) { seen(a); };",
         "seen(operator*(), operator==(n), n.operator+(1));",
+        "int last = (n = seen(), n += 1, n);",
+        "while ((n += seen(), n < 4)) {}",
+        "(grid.*step)(seen()); (row->*step)(1);",
+        "__typeof__(n) copy = seen();",
+        "if !consteval { seen(); }",
+        "n = n ? seen() : throw Empty{};",
+        "using std::min, std::max; seen();",
+        "n = __builtin_bit_cast(int, seen()) + *va_arg(list, const char*);",
+        "MISSING_CHECK(unsigned long, Row*, seen(), <, 2);",
         "MISSING_DISPATCH(n, Real, { Real x = 0; seen(x); });",
         "MISSING_EITHER(n, (seen();), (other();))",
     ] {
@@ -25,6 +34,13 @@ fn valid_statements_parse_and_keep_their_calls() {
         assert_eq!(fixture.flaws(), [], "{statement}");
         assert!(fixture.calls("f").iter().any(|call| call.starts_with("seen(")), "{statement}");
     }
+}
+
+#[test]
+fn a_bare_list_between_chevrons_is_a_dim3() {
+    let fixture = Fixture::of("void f() { k<<<{2, 3}, {4}>>>(); }");
+    let outline = crate::model::outline::Outline(&[]).expr(&fixture.body("f").value);
+    assert_eq!(outline, "(Block (Launch k (Call dim3 2:I32 3:I32) (Call dim3 4:I32)))");
 }
 
 #[test]
