@@ -1,79 +1,100 @@
 //! Facts about the project, computed on demand and remembered. Rules read them; none has its own resolver.
+//!
+//! Each folder uses only those before it in this list: `limits`, `memo`, `resolve`, `term`, `host`, `graph`, `origin`,
+//! `kernel`, `boundary`, `facts`.
 
-mod api;
 pub mod boundary;
-pub mod c_abi;
-mod callers;
-pub mod capture;
-pub mod dataflow;
-pub mod device;
-mod eval;
-pub mod gpu_tests;
-pub mod index;
+pub mod facts;
+mod graph;
+mod host;
 mod kept;
+pub mod kernel;
+mod limits;
 mod memo;
-pub mod origin;
-mod passes;
-mod reach;
-mod rust_abi;
-pub mod scripts;
-mod suppose;
-pub mod trace;
-mod type_facts;
-mod types;
-pub mod value;
-mod vocabulary;
+mod origin;
+pub mod resolve;
+pub mod term;
 
-use crate::model::{Focus, Project, RuleInfo};
-use api::Apis;
-use index::Index;
 pub use kept::Kept;
 
+use boundary::Linker;
+use facts::calls::Calls;
+use facts::capture::Captures;
+use facts::passes::Passes;
+use facts::scripts::Scripts;
+use facts::taint::RoundTrips;
+use facts::tests::Tests;
+use graph::Graph;
+use host::Host;
+use kernel::Kernels;
+use origin::Origin;
+use resolve::{Program, Resolver};
+
+/// The layers that a rule may ask. Nothing in this folder is handed the whole.
 pub struct Analysis<'p> {
-    pub project: &'p Project,
-    pub focus: &'p Focus,
-    pub index: Index<'p>,
-    /// The rules that run, for one that leaves a finding to another.
-    selected: Vec<&'static RuleInfo>,
-    apis: Apis<'p>,
-    types: types::Cache,
-    reach: reach::Cache,
-    eval: eval::Cache,
-    origin: origin::Cache,
-    passes: passes::Cache,
-    boundary: boundary::Cache,
-    c_abi: c_abi::Cache,
-    dataflow: dataflow::Cache,
-    capture: capture::Cache,
-    device: device::Cache,
-    scripts: scripts::Cache,
-    gpu_tests: gpu_tests::Cache,
+    pub project: Program<'p>,
+    pub resolver: &'p Resolver<'p>,
+    pub kernels: Kernels<'p>,
+    pub linker: Linker<'p>,
+    pub calls: Calls<'p>,
+    pub captures: Captures<'p>,
+    pub passes: Passes<'p>,
+    pub round_trips: RoundTrips<'p>,
+    pub tests: Tests<'p>,
+    pub scripts: Scripts<'p>,
+    pub run: &'p Run,
+}
+
+/// What a rule may know of the audit that it is part of.
+#[derive(Default)]
+pub struct Run {
+    /// The rules that run in every file, for one that leaves a finding to another.
+    pub rules: Vec<&'static crate::model::RuleInfo>,
+    /// The kernels that the change under audit has removed.
+    pub removed_kernels: rustc_hash::FxHashSet<crate::model::Name>,
+}
+
+#[derive(Default)]
+struct Tables {
+    resolve: resolve::Tables,
+    host: host::Tables,
+    graph: graph::Tables,
+    origin: origin::Tables,
+    kernel: kernel::Tables,
+    boundary: boundary::Tables,
+    calls: facts::calls::Tables,
+    capture: facts::capture::Tables,
+    passes: facts::passes::Tables,
+    taint: facts::taint::Tables,
+    tests: facts::tests::Tables,
+    scripts: facts::scripts::Tables,
 }
 
 impl<'p> Analysis<'p> {
-    pub fn new(project: &'p Project, focus: &'p Focus, selected: Vec<&'static RuleInfo>) -> Self {
+    fn new(resolver: &'p Resolver<'p>, tables: &'p Tables, run: &'p Run) -> Self {
+        let (project, host, kernels) =
+            (resolver.project, Host::new(resolver, &tables.host), Kernels::new(resolver, &tables.kernel));
+        let graph = Graph::new(resolver, host, &tables.graph);
+        let origin = Origin::new(resolver, host, graph, &tables.origin);
+        let linker = Linker::new(resolver, host, graph, origin, kernels, &tables.boundary);
         Analysis {
+            calls: Calls { project, resolver, host, graph, origin, linker, tables: &tables.calls },
+            captures: Captures { project, resolver, host, graph, origin, linker, tables: &tables.capture },
+            passes: Passes { project, resolver, host, graph, origin, kernels, linker, tables: &tables.passes },
+            round_trips: RoundTrips { project, resolver, host, graph, origin, tables: &tables.taint },
+            tests: Tests { project, resolver, host, graph, origin, tables: &tables.tests },
+            scripts: Scripts { project, resolver, host, origin, tables: &tables.scripts },
             project,
-            focus,
-            index: Index::new(project),
-            selected,
-            apis: Apis::new(project),
-            types: Default::default(),
-            reach: Default::default(),
-            eval: Default::default(),
-            origin: Default::default(),
-            passes: Default::default(),
-            boundary: Default::default(),
-            c_abi: Default::default(),
-            dataflow: Default::default(),
-            capture: Default::default(),
-            device: Default::default(),
-            scripts: Default::default(),
-            gpu_tests: Default::default(),
+            resolver,
+            kernels,
+            linker,
+            run,
         }
     }
+}
 
-    pub fn runs(&self, rule_name: &str) -> bool {
-        self.selected.iter().any(|rule| rule.name == rule_name)
+impl Run {
+    pub fn has(&self, rule_name: &str) -> bool {
+        self.rules.iter().any(|rule| rule.name == rule_name)
     }
 }

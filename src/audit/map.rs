@@ -3,19 +3,22 @@
 use super::locate::Locator;
 use super::panics::{contained, or_failure};
 use super::{Scope, Workspace, trouble};
-use crate::analysis::Analysis;
-use crate::model::{Definition, Effort, Location, Map, MappedSite, Report, Site};
+use crate::analysis::Run;
+use crate::model::{Definition, Location, Map, MappedSite, Report, Site};
 
 pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut Report) {
     let project = workspace.project();
-    let focus = scope.focus(&project.sources, Effort::Full, workspace);
-    let boundary = contained(|| Analysis::new(&project, &focus, Vec::new()).boundary());
+    let shown = scope.files(&project.sources);
+    let (boundary, gaps) = workspace.analyse(&project, &Run::default(), |analysis, _| {
+        contained(|| analysis.linker.boundary(&|file| shown.contains(&file)))
+    });
     let boundary = or_failure(boundary, "the map of the boundary", report);
     trouble::parse_named(workspace, &project, scope);
     trouble::add(workspace, &project, scope, report);
-    report.coverage.add(trouble::files_audited(&project, &focus), &boundary);
+    report.coverage.add(trouble::files_audited(&project, &shown), &boundary);
 
     let locator = Locator::new(workspace, &project);
+    trouble::add_gaps(gaps, &locator, report);
     let define = |definition: Definition| Some((locator.location(definition.span)?, definition));
     let locate = |site: Site| {
         let targets = site.targets.into_iter().filter_map(define).collect();

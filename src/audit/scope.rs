@@ -1,7 +1,7 @@
 //! The part of a project whose findings are wanted.
 
-use super::Workspace;
-use crate::model::{Effort, Finding, Focus, Sources};
+use crate::model::{FileId, Finding, Sources};
+use rustc_hash::FxHashSet;
 use std::collections::BTreeSet;
 use std::path::{Path, PathBuf};
 
@@ -40,14 +40,8 @@ impl Scope {
         finding.locations().any(|location| self.contains(&location.file.path))
     }
 
-    pub fn focus(&self, sources: &Sources, effort: Effort, workspace: &Workspace) -> Focus {
-        let files = || sources.iter().filter(|file| self.contains(&file.path)).map(|file| file.id).collect();
-        Focus {
-            files: (!self.is_whole()).then(files),
-            effort,
-            exhaustive: workspace.overrides.exhaustive,
-            removed_kernels: workspace.removed_kernels.clone(),
-        }
+    pub fn files(&self, sources: &Sources) -> FxHashSet<FileId> {
+        sources.iter().filter(|file| self.contains(&file.path)).map(|file| file.id).collect()
     }
 
     fn is_whole(&self) -> bool {

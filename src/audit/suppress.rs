@@ -1,7 +1,7 @@
 //! The comments and debug macros that silence findings.
 
 use crate::config::Selector;
-use crate::model::{Comment, Extents, FileId, Focus, Project, RuleInfo, RuleSet, Severity, SourceFile, Span, Unit};
+use crate::model::{Comment, Extents, FileId, Project, RuleInfo, RuleSet, Severity, SourceFile, Span, Unit};
 use crate::rules::{FaultySuppression, SuppressionFault};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::ops::Range;
@@ -83,10 +83,14 @@ impl<'p> Suppressions<'p> {
         is_allowed || rule.sets.contains(&RuleSet::Guard) && file.is_debug_code(span)
     }
 
-    /// The faulty comments in focus, once every other rule's violations have been offered.
-    pub fn faults(&mut self, focus: &Focus, ran: impl Fn(&RuleInfo, FileId) -> bool) -> Vec<FaultySuppression> {
+    /// The faulty comments in the `shown` files, once every other rule's violations have been offered.
+    pub fn faults(
+        &mut self,
+        shown: &FxHashSet<FileId>,
+        ran: impl Fn(&RuleInfo, FileId) -> bool,
+    ) -> Vec<FaultySuppression> {
         let mut faults = Vec::new();
-        for (&id, file) in self.files.iter_mut().filter(|(id, _)| focus.includes(**id)) {
+        for (&id, file) in self.files.iter_mut().filter(|(id, _)| shown.contains(id)) {
             for allow in &mut file.allows {
                 let is_flawed = |flaw: &Span| flaw.start < allow.covers.end && allow.covers.start <= flaw.end;
                 let is_understood = !file.flaws.iter().any(is_flawed);

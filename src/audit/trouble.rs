@@ -1,9 +1,10 @@
 //! Says what was not audited and why, so that silence never looks like a pass.
 
+use super::locate::Locator;
 use super::panics::contained;
 use super::{Scope, Workspace};
 use crate::config::Selector;
-use crate::model::{FileId, FileKind, FlawKind, Focus, MAX_NESTING, Project, Report, RuleSet, Skipped, Unit};
+use crate::model::{FileId, FileKind, FlawKind, Gap, MAX_NESTING, Project, Report, RuleSet, Skipped, Unit};
 use crate::source::paths;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -31,9 +32,16 @@ pub fn add(workspace: &Workspace, project: &Project, scope: &Scope, report: &mut
     }
 }
 
-pub fn files_audited(project: &Project, focus: &Focus) -> usize {
+/// A gap anywhere may hide a finding in the scope, so none is left out.
+pub fn add_gaps(gaps: Vec<Gap>, locator: &Locator, report: &mut Report) {
+    let mut located: Vec<_> = gaps.into_iter().filter_map(|gap| Some((locator.location(gap.span)?, gap))).collect();
+    located.sort_by(|(a, _), (b, _)| (&a.path, a.start).cmp(&(&b.path, b.start)));
+    report.gaps.append(&mut located);
+}
+
+pub fn files_audited(project: &Project, shown: &FxHashSet<FileId>) -> usize {
     let lowered = lowered_files(project);
-    let files = project.sources.iter().filter(|file| focus.includes(file.id));
+    let files = project.sources.iter().filter(|file| shown.contains(&file.id));
     files.filter(|file| is_always_audited(file.kind) || lowered.contains(&file.id)).count()
 }
 

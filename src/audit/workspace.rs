@@ -1,9 +1,9 @@
 //! One project in memory: its settings, its files and what the front ends have made of them.
 
 use super::{Progress, Scope};
-use crate::analysis::Kept;
+use crate::analysis::{Analysis, Kept, Run};
 use crate::config::{Configuration, Overrides, Settings};
-use crate::model::{Name, OptionsByFile, Project};
+use crate::model::{Gap, Name, OptionsByFile, Project};
 use crate::source::discover::{Listing, Walk};
 use crate::source::gather::Gather;
 use crate::source::manifest::{self, Manifest};
@@ -28,7 +28,7 @@ pub struct Workspace {
     pub progress: Arc<Progress>,
     /// The kernels that the change under audit has removed.
     pub removed_kernels: FxHashSet<Name>,
-    pub(super) kept: Kept,
+    kept: Option<Kept>,
     manifests: Vec<Manifest>,
     rust: rust::Frontend,
     cuda: cuda::Frontend,
@@ -47,7 +47,7 @@ impl Workspace {
             snapshot: Snapshot::default(),
             listing: Listing::default(),
             removed_kernels: FxHashSet::default(),
-            kept: Kept::default(),
+            kept: None,
             manifests: Vec::new(),
             rust: rust::Frontend::default(),
             cuda: cuda::Frontend::default(),
@@ -103,6 +103,22 @@ impl Workspace {
         units.sort_by_cached_key(|unit| (rank.get(&unit.file), unit.embedded));
         self.progress.start_checking();
         Project { sources, units, packages, options }
+    }
+
+    /// Where another audit may follow, what `work` finds out is kept for it.
+    pub(super) fn analyse<T>(
+        &mut self,
+        project: &Project,
+        run: &Run,
+        work: impl FnOnce(&Analysis, &Self) -> T,
+    ) -> (T, Vec<Gap>) {
+        if self.overrides.is_last_run {
+            return Kept::once(project, run, |analysis| work(analysis, self));
+        }
+        let mut kept = self.kept.take().unwrap_or_default();
+        let outcome = kept.again(project, run, |analysis| work(analysis, self));
+        self.kept = Some(kept);
+        outcome
     }
 
     /// Frees what the front ends keep for the next edit.

@@ -177,7 +177,6 @@ impl CommonArgs {
             baseline: locate(&self.baseline),
             memory_dir: locate(&self.memory_dir),
             strict: self.strict,
-            exhaustive: std::env::var_os("FOXAUDIT_EXHAUSTIVE").is_some_and(|value| value == "1"),
             is_last_run: true,
             cwd,
         })

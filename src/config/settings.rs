@@ -24,8 +24,6 @@ pub struct Overrides {
     pub baseline: Option<PathBuf>,
     pub memory_dir: Option<PathBuf>,
     pub strict: bool,
-    /// Take no shortcut in the analysis.
-    pub exhaustive: bool,
     /// The process ends after this audit, so nothing needs to be freed.
     pub is_last_run: bool,
 }

@@ -19,7 +19,8 @@ impl Mentions {
             for (at, token) in body.iter().enumerate() {
                 match token.symbol.class() {
                     Class::Punctuation if is_chevrons(body, at) => found.push(Mention::chevrons()),
-                    Class::Punctuation | Class::Quoted => {}
+                    Class::Punctuation => {}
+                    Class::Quoted => found.extend(instructions(token.text())),
                     Class::Number | Class::Word => {
                         found.extend(*self.alone.entry(token.symbol).or_insert_with(|| alone(*token)));
                         if token.is_word() {
@@ -52,6 +53,12 @@ fn alone(token: Token) -> Option<Mention> {
         _ => return None,
     };
     Some(Mention::call(name))
+}
+
+/// What a string may spell a piece of, if it is inline assembly.
+fn instructions(string: &str) -> impl Iterator<Item = Mention> {
+    let families = [("atom", "ptx.atomic"), ("red", "ptx.atomic"), ("bar", "ptx.barrier")];
+    families.into_iter().filter(|(piece, _)| string.contains(piece)).map(|(_, family)| Mention::call(family))
 }
 
 fn in_use(body: &[Token], at: usize) -> Option<Mention> {

@@ -157,7 +157,13 @@ impl Items<'_> {
         let Declared { name, name_at, tokens, module, owner, owner_generics, generics, shape } = declared;
         let name_span = self.outermost.name(name_at);
         let kind = match shape {
-            Shape::Function(shape) => ItemKind::Function(self.function(shape, generics, &owner_generics, name_span)),
+            Shape::Function(shape) => ItemKind::Function(self.function(
+                shape,
+                generics,
+                &owner_generics,
+                name_span,
+                is_export_macro(self.output.tokens[tokens.start].text()),
+            )),
             Shape::Record(shape) => {
                 ItemKind::Record(self.later(move |output| lower::record(output, &shape, &generics)))
             }
@@ -174,10 +180,17 @@ impl Items<'_> {
             })),
         };
         let owner = owner.map(|name| self.owner(name, owner_generics));
-        Item { name, name_span, span: self.outermost.range(tokens), module, owner, kind }
+        Item { name, name_span, span: self.outermost.range(tokens), module, owner, is_conditional: false, kind }
     }
 
-    fn function(&mut self, shape: FunctionShape, generics: Vec<Name>, outer: &[Name], name_span: Span) -> Function {
+    fn function(
+        &mut self,
+        shape: FunctionShape,
+        generics: Vec<Name>,
+        outer: &[Name],
+        name_span: Span,
+        export_macro: bool,
+    ) -> Function {
         let code = shape.body.as_ref().map_or(0..0, |body| shape.initializers.start.min(body.start)..body.end);
         let variants = self.output.variants_from(code.clone()).iter().map(|variant| variant.tokens.clone());
         let body = shape.body.is_some().then(|| {
@@ -193,10 +206,11 @@ impl Items<'_> {
         Function {
             role: shape.role,
             linkage: shape.linkage.clone(),
-            marks: Marks { test: shape.is_test, cold: false },
+            marks: Marks { test: shape.is_test, export_macro, ..Marks::default() },
             mentions: self.mentions.of(variants.chain([code]).map(|range| &self.output.tokens[range])),
             signature: self.later(move |output| lower::signature(output, &shape, &generics)),
             body,
+            braces: None,
         }
     }
 
@@ -212,6 +226,7 @@ impl Items<'_> {
         value.clone().skip(1).find(|&at| opens_lambda(at) || !is_constant && opens_call(at))?;
         let (variable, generics) = (variable.clone(), declared.generics.clone());
         let function = Function {
+            braces: None,
             role: Role::Host,
             linkage: Linkage::Internal,
             marks: Marks::default(),
@@ -222,6 +237,7 @@ impl Items<'_> {
             ),
         };
         Some(Item {
+            is_conditional: false,
             name: Item::initializer_name(&declared.name),
             name_span: self.outermost.name(declared.name_at),
             span: self.outermost.range(declared.tokens.clone()),
@@ -249,4 +265,8 @@ impl Items<'_> {
 /// `None` if `work` panics: a fault in one file must not end the run.
 pub fn guarded<T>(work: impl FnOnce() -> T) -> Option<T> {
     catch_unwind(AssertUnwindSafe(work)).ok()
+}
+
+fn is_export_macro(word: &str) -> bool {
+    !word.contains(char::is_lowercase) && word.split('_').any(|part| matches!(part, "API" | "EXPORT" | "EXTERN"))
 }

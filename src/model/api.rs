@@ -227,6 +227,8 @@ pub enum CapturePhase {
     End,
     /// Captures the closures that it is given.
     Around,
+    /// Asks whether a stream is being captured.
+    Query,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]

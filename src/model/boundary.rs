@@ -2,7 +2,7 @@
 
 use super::{Name, Span};
 
-/// The part of the boundary that touches the files in focus.
+/// The part of the boundary that touches the files that were asked about.
 #[derive(Debug, Default)]
 pub struct Boundary {
     pub kernels: Vec<Definition>,

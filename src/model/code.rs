@@ -11,6 +11,10 @@ pub struct Body {
     /// One for each parameter of the signature.
     pub params: Vec<Pattern>,
     pub value: Expr,
+    /// Rust's `const { .. }` blocks.
+    pub const_blocks: Box<[Span]>,
+    /// The name of the macro behind each [`ExprKind::Expansion`] of a Rust body, sorted by span.
+    pub macros: Box<[(Span, Name)]>,
     /// Set when part of the body was left out.
     pub flaw: Option<Flaw>,
 }
@@ -18,6 +22,10 @@ pub struct Body {
 impl Body {
     pub fn local(&self, id: LocalId) -> &Local {
         &self.locals[id.0 as usize]
+    }
+
+    pub fn macro_at(&self, invocation: Span) -> Option<&Name> {
+        Some(&self.macros[self.macros.binary_search_by_key(&invocation, |(span, _)| *span).ok()?].1)
     }
 }
 
@@ -126,12 +134,12 @@ pub enum ExprKind {
         pattern: Box<Pattern>,
         value: Box<Expr>,
     },
-    /// `if` and `?:`. `if constexpr` and `#[cfg]` are decided at compile time.
+    /// `if` and `?:`, and what is lowered to them.
     If {
         condition: Box<Expr>,
         then: Box<Expr>,
         otherwise: Option<Box<Expr>>,
-        compile_time: bool,
+        form: IfForm,
     },
     /// `match` and `switch`. An arm does not hold the `break` that ends it.
     Match {
@@ -141,6 +149,8 @@ pub enum ExprKind {
     Loop(Box<Loop>),
     Closure(Box<Closure>),
     Return(Option<Box<Expr>>),
+    /// The exception that C++'s `throw` returns with, made of these.
+    Exception(Vec<Expr>),
     Break(Option<Box<Expr>>),
     Continue,
     /// Rust's `?`.
@@ -153,6 +163,15 @@ pub enum ExprKind {
     Delete(Box<Expr>),
     SizeOf(Box<Type>),
     Asm(Box<Assembly>),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum IfForm {
+    Plain,
+    /// `if constexpr`, `#if` and `#[cfg]`.
+    CompileTime,
+    /// C++'s `catch`, whose condition is not modelled.
+    Handler,
 }
 
 impl Default for ExprKind {
@@ -333,7 +352,7 @@ impl Expr {
         use ExprKind::*;
         match &self.kind {
             Literal(_) | Local(_) | Path(_) | Continue | SizeOf(_) => {}
-            Other(all) | Format(all) | Tuple(all) | Array(all) => all.iter().for_each(visit),
+            Other(all) | Format(all) | Tuple(all) | Array(all) | Exception(all) => all.iter().for_each(visit),
             Macro { args, .. } | New { args, .. } => args.iter().for_each(visit),
             Field { base: one, .. } | Cast { value: one, .. } | Matches { value: one, .. } => visit(one),
             Expansion(one) | Unary(_, one) | Try(one) | Delete(one) => visit(one),

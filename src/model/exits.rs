@@ -9,7 +9,7 @@ impl Expr {
     /// This code, run under a condition that is not modelled.
     pub fn perhaps(self) -> Expr {
         let (span, condition) = (self.span, Box::new(Expr::new(self.span, ExprKind::default())));
-        Expr::new(span, ExprKind::If { condition, then: Box::new(self), otherwise: None, compile_time: false })
+        Expr::new(span, ExprKind::If { condition, then: Box::new(self), otherwise: None, form: super::IfForm::Plain })
     }
 
     /// This code, where control is known to get past it in some way that is not modelled.

@@ -19,6 +19,8 @@ pub struct Violation {
     pub related: Vec<Related>,
     /// It stays a finding of its own beside others at its span, unless they have the same symbols.
     pub is_per_symbol: bool,
+    /// In how many ways the code comes to it, besides the one that `related` shows.
+    pub other_routes: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -40,6 +42,7 @@ impl Violation {
             symbols: Vec::new(),
             related: Vec::new(),
             is_per_symbol: false,
+            other_routes: 0,
         }
     }
 

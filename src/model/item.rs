@@ -37,6 +37,8 @@ pub struct Item {
     /// The innermost inline Rust module or C++ namespace, or empty.
     pub module: Name,
     pub owner: Option<Arc<Owner>>,
+    /// It has a `#[cfg]` of its own.
+    pub is_conditional: bool,
     pub kind: ItemKind,
 }
 
@@ -98,6 +100,8 @@ pub struct Function {
     pub signature: Deferred<Signature>,
     /// `None` for a prototype or a declaration.
     pub body: Option<Deferred<Body>>,
+    /// The braces of a Rust body that no macro has made.
+    pub braces: Option<Span>,
 }
 
 impl Function {
@@ -135,6 +139,9 @@ pub struct Marks {
     /// `#[test]` in any spelling, or gtest's `TEST`.
     pub test: bool,
     pub cold: bool,
+    pub should_panic: bool,
+    /// A macro from a missing header, named for exporting, stands in front of it.
+    pub export_macro: bool,
 }
 
 /// The hash of a name that a body uses. Equal names give equal mentions; rarely, so do others.

@@ -3,12 +3,13 @@
 mod abi;
 pub mod api;
 mod boundary;
+mod cfg;
 mod code;
 mod conflicts;
 mod exits;
 mod extents;
 mod finding;
-mod focus;
+mod gap;
 mod item;
 mod options;
 #[cfg(test)]
@@ -23,12 +24,13 @@ mod words;
 
 pub use abi::*;
 pub use boundary::*;
+pub use cfg::*;
 pub use code::*;
 pub use conflicts::*;
 pub use exits::*;
 pub use extents::*;
 pub use finding::*;
-pub use focus::*;
+pub use gap::*;
 pub use item::*;
 pub use options::*;
 pub use project::*;

@@ -28,7 +28,7 @@ impl Outline<'_> {
             ExprKind::SizeOf(ty) => format!("sizeof {}", self.ty(ty)),
             ExprKind::New { ty, placement, .. } => format!("new{} {}", if *placement { "@" } else { "" }, self.ty(ty)),
             ExprKind::Let(declaration) => format!("let {}", self.pattern(&declaration.pattern)),
-            ExprKind::If { compile_time: true, .. } => "#If".into(),
+            ExprKind::If { form: IfForm::CompileTime, .. } => "#If".into(),
             ExprKind::Asm(assembly) => format!("Asm {:?}", assembly.template),
             ExprKind::Closure(closure) if closure.device => "DeviceClosure".into(),
             ExprKind::Match { subject, arms } => {

@@ -5,6 +5,7 @@ use rustc_hash::FxHashMap;
 use std::path::PathBuf;
 use std::sync::Arc;
 
+#[derive(Clone)]
 pub struct Project {
     pub sources: Sources,
     /// Ordered by path, so that nothing depends on how files were numbered.
@@ -59,7 +60,7 @@ impl OptionsByFile {
 }
 
 /// A Cargo package. Crate names have underscores for hyphens.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Package {
     /// The folder of its manifest, relative to the project root.
     pub dir: PathBuf,

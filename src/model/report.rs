@@ -19,6 +19,8 @@ pub struct Report {
     /// The rules that ran.
     pub rules: Vec<&'static RuleInfo>,
     pub skipped: Vec<Skipped>,
+    /// Where a limit has cut the analysis short.
+    pub gaps: Vec<(Location, super::Gap)>,
     pub coverage: Coverage,
     /// The path, as reports spell it, and the name of each item with a launch that was not checked.
     pub unchecked_items: BTreeSet<(String, String)>,

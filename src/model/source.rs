@@ -1,6 +1,6 @@
 //! Source files and positions in them.
 
-use super::Capitalised;
+use super::Words;
 use std::ops::Range;
 use std::path::{Component, Path, PathBuf};
 use std::sync::{Arc, OnceLock};
@@ -86,7 +86,8 @@ pub struct SourceFile {
     line_starts: OnceLock<Vec<u32>>,
     /// How many characters come before each block, so that a column in a very long line is found at once.
     block_starts: OnceLock<Vec<usize>>,
-    capitalised: OnceLock<Capitalised>,
+    words: OnceLock<Words>,
+    gpu_places: OnceLock<Box<[u32]>>,
 }
 
 impl SourceFile {
@@ -98,7 +99,8 @@ impl SourceFile {
             text,
             line_starts: OnceLock::new(),
             block_starts: OnceLock::new(),
-            capitalised: OnceLock::new(),
+            words: OnceLock::new(),
+            gpu_places: OnceLock::new(),
         }
     }
 
@@ -113,8 +115,42 @@ impl SourceFile {
         })
     }
 
-    pub fn capitalised(&self) -> &Capitalised {
-        self.capitalised.get_or_init(|| Capitalised::in_text(&self.text))
+    pub fn words(&self) -> &Words {
+        self.words.get_or_init(|| Words::of(&self.text))
+    }
+
+    /// Whether the code, comments aside, has `word`: whole if it is capitalised, and else as part of a name too.
+    pub fn names(&self, word: &str) -> bool {
+        self.words().has(word, &self.text)
+    }
+
+    /// Whether the code at `span`, comments aside, has a word for a GPU.
+    pub fn says_gpu(&self, span: Span) -> bool {
+        let places = self.gpu_places.get_or_init(|| self.words().gpu_places(&self.text));
+        places.get(places.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end)
+    }
+
+    /// The braces of a C function, given all that follows its name, unless a macro or a definition has a part in them.
+    pub fn c_body(&self, rest: Span) -> Option<Span> {
+        let (header, body) = self.slice(rest).split_once('{')?;
+        let is_plain = header.trim_end().ends_with(')')
+            && body.ends_with('}')
+            && body.split('#').skip(1).all(|directive| directive.starts_with("pragma unroll"));
+        is_plain.then(|| Span { start: rest.start + header.len() as u32, ..rest })
+    }
+
+    /// Where the whole word is all of one operand in brackets.
+    pub fn operands_spelled(&self, word: &str) -> impl Iterator<Item = u32> {
+        let is_operand = move |at: usize| {
+            self.text[..at].trim_end().ends_with(['(', ','])
+                && self.text[at + word.len()..].trim_start().starts_with([')', ','])
+        };
+        self.uses_of(word).filter(move |&at| is_operand(at as usize))
+    }
+
+    /// Where the code has the whole word, in order.
+    pub fn uses_of(&self, word: &str) -> impl Iterator<Item = u32> {
+        self.words().uses_of(word, &self.text)
     }
 
     pub fn line(&self, offset: u32) -> u32 {
@@ -187,6 +223,18 @@ impl Sources {
     /// `path:line`, for the sentence of a finding that names its other end.
     pub fn locate(&self, span: Span) -> String {
         self.get(span.file).map(|file| format!("{}:{}", file.display_path(), file.line(span.start))).unwrap_or_default()
+    }
+
+    /// The part of a branch or a loop that comes before its body, for a finding to point at.
+    pub fn head(&self, whole: Span, condition: Option<Span>) -> Span {
+        let text = self.text(whole);
+        let end = match condition.filter(|&condition| whole.contains(condition)) {
+            Some(condition) => {
+                condition.end + u32::from(self.text(Span { start: condition.end, ..whole }).starts_with(')'))
+            }
+            None => whole.start + text[..text.find(['{', '\n']).unwrap_or(text.len())].trim_end().len() as u32,
+        };
+        Span { end, ..whole }
     }
 
     /// The code at `span` on one line, shortened to fit in a sentence.

@@ -1,6 +1,6 @@
 //! What a front end makes of one file.
 
-use super::{Deferred, FileId, Item, Name, Span};
+use super::{Cfg, Deferred, FileId, Item, Name, Sources, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
@@ -22,6 +22,8 @@ pub struct Unit {
     pub modules: Vec<String>,
     /// The Rust file's `use` declarations, at any depth.
     pub imports: Deferred<Vec<Import>>,
+    /// The `cfg` of the Rust file itself, and those of its modules and imports.
+    pub gates: Vec<Cfg>,
     pub comments: Vec<Comment>,
     /// Code that is compiled only under a debug macro.
     pub debug_regions: Vec<Span>,
@@ -41,6 +43,7 @@ impl Unit {
             includes: Vec::new(),
             modules: Vec::new(),
             imports: Deferred::ready(Vec::new()),
+            gates: Vec::new(),
             comments: Vec::new(),
             debug_regions: Vec::new(),
             host_regions: Vec::new(),
@@ -56,7 +59,7 @@ impl Unit {
 }
 
 /// `use path as name`. A glob is named `*`.
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct Import {
     pub name: Name,
     pub path: Vec<Name>,
@@ -76,6 +79,11 @@ impl Comment {
     /// Whether a comment, given with its slashes, holds one of [`Self::PREFIXES`].
     pub fn is_addressed(text: &str) -> bool {
         Self::PREFIXES.iter().any(|prefix| text.contains(prefix))
+    }
+
+    /// Whether it is a `cuda-ok:` or a `debug-only:`.
+    pub fn silences_guard(&self, sources: &Sources) -> bool {
+        Self::PREFIXES[1..].iter().any(|prefix| sources.text(self.span).contains(prefix))
     }
 }
 

@@ -1,13 +1,7 @@
-//! Words: whole ones in source text, patterns of names, and plurals.
+//! Words: those that a file's code has, those that a name is made of, patterns of names, and plurals.
 
 use std::hash::BuildHasher;
-
-/// Whether `word` stands in `text`, and not only as a part of a longer name.
-pub fn has_word(text: &str, word: &str) -> bool {
-    let is_letter = |letter: char| letter.is_alphanumeric() || letter == '_';
-    text.match_indices(word)
-        .any(|(at, _)| !text[..at].ends_with(is_letter) && !text[at + word.len()..].starts_with(is_letter))
-}
+use std::ops::Range;
 
 /// `1 launch`, `2 launches`.
 pub fn counted(count: usize, noun: &str) -> String {
@@ -27,31 +21,148 @@ pub fn fits_pieces<'p>(whole: &str, mut pieces: impl DoubleEndedIterator<Item = 
     pieces.fold(middle, |rest, piece| Some(rest?.split_once(piece)?.1)).is_some()
 }
 
-/// The hashes of a text's capitalised words. These name types, which are asked about too often to search for each.
-#[derive(Debug)]
-pub struct Capitalised(Box<[u64]>);
+/// The runs of letters in a name, parted at underscores, digits and capitals: `is`, `Stream`, `Capturing`.
+pub fn words_in(name: &str) -> impl Iterator<Item = &[u8]> {
+    let runs = name.as_bytes().chunk_by(|before, after| {
+        let starts_word = before.is_ascii_lowercase() && after.is_ascii_uppercase();
+        before.is_ascii_alphabetic() && after.is_ascii_alphabetic() && !starts_word
+    });
+    runs.filter(|run| run[0].is_ascii_alphabetic())
+}
 
-impl Capitalised {
-    pub fn in_text(text: &str) -> Self {
-        let (bytes, mut at, mut hashes) = (text.as_bytes(), 0, rustc_hash::FxHashSet::default());
-        while let Some(start) = next_capital(bytes, at) {
-            at = start + bytes[start..].iter().take_while(|&&byte| is_in_name(byte)).count();
-            if !bytes[..start].last().is_some_and(|&before| is_in_name(before)) {
-                hashes.insert(hash(&bytes[start..at]));
+/// Whether one of the `wanted` words, which spaces part, is a whole word of `name`, in any case.
+pub fn has_any_of(name: &str, wanted: &str) -> bool {
+    words_in(name).any(|word| wanted.split_ascii_whitespace().any(|one| one.as_bytes().eq_ignore_ascii_case(word)))
+}
+
+const GPU_WORDS: [&str; 8] = ["cuda", "Cuda", "CUDA", "gpu", "Gpu", "GPU", "nvidia", "NVIDIA"];
+
+/// Whether a name or a string has a word for a GPU in it, other than WebGPU's.
+pub fn says_gpu(text: &str) -> bool {
+    GPU_WORDS.iter().any(|word| text.match_indices(word).any(|(at, _)| !is_web(&text[..at])))
+}
+
+fn is_web(before: &str) -> bool {
+    before.ends_with(['w', 'W']) || before.ends_with("Web")
+}
+
+/// An index of one file's code, in which comments do not count.
+#[derive(Debug)]
+pub struct Words {
+    comments: Box<[Range<u32>]>,
+    /// The sorted hashes of its capitalised words. These name types, which are asked about too often to search for.
+    capitalised: Box<[u64]>,
+    /// It names a GPU library, or one of its types.
+    pub name_gpu: bool,
+    /// A line of it has both `extern` and `__shared__`.
+    pub declare_dynamic_shared: bool,
+}
+
+impl Words {
+    pub fn of(text: &str) -> Self {
+        let (bytes, comments) = (text.as_bytes(), comments_in(text.as_bytes()));
+        let (mut start, mut hashes) = (0, rustc_hash::FxHashSet::default());
+        for comment in comments.iter().chain([&(bytes.len() as u32..bytes.len() as u32)]) {
+            let (code, mut at) = (&bytes[start..comment.start as usize], 0);
+            while let Some(first) = next_capital(code, at) {
+                at = first + code[first..].iter().take_while(|&&byte| is_in_name(byte)).count();
+                if !code[..first].last().is_some_and(|&before| is_in_name(before)) {
+                    hashes.insert(hash(&code[first..at]));
+                }
             }
+            start = comment.end as usize;
         }
         let mut hashes: Vec<_> = hashes.into_iter().collect();
         hashes.sort_unstable();
-        Capitalised(hashes.into())
+        let words = Words {
+            comments: comments.into(),
+            capitalised: hashes.into(),
+            name_gpu: false,
+            declare_dynamic_shared: false,
+        };
+        let name_gpu = ["cuda", "Cuda", "cust", "cutile", "CUstream"]
+            .iter()
+            .any(|part| words.places_of(part, text).next().is_some());
+        let is_extern = |at: usize| {
+            text[..at]
+                .rsplit(['\n', ';', '{'])
+                .next()
+                .into_iter()
+                .chain(text[at..].split(['\n', ';']).next())
+                .any(|part| part.contains("extern"))
+        };
+        let declare_dynamic_shared = words.places_of("__shared__", text).any(is_extern);
+        Words { name_gpu, declare_dynamic_shared, ..words }
     }
 
-    pub fn can_hold(word: &str) -> bool {
+    /// Whether the index answers for `word` without the text.
+    pub fn is_indexed(word: &str) -> bool {
         word.starts_with(|first: char| first.is_ascii_uppercase()) && word.bytes().all(is_in_name)
     }
 
-    pub fn has(&self, word: &str) -> bool {
-        self.0.binary_search(&hash(word.as_bytes())).is_ok()
+    pub fn is_like(&self, other: &Words) -> bool {
+        self.capitalised == other.capitalised
+            && self.name_gpu == other.name_gpu
+            && self.declare_dynamic_shared == other.declare_dynamic_shared
     }
+
+    pub(super) fn has(&self, word: &str, text: &str) -> bool {
+        match Words::is_indexed(word) {
+            true => self.capitalised.binary_search(&hash(word.as_bytes())).is_ok(),
+            false => self.places_of(word, text).next().is_some(),
+        }
+    }
+
+    /// Where the code has a word for a GPU, in order. WebGPU's are left out.
+    pub(super) fn gpu_places(&self, text: &str) -> Box<[u32]> {
+        let mut places: Vec<_> = GPU_WORDS
+            .iter()
+            .flat_map(|word| self.places_of(word, text))
+            .filter(|&at| !is_web(&text[..at]))
+            .map(|at| at as u32)
+            .collect();
+        places.sort_unstable();
+        places.into()
+    }
+
+    /// Where `word` stands whole, in order.
+    pub(super) fn uses_of(&self, word: &str, text: &str) -> impl Iterator<Item = u32> {
+        let is_edge =
+            |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_none_or(|&byte| !is_in_name(byte));
+        self.places_of(word, text)
+            .filter(move |&at| is_edge(at.checked_sub(1)) && is_edge(Some(at + word.len())))
+            .map(|at| at as u32)
+    }
+
+    fn places_of(&self, part: &str, text: &str) -> impl Iterator<Item = usize> {
+        memchr::memmem::find_iter(text.as_bytes(), part.as_bytes()).filter(|&at| {
+            let next = self.comments.partition_point(|comment| comment.end as usize <= at);
+            self.comments.get(next).is_none_or(|comment| at < comment.start as usize)
+        })
+    }
+}
+
+/// Slashes after an odd number of quotes on their line are taken to be in a string.
+fn comments_in(bytes: &[u8]) -> Vec<Range<u32>> {
+    let (mut found, mut counted, mut is_quoted) = (Vec::new(), 0, false);
+    for start in memchr::memchr_iter(b'/', bytes) {
+        if start < counted || !matches!(bytes.get(start + 1), Some(b'/' | b'*')) {
+            continue;
+        }
+        let line = memchr::memrchr(b'\n', &bytes[counted..start]).map(|at| counted + at);
+        let is_quote = |&at: &usize| bytes[at] == b'"' && !matches!(bytes[..at].last(), Some(b'\\' | b'\''));
+        is_quoted =
+            (is_quoted && line.is_none()) != ((line.unwrap_or(counted)..start).filter(is_quote).count() % 2 == 1);
+        counted = start;
+        if !is_quoted {
+            let (rest, is_line) = (&bytes[start + 2..], bytes[start + 1] == b'/');
+            let length =
+                if is_line { memchr::memchr(b'\n', rest) } else { memchr::memmem::find(rest, b"*/").map(|at| at + 2) };
+            counted = start + 2 + length.unwrap_or(rest.len());
+            found.push(start as u32..counted as u32);
+        }
+    }
+    found
 }
 
 fn next_capital(bytes: &[u8], from: usize) -> Option<usize> {
@@ -76,12 +187,20 @@ mod tests {
     #[test]
     fn a_part_of_a_longer_name_is_no_word() {
         let text = "use gpu::{CudaStorage, my_Buffer};                     let größe: Dim = Größe::new(); Last";
-        let words = Capitalised::in_text(text);
+        let words = Words::of(text);
         for word in ["CudaStorage", "Dim", "Größe", "Last"] {
-            assert!(words.has(word) && has_word(text, word), "{word}");
+            assert!(words.has(word, text) && words.uses_of(word, text).count() == 1, "{word}");
         }
         for part in ["Cuda", "Storage", "Buffer", "Gr"] {
-            assert!(!words.has(part) && !has_word(text, part), "{part}");
+            assert!(!words.has(part, text) && words.uses_of(part, text).count() == 0, "{part}");
         }
+    }
+
+    #[test]
+    fn comments_are_no_code() {
+        let text = "let a = \"http://Host/*\"; First /* Hidden cuda */ Second // \"Hidden\" cudarc\nThird";
+        let words = Words::of(text);
+        assert!(["Host", "First", "Second", "Third"].iter().all(|word| words.has(word, text)));
+        assert!(!words.has("Hidden", text) && !words.has("cudarc", text) && !words.name_gpu);
     }
 }

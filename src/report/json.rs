@@ -9,6 +9,7 @@ struct Document<'a> {
     version: u32,
     findings: Vec<Entry<'a>>,
     skipped: Vec<Skipped<'a>>,
+    gaps: Vec<Gap<'a>>,
     coverage: Coverage,
 }
 
@@ -44,11 +45,31 @@ struct Skipped<'a> {
     reason: &'a str,
 }
 
+#[derive(Serialize)]
+struct Gap<'a> {
+    path: &'a str,
+    line: u32,
+    column: u32,
+    limit: &'a str,
+    cause: &'a str,
+}
+
 pub fn render(report: &Report) -> String {
     text::json(&Document {
         version: 1,
         findings: report.findings.iter().map(entry).collect(),
         skipped: report.skipped.iter().map(|file| Skipped { path: &file.path, reason: &file.reason }).collect(),
+        gaps: report
+            .gaps
+            .iter()
+            .map(|(at, gap)| Gap {
+                path: &at.path,
+                line: at.start.line,
+                column: at.start.column,
+                limit: gap.limit,
+                cause: &gap.cause,
+            })
+            .collect(),
         coverage: report.coverage,
     })
 }

@@ -8,7 +8,9 @@ pub fn notes(report: &Report, palette: Palette) -> String {
     let hidden = [(report.suppressed, "suppressions"), (report.baselined, "the baseline")];
     let hidden = hidden.into_iter().filter(|(count, _)| *count > 0);
     let hidden = hidden.map(|(count, by)| format!("{} hidden by {by}", counted(count, "finding")));
-    let lines = skipped(report, false).chain(report.notes.iter().cloned()).chain(hidden);
+    let gaps =
+        report.gaps.iter().map(|(at, gap)| format!("{}:{}: not fully analysed: {}", at.path, at.start.line, gap.cause));
+    let lines = skipped(report, false).chain(gaps).chain(report.notes.iter().cloned()).chain(hidden);
     let label = palette.severity(Severity::Low, "note:");
     lines.chain([coverage(&report.coverage)]).map(|line| format!("{label} {}\n", inert(&line))).collect()
 }

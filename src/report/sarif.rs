@@ -103,7 +103,11 @@ fn notifications(report: &Report) -> Vec<Value> {
         let level = if fatal { "error" } else { "warning" };
         json!({ "level": level, "message": { "text": plain(&message) } })
     };
-    errors.chain(skipped).chain(left_out).map(notification).collect()
+    let gaps = report.gaps.iter().map(|(at, gap)| {
+let message = plain(&format!("not fully analysed: {}", gap.cause));
+json!({ "level": "warning", "message": { "text": message }, "locations": [{ "physicalLocation": physical(at) }] })
+});
+    errors.chain(skipped).chain(left_out).map(notification).chain(gaps).collect()
 }
 
 /// In a message, brackets followed by a parenthesis would make a link, and braces a placeholder.

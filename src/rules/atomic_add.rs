@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::AtomicAdd;
+use crate::analysis::kernel::AtomicAdd;
 
 pub const RULE: Rule = rule! {
     code: "FX001",
@@ -12,13 +12,13 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let violation = |add: AtomicAdd| {
-        let what = format!("{}.", add.describe(&analysis.project.sources));
+        let what = format!("{}.", add.describe(analysis.project.sources));
         let fix = format!(
             "Replace `{}` with a reduction: have each block write its own partial result, and combine those in a \
              fixed order.",
             add.operation
         );
-        Violation::new(add.span, what, fix).symbol(add.function.clone())
+        Violation::new(add.span, what, fix).symbol(add.function)
     };
-    analysis.atomic_adds().into_iter().map(violation).collect()
+    analysis.kernels.atomic_adds().into_iter().map(violation).collect()
 }

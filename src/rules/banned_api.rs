@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::called_path;
+use crate::analysis::kernel::called_path;
 
 pub const RULE: Rule = rule! {
     code: "FX902",
@@ -17,10 +17,10 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         // A header's macro may make the call, and is judged by the header's path.
         std::iter::once(&unit.file).chain(&unit.includes).any(|&file| bans_in(project, file).next().is_some())
     };
+    let units = || project.unit_ids().filter(|&unit| has_bans(unit));
     let mut found =
-        analysis.search_functions(|id, _| has_bans(id.unit), |code| banned_calls(code.root, code.id, project));
-    let units = project.unit_ids().filter(|&unit| analysis.focus.needs(project.unit(unit).file) && has_bans(unit));
-    for (id, item) in units.flat_map(|unit| project.items_of(unit)) {
+        analysis.kernels.search_functions(units(), |_, _| true, |code| banned_calls(code.root, code.id, project));
+    for (id, item) in units().flat_map(|unit| project.items_of(unit)) {
         if let ItemKind::Constant(constant) = &item.kind {
             found.extend(constant.get().value.iter().flat_map(|body| banned_calls(&body.value, id, project)));
         }
@@ -28,7 +28,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     found
 }
 
-fn banned_calls(code: &Expr, within: ItemId, project: &Project) -> Vec<Violation> {
+fn banned_calls(code: &Expr, within: ItemId, project: Program) -> Vec<Violation> {
     let mut found = Vec::new();
     code.walk(&mut |expr| {
         let Some((span, spellings)) = spellings(expr, project.unit(within.unit)) else { return };
@@ -40,7 +40,7 @@ fn banned_calls(code: &Expr, within: ItemId, project: &Project) -> Vec<Violation
     found
 }
 
-fn bans_in(project: &Project, file: FileId) -> impl Iterator<Item = &Ban> {
+fn bans_in(project: Program<'_>, file: FileId) -> impl Iterator<Item = &Ban> {
     let path = project.sources.get(file).map(|file| &file.path);
     let bans = project.options.of(file).bans.iter();
     bans.filter(move |ban| ban.paths.is_empty() || path.is_some_and(|path| ban.paths.is_match(path)))

@@ -1,8 +1,7 @@
 use super::prelude::*;
-use crate::analysis::capture::branches::Decision;
+use crate::analysis::facts::capture::branches::{Decision, Standing};
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX005",
     name: "capture-branch",
     sets: [Contract],
@@ -12,8 +11,8 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = &analysis.project.sources;
-    let violations = analysis.frozen_branches().map(|branch| {
+    let sources = analysis.project.sources;
+    let violations = analysis.captures.frozen_branches().into_iter().map(|branch| {
         let (head, function) = (sources.excerpt(branch.span), &analysis.project.item(branch.function).name);
         let decides = match branch.decides {
             Decision::Work => "which GPU work is recorded",
@@ -21,11 +20,13 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             Decision::Rounds => "how often GPU work is recorded",
         };
         let begin = sources.locate(branch.chain.begin);
-        let what = format!(
+        let changes = branch.change().filter(|&change| !branch.span.contains(change));
+let though = changes.map(|change| format!(", though its state changes at {}", sources.locate(change))).unwrap_or_default();
+let what = format!(
             "`{head}` in `{function}` decides {decides} by the capture begun at {begin}, so every replay takes the \
-             path that was taken then."
+             path that was taken then{though}."
         );
-        let (severity, fix) = if analysis.is_on_settled_state(branch) {
+        let (severity, fix) = if matches!(branch.standing, Standing::Unchanged) {
             (
                 Severity::Low,
                 format!(
@@ -42,7 +43,8 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
                 ),
             )
         };
-        branch.chain.shown_in(Violation::new(branch.span, what, fix).severity(severity).symbol(function.clone()))
+        let violation = branch.chain.shown_in(Violation::new(branch.span, what, fix).severity(severity).symbol(function.clone()));
+changes.into_iter().fold(violation, |violation, change| violation.related(change, "the state changes here"))
     });
     violations.collect()
 }

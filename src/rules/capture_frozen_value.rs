@@ -1,7 +1,6 @@
 use super::prelude::*;
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX303",
     name: "capture-frozen-value",
     sets: [Defects],
@@ -11,8 +10,8 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = &analysis.project.sources;
-    let violations = analysis.frozen_values().into_iter().map(|frozen| {
+    let sources = analysis.project.sources;
+    let violations = analysis.captures.frozen_values().into_iter().map(|frozen| {
         let (value, work, change) = (sources.excerpt(frozen.argument), frozen.work, frozen.change);
         let what = format!(
             "`{value}` is copied into the graph when {work} is captured, so the kernel never sees what `{}` at {} \

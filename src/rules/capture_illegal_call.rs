@@ -1,8 +1,7 @@
 use super::prelude::*;
-use crate::analysis::capture::illegal::{IllegalCall, Offence};
+use crate::analysis::facts::capture::illegal::{IllegalCall, Offence};
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX301",
     name: "capture-illegal-call",
     sets: [Defects],
@@ -12,7 +11,7 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.illegal_calls().iter().map(|call| violation(&analysis.project.sources, call)).collect()
+    analysis.captures.illegal_calls().iter().map(|call| violation(analysis.project.sources, call)).collect()
 }
 
 fn violation(sources: &Sources, call: &IllegalCall) -> Violation {

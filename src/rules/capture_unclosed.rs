@@ -1,7 +1,6 @@
 use super::prelude::*;
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX302",
     name: "capture-unclosed",
     sets: [Defects],
@@ -11,8 +10,8 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = &analysis.project.sources;
-    let violations = analysis.open_exits().into_iter().map(|exit| {
+    let sources = analysis.project.sources;
+    let violations = analysis.captures.open_exits().into_iter().map(|exit| {
         let (code, function) = (sources.excerpt(exit.span), &analysis.project.item(exit.function).name);
         let others = match exit.others {
             0 => String::new(),

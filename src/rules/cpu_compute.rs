@@ -1,8 +1,7 @@
 use super::prelude::*;
-use crate::analysis::dataflow::{Destination, RoundTrip};
+use crate::analysis::facts::taint::{Destination, RoundTrip};
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX010",
     name: "cpu-compute",
     sets: [Contract],
@@ -14,11 +13,11 @@ pub const RULE: Rule = rule! {
 const COLD_PAGE: &str = "pearl_cold_path_no_exception_to_gpu_drives.md";
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.round_trips().iter().map(|trip| violation(analysis, trip)).collect()
+    analysis.round_trips.all().iter().map(|trip| violation(analysis, trip)).collect()
 }
 
 fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
-    let sources = &analysis.project.sources;
+    let sources = analysis.project.sources;
     let (computation, read) = (quote(sources, trip.computation), quote(sources, trip.read));
     let end = sources.locate(trip.destination_span);
     let (outcome, label) = match trip.destination {
@@ -27,7 +26,7 @@ fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
         Destination::KernelArgument => ("is a kernel's argument", "the result is passed to a kernel here"),
         Destination::Launch => ("decides whether a kernel is launched", "the result decides whether this runs"),
     };
-    let is_cold = [trip.computation, trip.destination_span].into_iter().any(|span| analysis.is_on_cold_path(span));
+    let is_cold = [trip.computation, trip.destination_span].into_iter().any(|span| analysis.round_trips.is_on_cold_path(span));
     let excuse = if is_cold { ", and a cold path is no exception" } else { "" };
     let what = format!(
         "`{computation}` runs on the host with device data from `{read}`, and the result {outcome} at {end}{excuse}."

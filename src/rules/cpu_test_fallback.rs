@@ -1,8 +1,7 @@
 use super::prelude::*;
-use crate::analysis::gpu_tests::{Escape, Reimplementation};
+use crate::analysis::facts::tests::{Escape, Reimplementation};
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX009",
     name: "cpu-test-fallback",
     sets: [Contract],
@@ -13,8 +12,8 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let mut violations: Vec<_> =
-        analysis.host_twins().into_iter().map(|(host, kernel)| twin(analysis, host, kernel)).collect();
-    for test in analysis.gpu_tests() {
+        analysis.kernels.host_twins().into_iter().map(|(host, kernel)| twin(analysis, host, kernel)).collect();
+    for test in analysis.tests.gpu_tests() {
         violations.extend(test.escape.map(|found| escape(analysis, &found)));
         violations.extend(test.reimplementations.iter().map(|found| reimplementation(analysis, test.function, found)));
     }
@@ -23,7 +22,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 
 fn escape(analysis: &Analysis, found: &Escape) -> Violation {
     let (name, probe) = (&analysis.project.item(found.home).name, analysis.project.sources.excerpt(found.probe));
-    let outcome = match (found.turns_to_cpu, analysis.is_test(found.home)) {
+    let outcome = match (found.turns_to_cpu, analysis.resolver.is_test(found.home)) {
         (true, _) => "turns to the CPU",
         (false, true) => "passes",
         (false, false) => "lets its tests pass",

@@ -10,7 +10,7 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let violations = analysis.ignored_streams().into_iter().map(|found| {
+    let violations = analysis.calls.ignored_streams().into_iter().map(|found| {
         let (function, work, (stream, declared)) =
             (&analysis.project.item(found.function).name, found.work, found.parameter);
         let how = match found.given {

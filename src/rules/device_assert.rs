@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::{Service, ServiceUse};
+use crate::analysis::kernel::{Service, ServiceUse};
 
 pub const RULE: Rule = rule! {
     code: "FX102",
@@ -15,7 +15,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let assertion = analysis.project.sources.excerpt(span);
         let what = format!("`{function}` has `{assertion}` in device code, where a failure ends the whole context.");
         let fix = format!("Replace `{name}` with a check before the launch, or set an error flag and return.");
-        Violation::new(span, what, fix).symbol(function.clone())
+        Violation::new(span, what, fix).symbol(function)
     };
-    analysis.device_service_uses(&[Service::Assert]).into_iter().map(violation).collect()
+    analysis.kernels.device_service_uses(&[Service::Assert]).into_iter().map(violation).collect()
 }

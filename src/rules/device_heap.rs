@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::{Service, ServiceUse};
+use crate::analysis::kernel::{Service, ServiceUse};
 
 pub const RULE: Rule = rule! {
     code: "FX103",
@@ -17,7 +17,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             Service::Runtime => format!("Move `{name}` to the host code that launches the kernel."),
             _ => format!("Allocate on the host and pass the buffer to `{function}`, so that `{name}` can go."),
         };
-        Violation::new(span, what, fix).symbol(function.clone())
+        Violation::new(span, what, fix).symbol(function)
     };
-    analysis.device_service_uses(&[Service::Heap, Service::Runtime]).into_iter().map(violation).collect()
+    analysis.kernels.device_service_uses(&[Service::Heap, Service::Runtime]).into_iter().map(violation).collect()
 }

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::{Service, ServiceUse};
+use crate::analysis::kernel::{Service, ServiceUse};
 
 pub const RULE: Rule = rule! {
     code: "FX101",
@@ -14,7 +14,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     let violation = |ServiceUse { span, name, function, .. }| {
         let what = format!("`{function}` uses `{name}` in device code.");
         let fix = format!("Remove `{name}`, or write the values to a buffer that the host prints.");
-        Violation::new(span, what, fix).symbol(function.clone())
+        Violation::new(span, what, fix).symbol(function)
     };
-    analysis.device_service_uses(&[Service::Print]).into_iter().map(violation).collect()
+    analysis.kernels.device_service_uses(&[Service::Print]).into_iter().map(violation).collect()
 }

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::Divergence;
+use crate::analysis::kernel::Divergence;
 
 pub const RULE: Rule = rule! {
     code: "FX402",
@@ -32,5 +32,5 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             .related(found.condition, "this differs between threads")
             .related(found.work, "threads that skip the barrier go on to this")
     };
-    analysis.divergent_barriers().into_iter().map(violation).collect()
+    analysis.kernels.divergent_barriers().into_iter().map(violation).collect()
 }

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::Promotion;
+use crate::analysis::kernel::Promotion;
 
 pub const RULE: Rule = rule! {
     code: "FX105",
@@ -12,7 +12,7 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let quote = |span| analysis.project.sources.excerpt(span);
-    let violation = |(promotion, function): (Promotion, &Name)| {
+    let violation = |(promotion, function): (Promotion, Name)| {
         let whole = quote(promotion.span());
         let (what, fix) = match promotion {
             Promotion::Operand { cause, .. } => {
@@ -27,9 +27,9 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
                 (what, format!("Make `{operand}` a `float`, or call the function that ends in `f`."))
             }
         };
-        Violation::new(promotion.span(), what, fix).symbol(function.clone())
+        Violation::new(promotion.span(), what, fix).symbol(function)
     };
-    analysis.double_promotions().into_iter().map(violation).collect()
+    analysis.kernels.double_promotions().into_iter().map(violation).collect()
 }
 
 fn as_float(operand: &str) -> String {

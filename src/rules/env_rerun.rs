@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::scripts::{Read, Script};
+use crate::analysis::facts::scripts::{Read, Script};
 
 pub const RULE: Rule = rule! {
     code: "FX007",
@@ -11,7 +11,7 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let scripts = analysis.scripts();
+    let scripts = analysis.scripts.all();
     scripts.iter().flat_map(|script| script.unwatched_reads.iter().map(|read| violation(script, read))).collect()
 }
 

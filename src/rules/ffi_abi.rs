@@ -14,7 +14,7 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = &analysis.project.sources;
+    let sources = analysis.project.sources;
     let violations = |found: Disagreement| {
         let violation = |fault: &Fault| match fault {
             Fault::Count => count(&found, sources),
@@ -37,13 +37,13 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             })
             .collect::<Vec<_>>()
     };
-    analysis.ffi_disagreements().into_iter().flat_map(violations).collect()
+    analysis.linker.ffi_disagreements().into_iter().flat_map(violations).collect()
 }
 
 fn typedefs(analysis: &Analysis, side: &Side, fault: &Fault) -> Vec<Related> {
     match fault {
-        Fault::Type(index, _) => analysis.type_definitions(&side.signature.params[*index].ty, side.id),
-        Fault::Result => analysis.type_definitions(&side.signature.result, side.id),
+        Fault::Type(index, _) => analysis.linker.type_definitions(&side.signature.params[*index].ty, side.id),
+        Fault::Result => analysis.linker.type_definitions(&side.signature.result, side.id),
         Fault::Count | Fault::Order(_) | Fault::IgnoredResult => Vec::new(),
     }
 }

@@ -1,8 +1,7 @@
 use super::prelude::*;
-use crate::analysis::dataflow::{Repetition, SplitStatistic};
+use crate::analysis::facts::passes::{Repetition, SplitStatistic};
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX006",
     name: "fused-stats",
     sets: [Contract],
@@ -12,10 +11,10 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.split_statistics().iter().map(|split| violation(analysis.project, split)).collect()
+    analysis.passes.split_statistics().iter().map(|split| violation(analysis.project, split)).collect()
 }
 
-fn violation(project: &Project, split: &SplitStatistic) -> Violation {
+fn violation(project: Program, split: &SplitStatistic) -> Violation {
     let kernel = project.item(split.launch.kernel);
     let (name, input) = (&kernel.name, project.sources.excerpt(split.input));
     let finding = |what: String, fix: String| {

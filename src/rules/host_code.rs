@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::HostCode;
+use crate::analysis::kernel::HostCode;
 
 pub const RULE: Rule = rule! {
     code: "FX104",
@@ -21,5 +21,5 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             None => violation,
         }
     };
-    analysis.host_code_in_kernel_files().into_iter().map(violation).collect()
+    analysis.kernels.host_code_in_kernel_files().into_iter().map(violation).collect()
 }

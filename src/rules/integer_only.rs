@@ -11,15 +11,15 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = &analysis.project.sources;
-    let mut uses = analysis.floating_point_uses();
+    let sources = analysis.project.sources;
+    let mut uses = analysis.kernels.floating_point_uses();
     // Of those that start first on a line, the longest says the most.
     uses.sort_by_key(|(span, _)| (span.file, span.start, Reverse(span.end)));
     uses.dedup_by_key(|(span, _)| (span.file, sources.get(span.file).map(|file| file.line(span.start))));
-    let violation = |(span, function): (Span, &Name)| {
+    let violation = |(span, function): (Span, Name)| {
         let code = sources.excerpt(span);
         let what = format!("`{code}` is floating point, in the device code of `{function}`.");
-        Violation::new(span, what, format!("Express `{code}` in fixed-point integers.")).symbol(function.clone())
+        Violation::new(span, what, format!("Express `{code}` in fixed-point integers.")).symbol(function)
     };
     uses.into_iter().map(violation).collect()
 }

@@ -3,7 +3,8 @@ use super::wording::{count_for_count, listed, type_for_type};
 use crate::analysis::boundary::compare::{Mismatch, compare, rust_spelling};
 use crate::analysis::boundary::fit::{Misfit, unpaired_arguments};
 use crate::analysis::boundary::launches::{Fault, JudgedLaunch};
-use crate::analysis::value::{Kind, Ty};
+use crate::analysis::term::{Kind};
+use crate::analysis::resolve::{Ty};
 
 pub const RULE: Rule = rule! {
     code: "FX004",
@@ -16,7 +17,7 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let mut found = Vec::new();
-    for launch in analysis.launches().iter() {
+    for launch in analysis.linker.launches().iter().flat_map(|own| own.iter()) {
         for (fault, misfit) in
             launch.faults.iter().flat_map(|fault| fault.misfits.iter().map(move |misfit| (fault, misfit)))
         {
@@ -45,13 +46,13 @@ fn with_kernels(analysis: &Analysis, mut violation: Violation, fault: &Fault) ->
 }
 
 fn count(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, passed: usize, wanted: usize) -> Option<Violation> {
-    let (sources, kernel) = (&analysis.project.sources, analysis.project.item(fault.kernel));
+    let (sources, kernel) = (analysis.project.sources, analysis.project.item(fault.kernel));
     let at_least = if passed < fault.arguments.len() { "at least " } else { "" };
     let (name, place, arguments) = (&kernel.name, sources.locate(kernel.name_span), counted(passed, "argument"));
     let what = format!("This launch passes {at_least}{arguments} to `{name}`, but {place} declares {wanted}.");
     let unpaired = unpaired_arguments(&fault.arguments, &fault.wanted);
     let fix = if passed < wanted {
-        let params = unpaired.iter().filter_map(|&position| analysis.parameter(fault.kernel, &fault.wanted[position]));
+        let params = unpaired.iter().filter_map(|&position| analysis.linker.parameter(fault.kernel, &fault.wanted[position]));
         let positions =
             if let [only] = unpaired[..] { format!("as argument {}", only + 1) } else { "in their places".into() };
         format!("Pass {} {positions}.", listed(&params.map(declaration).collect::<Vec<_>>()))
@@ -69,9 +70,9 @@ fn wrong_type(
     wanted: usize,
     mismatch: Mismatch,
 ) -> Option<Violation> {
-    let (sources, argument, abi) = (&analysis.project.sources, &fault.arguments[position], &fault.wanted[wanted].abi);
+    let (sources, argument, abi) = (analysis.project.sources, &fault.arguments[position], &fault.wanted[wanted].abi);
     let (param, name) =
-        (analysis.parameter(fault.kernel, &fault.wanted[wanted])?, &analysis.project.item(fault.kernel).name);
+        (analysis.linker.parameter(fault.kernel, &fault.wanted[wanted])?, &analysis.project.item(fault.kernel).name);
     let (written, right) = (sources.excerpt(argument.span), rust_spelling(abi));
     let (place, declared) = (sources.locate(param.span), declaration(param));
     let what = format!(
@@ -115,19 +116,19 @@ fn wrong_type(
     let mut violation = Violation::new(argument.span, what, fix)
         .kind(type_for_type(&argument.abi, abi))
         .related(param.span, format!("declared as `{declared}`, so {}", mismatch.consequence()));
-    violation.related.extend(analysis.type_definitions(&param.ty, fault.kernel));
+    violation.related.extend(analysis.linker.type_definitions(&param.ty, fault.kernel));
     violation
         .related
-        .extend(analysis.declaration_of(&argument.value).filter(|related| related.span.file != argument.span.file));
+        .extend(analysis.linker.declaration_of(&argument.value).filter(|related| related.span.file != argument.span.file));
     Some(violation)
 }
 
 fn swap(analysis: &Analysis, fault: &Fault, first: usize, second: usize) -> Option<Violation> {
-    let (sources, name) = (&analysis.project.sources, &analysis.project.item(fault.kernel).name);
+    let (sources, name) = (analysis.project.sources, &analysis.project.item(fault.kernel).name);
     let [ours, other] = [first, second].map(|position| sources.excerpt(fault.arguments[position].span));
     let (theirs, later) = (
-        analysis.parameter(fault.kernel, &fault.wanted[first])?,
-        analysis.parameter(fault.kernel, &fault.wanted[second])?,
+        analysis.linker.parameter(fault.kernel, &fault.wanted[first])?,
+        analysis.linker.parameter(fault.kernel, &fault.wanted[second])?,
     );
     let is_typed = compare(&fault.arguments[first].abi, &fault.wanted[first].abi).is_some();
     let [declared, declared_later] =

@@ -11,11 +11,11 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.bad_geometry().into_iter().map(|found| violation(analysis, found)).collect()
+    analysis.linker.bad_geometry().into_iter().map(|found| violation(analysis, found)).collect()
 }
 
 fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
-    let sources = &analysis.project.sources;
+    let sources = analysis.project.sources;
     let names: Vec<_> = found.kernels.iter().map(|&id| analysis.project.item(id).name.clone()).collect();
     let kernel = names.first().map_or("this launch".into(), |name| format!("`{name}`"));
     let value = sources.excerpt(found.span);

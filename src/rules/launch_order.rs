@@ -1,8 +1,7 @@
 use super::prelude::*;
-use crate::analysis::dataflow::{EarlyRead, Staleness};
+use crate::analysis::facts::passes::{EarlyRead, Staleness};
 
 pub const RULE: Rule = rule! {
-    Program,
     code: "FX008",
     name: "launch-order",
     sets: [Contract],
@@ -12,10 +11,10 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.early_reads().iter().map(|read| violation(analysis.project, read)).collect()
+    analysis.passes.early_reads().iter().map(|read| violation(analysis.project, read)).collect()
 }
 
-fn violation(project: &Project, read: &EarlyRead) -> Violation {
+fn violation(project: Program, read: &EarlyRead) -> Violation {
     let [reader, writer, pass] = [read.reader.kernel, read.writer.kernel, read.pass].map(|id| project.item(id));
     let (buffer, later) = (project.sources.excerpt(read.buffer), project.sources.locate(read.writer.span));
     let (reads, writes) = (&reader.name, &writer.name);

@@ -3,7 +3,7 @@
 mod wording;
 
 use crate::analysis::Analysis;
-use crate::model::{Effort, RuleInfo, Violation};
+use crate::model::{RuleInfo, Violation};
 pub use bad_suppression::{FaultySuppression, IdleSetting, SuppressionFault};
 pub use missing_source::{Lack, MissingSource};
 
@@ -12,18 +12,9 @@ pub struct Rule {
     pub check: Check,
 }
 
-impl Rule {
-    /// A draft has no time for the whole program, and so cannot tell which suppressions are unused.
-    pub fn runs_with(&self, effort: &Effort) -> bool {
-        !effort.is_draft() || matches!(self.check, Check::Code(_))
-    }
-}
-
 /// Violations at one span are one finding, so a macro body is reported once.
 pub enum Check {
     Code(fn(&Analysis) -> Vec<Violation>),
-    /// Follows calls through the whole program, which takes long. These run one after another, each in parallel.
-    Program(fn(&Analysis) -> Vec<Violation>),
     /// Is told what the checkout lacks, which the analysis cannot know.
     Sources(fn(&[MissingSource]) -> Vec<Violation>),
     /// Runs after the other rules, once it is known what each comment silenced.
@@ -57,6 +48,7 @@ macro_rules! rule {
 mod prelude {
     pub use super::Rule;
     pub use crate::analysis::Analysis;
+    pub use crate::analysis::resolve::Program;
     pub use crate::model::*;
 }
 

@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::scripts::Inexact;
+use crate::analysis::facts::scripts::Inexact;
 
 pub const RULE: Rule = rule! {
     code: "FX602",
@@ -11,7 +11,7 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let scripts = analysis.scripts();
+    let scripts = analysis.scripts.all();
     scripts.iter().flat_map(|script| script.inexact_builds().map(|found| violation(&script.name, found))).collect()
 }
 

@@ -10,7 +10,7 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let violations = analysis.run_time_compiles().into_iter().map(|found| {
+    let violations = analysis.calls.run_time_compiles().into_iter().map(|found| {
         let (function, call) = (found.function, found.call);
         let code = |unknown: &str| found.file.as_ref().map_or(unknown.into(), |file| format!("`{file}`"));
         let violation = if found.is_ptx_load {

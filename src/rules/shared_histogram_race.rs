@@ -1,5 +1,5 @@
 use super::prelude::*;
-use crate::analysis::device::ContendedBin;
+use crate::analysis::kernel::ContendedBin;
 
 pub const RULE: Rule = rule! {
     code: "FX401",
@@ -24,5 +24,5 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         );
         Violation::new(found.statement, what, fix).symbol(function)
     };
-    analysis.contended_bins().into_iter().map(violation).collect()
+    analysis.kernels.contended_bins().into_iter().map(violation).collect()
 }

@@ -1,6 +1,6 @@
 use super::prelude::*;
 use super::wording::listed;
-use crate::analysis::scripts::{Directive, Fault, Script, Unwatched, Watched};
+use crate::analysis::facts::scripts::{Directive, Fault, Script, Unwatched, Watched};
 
 pub const RULE: Rule = rule! {
     code: "FX501",
@@ -13,9 +13,10 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let mut violations = Vec::new();
-    for script in analysis.scripts() {
-        let unwatched = analysis.unwatched_sources(&script);
-        let strays = analysis.stray_directives(&script, unwatched.as_ref());
+    for script in analysis.scripts.all() {
+        let unwatched = analysis.scripts.unwatched_sources(&script);
+        let reads = if analysis.run.has("env-rerun") { &script.unwatched_reads[..] } else { &[] };
+let strays = analysis.scripts.stray_directives(&script, unwatched.as_ref(), reads);
         violations.extend(strays.into_iter().filter_map(|directive| malformed(analysis, &script, directive)));
         violations.extend(unwatched.map(|unwatched| stale(&script, &unwatched)));
     }
@@ -57,7 +58,7 @@ fn malformed(analysis: &Analysis, script: &Script, directive: &Directive) -> Opt
         Fault::Glob => {
             let folder = subject.split('*').next()?.rsplit_once('/').map_or(".", |(folder, _)| folder);
             let how = "but Cargo expands no glob, and so reruns the script on every build";
-            let fix = match analysis.holds_sources(script, folder) {
+            let fix = match analysis.scripts.holds_sources(script, folder) {
                 true => format!("Print `cargo:{key}={folder}`, which covers all that is under it."),
                 false => format!("Name the folder that holds the sources, without a glob: `{folder}` has none."),
             };

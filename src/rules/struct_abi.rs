@@ -14,7 +14,7 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = &analysis.project.sources;
+    let sources = analysis.project.sources;
     let violation = |StructFault { kind, crossing }| {
         let Crossing { at, param, symbol, .. } = crossing;
         let violation = match kind {
@@ -23,7 +23,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         };
         Some(violation.related(at, format!("it crosses here, to `{symbol}`")))
     };
-    analysis.struct_faults().into_iter().filter_map(violation).collect()
+    analysis.linker.struct_faults().into_iter().filter_map(violation).collect()
 }
 
 fn unordered(name: Name, span: Span, c: Span, sources: &Sources) -> Violation {
@@ -54,7 +54,7 @@ fn layout(difference: &Difference, param: Span, analysis: &Analysis) -> Option<V
     let violation = violation.kind(type_for_type(our_type, their_type));
     let mut violation = violation.severity(severity).symbol(name.clone()).related(other_end, "the C side");
     for (layout, field) in [(rust, ours), (c, theirs)] {
-        violation.related.extend(field.into_iter().flat_map(|field| analysis.field_type_definitions(layout, field)));
+        violation.related.extend(field.into_iter().flat_map(|field| analysis.linker.field_type_definitions(layout, field)));
     }
     Some(violation)
 }

@@ -10,9 +10,9 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let scripts = analysis.scripts();
+    let scripts = analysis.scripts.all();
     let violations = scripts.iter().filter_map(|script| {
-        let (span, name) = (analysis.ungated_build(script)?, &script.name);
+        let (span, name) = (analysis.scripts.ungated_build(script)?, &script.name);
         let what = format!(
             "`{name}` runs nvcc even with the `cuda` feature off, so the crate does not build without a CUDA toolkit."
         );

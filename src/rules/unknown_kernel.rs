@@ -11,13 +11,13 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.unknown_kernels().into_iter().map(|found| violation(analysis, found)).collect()
+    analysis.linker.unknown_kernels(&analysis.run.removed_kernels).into_iter().map(|found| violation(analysis, found)).collect()
 }
 
 fn violation(analysis: &Analysis, UnknownKernel { span, name, cause, module }: UnknownKernel) -> Violation {
-    let (project, sources) = (analysis.project, &analysis.project.sources);
+    let (project, sources) = (analysis.project, analysis.project.sources);
     let exporter = match module[..] {
-        [only] if let Some(file) = analysis.index.file(only) => {
+        [only] if let Some(file) = analysis.project.file(only) => {
             format!("`{}` exports", file.path.file_name().unwrap_or_default().display())
         }
         [] => "the project has".into(),

@@ -11,8 +11,8 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = &analysis.project.sources;
-    let violations = analysis.unmapped_copies().into_iter().map(|copy| {
+    let sources = analysis.project.sources;
+    let violations = analysis.calls.unmapped_copies().into_iter().map(|copy| {
         let (call, space) = (&copy.call, copy.memory.space);
         let buffer = copy.buffer.map_or("a new buffer".into(), |span| format!("`{}`", sources.excerpt(span)));
         let action = match copy.direction {

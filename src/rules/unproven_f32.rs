@@ -10,8 +10,8 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let (sources, launches) = (&analysis.project.sources, analysis.launches());
-    let unproven = launches.iter().flat_map(|launch| &launch.unproven).filter_map(|(argument, kernel, position)| {
+    let (sources, launches) = (analysis.project.sources, analysis.linker.launches());
+    let unproven = launches.iter().flat_map(|own| own.iter()).flat_map(|launch| &launch.unproven).filter_map(|(argument, kernel, position)| {
         let kernel = analysis.project.item(*kernel);
         let (param, written) =
             (kernel.function()?.signature.get().params.get(*position)?, sources.excerpt(argument.span));

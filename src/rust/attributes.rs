@@ -17,6 +17,10 @@ pub struct Attributes {
     pub condition: Option<Name>,
     /// `link_name` or `path`.
     pub renamed: Option<Name>,
+    /// On a static: it lies in a block's shared memory.
+    pub is_shared: bool,
+    /// The predicate of an inner `#![cfg]`.
+    pub inner_condition: Option<Name>,
     pub repr: Option<Repr>,
     pub integer_repr: Option<Scalar>,
     pub alignment: Alignment,
@@ -34,6 +38,8 @@ impl Attributes {
             }
             if !is_inner {
                 attributes.add(tokens, at + 1);
+            } else if tokens.word(at + 1) == "cfg" {
+                attributes.inner_condition = Some(tokens.spell(tokens.inside(at + 2)).into());
             }
             at = tokens.after(at);
         }
@@ -53,6 +59,8 @@ impl Attributes {
         match tokens.word(last) {
             "test" | "rstest" | "test_case" => self.marks.test = true,
             "cold" => self.marks.cold = true,
+            "should_panic" => self.marks.should_panic = true,
+            "address_space" => self.is_shared = tokens.word(last + 2) == "shared",
             "unsafe" if last == start && tokens.is_group(last + 1) && tokens.word(last + 2) != "unsafe" => {
                 self.add(tokens, last + 2)
             }

@@ -1,7 +1,7 @@
-//! The language server. An edit is answered at once for the edited file; a pause brings the rest up to date.
+//! The language server. Each edit is answered with the findings that a fresh run would give.
 
 mod diagnostics;
-mod edit;
+
 mod navigation;
 mod positions;
 mod project;
@@ -11,7 +11,6 @@ mod uris;
 
 use crate::audit::contained;
 use crate::config::Overrides;
-use crate::model::Interrupt;
 use lsp_server::{ErrorCode, Message, Notification, Request, RequestId, Response};
 use lsp_types::notification::{self as notes, Notification as _};
 use lsp_types::request::{self as requests, Request as _};
@@ -28,10 +27,9 @@ const WATCHED: &str = "**/*";
 
 /// Serves stdin until the client leaves. Says whether it asked for a shutdown first, as it should.
 pub fn run(overrides: Overrides) -> io::Result<bool> {
-    let typing = Interrupt::default();
-    let inbox = transport::listen(typing.clone());
+    let inbox = transport::listen();
     let mut server = Server {
-        session: Session::new(Arc::new(overrides), typing),
+        session: Session::new(Arc::new(overrides)),
         phase: Phase::Starting,
         can_watch: false,
         outbox: Vec::new(),

@@ -1,13 +1,12 @@
 //! The open documents, their projects, and the work that is owed on them.
 
 use super::diagnostics::Published;
-use super::edit::Edit;
 use super::project::OpenProject;
 use super::uris::{self, Uris};
 use super::{navigation, positions};
 use crate::audit::{Scope, contained};
 use crate::config::Overrides;
-use crate::model::{Definition, Interrupt, Location};
+use crate::model::{Definition, Location};
 use crate::source::{discover, paths, root};
 use lsp_server::Message;
 use lsp_types::{
@@ -19,8 +18,7 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::Duration;
 
-/// How long the user must be still before whole projects are audited.
-const PAUSE_AFTER_EDIT: Duration = Duration::from_millis(500);
+/// Changes on disk come in bursts, and are read once one is over.
 const PAUSE_AFTER_DISK_CHANGE: Duration = Duration::from_millis(200);
 
 /// Paths are absolute and resolved.
@@ -34,10 +32,6 @@ pub struct Session {
     published: Published,
     edited: BTreeSet<PathBuf>,
     is_disk_stale: bool,
-    /// How long a silence must last before whole projects are audited, if that is owed.
-    pause: Option<Duration>,
-    /// Stops such an audit when the next edit comes.
-    typing: Interrupt,
 }
 
 struct Document {
@@ -46,7 +40,7 @@ struct Document {
 }
 
 impl Session {
-    pub fn new(overrides: Arc<Overrides>, typing: Interrupt) -> Self {
+    pub fn new(overrides: Arc<Overrides>) -> Self {
         Session {
             overrides,
             folders: Vec::new(),
@@ -56,8 +50,6 @@ impl Session {
             published: Published::default(),
             edited: BTreeSet::new(),
             is_disk_stale: false,
-            pause: None,
-            typing,
         }
     }
 
@@ -69,7 +61,7 @@ impl Session {
         if let Some(path) = self.uris.learn(opened.uri.as_str()).filter(|path| paths::kind(path).is_some()) {
             self.documents.insert(path.clone(), Document { version: opened.version, text: opened.text });
             self.edited.insert(path);
-            self.disk_changed();
+            self.is_disk_stale = true;
         }
     }
 
@@ -83,13 +75,12 @@ impl Session {
             text.replace_range(start..end.max(start), &change.text);
         }
         self.edited.insert(path);
-        self.pause = Some(PAUSE_AFTER_EDIT);
     }
 
     pub fn save(&mut self, params: DidSaveTextDocumentParams) {
         let path = uris::resolve(params.text_document.uri.as_str());
         self.edited.extend(path.filter(|path| self.documents.contains_key(path)));
-        self.disk_changed();
+        self.is_disk_stale = true;
     }
 
     pub fn close(&mut self, params: DidCloseTextDocumentParams) {
@@ -99,7 +90,7 @@ impl Session {
             project.workspace.tree.drop_overlay(&paths::relative(&path, root));
         }
         self.edited.insert(path);
-        self.disk_changed();
+        self.is_disk_stale = true;
     }
 
     /// A build writes thousands of files, none of which is an input.
@@ -110,50 +101,37 @@ impl Session {
         };
         let paths: Vec<_> = uris.filter_map(uris::resolve).collect();
         if paths.is_empty() || !paths.into_iter().all(is_tools) {
-            self.disk_changed();
+            self.is_disk_stale = true;
         }
-    }
-
-    fn disk_changed(&mut self) {
-        self.is_disk_stale = true;
-        self.pause = Some(PAUSE_AFTER_DISK_CHANGE);
     }
 
     /// After how long a silence there is work to do.
     pub fn due_in(&self) -> Option<Duration> {
-        if self.edited.is_empty() { self.pause } else { Some(Duration::ZERO) }
-    }
-
-    /// Does the most urgent work.
-    pub fn catch_up(&mut self) -> Vec<Message> {
-        if !self.edited.is_empty() {
-            return self.answer_edits();
-        }
-        self.typing.lower();
-        self.read_disk();
-        self.each_project(|session, project| project.audit_all(&session.typing));
-        self.pause = self.typing.is_raised().then_some(PAUSE_AFTER_EDIT);
-        self.publish()
-    }
-
-    pub fn answer_edits(&mut self) -> Vec<Message> {
         if self.edited.is_empty() {
-            return Vec::new();
+            self.is_disk_stale.then_some(PAUSE_AFTER_DISK_CHANGE)
+        } else {
+            Some(Duration::ZERO)
         }
-        let is_typing = !self.is_disk_stale;
-        if self.is_disk_stale {
+    }
+
+    /// Audits the projects that an edit lies in, or all of them if the disk has changed.
+    pub fn catch_up(&mut self) -> Vec<Message> {
+        let is_disk_stale = self.is_disk_stale;
+        if is_disk_stale {
             self.read_disk();
         }
         self.each_project(|session, project| {
             let edited: Vec<_> = inside(&project.workspace.root, session.edited.iter()).collect();
-            let edits = session.lay_over(&edited, project);
-            match &edits[..] {
-                _ if edited.is_empty() => {}
-                [] | [_] if is_typing => project.draft(&edited, edits.first()),
-                _ => project.audit_edited(&edited),
+            session.lay_over(&edited, project);
+            if is_disk_stale || !edited.is_empty() {
+                project.audit();
             }
         });
         self.publish()
+    }
+
+    pub fn answer_edits(&mut self) -> Vec<Message> {
+        if self.edited.is_empty() { Vec::new() } else { self.catch_up() }
     }
 
     pub fn definition(&mut self, at: &TextDocumentPositionParams) -> Option<Vec<lsp_types::Location>> {
@@ -199,10 +177,12 @@ impl Session {
         Some(given.or_else(|| root::marked(folder)).or_else(editors).unwrap_or(folder).to_owned())
     }
 
-    fn lay_over(&self, paths: &[PathBuf], project: &mut OpenProject) -> Vec<Edit> {
-        let lay =
-            |path: &PathBuf| project.set_text(path, &self.documents.get(&project.workspace.root.join(path))?.text);
-        paths.iter().filter_map(lay).collect()
+    fn lay_over(&self, paths: &[PathBuf], project: &mut OpenProject) {
+        for path in paths {
+            if let Some(document) = self.documents.get(&project.workspace.root.join(path)) {
+                project.workspace.overlay(path, crate::source::read::stream(document.text.as_bytes()));
+            }
+        }
     }
 
     /// A project on which foxaudit itself fails is read afresh at the next edit.

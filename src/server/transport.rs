@@ -1,8 +1,6 @@
 //! Reads messages from stdin. The reader of lsp-server gives up at the first bad one; this one finds the next.
 
-use crate::model::Interrupt;
 use lsp_server::Message;
-use lsp_types::notification::{DidChangeTextDocument, Notification as _};
 use std::io::{self, BufRead, Read};
 use std::sync::mpsc::{self, Receiver};
 
@@ -15,16 +13,14 @@ pub enum Incoming {
     Garbled(String),
 }
 
-/// The channel closes when stdin does. Each edit raises `typing`.
-pub fn listen(typing: Interrupt) -> Receiver<Incoming> {
+/// The channel closes when stdin does.
+pub fn listen() -> Receiver<Incoming> {
     let (sender, receiver) = mpsc::channel();
     std::thread::spawn(move || {
         let mut stdin = io::stdin().lock();
         while let Some(body) = next_body(&mut stdin) {
             let parsed = serde_json::from_str(&String::from_utf8_lossy(&body));
-            if matches!(&parsed, Ok(Message::Notification(note)) if note.method == DidChangeTextDocument::METHOD) {
-                typing.raise();
-            }
+
             if sender.send(parsed.map_or_else(|error| Incoming::Garbled(error.to_string()), Incoming::Message)).is_err()
             {
                 break;

@@ -35,6 +35,11 @@ impl Tree {
         trees
     }
 
+    /// The cases, and generated projects that are much larger.
+    pub fn with_grown() -> Vec<Tree> {
+        Tree::all().into_iter().chain(crate::grown::trees()).collect()
+    }
+
     fn new(name: String, rules: &str, mut files: Vec<(String, String)>) -> Tree {
         let mut expected = Vec::new();
         for (path, text) in &mut files {
@@ -89,23 +94,18 @@ fn findings_are_where_the_markers_are() {
 }
 
 #[test]
-fn shortcuts_and_threads_change_nothing() {
-    check_all(&Tree::all(), |tree| {
+fn threads_change_nothing() {
+    check_all(&Tree::with_grown(), |tree| {
         let project = Project::of(&tree.files);
         let findings = |command: &mut assert_cmd::Command| texts(Run::of(command).findings());
         let usual = findings(&mut tree.audit(&project, &["--jobs", "1"]));
-        let others = [
-            ("--jobs 5", findings(&mut tree.audit(&project, &["--jobs", "5"]))),
-            ("no shortcuts", findings(tree.audit(&project, &[]).env("FOXAUDIT_EXHAUSTIVE", "1"))),
-        ];
-        let compare = |(how, other)| differences(&format!("{} with {how}", tree.name), &usual, other);
-        others.into_iter().flat_map(compare).collect()
+        differences(&tree.name, &usual, findings(&mut tree.audit(&project, &["--jobs", "5"])))
     });
 }
 
 #[test]
 fn one_file_gets_the_findings_that_touch_it() {
-    check_all(&Tree::all(), |tree| {
+    check_all(&Tree::with_grown(), |tree| {
         let project = Project::of(&tree.files);
         let whole = Run::of(&mut tree.audit(&project, &[])).findings();
         let compare = |(path, _): &(String, String)| {

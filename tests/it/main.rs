@@ -7,6 +7,7 @@ mod configuration;
 mod discovery;
 mod formats;
 mod git;
+mod grown;
 mod input;
 mod missing;
 mod output;

@@ -5,7 +5,7 @@ use crate::support::{Project, Run, check_all};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngAlgorithm, TestRng, TestRunner};
 
-fn seeded(cases: u32) -> TestRunner {
+pub fn seeded(cases: u32) -> TestRunner {
     let config = Config { cases, failure_persistence: None, ..Config::default() };
     TestRunner::new_with_rng(config, TestRng::deterministic_rng(RngAlgorithm::ChaCha))
 }
@@ -21,7 +21,7 @@ fn verdicts(tree: &Tree, files: &[(String, String)]) -> Vec<String> {
 
 /// Checks that rewriting every source of every case leaves its findings as they were.
 fn assert_harmless(rewrite: impl Fn(&Tree, &str, &mut TestRng) -> String + Sync + Send) {
-    check_all(&Tree::all(), |tree| {
+    check_all(&Tree::with_grown(), |tree| {
         let mut rng = seeded(1).new_rng();
         let mut files = tree.files.clone();
         for (path, text) in &mut files {
@@ -63,8 +63,9 @@ fn reformatting_changes_no_finding() {
 
 #[test]
 fn comments_change_no_finding() {
+    let long = format!("/* {} */", "capture graph break return; ".repeat(150));
     let comments =
-        ["/* atomicAdd(p, 1); printf(\"}\") */", "/* é🦊 cudaMemcpy( k<<<1, 1>>> */", "/* } launch_builder */"];
+        [&long, "/* atomicAdd(p, 1); printf(\"}\") */", "/* é🦊 cudaMemcpy( k<<<1, 1>>> */", "/* } launch_builder */"];
     assert_harmless(|_, text, rng| padded(text, &comments, rng));
 }
 
@@ -111,9 +112,9 @@ fn every_truncation_ends_cleanly() {
         for (index, (path, text)) in batch.iter().enumerate() {
             project.write(format!("cut{index}/{path}"), text);
         }
-        let mut command = project.foxaudit(&["--select", "all", "--quiet"]);
-        let run = Run::of(command.env("FOXAUDIT_EXHAUSTIVE", "1"));
-        Vec::from_iter((run.status > 1 || !run.stderr.is_empty()).then_some(run.stderr))
+        let run = project.run(&["--select", "all", "--quiet", "--strict"]);
+        let is_flaw = |line: &str| line.contains("only partly parsed");
+        Vec::from_iter((run.status > 2 || !run.stderr.lines().all(is_flaw)).then_some(run.stderr))
     });
 }
 

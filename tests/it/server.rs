@@ -210,12 +210,6 @@ fn nothing_that_a_client_sends_stops_the_server() {
     assert_eq!(editor.server.wait().unwrap().code(), Some(0));
 }
 
-/// So large that a keystroke is answered with a draft.
-fn large(project: Project) -> Project {
-    project.write("src/ballast.rs", "// ballast\n".repeat(30_000));
-    project
-}
-
 impl Editor {
     /// The first answer to an edit, as the code and the line of each diagnostic of `HOST`.
     fn answer_to(&mut self, path: &str, text: &str) -> Vec<(String, u64)> {
@@ -228,8 +222,8 @@ impl Editor {
 }
 
 #[test]
-fn drafts_follow_edits_to_a_kernel_a_function_and_a_comment() {
-    let mut editor = Editor::start(large(Project::sample()));
+fn the_first_answer_follows_edits_to_a_kernel_a_function_and_a_comment() {
+    let mut editor = Editor::start(Project::sample());
     let (host, kernel) = (editor.project.read(HOST), editor.project.read(KERNEL));
     editor.open(KERNEL, &kernel);
     editor.open(HOST, &host);
@@ -246,16 +240,54 @@ fn drafts_follow_edits_to_a_kernel_a_function_and_a_comment() {
 }
 
 #[test]
-fn what_a_draft_leaves_out_moves_with_the_text_and_is_renewed_after_a_pause() {
+fn the_first_answer_has_the_rules_that_follow_calls() {
     let capture = "fn record(stream: &cudarc::driver::CudaStream) {
         stream.begin_capture(MODE).unwrap();
         stream.synchronize().unwrap();
         stream.end_capture(FLAGS).unwrap();
     }";
-    let mut editor = Editor::start(large(Project::of(&[("foxaudit.toml", ""), (HOST, "")])));
+    let mut editor = Editor::start(Project::of(&[("foxaudit.toml", ""), (HOST, "")]));
     editor.open(HOST, capture);
     editor.expect(HOST, &[json!("FX301")]);
     assert_eq!(editor.answer_to(HOST, &capture.replacen('\n', "\nlet n = 1;\n", 1)), [("FX301".to_owned(), 3)]);
-    editor.change(HOST, json!({ "text": capture.replace("synchronize", "priority") }));
-    editor.expect(HOST, &[]);
+    assert_eq!(editor.answer_to(HOST, &capture.replace("synchronize", "priority")), []);
+}
+
+#[test]
+fn after_each_random_edit_the_diagnostics_are_those_of_a_fresh_run() {
+    let mut trees = crate::grown::trees();
+    trees.iter_mut().for_each(|tree| tree.files.retain(|(path, _)| path != "src/others.rs"));
+    crate::support::check_all(&trees, |tree| {
+        let mut editor = Editor::start(Project::of(&tree.files));
+        editor.project.write("foxaudit.toml", "");
+        tree.files.iter().for_each(|(path, text)| editor.open(path, text));
+        let mut rng = crate::properties::seeded(1).new_rng();
+        let mut below = |count: usize| proptest::prelude::Rng::next_u32(&mut rng) as usize % count;
+        let mut faults = Vec::new();
+        for round in 0..16 {
+            // Each edit starts from the file as it was, so the fault comes and goes.
+            let (path, text) = &tree.files[tree.files.len() - 1 - below(4)];
+            let mut lines: Vec<_> = text.lines().collect();
+            let at = below(lines.len());
+            match below(4) {
+                0 => drop(lines.remove(at)),
+                1 => lines.insert(at, lines[at]),
+                2 => lines.insert(at, "// é"),
+                _ => {}
+            }
+            editor.project.write(path, lines.join("\n"));
+            editor.change(path, json!({ "text": lines.join("\n") }));
+            editor.ask("foxaudit/nothing", Value::Null).unwrap_err();
+            let all = editor.diagnostics.values().flatten().filter(|it| it["code"].is_string());
+            let mut shown: Vec<_> = all
+                .map(|it| format!("{} {}", it["code"], it["range"]["start"]["line"].as_u64().unwrap() + 1))
+                .collect();
+            let mut fresh: Vec<_> =
+                editor.project.json(&[]).findings().iter().map(|it| format!("{} {}", it["code"], it["line"])).collect();
+            shown.sort();
+            fresh.sort();
+            faults.extend((shown != fresh).then(|| format!("{}, edit {round}: {shown:?} for {fresh:?}", tree.name)));
+        }
+        faults
+    });
 }

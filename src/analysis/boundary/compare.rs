@@ -1,5 +1,6 @@
 //! Whether a value of one type may be passed where the other side expects another.
 
+use crate::analysis::limits::Limit;
 use crate::model::{Abi, Scalar, Severity};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -170,9 +171,8 @@ pub fn element(abi: &Abi) -> &Abi {
 
 /// The scalars and pointers that a type starts with, an array counting once.
 pub fn lanes(abi: &Abi) -> Vec<&Abi> {
-    const MOST_STEPS: usize = 256;
     let (mut found, mut pending) = (Vec::new(), vec![abi]);
-    for _ in 0..MOST_STEPS {
+    for _ in 0..Limit::Scalars.most() {
         match pending.pop().map(element) {
             Some(Abi::Record(layout)) => pending.extend(layout.fields.iter().rev().map(|field| &field.abi)),
             Some(lane) => found.push(lane),

@@ -1,12 +1,13 @@
 //! Rust's `extern "C"` declarations against their C side.
 
+use super::Linker;
 use super::compare::{Mismatch, compare};
+use super::sites::{Shown, Targets};
 use super::structs::{Crossing, holds_struct};
-use crate::analysis::Analysis;
-use crate::analysis::types::TypeScope;
-use crate::analysis::value::Ty;
+use crate::analysis::memo::in_parallel;
+use crate::analysis::resolve::Ty;
+use crate::analysis::resolve::TypeScope;
 use crate::model::*;
-use rayon::prelude::*;
 
 /// A declaration that fits none of the C functions that it may be linked to.
 pub struct Disagreement<'p> {
@@ -44,33 +45,32 @@ struct Tie<'p> {
     targets: Vec<ItemId>,
 }
 
-impl<'p> Analysis<'p> {
-    pub fn ffi_sites(&self) -> Vec<Site> {
-        let is_shown = |tie: &Tie| {
-            tie.targets.iter().chain([&tie.declaration]).any(|&id| self.focus.includes(self.project.item(id).span.file))
-        };
-        let site = |tie: Tie| {
-            let (item, pairs) = (self.project.item(tie.declaration), self.sides(&tie));
+impl<'p> Linker<'p> {
+    pub(super) fn ffi_sites(&self, shown: Shown, targets: Targets) -> Vec<Site> {
+        let is_shown =
+            |tie: &Tie| tie.targets.iter().chain([&tie.declaration]).any(|&id| shown(self.project.item(id).span.file));
+        let site = |tie: &Tie| {
+            let (item, pairs) = (self.project.item(tie.declaration), self.sides(tie));
             let params = pairs.as_ref().map_or(&[][..], |(rust, _)| &rust.params);
             Site {
                 span: item.name_span,
                 symbols: vec![tie.symbol.clone()],
-                targets: tie.targets.iter().map(|&id| self.definition(id)).collect(),
+                targets: tie.targets.iter().map(|&id| self.definition(id, targets)).collect(),
                 arguments: params.len(),
                 arguments_typed: params.iter().filter(|abi| abi.size().is_some()).count(),
                 unchecked: pairs.err(),
             }
         };
-        self.ties().into_par_iter().filter(is_shown).map(site).collect()
+        in_parallel(&self.ties(), |tie| is_shown(tie).then(|| site(tie)))
     }
 
     pub fn ffi_disagreements(&self) -> Vec<Disagreement<'p>> {
-        let judge = |tie: Tie<'p>| {
-            let (rust, targets) = self.sides(&tie).ok()?;
+        let judge = |tie: &Tie<'p>| {
+            let (rust, targets) = self.sides(tie).ok()?;
             let (c, faults) = closest(&rust, targets, self.returns_value(tie.declaration))?;
             (!faults.is_empty()).then_some(Disagreement { symbol: tie.symbol, rust, c, faults })
         };
-        self.ties_near_focus().into_par_iter().filter_map(judge).collect()
+        in_parallel(&self.ties(), judge)
     }
 
     /// The parameters and results that are structs, or point to them.
@@ -79,8 +79,8 @@ impl<'p> Analysis<'p> {
             self.rust_side(tie.declaration)
                 .is_some_and(|rust| rust.params.iter().chain([&rust.result]).any(holds_struct))
         };
-        let crossings = |tie: Tie<'p>| {
-            let (rust, targets) = self.sides(&tie).ok()?;
+        let crossings = |tie: &Tie<'p>| {
+            let (rust, targets) = self.sides(tie).ok()?;
             let (c, faults) = closest(&rust, targets, self.returns_value(tie.declaration))?;
             // Parameters that are out of step would pair structs that have nothing to do with each other.
             let in_step = !faults.iter().any(|fault| matches!(fault, Fault::Count | Fault::Order(_)));
@@ -94,15 +94,7 @@ impl<'p> Analysis<'p> {
             };
             Some(pairs.map(crossing).collect::<Vec<_>>())
         };
-        self.ties_near_focus().into_par_iter().filter(has_struct).filter_map(crossings).flatten().collect()
-    }
-
-    fn ties_near_focus(&self) -> Vec<Tie<'p>> {
-        let mut ties = self.ties();
-        if !self.focus_defines_types() {
-            ties.retain(|tie| self.may_touch_focus(tie));
-        }
-        ties
+        in_parallel(&self.ties(), |tie| Some(tie).filter(|tie| has_struct(tie)).and_then(crossings).unwrap_or_default())
     }
 
     fn ties(&self) -> Vec<Tie<'p>> {
@@ -122,15 +114,15 @@ impl<'p> Analysis<'p> {
             let unit = self.project.unit(id.unit);
             unit.language == Language::Cuda && unit.embedded.is_none() && self.is_exported(self.project.item(id))
         };
-        let all: Vec<_> = self.index.named(symbol).iter().copied().filter(is_candidate).collect();
-        let mut near = self.index.nearest(from, all.clone());
+        let all: Vec<_> = self.resolver.index.named(symbol).iter().copied().filter(is_candidate).collect();
+        let mut near = self.resolver.index.nearest(from, all.clone());
         let has_body = |id: ItemId| function(id).is_some_and(|function| function.body.is_some());
         let implements = |id: ItemId| {
             let includes = &self.project.unit(id.unit).includes;
             has_body(id) && near.iter().any(|header| includes.contains(&self.project.unit(header.unit).file))
         };
         if !near.iter().any(|&id| has_body(id)) {
-            let definitions = self.index.nearest(from, all.into_iter().filter(|&id| implements(id)).collect());
+            let definitions = self.resolver.index.nearest(from, all.into_iter().filter(|&id| implements(id)).collect());
             near.extend(definitions);
         }
         // A definition outranks a prototype, and one that does something outranks a stand-in for other builds.
@@ -142,24 +134,13 @@ impl<'p> Analysis<'p> {
 
     /// A macro from a missing header, in front of a plain function, is taken to hold the `extern "C"`.
     fn is_exported(&self, item: &Item) -> bool {
-        let is_export_macro = |word: &str| {
-            !word.contains(char::is_lowercase)
-                && word.split('_').any(|part| matches!(part, "API" | "EXPORT" | "EXTERN"))
-        };
         match item.function().map(|function| &function.linkage) {
             Some(Linkage::Exported) => true,
             Some(Linkage::Language) if item.owner.is_none() && item.module.is_empty() => {
-                self.project.sources.text(item.span).split_whitespace().next().is_some_and(is_export_macro)
+                item.function().is_some_and(|function| function.marks.export_macro)
             }
             _ => false,
         }
-    }
-
-    /// Either side may be spelled by a macro in another file.
-    fn may_touch_focus(&self, tie: &Tie) -> bool {
-        let is_macro_made = !self.project.sources.text(self.project.item(tie.declaration).span).contains("fn ");
-        tie.targets.iter().chain([&tie.declaration]).any(|id| self.unit_touches_focus(id.unit))
-            || is_macro_made && self.focus_names_rust()
     }
 
     fn sides(&self, tie: &Tie) -> Result<(Side<'p>, Vec<Side<'p>>), Unchecked> {
@@ -176,11 +157,11 @@ impl<'p> Analysis<'p> {
     }
 
     fn rust_side(&self, id: ItemId) -> Option<Side<'p>> {
-        self.side(id, |ty| self.rust_abi(&self.resolve_type(ty, TypeScope::new(id, &[]).exact())))
+        self.side(id, |ty| self.resolver.rust_abi(&self.resolver.resolve_type(ty, TypeScope::new(id, &[]).exact())))
     }
 
     fn c_side(&self, id: ItemId) -> Option<Side<'p>> {
-        self.side(id, |ty| self.c_abi(ty, id))
+        self.side(id, |ty| self.resolver.c_abi(ty, id))
     }
 
     fn side(&self, id: ItemId, abi: impl Fn(&Type) -> Abi) -> Option<Side<'p>> {
@@ -193,8 +174,9 @@ impl<'p> Analysis<'p> {
     /// True also of a library's type whose layout is not known.
     fn returns_value(&self, id: ItemId) -> bool {
         let result = self.project.item(id).function().map(|function| &function.signature.get().result);
-        result
-            .is_some_and(|ty| !matches!(self.resolve_type(ty, TypeScope::new(id, &[]).exact()), Ty::Void | Ty::Unknown))
+        result.is_some_and(|ty| {
+            !matches!(self.resolver.resolve_type(ty, TypeScope::new(id, &[]).exact()), Ty::Void | Ty::Unknown)
+        })
     }
 }
 

@@ -1,9 +1,10 @@
 //! How one list of arguments fails to fit one kernel.
 
+use super::Linker;
 use super::compare::{Mismatch, compare};
 use super::shapes::{Passed, Wanted};
-use crate::analysis::Analysis;
-use crate::analysis::value::{How, Kind, Value};
+use crate::analysis::limits::Limit;
+use crate::analysis::term::{How, Kind, Value};
 use crate::model::*;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -115,11 +116,11 @@ pub fn unpaired(longer: &[(&str, &Abi)], shorter: &[(&str, &Abi)]) -> Vec<usize>
     left
 }
 
-impl Analysis<'_> {
+impl Linker<'_> {
     /// Where the field or the function that gives `value` its type is declared.
     pub fn declaration_of(&self, value: &Value) -> Option<Related> {
         let (span, name) = match value.kind() {
-            Kind::Field { base, name } => {
+            Kind::Field { base, name, .. } => {
                 let ItemKind::Record(record) = &self.project.item(base.ty.definition()?).kind else { return None };
                 (record.get().fields.iter().find(|field| field.name == *name)?.span, name)
             }
@@ -131,24 +132,6 @@ impl Analysis<'_> {
 
     pub fn parameter(&self, kernel: ItemId, wanted: &Wanted) -> Option<&Param> {
         self.project.item(kernel).function()?.signature.get().params.get(wanted.param)
-    }
-
-    /// The variable or the field that the argument is, casts and the like aside.
-    pub(super) fn argument_stem(&self, argument: &Value, written: Span) -> Name {
-        let text = self.project.sources.text(written);
-        if matches!(argument.kind(), Kind::Derived { how: How::Binary(_), .. }) && text.contains(['+', '*', '/', '-']) {
-            return Name::default();
-        }
-        let bare = text.split(" as ").next().unwrap_or(text).trim_matches(['(', ')', '&', '*', ' ']);
-        let is_path = |part: &&str| part.chars().all(|letter| letter.is_alphanumeric() || letter == '_');
-        let last = bare.split('.').map(str::trim).take_while(is_path).last();
-        // `xs.len()` is not `xs`, though `xs.as_device_ptr()` is.
-        let is_same = bare
-            .split('.')
-            .map(str::trim)
-            .find(|part| !is_path(part))
-            .is_none_or(|call| call.starts_with("as_") || call.contains("ptr"));
-        last.filter(|_| is_same).map(stem).unwrap_or_default()
     }
 }
 
@@ -163,8 +146,8 @@ pub(super) fn stem(name: &str) -> Name {
 
 /// With loops of unknown length among the arguments: the mismatches that remain however long those are.
 fn open_misfits(arguments: &[Passed], wanted: &[Wanted]) -> Vec<Misfit> {
-    const MOST_CELLS: usize = 1 << 16;
-    if arguments.len() * wanted.len() > MOST_CELLS {
+    // No kernel can take so many: its parameters must fit in 32 KiB.
+    if wanted.len() > Limit::Entries.most() {
         return Vec::new();
     }
     // For each number of parameters used up, the fewest mismatches so far.

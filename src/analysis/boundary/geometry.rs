@@ -1,12 +1,20 @@
 //! Constant launch geometry that cannot work.
 
-use crate::analysis::Analysis;
-use crate::analysis::api::Api;
-use crate::analysis::trace::{EventKind, Launch, Trace};
-use crate::analysis::value::{Guard, Value};
+use super::Linker;
+use super::kernels::Candidates;
+use crate::analysis::graph::CallSite;
+use crate::analysis::host::summary::Stream;
+use crate::analysis::host::summary::{Event, Launch, Summary};
+use crate::analysis::limits::Limit;
+use crate::analysis::memo::in_parallel;
+use crate::analysis::resolve::Ty;
+use crate::analysis::resolve::api::{Api, NAMES};
+use crate::analysis::term::{Guard, How, Key, Kind, Substitution, Value};
 use crate::model::api::Operation;
 use crate::model::*;
+use std::sync::Arc;
 
+#[derive(Clone)]
 pub struct BadGeometry {
     /// The offending value.
     pub span: Span,
@@ -16,6 +24,7 @@ pub struct BadGeometry {
     pub kind: GeometryFault,
 }
 
+#[derive(Clone)]
 pub enum GeometryFault {
     /// One size of the grid or of the block, which is zero or past its limit.
     Size {
@@ -40,40 +49,58 @@ pub enum GeometryFault {
 pub const MOST_THREADS: i128 = 1024;
 pub const DEFAULT_SHARED_BYTES: i128 = 48 * 1024;
 
-impl Analysis<'_> {
+impl Linker<'_> {
     pub fn bad_geometry(&self) -> Vec<BadGeometry> {
-        let homes = self.launch_homes(|id| {
-            self.index.language(id) == Language::Rust && self.concerns_focus(id)
-                || self.is_in_focus(id)
-                || self.may_launch_focused_kernel(id)
-        });
-        self.in_own_traces(&homes, |trace, event| match &event.kind {
-            EventKind::Launch(launch) if !launch.is_disabled => self.geometry_faults(launch, event.span, trace),
-            _ => Vec::new(),
+        let in_launch = |summary: &Summary, event: &Event| {
+            let Some(launch) = event.launch().filter(|launch| !launch.is_disabled) else { return Vec::new() };
+            let own = self.geometry_faults(launch, event.span, summary.function, &|| {
+                self.kernels_launched(launch, summary.function)
+            });
+            if own.is_empty() && openness(launch).is_some() { self.faults_of_callers(launch, event) } else { own }
+        };
+        in_parallel(&self.launch_homes(), |&home| {
+            self.tables.geometry.get(home, || self.graph.in_events(home, in_launch)).to_vec()
         })
     }
 
-    /// C++ launches a kernel of another file only by its name.
-    fn may_launch_focused_kernel(&self, function: ItemId) -> bool {
-        let mentions = |kernel: &ItemId| {
-            self.project
-                .item(function)
-                .function()
-                .is_some_and(|its| its.mentions(Mention::call(&self.project.item(*kernel).name)))
+    /// The faults that come of the sizes which callers give.
+    fn faults_of_callers(&self, launch: &Launch, event: &Event) -> Vec<BadGeometry> {
+        let restate = |inner: &Launch, at: &CallSite, terms: &mut Substitution| {
+            Some(Launch { start: at.span, ..sizes_of(inner.restated(terms, &at.call.site.as_ref()?.guard)?) })
         };
-        self.focused_kernels().iter().any(mentions)
+        let closed = self.graph.close(event.home, sizes_of(launch.clone()), openness, restate);
+        let faults = closed.iter().flat_map(|(caller, given)| {
+            self.geometry_faults(given, given.start, *caller, &|| {
+                self.kernels_of(if given.function.depth() > 0 { &given.function } else { &launch.function }, event.home)
+                    .into()
+            })
+        });
+        // A caller that passes zero means that nothing is needed, which only a run can show to be wrong.
+        faults
+            .filter(|fault| match fault.kind {
+                GeometryFault::SharedBytes(_) => !self.opts_in(event.home),
+                _ => !matches!(fault.kind, GeometryFault::Size { size: 0, .. } | GeometryFault::NoSharedBytes(_)),
+            })
+            .map(|fault| BadGeometry { launch: event.span, ..fault })
+            .collect()
     }
 
-    fn geometry_faults(&self, launch: &Launch, at: Span, trace: &Trace) -> Vec<BadGeometry> {
+    fn geometry_faults(
+        &self,
+        launch: &Launch,
+        at: Span,
+        from: ItemId,
+        kernels: &dyn Fn() -> Arc<Candidates>,
+    ) -> Vec<BadGeometry> {
         let is_constant = |value: &Value| value.alternatives().iter().any(|(_, one)| one.int().is_some());
         if !launch.grid.iter().chain(&launch.block).chain(&launch.shared).any(is_constant) {
             return Vec::new();
         }
-        let candidates = &self.kernels_launched(launch, trace.function).kernels;
+        let launched = std::cell::LazyCell::new(kernels);
         let reached = |guard: &Guard| {
-            candidates.iter().filter(|(its, _)| its.allows(guard)).map(|(_, id)| *id).collect::<Vec<_>>()
+            launched.kernels.iter().filter(|(its, _)| its.allows(guard)).map(|(_, id)| *id).collect::<Vec<_>>()
         };
-        let own = self.project.item(trace.function).span;
+        let own = self.project.item(from).span;
         let mut found = Vec::new();
         let mut add = |value: &Value, guard: &Guard, kind| {
             let span = [Some(value.span), launch.config.as_ref().map(|config| config.span)]
@@ -109,14 +136,15 @@ impl Analysis<'_> {
         let Some(shared) = &launch.shared else { return found };
         let sizes = constants(shared, &launch.guard);
         for (guard, value, bytes) in
-            sizes.iter().filter(|(.., bytes)| *bytes > DEFAULT_SHARED_BYTES && !self.opts_in(trace))
+            sizes.iter().filter(|(.., bytes)| *bytes > DEFAULT_SHARED_BYTES && !self.opts_in(from))
         {
             add(value, guard, GeometryFault::SharedBytes(*bytes));
         }
         let is_always_zero = sizes.iter().all(|(.., bytes)| *bytes == 0)
             && sizes.len() == shared.under(&launch.guard).alternatives().len();
         if let Some((_, zero, _)) = sizes.first().filter(|_| is_always_zero) {
-            let uses: Option<Vec<_>> = candidates.iter().map(|&(_, kernel)| self.dynamic_shared(kernel)).collect();
+            let uses: Option<Vec<_>> =
+                launched.kernels.iter().map(|&(_, kernel)| self.dynamic_shared(kernel)).collect();
             if let Some(&[first, ..]) = uses.as_deref() {
                 add(zero, &launch.guard, GeometryFault::NoSharedBytes(first));
             }
@@ -126,44 +154,26 @@ impl Analysis<'_> {
 
     fn launch_bound(&self, kernel: ItemId) -> Option<(u64, Span)> {
         let bound = self.project.item(kernel).function()?.signature.get().launch_bounds.as_ref()?;
-        Some((self.c_constant(bound, kernel)?.try_into().ok()?, bound.span))
+        Some((self.resolver.c_constant(bound, kernel)?.try_into().ok()?, bound.span))
     }
 
     fn dynamic_shared(&self, kernel: ItemId) -> Option<Span> {
-        let unit = self.project.unit(kernel.unit);
-        // With a length, it is allocated like any other shared array.
-        let is_unsized = |at: &Span| {
-            let rest = self
-                .project
-                .sources
-                .get(at.file)
-                .and_then(|file| file.text.get(at.start as usize..))
-                .unwrap_or_default();
-            rest.split(';').next().is_some_and(|declaration| declaration.contains("[]") || !declaration.contains('['))
-        };
-        let declares = |file: FileId| {
-            self.boundary.extern_shared.get(file, || {
-                self.project.sources.get(file).is_some_and(|file| {
-                    file.text.contains("extern __shared__") || file.text.contains("__shared__ extern")
-                })
-            })
-        };
-        std::iter::once(&unit.file)
-            .chain(&unit.includes)
-            .any(|&file| declares(file))
-            .then(|| self.effects(kernel).dynamic_shared)?
-            .filter(is_unsized)
+        let unit = self.project.whole_unit(kernel.unit);
+        let mut files =
+            std::iter::once(&unit.file).chain(&unit.includes).filter_map(|&file| self.project.sources.get(file));
+        files.any(|file| file.words().declare_dynamic_shared).then(|| self.kernels.effects(kernel).dynamic_shared)?
     }
 
     /// Whether the launching crate, or file, asks for more shared memory anywhere.
-    fn opts_in(&self, trace: &Trace) -> bool {
-        let setters =
-            self.functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::SetAttribute));
-        let is_near = |setter: &ItemId| match self.index.language(*setter) {
-            Language::Rust => self.index.crates.sees(trace.function.unit, setter.unit),
+    fn opts_in(&self, from: ItemId) -> bool {
+        let setters = self
+            .resolver
+            .functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::SetAttribute));
+        let is_near = |setter: &ItemId| match self.resolver.index.language(*setter) {
+            Language::Rust => self.resolver.index.crates.sees(from.unit, setter.unit),
             Language::Cuda => {
-                setter.unit == trace.function.unit
-                    || self.project.unit(trace.function.unit).includes.contains(&self.project.unit(setter.unit).file)
+                setter.unit == from.unit
+                    || self.project.unit(from.unit).includes.contains(&self.project.unit(setter.unit).file)
             }
         };
         setters.iter().any(is_near)
@@ -180,7 +190,6 @@ fn constants(value: &Value, guard: &Guard) -> Vec<(Guard, Value, i128)> {
 
 /// Each number of threads that a block has at least, with the size that contributes most.
 fn block_sizes(launch: &Launch) -> Vec<(Guard, Value, i128)> {
-    const MOST_COMBINATIONS: usize = 64;
     let mut known = launch.block.iter().map(|size| constants(size, &launch.guard)).filter(|sizes| !sizes.is_empty());
     let first = known.next().unwrap_or_default();
     known.fold(first, |so_far, sizes| {
@@ -190,7 +199,57 @@ fn block_sizes(launch: &Launch) -> Vec<(Guard, Value, i128)> {
         so_far
             .iter()
             .flat_map(|ours| sizes.iter().filter_map(|theirs| times(ours, theirs)))
-            .take(MOST_COMBINATIONS)
+            .take(Limit::Alternatives.most())
             .collect()
     })
+}
+
+/// Open while a parameter is one of the sizes, or is all that keeps a block's size from being a constant.
+fn openness(launch: &Launch) -> Option<Key> {
+    let sizes = launch.grid.iter().chain(&launch.block).chain(&launch.shared);
+    (sizes.clone().any(is_given) || launch.block.iter().any(|size| !size.is_closed() && is_formula(size)))
+        .then(|| Key::of(sizes.map(Value::key).collect::<Vec<_>>()))
+}
+
+/// A parameter, or a part of a parameter that is geometry itself.
+fn is_given(size: &Value) -> bool {
+    match size.kind() {
+        Kind::Field { base, .. } => {
+            base.ty.definition().is_none()
+                && base.ty.name().is_none_or(|name| NAMES.kernel_types.has(name))
+                && is_given(base)
+        }
+        Kind::Derived { how: How::Other, operands } => operands.iter().any(is_given),
+        _ => size.is_param(),
+    }
+}
+
+/// Whether it is made of constants and parameters alone.
+fn is_formula(size: &Value) -> bool {
+    let mut is_formula = true;
+    size.walk(&mut |part| {
+        let is_operation = matches!(part.kind(), Kind::Derived { how: How::Binary(_) | How::Not, .. });
+        is_formula &= is_operation || part.label().is_some() || is_given(part);
+        is_formula && is_operation
+    });
+    is_formula
+}
+
+/// The launch without what no caller can make a constant, which would only grow from call to call.
+fn sizes_of(launch: Launch) -> Launch {
+    let unknown = Value::new(Key::of("unknown"), Kind::Opaque, Ty::Unknown, launch.start);
+    let kept =
+        |size: Value| if size.alternatives().iter().all(|(_, one)| is_formula(one)) { size } else { unknown.clone() };
+    let is_named = matches!(launch.function.kind(), Kind::Handle { name, .. } if name.depth() == 0);
+    Launch {
+        function: if is_named { launch.function } else { unknown.clone() },
+        arguments: None,
+        grid: launch.grid.into_iter().map(kept).collect(),
+        block: launch.block.into_iter().map(kept).collect(),
+        shared: launch.shared.map(kept),
+        config: launch.config.map(|config| unknown.clone().at(config.span)),
+        stream: Stream::None,
+        guard: Guard(launch.guard.0.into_iter().filter(|test| is_formula(&test.term)).collect()),
+        ..launch
+    }
 }

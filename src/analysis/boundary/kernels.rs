@@ -1,11 +1,13 @@
 //! Which kernels a handle or a name may be.
 
+use super::Linker;
 use super::spelling::Sketch;
-use crate::analysis::Analysis;
+use crate::analysis::host::summary::Launch;
 use crate::analysis::origin::Text;
-use crate::analysis::trace::Launch;
-use crate::analysis::value::{Guard, How, Kind, Ty, Value};
+use crate::analysis::resolve::Ty;
+use crate::analysis::term::{Guard, How, Key, Kind, Value};
 use crate::model::*;
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 /// What a launch may start.
@@ -14,6 +16,23 @@ pub struct Candidates {
     pub kernels: Vec<(Guard, ItemId)>,
     /// The names that were looked up and that no kernel has.
     pub missing: Vec<Text>,
+    /// The kernels without their guards, each once.
+    pub(super) distinct: std::sync::OnceLock<Arc<[ItemId]>>,
+    /// One of the kernels for each list of parameters among them.
+    pub(super) samples: std::sync::OnceLock<Vec<(Guard, ItemId)>>,
+}
+
+pub struct KernelNames {
+    pub by_name: Vec<KernelName>,
+    /// Those in format strings whose names have a hole.
+    pub(super) generated: Vec<ItemId>,
+}
+
+impl KernelNames {
+    pub(super) fn starting(&self, prefix: &str) -> &[KernelName] {
+        let from_prefix = &self.by_name[self.by_name.partition_point(|kernel| kernel.name.as_str() < prefix)..];
+        &from_prefix[..from_prefix.partition_point(|kernel| kernel.name.starts_with(prefix))]
+    }
 }
 
 pub struct KernelName {
@@ -22,59 +41,76 @@ pub struct KernelName {
     pub(super) sketch: Sketch,
 }
 
-impl Analysis<'_> {
+impl Linker<'_> {
     /// `from` is the function that launches. Alternatives that are unknown are passed over.
     pub fn kernels_of(&self, function: &Value, from: ItemId) -> Candidates {
         let mut found = Candidates::default();
-        self.add_kernels(function, &Guard::default(), from.unit, 0, &mut found);
+        self.add_kernels(function, &Guard::default(), from.unit, &mut FxHashSet::default(), &mut found);
         found
     }
 
-    /// The same for a launch in the own trace of `from`, less what its guard rules out. Several rules ask.
+    /// The same for a launch in the summary of `from`, less what its guard rules out. Several rules ask.
     pub fn kernels_launched(&self, launch: &Launch, from: ItemId) -> Arc<Candidates> {
-        self.boundary.launched.get(std::ptr::from_ref(launch).addr(), || {
+        if let Some(table) = self.table_behind(&launch.function, from) {
+            return self.tables.tabled.get(table, || self.kernels_of(&launch.function, from).into());
+        }
+        let (_, found) = self.tables.launched.get((from.unit, launch.function.address(), launch.guard.key()), || {
             let mut found = self.kernels_of(&launch.function, from);
             found.kernels.retain(|(guard, _)| guard.allows(&launch.guard));
-            Arc::new(found)
-        })
+            (launch.function.clone(), Arc::new(found))
+        });
+        found
     }
 
-    fn add_kernels(&self, function: &Value, outer: &Guard, from: UnitId, depth: u8, found: &mut Candidates) {
-        const MOST_DEPTH: u8 = 3;
-        /// Each source may start a search of its own, so very many end it, and at each level fewer do.
-        const MOST_SOURCES: usize = 1024;
+    /// Equal for the handles that are looked up in one module by any name of one table.
+    pub fn table_behind(&self, handle: &Value, from: ItemId) -> Option<Key> {
+        let Kind::Handle { name, module } = handle.kind() else { return None };
+        name.callee().filter(|_| name.depth() == 0)?;
+        let source = module.as_ref().map(|module| self.module_source(module, from.unit)).unwrap_or_default();
+        Some(Key::of((name.key(), from.unit, source.units, source.is_uncertain, source.has_foreign_file)))
+    }
+
+    /// `seen` holds the wrappers and calls that have been looked into.
+    fn add_kernels(
+        &self,
+        function: &Value,
+        outer: &Guard,
+        from: UnitId,
+        seen: &mut FxHashSet<Key>,
+        found: &mut Candidates,
+    ) {
         let is_keyed =
             |value: &Value| matches!(value.kind(), Kind::Element { index: Some(key), .. } if key.ty == Ty::Text);
         let is_enough = |value: &Value| is_keyed(value) || self.is_lookup_by_convention(value);
-        let sources = self.sources_until(function, &is_enough);
-        let is_last = depth >= MOST_DEPTH || sources.len() > MOST_SOURCES >> (3 * depth);
+        let sources = self.origin.sources_until(function, &is_enough);
+        let is_direct = seen.is_empty();
         for (guard, source) in sources {
             let Some(guard) = outer.and(&guard) else { continue };
             match source.kind() {
                 Kind::Handle { name, module } => self.add_named(name, module.as_ref(), &guard, from, found),
-                Kind::Text(..) | Kind::Join(_) if depth == 0 => self.add_named(&source, None, &guard, from, found),
+                Kind::Text(..) | Kind::Join(_) if is_direct => self.add_named(&source, None, &guard, from, found),
                 Kind::Item(id) => {
-                    let item = self.project.item(*id);
+                    let item = self.project.declaration(*id);
                     let name = if let Some(Function { linkage: Linkage::Imported(symbol), .. }) = item.function() {
                         symbol
                     } else {
                         &item.name
                     };
-                    let namesakes = self.index.nearest(id.unit, self.kernels_named(name).collect());
+                    let namesakes = self.resolver.index.nearest(id.unit, self.kernels_named(name).collect());
                     found.kernels.extend(namesakes.into_iter().map(|id| (guard.clone(), id)));
                 }
-                _ if is_last => {}
+                _ if !seen.insert(source.key()) => {}
                 Kind::Element { base, index: Some(key) } if is_keyed(&source) => {
                     let mut named = Candidates::default();
                     self.add_named(key, None, &guard, from, &mut named);
                     if named.kernels.is_empty() {
                         let any = Value::new(
-                            source.key(),
+                            Key::of((source.key(), "any")),
                             Kind::Element { base: base.clone(), index: None },
                             Ty::Unknown,
                             source.span,
                         );
-                        self.add_kernels(&any, &guard, from, depth + 1, found);
+                        self.add_kernels(&any, &guard, from, seen, found);
                     }
                     found.kernels.append(&mut named.kernels);
                 }
@@ -86,7 +122,7 @@ impl Analysis<'_> {
                         .iter()
                         .map(|(_, field)| field)
                         .filter(holds_handle)
-                        .for_each(|field| self.add_kernels(field, &guard, from, depth + 1, found));
+                        .for_each(|field| self.add_kernels(field, &guard, from, seen, found));
                 }
                 // A call that is told a kernel's name looks it up; any other passes on the handle that it is given.
                 Kind::Derived { how: How::Call { .. } | How::Other, operands } => {
@@ -99,7 +135,7 @@ impl Analysis<'_> {
                     }
                     match operands.first() {
                         Some(receiver) if named.kernels.is_empty() && operands.len() == 1 => {
-                            self.add_kernels(receiver, &guard, from, depth + 1, found)
+                            self.add_kernels(receiver, &guard, from, seen, found)
                         }
                         _ => found.kernels.append(&mut named.kernels),
                     }
@@ -120,7 +156,7 @@ impl Analysis<'_> {
     fn add_named(&self, name: &Value, module: Option<&Value>, guard: &Guard, from: UnitId, found: &mut Candidates) {
         let scope =
             std::cell::LazyCell::new(|| module.map(|module| self.module_source(module, from)).unwrap_or_default());
-        for text in self.telling_names(name).iter() {
+        for text in self.identifying_names(name).iter() {
             let Some(guard) = guard.and(&text.guard) else { continue };
             let mut kernels = self.kernels_matching(text);
             if kernels.iter().any(|id| id.unit != kernels[0].unit) {
@@ -131,8 +167,10 @@ impl Analysis<'_> {
                     kernels.retain(|&id| self.has_plain_name(id));
                 }
                 // Namesakes compete; the different names that fit a pattern do not.
-                let namesakes = kernels.chunk_by(|a, b| self.project.item(*a).name == self.project.item(*b).name);
-                kernels = namesakes.flat_map(|namesakes| self.index.nearest(from, namesakes.to_vec())).collect();
+                let namesakes =
+                    kernels.chunk_by(|a, b| self.project.declaration(*a).name == self.project.declaration(*b).name);
+                kernels =
+                    namesakes.flat_map(|namesakes| self.resolver.index.nearest(from, namesakes.to_vec())).collect();
             }
             if kernels.is_empty() {
                 found.missing.push(text.clone());
@@ -142,36 +180,41 @@ impl Analysis<'_> {
     }
 
     fn kernels_named(&self, name: &str) -> impl Iterator<Item = ItemId> {
-        self.index.named(name).iter().copied().filter(|&id| self.is_kernel(id))
+        self.resolver.index.named(name).iter().copied().filter(|&id| self.is_kernel(id))
     }
 
-    pub(super) fn is_kernel(&self, id: ItemId) -> bool {
+    pub fn is_kernel(&self, id: ItemId) -> bool {
         self.project
-            .item(id)
+            .declaration(id)
             .function()
             .is_some_and(|function| function.role == Role::Kernel && function.body.is_some())
     }
 
     pub(super) fn has_plain_name(&self, kernel: ItemId) -> bool {
-        self.project.item(kernel).function().is_some_and(|function| function.linkage == Linkage::Exported)
+        self.project.declaration(kernel).function().is_some_and(|function| function.linkage == Linkage::Exported)
     }
 
-    /// Every kernel, by name.
-    pub fn all_kernels(&self) -> &[KernelName] {
-        self.boundary.kernels.get_or_init(|| {
-            let kernels = self.project.items().filter(|&(id, _)| self.is_kernel(id));
-            let entry =
-                |(id, item): (_, &Item)| KernelName { id, name: item.name.clone(), sketch: Sketch::of(&item.name) };
-            let mut all: Vec<_> = kernels.map(entry).collect();
-            all.sort_by(|a, b| a.name.cmp(&b.name));
-            all
+    pub fn all_kernels(&self) -> Arc<KernelNames> {
+        self.tables.kernels.get(|| {
+            let kernels = self.project.declarations().filter(|&(id, _)| self.is_kernel(id));
+            let mut by_name: Vec<_> = kernels
+                .map(|(id, item)| KernelName { id, name: item.name.clone(), sketch: Sketch::of(&item.name) })
+                .collect();
+            by_name.sort_by(|a, b| a.name.cmp(&b.name));
+            KernelNames {
+                generated: by_name
+                    .iter()
+                    .filter(|kernel| kernel.name.contains(EmbeddedCuda::HOLE))
+                    .map(|kernel| kernel.id)
+                    .collect(),
+                by_name,
+            }
         })
     }
 
     /// The names that a look-up is given and that say which kernels are meant.
-    pub(super) fn telling_names(&self, name: &Value) -> Arc<[Text]> {
-        let find = || (name.clone(), self.texts(name).into_iter().filter(is_telling).collect());
-        self.boundary.names.texts.get(name.address(), find).1
+    pub(super) fn identifying_names(&self, name: &Value) -> Vec<Text> {
+        self.origin.texts(name).into_iter().filter(is_identifying).collect()
     }
 
     pub(super) fn kernels_matching(&self, text: &Text) -> Vec<ItemId> {
@@ -181,18 +224,12 @@ impl Analysis<'_> {
         let mut pieces = text.pieces();
         let (prefix, suffix) = (pieces.next().unwrap_or_default(), pieces.next_back().unwrap_or_default());
         let fits = |kernel: &&KernelName| kernel.name.ends_with(suffix) && text.matches(&kernel.name);
-        self.kernels_starting(prefix).iter().filter(fits).map(|kernel| kernel.id).collect()
-    }
-
-    pub(super) fn kernels_starting(&self, prefix: &str) -> &[KernelName] {
-        let all = self.all_kernels();
-        let from_prefix = &all[all.partition_point(|kernel| kernel.name.as_str() < prefix)..];
-        &from_prefix[..from_prefix.partition_point(|kernel| kernel.name.starts_with(prefix))]
+        self.all_kernels().starting(prefix).iter().filter(fits).map(|kernel| kernel.id).collect()
     }
 }
 
 /// Whether enough of a name is known to say which kernels it may be: a type suffix alone is not.
-fn is_telling(name: &Text) -> bool {
+fn is_identifying(name: &Text) -> bool {
     let is_suffix = |word: &str| {
         word.is_empty()
             || Scalar::from_rust_name(word).is_some()

@@ -1,12 +1,14 @@
 //! Every launch whose arguments no compiler checks, tied to its kernels and judged.
 
+use super::Linker;
 use super::fit::{Misfit, misfits};
 use super::shapes::{Passed, Shape, Wanted};
 use super::structs::{Crossing, holds_struct};
-use crate::analysis::Analysis;
-use crate::analysis::api::Api;
-use crate::analysis::trace::{Event, EventKind, Launch, Passing, Trace};
-use crate::analysis::value::{Guard, Kind, Ty};
+use crate::analysis::graph::CallSite;
+use crate::analysis::host::summary::{Event, Launch, Passing, Summary, has};
+use crate::analysis::memo::in_parallel;
+use crate::analysis::resolve::Ty;
+use crate::analysis::term::{Guard, Kind};
 use crate::model::*;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
@@ -15,7 +17,7 @@ pub struct JudgedLaunch {
     /// The launch, or the invocation of the macro that its arguments are written in.
     pub span: Span,
     pub home: ItemId,
-    pub kernels: Vec<ItemId>,
+    pub kernels: Arc<[ItemId]>,
     pub unchecked: Option<Unchecked>,
     pub faults: Vec<Fault>,
     /// The arguments of its longest list.
@@ -36,88 +38,55 @@ pub struct Fault {
     pub reached: Vec<ItemId>,
 }
 
-impl Analysis<'_> {
+impl Linker<'_> {
     /// The functions that launches belong to: those that launch, and the callers of wrappers.
-    pub fn launch_homes(&self, wanted: impl Fn(ItemId) -> bool) -> Vec<ItemId> {
-        const MOST_WRAPPERS: usize = 4;
-        let mut level = self.launching_functions();
-        level.retain(|&id| wanted(id));
-        let mut homes = level.clone();
-        for _ in 0..MOST_WRAPPERS {
-            let mut wrappers = self.in_own_traces(&level, |trace, event| {
-                matches!(&event.kind, EventKind::Launch(launch) if launch.forwards).then_some(trace.function)
-            });
-            wrappers.dedup();
-            level = wrappers.into_iter().flat_map(|wrapper| self.possible_callers(wrapper)).collect();
-            level.sort_unstable();
-            level.dedup();
-            level.retain(|id| {
-                homes.binary_search(id).is_err() && self.is_host_function(*id) && self.concerns_focus(*id)
-            });
-            homes.extend(&level);
-            homes.sort_unstable();
-        }
-        homes
-    }
-
-    /// Those that may touch the focus, at least.
-    pub fn launches(&self) -> Arc<[JudgedLaunch]> {
-        self.boundary.launches.get((), || {
-            let raw = self.functions_calling(|api| matches!(api, Api::Launch(_)));
-            let homes = self.launch_homes(|id| match self.index.language(id) {
-                Language::Rust => self.concerns_focus(id),
-                Language::Cuda => raw.binary_search(&id).is_ok() && self.may_launch_for_focus(id),
-            });
-            let mut all = self.in_own_traces(&homes, |trace, event| match &event.kind {
-                EventKind::Launch(launch)
-                    if launch.passing != Passing::Compiled && !self.is_seen_by_callers(launch, trace) =>
-                {
-                    Some(self.judge(launch, event, trace))
-                }
-                _ => None,
-            });
-            all.sort_by_key(|launch| (launch.span, launch.home));
-            all.into()
+    pub fn launch_homes(&self) -> Arc<Vec<ItemId>> {
+        self.tables.homes.get(|| {
+            self.graph.climb(self.resolver.launching_functions(), |function| self.host.summary(function).forwards)
         })
     }
 
-    /// C++ gets a kernel by its name, from a look-up, or from a caller.
-    fn may_launch_for_focus(&self, launcher: ItemId) -> bool {
-        const MOST_NAMES: usize = 64;
-        let kernels = self.focused_kernels();
-        let is_named = |&kernel: &ItemId| self.names_word(launcher.unit, &self.project.item(kernel).name);
-        self.concerns_focus(launcher)
-            && (self.is_in_focus(launcher)
-                || self.is_called_from_focus(launcher)
-                || self.focus_names_rust()
-                || self.names_word(launcher.unit, "CUfunction")
-                || kernels.len() > MOST_NAMES
-                || kernels.iter().any(is_named))
+    /// Those of each function in turn.
+    pub fn launches(&self) -> Vec<Arc<[JudgedLaunch]>> {
+        in_parallel(&self.launch_homes(), |&home| {
+            [self.tables.launches.get(home, || {
+                self.graph.in_events(home, |summary, event| {
+                    let launch = event.launch().filter(|launch| {
+                        launch.passing != Passing::Compiled && !self.is_seen_by_callers(launch, home)
+                    })?;
+                    Some(self.judge(launch, event, summary))
+                })
+            })]
+        })
     }
 
     /// A wrapper's launch is counted where it is called, and a GPU library's own is its API.
-    fn is_seen_by_callers(&self, launch: &Launch, trace: &Trace) -> bool {
-        launch.forwards
-            && (self.is_gpu_library(trace.function.unit)
-                || self.call_sites(trace.function).iter().any(|site| {
-                    self.own_trace(site.caller)
-                        .own_events()
-                        .any(|event| matches!(event.kind, EventKind::Launch(_)) && event.span == site.span)
-                }))
+    fn is_seen_by_callers(&self, launch: &Launch, home: ItemId) -> bool {
+        let is_seen =
+            |site: &CallSite| has(&site.call.events, &mut |event| event.launch().is_some() && event.span == site.span);
+        launch.forwards && (self.resolver.is_gpu_library(home.unit) || self.graph.call_sites(home).iter().any(is_seen))
     }
 
-    fn judge(&self, launch: &Launch, event: &Event, trace: &Trace) -> JudgedLaunch {
-        const MOST_KINDS: usize = 4;
-        let mut candidates = self.kernels_launched(launch, trace.function);
+    fn judge(&self, launch: &Launch, event: &Event, summary: &Summary) -> JudgedLaunch {
+        const UNLIKE: usize = 4;
+        let mut candidates = self.kernels_launched(launch, summary.function);
         // So many unlike kernels mean that the trail was lost in a holder of all of them.
-        let counts: FxHashSet<_> =
-            candidates.kernels.iter().filter_map(|&(_, kernel)| Some(self.wanted(kernel)?.len())).collect();
-        if counts.len() > MOST_KINDS && !matches!(launch.function.kind(), Kind::Handle { .. } | Kind::Choice(_)) {
+        let is_table = self.table_behind(&launch.function, summary.function).is_some();
+        let counts: FxHashSet<_> = candidates
+            .kernels
+            .iter()
+            .take_while(|_| !is_table)
+            .filter_map(|&(_, kernel)| Some(self.wanted(kernel)?.len()))
+            .collect();
+        if counts.len() > UNLIKE && !matches!(launch.function.kind(), Kind::Handle { .. } | Kind::Choice(_)) {
             candidates = Default::default();
         }
         let shapes =
-            launch.arguments.as_ref().and_then(|entries| self.shapes(launch, entries, trace)).unwrap_or_default();
-        let kernels = distinct(candidates.kernels.iter().map(|(_, id)| *id));
+            launch.arguments.as_ref().and_then(|entries| self.shapes(launch, entries, summary)).unwrap_or_default();
+        let kernels =
+            candidates.distinct.get_or_init(|| distinct(candidates.kernels.iter().map(|(_, id)| *id)).into()).clone();
+        let compared =
+            if is_table { candidates.samples.get_or_init(|| self.samples(&kernels)) } else { &candidates.kernels };
         let arguments =
             shapes.iter().map(|shape| &shape.arguments).max_by_key(|all| all.len()).cloned().unwrap_or_default();
         let invocation = launch.invocation.filter(|call| {
@@ -134,10 +103,10 @@ impl Analysis<'_> {
             unproven: Vec::new(),
             crossings: Vec::new(),
         };
-        judged.unchecked = self.why_unchecked(launch, &judged.kernels, &candidates.missing, &shapes);
+        judged.unchecked =
+            self.why_unchecked(launch, &distinct(compared.iter().map(|(_, id)| *id)), &candidates.missing, &shapes);
         if !launch.is_disabled {
-            let verdicts: Vec<_> =
-                shapes.iter().map(|shape| self.judge_shape(shape, &candidates.kernels, &mut judged)).collect();
+            let verdicts: Vec<_> = shapes.iter().map(|shape| self.judge_shape(shape, compared, &mut judged)).collect();
             // Two branches that each add or leave out an argument may well depend on each other.
             let any_fits = verdicts.iter().any(|verdict| {
                 verdict.as_ref().is_none_or(|fault| !matches!(fault.misfits[..], [Misfit::Count { .. }]))
@@ -146,6 +115,19 @@ impl Analysis<'_> {
             judged.faults = faults.filter_map(|(_, fault)| fault).collect();
         }
         judged
+    }
+
+    /// The first of each group of kernels that take the same arguments.
+    fn samples(&self, kernels: &[ItemId]) -> Vec<(Guard, ItemId)> {
+        let mut seen = FxHashSet::default();
+        let signature = |kernel| {
+            self.wanted(kernel).map(|all| all.iter().map(|wanted| format!("{:?}", wanted.abi)).collect::<Vec<_>>())
+        };
+        kernels
+            .iter()
+            .filter(|&&kernel| seen.insert(signature(kernel)))
+            .map(|&kernel| (Guard::default(), kernel))
+            .collect()
     }
 
     fn judge_shape(&self, shape: &Shape, candidates: &[(Guard, ItemId)], judged: &mut JudgedLaunch) -> Option<Fault> {

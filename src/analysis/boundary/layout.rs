@@ -1,11 +1,12 @@
 //! Where two layouts of one struct part, compared as scalars at offsets.
 
 use super::compare::{compare, element, is_untyped};
+use crate::analysis::limits::Limit;
 use crate::model::{Abi, LaidField, Layout};
 use std::sync::Arc;
 
 /// Of a larger struct, only this many runs and the size are compared.
-const MOST_RUNS: usize = 4096;
+const MOST_RUNS: usize = Limit::Scalars.most();
 
 /// The first difference, in the innermost struct that has one.
 pub struct Difference {

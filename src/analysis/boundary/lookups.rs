@@ -1,12 +1,15 @@
 //! Every look-up of a kernel by name.
 
-use crate::analysis::Analysis;
-use crate::analysis::api::Api;
+use super::Linker;
+use crate::analysis::graph::CallSite;
+use crate::analysis::host::summary::Summary;
+use crate::analysis::host::summary::{EventKind, Lookup};
+use crate::analysis::memo::in_parallel;
 use crate::analysis::origin::Text;
-use crate::analysis::trace::{Event, EventKind, Lookup, Trace};
-use crate::analysis::value::{Kind, Ty, Value};
+use crate::analysis::resolve::Ty;
+use crate::analysis::resolve::api::Api;
+use crate::analysis::term::{Key, Kind, Substitution, Value};
 use crate::model::*;
-use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 /// One look-up, with the names that one caller can give it.
@@ -19,41 +22,86 @@ pub struct NameLookup {
     pub is_optional: bool,
 }
 
-impl Analysis<'_> {
-    /// Those that may touch the focus, at least.
-    pub fn lookups(&self) -> Arc<[NameLookup]> {
-        self.boundary.lookups.get((), || self.lookups_in(&|id| self.concerns_focus(id)).into())
-    }
-
-    pub(super) fn lookups_in(&self, is_wanted: &dyn Fn(ItemId) -> bool) -> Vec<NameLookup> {
-        const FORWARD_LEVELS: usize = 2;
-        let mut level = self.functions_calling(|api| {
+impl Linker<'_> {
+    /// The functions that look kernels up themselves.
+    pub(super) fn loaders(&self) -> Vec<ItemId> {
+        self.resolver.functions_calling(|api| {
             matches!(api, Api::Lookup(_)) || matches!(api, Api::Load(entry) if entry.names.is_some())
-        });
-        let (mut seen, mut all) = (FxHashSet::from_iter(level.iter().copied()), Vec::new());
-        for depth in 0..=FORWARD_LEVELS {
-            level.retain(|&id| is_wanted(id));
-            // A helper that is told the name is judged in each caller, which knows the module and may allow failure.
-            let found = self.in_own_traces(&level, |trace, event| match &event.kind {
-                EventKind::Lookup(lookup) if depth < FORWARD_LEVELS && is_told(lookup) => vec![Err(trace.function)],
-                EventKind::Lookup(lookup) => self.name_lookups(lookup, event, trace).into_iter().map(Ok).collect(),
-                _ => Vec::new(),
-            });
-            let mut helpers: Vec<_> =
-                found.into_iter().filter_map(|found| found.map(|lookup| all.push(lookup)).err()).collect();
-            helpers.dedup();
-            level = helpers
-                .into_iter()
-                .flat_map(|helper| self.possible_callers(helper))
-                .filter(|&id| seen.insert(id))
-                .collect();
-        }
-        all
+        })
     }
 
-    fn name_lookups(&self, lookup: &Lookup, event: &Event, trace: &Trace) -> Vec<NameLookup> {
+    pub(super) fn lookups(&self) -> Vec<Arc<[NameLookup]>> {
+        in_parallel(&self.loaders(), |&loader| [self.lookups_in(loader)])
+    }
+
+    /// A helper that is told the name is judged in each caller, which knows the module and may allow failure.
+    pub(super) fn lookups_in(&self, loader: ItemId) -> Arc<[NameLookup]> {
+        self.tables.lookups.get(loader, || {
+            self.graph.in_events(loader, |summary, event| {
+                let EventKind::Lookup(lookup) = &event.kind else { return Vec::new() };
+                let is_first = |table| self.first_lookups().get(&table) == Some(&(loader, event.span));
+                if !self.table_of(lookup, summary).is_none_or(is_first) {
+                    return Vec::new();
+                }
+                let own = Request {
+                    lookup: (**lookup).clone(),
+                    span: event.span,
+                    is_probed: summary.probed.contains(&lookup.handle.key()),
+                };
+                let closed = self.graph.close(loader, own, Request::openness, |request, site, terms| {
+                    self.request_at(request, site, terms)
+                });
+                closed.iter().flat_map(|(function, request)| self.name_lookups(request, *function)).collect()
+            })
+        })
+    }
+
+    fn table_of(&self, lookup: &Lookup, summary: &Summary) -> Option<Key> {
+        Some(Key::of((
+            self.table_behind(&lookup.handle, summary.function)?,
+            summary.probed.contains(&lookup.handle.key()),
+        )))
+    }
+
+    /// The users of a table of names ask for the same kernels, so the first stands for them all.
+    fn first_lookups(&self) -> Arc<rustc_hash::FxHashMap<Key, (ItemId, Span)>> {
+        self.tables.first_lookups.get(|| {
+            let in_loader = |&loader: &ItemId| {
+                self.graph
+                    .in_events(loader, |summary, event| {
+                        let EventKind::Lookup(lookup) = &event.kind else { return None };
+                        Some((self.table_of(lookup, summary)?, (loader, event.span)))
+                    })
+                    .to_vec()
+            };
+            self.loaders().iter().flat_map(in_loader).rev().collect()
+        })
+    }
+
+    fn request_at(
+        &self,
+        Request { lookup, is_probed, .. }: &Request,
+        at: &CallSite,
+        terms: &mut Substitution,
+    ) -> Option<Request> {
+        let (site, caller) = (at.call.site.as_ref()?, self.host.summary(at.caller));
+        let fallback_for = site.fallback_for.clone().or_else(|| terms.optional(&lookup.fallback_for));
+        let lookup = Lookup {
+            handle: terms.value(&lookup.handle),
+            fallback_for,
+            guard: terms.guard(&lookup.guard)?.and(&site.guard)?,
+        };
+        let mut is_probed = *is_probed;
+        at.call.result.walk(&mut |part| {
+            is_probed |= caller.probed.contains(&part.key());
+            matches!(part.kind(), Kind::Choice(_) | Kind::Record { .. } | Kind::List(_))
+        });
+        Some(Request { lookup, span: at.span, is_probed })
+    }
+
+    fn name_lookups(&self, Request { lookup, span, is_probed }: &Request, function: ItemId) -> Vec<NameLookup> {
         let Kind::Handle { name, module } = lookup.handle.kind() else { return Vec::new() };
-        let all = self.telling_names(name);
+        let all = self.identifying_names(name);
         let mut texts: Vec<_> = all.iter().filter(|text| text.guard.allows(&lookup.guard)).collect();
         // A whole literal stands alone; names that are put together stand or fall with the others from the same caller.
         let group = |text: &&'_ Text| -> Vec<Span> {
@@ -61,10 +109,9 @@ impl Analysis<'_> {
             if is_alone { text.literals.clone() } else { text.given.clone() }
         };
         texts.sort_by_cached_key(group);
-        let has_worked = |failed: &Value| !self.kernels_of(failed, trace.function).kernels.is_empty();
-        let is_optional =
-            trace.probed.contains(&lookup.handle.key()) || lookup.fallback_for.as_ref().is_some_and(has_worked);
-        let own = self.project.item(trace.function).span;
+        let has_worked = |failed: &Value| !self.kernels_of(failed, function).kernels.is_empty();
+        let is_optional = *is_probed || lookup.fallback_for.as_ref().is_some_and(has_worked);
+        let own = self.project.item(function).span;
         let of_group = |texts: &[&Text]| {
             let written = group(&texts[0]).into_iter().next().filter(|literal| {
                 own.contains(*literal)
@@ -72,13 +119,7 @@ impl Analysis<'_> {
                     || !texts[0].given.is_empty()
             });
             let names = texts.iter().map(|&text| (text.clone(), self.kernels_matching(text))).collect();
-            NameLookup {
-                span: written.unwrap_or(event.span),
-                function: trace.function,
-                names,
-                module: module.clone(),
-                is_optional,
-            }
+            NameLookup { span: written.unwrap_or(*span), function, names, module: module.clone(), is_optional }
         };
         texts.chunk_by(|a, b| group(a) == group(b)).map(of_group).collect()
     }
@@ -88,13 +129,32 @@ impl Analysis<'_> {
     }
 }
 
-fn is_told(lookup: &Lookup) -> bool {
-    let Kind::Handle { name, .. } = lookup.handle.kind() else { return false };
-    name.involves(|part| {
-        matches!(part.kind(), Kind::Param { .. })
-            && (part.ty == Ty::Text
-                || part.ty.element() == Ty::Text
-                || matches!(part.ty, Ty::Pointer(_))
-                || part.key() == name.key())
-    })
+/// A look-up, in the terms of the function that makes it or of a caller.
+struct Request {
+    lookup: Lookup,
+    span: Span,
+    is_probed: bool,
+}
+
+impl Request {
+    /// Open while a parameter gives the name, or a part of it.
+    fn openness(&self) -> Option<Key> {
+        let Kind::Handle { name, .. } = self.lookup.handle.kind() else { return None };
+        let tells = |part: &Value| {
+            part.is_param()
+                && (part.ty == Ty::Text
+                    || part.ty.element() == Ty::Text
+                    || matches!(part.ty, Ty::Pointer(_)) && part.owner().is_none()
+                    || part.key() == name.key())
+        };
+        let mut is_open = false;
+        name.walk(&mut |part| {
+            is_open |= tells(part);
+            // A number or a struct may choose a name, but what it is made from spells none.
+            !part.ty.is_number()
+                && part.ty.definition().is_none()
+                && (part.callee().is_none() || part.ty == Ty::Text || part.key() == name.key())
+        });
+        is_open.then(|| Key::of((name.key(), self.is_probed)))
+    }
 }

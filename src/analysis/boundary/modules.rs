@@ -1,10 +1,13 @@
 //! Which of the project's files a loaded module is made from.
 
-use crate::analysis::Analysis;
-use crate::analysis::api::Api;
-use crate::analysis::value::{Key, Kind, Ty, Value};
+use super::Linker;
+use crate::analysis::limits::Limit;
+use crate::analysis::resolve::Ty;
+use crate::analysis::resolve::api::Api;
+use crate::analysis::term::{Key, Kind, Value};
 use crate::model::*;
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
 
 #[derive(Default)]
 pub struct ModuleSource {
@@ -24,16 +27,15 @@ pub struct SourceIndex {
     embedded: FxHashMap<(FileId, u32), UnitId>,
 }
 
-impl Analysis<'_> {
+impl Linker<'_> {
     pub(super) fn module_source(&self, module: &Value, from: UnitId) -> ModuleSource {
-        const MOST_STEPS: usize = 256;
         let (mut found, mut pending, mut seen) =
             (ModuleSource::default(), vec![module.clone()], FxHashSet::<Key>::default());
         let is_keyed =
             |value: &Value| matches!(value.kind(), Kind::Element { index: Some(key), .. } if key.ty == Ty::Text);
         while let Some(value) = pending.pop() {
             for (_, source) in
-                self.sources_until(&value, &is_keyed).into_iter().filter(|(_, source)| seen.insert(source.key()))
+                self.origin.sources_until(&value, &is_keyed).into_iter().filter(|(_, source)| seen.insert(source.key()))
             {
                 match source.kind() {
                     Kind::Image { content, .. } => pending.push(content.clone()),
@@ -41,7 +43,7 @@ impl Analysis<'_> {
                     Kind::Text(_, literal) if let Some(unit) = self.embedded_unit(*literal) => found.units.push(unit),
                     Kind::Text(code, _) if code.contains(['(', '\n']) => found.unparsed.push(code.clone()),
                     Kind::Text(..) | Kind::Join(_)
-                        if self.texts(&source).iter().all(|text| file_of(text).is_some()) =>
+                        if self.origin.texts(&source).iter().all(|text| file_of(text).is_some()) =>
                     {
                         self.add_files(&source, from, &mut found)
                     }
@@ -54,7 +56,10 @@ impl Analysis<'_> {
                         found.units.extend(self.units_with_stem(&snake_case(name), from));
                         found.is_uncertain |= !name.trim().is_empty();
                     }
-                    Kind::Join(parts) => pending.extend(parts.iter().cloned()),
+                    Kind::Join(parts) => {
+                        found.is_uncertain |= parts.iter().any(|part| part.ty.is_number());
+                        pending.extend(parts.iter().filter(|part| !part.ty.is_number()).cloned());
+                    }
                     Kind::Element { index: Some(key), .. } if is_keyed(&source) => pending.push(key.clone()),
                     kind => {
                         found.is_uncertain = true;
@@ -71,7 +76,7 @@ impl Analysis<'_> {
                     }
                 }
             }
-            if seen.len() > MOST_STEPS {
+            if !self.resolver.gaps.allow(Limit::Sources, seen.len(), module.span) {
                 found.is_uncertain = true;
                 break;
             }
@@ -82,7 +87,7 @@ impl Analysis<'_> {
     }
 
     fn add_files(&self, path: &Value, from: UnitId, found: &mut ModuleSource) {
-        for text in self.texts(path) {
+        for text in self.origin.texts(path) {
             match file_of(&text).flatten().map(|stem| self.units_with_stem(stem, from)) {
                 // A namesake without kernels is not what the image was built from.
                 Some(units) if !units.iter().any(|&unit| self.may_define_kernels(unit)) => {
@@ -95,8 +100,8 @@ impl Analysis<'_> {
     }
 
     fn may_define_kernels(&self, unit: UnitId) -> bool {
-        let has_host_code = || self.project.items_of(unit).any(|(id, _)| self.is_host_function(id));
-        self.project.items_of(unit).any(|(id, _)| self.is_kernel(id)) || !has_host_code()
+        let has_host_code = || self.project.declarations_of(unit).any(|(id, _)| self.resolver.is_host_function(id));
+        self.project.declarations_of(unit).any(|(id, _)| self.is_kernel(id)) || !has_host_code()
     }
 
     pub(super) fn is_in_module(&self, kernel: ItemId, module: &ModuleSource) -> bool {
@@ -106,13 +111,14 @@ impl Analysis<'_> {
         })
     }
 
-    fn source_index(&self) -> &SourceIndex {
-        self.boundary.sources.get_or_init(|| {
+    fn source_index(&self) -> Arc<SourceIndex> {
+        self.tables.sources.get(|| {
             let mut index = SourceIndex::default();
-            for id in self.project.unit_ids().filter(|&id| self.project.unit(id).language == Language::Cuda) {
+            for id in self.project.units_in(Language::Cuda) {
                 let stem =
-                    self.index.file(id).filter(|file| file.kind.is_cuda()).and_then(|file| file.path.file_stem());
-                match (self.project.unit(id).embedded, stem) {
+                    self.project.file(id).filter(|file| file.kind.is_cuda()).and_then(|file| file.path.file_stem());
+                let is_in_rust = self.project.file(id).is_some_and(|file| file.kind == crate::model::FileKind::Rust);
+                match (is_in_rust.then(|| self.project.whole_unit(id).embedded).flatten(), stem) {
                     (Some(literal), _) => drop(index.embedded.insert((literal.file, literal.start), id)),
                     (None, Some(stem)) => {
                         index.by_stem.entry(stem.to_string_lossy().to_lowercase()).or_default().push(id)
@@ -130,18 +136,20 @@ impl Analysis<'_> {
 
     fn units_with_stem(&self, stem: &str, from: UnitId) -> Vec<UnitId> {
         let mut units = self.source_index().by_stem.get(&stem.to_lowercase()).cloned().unwrap_or_default();
-        let nearest = units.iter().map(|&unit| self.index.nearness(from, unit).0).max();
-        units.retain(|&unit| Some(self.index.nearness(from, unit).0) == nearest);
+        let nearest = units.iter().map(|&unit| self.resolver.index.nearness(from, unit).0).max();
+        units.retain(|&unit| Some(self.resolver.index.nearness(from, unit).0) == nearest);
         units
     }
 
     /// The modules that are loaded under each name.
-    fn module_aliases(&self) -> std::sync::Arc<FxHashMap<Name, Vec<Value>>> {
-        self.boundary.aliases.get((), || {
+    fn module_aliases(&self) -> Arc<FxHashMap<Name, Vec<Value>>> {
+        self.tables.aliases.get(|| {
             let mut aliases: FxHashMap<Name, Vec<Value>> = FxHashMap::default();
-            for loader in self.functions_calling(|api| matches!(api, Api::Load(entry) if entry.module.is_some())) {
-                for (alias, image) in &self.own_trace(loader).modules {
-                    let names = self.texts(alias);
+            for loader in
+                self.resolver.functions_calling(|api| matches!(api, Api::Load(entry) if entry.module.is_some()))
+            {
+                for (alias, image) in &self.host.summary(loader).modules {
+                    let names = self.origin.texts(alias);
                     // Where both vary together, each name has its own image.
                     let image_of = |name: &crate::analysis::origin::Text| match image.kind() {
                         Kind::Image { content, .. } => content.under(&name.guard),
@@ -153,7 +161,7 @@ impl Analysis<'_> {
                         .for_each(|(name, image)| aliases.entry(name.into()).or_default().push(image));
                 }
             }
-            aliases.into()
+            aliases
         })
     }
 }

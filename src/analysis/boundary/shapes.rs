@@ -1,10 +1,12 @@
 //! The argument lists that one launch may pass, and the parameters that a kernel takes.
 
+use super::Linker;
 use super::fit::stem;
-use crate::analysis::Analysis;
-use crate::analysis::trace::{Launch, Passing, Trace};
-use crate::analysis::types::TypeScope;
-use crate::analysis::value::{Entry, Guard, Kind, Ty, Value};
+use crate::analysis::host::summary::{Launch, Passing, Summary};
+use crate::analysis::limits::Limit;
+use crate::analysis::resolve::Ty;
+use crate::analysis::resolve::TypeScope;
+use crate::analysis::term::{Entry, Guard, Kind, Value};
 use crate::model::*;
 use std::sync::Arc;
 
@@ -44,11 +46,14 @@ pub struct Wanted {
     pub stem: Name,
 }
 
-impl Analysis<'_> {
+impl Linker<'_> {
     /// `None` when there are too many to tell apart.
-    pub fn shapes(&self, launch: &Launch, entries: &[Entry], trace: &Trace) -> Option<Vec<Shape>> {
+    pub fn shapes(&self, launch: &Launch, entries: &[Entry], summary: &Summary) -> Option<Vec<Shape>> {
         let start = vec![Shape { guard: launch.guard.clone(), ..Shape::default() }];
-        let mut shapes = self.extended(start, entries, launch.passing, trace)?;
+        let Some(mut shapes) = self.extended(start, entries, launch.passing, summary) else {
+            self.resolver.gaps.record(Limit::Shapes, launch.start);
+            return None;
+        };
         for shape in shapes.iter_mut().filter(|_| launch.passing == Passing::Addresses) {
             shape
                 .arguments
@@ -62,10 +67,9 @@ impl Analysis<'_> {
         mut shapes: Vec<Shape>,
         entries: &[Entry],
         passing: Passing,
-        trace: &Trace,
+        summary: &Summary,
     ) -> Option<Vec<Shape>> {
         const FEW_SHAPES: usize = 16;
-        const MOST_SHAPES: usize = 256;
         for entry in entries {
             let arms = match entry {
                 // Past a few, branches that make no difference to the types are not told apart.
@@ -82,7 +86,7 @@ impl Analysis<'_> {
                     value.alternatives().into_iter().map(|(guard, one)| (guard, vec![Entry::One(one, *span)])).collect()
                 }
                 Entry::One(value, _) | Entry::Many(value) => {
-                    let passed = self.passed(value, entry, passing, trace);
+                    let passed = self.passed(value, entry, passing, summary);
                     shapes.iter_mut().for_each(|shape| shape.arguments.push(passed.clone()));
                     continue;
                 }
@@ -95,8 +99,8 @@ impl Analysis<'_> {
                     let decisions = shape.decisions + if is_implied { 0 } else { decides };
                     Some(Shape { guard: shape.guard.and(guard)?, arguments: shape.arguments.clone(), decisions })
                 };
-                all.extend(self.extended(shapes.iter().filter_map(taking).collect(), entries, passing, trace)?);
-                if all.len() > MOST_SHAPES {
+                all.extend(self.extended(shapes.iter().filter_map(taking).collect(), entries, passing, summary)?);
+                if all.len() > Limit::Shapes.most() {
                     return None;
                 }
             }
@@ -105,26 +109,33 @@ impl Analysis<'_> {
         Some(shapes)
     }
 
-    fn passed(&self, given: &Value, entry: &Entry, passing: Passing, trace: &Trace) -> Passed {
+    fn passed(&self, given: &Value, entry: &Entry, passing: Passing, summary: &Summary) -> Passed {
         let value = match (passing, given.kind()) {
             (Passing::Addresses, Kind::Address(target)) => Some(target),
             (Passing::Addresses, _) => None,
             _ => Some(given),
         };
-        let ty = value.map(|value| trace.type_of(value)).unwrap_or_default();
+        let ty = value.map(|value| summary.type_of(value)).unwrap_or_default();
         let (span, is_many) = if let Entry::One(_, span) = entry { (*span, false) } else { (given.span, true) };
         let value = value.unwrap_or(given).clone();
-        Passed { stem: self.argument_stem(&value, span), value, abi: self.rust_abi(&ty), ty, span, is_many }
+        Passed {
+            stem: summary.argument_names.get(&span).map(|name| stem(name)).unwrap_or_default(),
+            value,
+            abi: self.resolver.rust_abi(&ty),
+            ty,
+            span,
+            is_many,
+        }
     }
 
     /// `None` when the signature cannot be trusted.
     pub fn wanted(&self, kernel: ItemId) -> Option<Arc<[Wanted]>> {
-        self.boundary.wanted.get(kernel, || {
-            let signature = self.project.item(kernel).function()?.signature.get();
+        self.tables.wanted.get(kernel, || {
+            let signature = self.project.signature(kernel)?;
             let mut all = Vec::new();
             for (param, declared) in signature.params.iter().enumerate() {
-                let abis = match self.index.language(kernel) {
-                    Language::Cuda => vec![self.c_abi(&declared.ty, kernel)],
+                let abis = match self.resolver.index.language(kernel) {
+                    Language::Cuda => vec![self.resolver.c_abi(&declared.ty, kernel)],
                     Language::Rust => self.rust_kernel_abis(&declared.ty, kernel)?,
                 };
                 all.extend(abis.into_iter().map(|abi| Wanted { abi, param, stem: stem(&declared.name) }));
@@ -135,14 +146,14 @@ impl Analysis<'_> {
 
     pub(super) fn rust_kernel_abis(&self, declared: &Type, kernel: ItemId) -> Option<Vec<Abi>> {
         let scope = TypeScope::new(kernel, &[]);
-        let slice = |element: &Ty| vec![Abi::pointer_to(self.rust_abi(element)), Abi::Scalar(Scalar::Usize)];
-        match (declared, self.resolve_type(declared, scope)) {
+        let slice = |element: &Ty| vec![Abi::pointer_to(self.resolver.rust_abi(element)), Abi::Scalar(Scalar::Usize)];
+        match (declared, self.resolver.resolve_type(declared, scope)) {
             (Type::Reference { .. }, Ty::Sequence(element, None)) => Some(slice(&element)),
             (_, Ty::Named(named)) if named.name == "DisjointSlice" => Some(slice(named.args.first()?)),
             _ => {
-                let abi = self.rust_abi(&self.resolve_type(declared, scope.exact()));
+                let abi = self.resolver.rust_abi(&self.resolver.resolve_type(declared, scope.exact()));
                 // Only rust-cuda is known to pass any struct as one argument.
-                (abi.size().is_some() || self.names_word(kernel.unit, "cuda_std")).then(|| vec![abi])
+                (abi.size().is_some() || self.project.names(kernel.unit, "cuda_std")).then(|| vec![abi])
             }
         }
     }

@@ -38,12 +38,20 @@ pub fn is_variant_typo(wanted: &str, export: &str) -> bool {
 
 /// How many edits apart two names are, if that is at most `most`.
 pub fn edits_between(a: &str, b: &str, most: usize) -> Option<usize> {
+    let (a, b) = (a.as_bytes(), b.as_bytes());
+    (a.len().abs_diff(b.len()) <= most).then_some(())?;
+    let head = a.iter().zip(b).take_while(|(ours, theirs)| ours == theirs).count();
+    let tail = a[head..].iter().rev().zip(b[head..].iter().rev()).take_while(|(ours, theirs)| ours == theirs).count();
+    let (a, b) = (&a[head..a.len() - tail], &b[head..b.len() - tail]);
+    (most > 1 || a.len().max(b.len()) <= 2).then_some(())?;
     // Counting letters rules most pairs out at a fraction of the cost.
     let mut surplus = [0i16; 32];
-    a.bytes().take(1024).for_each(|letter| surplus[usize::from(letter % 32)] += 1);
-    b.bytes().take(1024).for_each(|letter| surplus[usize::from(letter % 32)] -= 1);
+    a.iter().take(1024).for_each(|letter| surplus[usize::from(letter % 32)] += 1);
+    b.iter().take(1024).for_each(|letter| surplus[usize::from(letter % 32)] -= 1);
     let unmatched: usize = surplus.iter().map(|count| usize::from(count.unsigned_abs())).sum();
-    (unmatched <= 2 * most && a.len() <= 1024).then(|| strsim::osa_distance(a, b)).filter(|&edits| edits <= most)
+    (unmatched <= 2 * most && a.len() <= 1024)
+        .then(|| strsim::generic_damerau_levenshtein(a, b))
+        .filter(|&edits| edits <= most)
 }
 
 /// The `f32` of `sum_f32`.

@@ -1,16 +1,14 @@
 //! The structs that cross the boundary, and those of them that the two sides lay out differently.
 
+use super::Linker;
 use super::compare::{compare, element, is_untyped, lanes};
 use super::layout::{Difference, difference, plain, pointees};
-use crate::analysis::Analysis;
-use crate::analysis::c_abi::generics_of;
-use crate::analysis::types::TypeScope;
+use crate::analysis::resolve::TypeScope;
+use crate::analysis::resolve::api::NAMES;
+use crate::analysis::resolve::c_abi::generics_of;
 use crate::model::*;
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
-
-/// The traits by which Rust's GPU libraries let a type be passed to a kernel as it lies in memory.
-const MARKERS: [&str; 3] = ["DeviceRepr", "AsKernelParam", "DeviceCopy"];
 
 /// A value that passes from one side to the other. It matters if it is a struct or points to one.
 #[derive(Clone)]
@@ -39,11 +37,13 @@ pub enum StructFaultKind {
     Layout(Difference),
 }
 
-impl Analysis<'_> {
+impl Linker<'_> {
     pub fn struct_faults(&self) -> Vec<StructFault> {
         let mut judged: FxHashSet<_> = FxHashSet::default();
         let mut found = Vec::new();
-        let crossings = [self.launch_crossings(), self.ffi_crossings()].concat();
+        let mut crossings: Vec<_> =
+            self.launches().iter().flat_map(|own| own.iter()).flat_map(|launch| launch.crossings.clone()).collect();
+        crossings.extend(self.ffi_crossings());
         // Of a struct's crossings, one in each pair of files is enough.
         let is_new = |crossing: &&Crossing| {
             let ends = (innermost(&crossing.rust).map(identity), innermost(&crossing.c).map(identity));
@@ -52,15 +52,14 @@ impl Analysis<'_> {
         for crossing in crossings.iter().filter(is_new) {
             found.extend(faults(crossing));
         }
-        found.extend(MARKERS.iter().flat_map(|marker| self.index.named(marker)).flat_map(|&id| self.marked_faults(id)));
+        found.extend(
+            NAMES
+                .device_markers
+                .iter()
+                .flat_map(|marker| self.resolver.index.named(marker))
+                .flat_map(|&id| self.marked_faults(id)),
+        );
         found
-    }
-
-    /// Whether a file in focus defines a type that any other file may use. What a `.cu` file defines stays in it.
-    pub(super) fn focus_defines_types(&self) -> bool {
-        let is_type = |item: &Item| matches!(item.kind, ItemKind::Record(_) | ItemKind::Alias(_) | ItemKind::Enum(_));
-        let is_shared = |file| self.project.sources.get(file).is_some_and(|file| file.kind != FileKind::Cuda);
-        self.items_in_focus().any(|(id, item)| is_type(item) && is_shared(self.project.unit(id.unit).file))
     }
 
     /// A struct that is marked for the device crosses to the kernels that take its namesake, however they are launched.
@@ -68,23 +67,25 @@ impl Analysis<'_> {
         let item = self.project.item(marker);
         let Some(owner) = item.owner.as_ref().filter(|_| matches!(item.kind, ItemKind::Marker)) else { return vec![] };
         let is_c_struct = |&id: &ItemId| {
-            self.index.language(id) == Language::Cuda && matches!(self.project.item(id).kind, ItemKind::Record(_))
+            self.resolver.index.language(id) == Language::Cuda
+                && matches!(self.project.item(id).kind, ItemKind::Record(_))
         };
-        let namesakes: Vec<_> = self.index.named(&owner.name).iter().copied().filter(is_c_struct).collect();
+        let namesakes: Vec<_> = self.resolver.index.named(&owner.name).iter().copied().filter(is_c_struct).collect();
         if namesakes.is_empty() {
             return Vec::new();
         }
-        let ty = self.resolve_type(&owner.header.get().self_type, TypeScope::new(marker, &[]).exact());
+        let ty = self.resolver.resolve_type(&owner.header.get().self_type, TypeScope::new(marker, &[]).exact());
         let Some(definition) = ty.definition().map(|id| self.project.item(id)) else { return Vec::new() };
         let ItemKind::Record(record) = &definition.kind else { return Vec::new() };
-        let (record, namesakes) = (record.get(), self.index.nearest(marker.unit, namesakes));
-        let rust = self.rust_abi(&ty);
+        let (record, namesakes) = (record.get(), self.resolver.index.nearest(marker.unit, namesakes));
+        let rust = self.resolver.rust_abi(&ty);
         let mut verdicts = Vec::new();
         for namesake in namesakes {
             let c_item = self.project.item(namesake);
             let is_generic = !record.generics.is_empty() || !generics_of(c_item).is_empty();
             let mut crossings = self.kernels_taking(namesake).map(|(kernel, param)| {
-                let c = innermost(&self.c_abi(&param.ty, kernel)).cloned().map(Abi::Record).unwrap_or_default();
+                let c =
+                    innermost(&self.resolver.c_abi(&param.ty, kernel)).cloned().map(Abi::Record).unwrap_or_default();
                 let symbol = self.project.item(kernel).name.clone();
                 Crossing { rust: rust.clone(), c, at: item.name_span, param: param.span, symbol }
             });

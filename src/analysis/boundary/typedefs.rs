@@ -1,18 +1,17 @@
 //! The definitions that give a type its meaning: an edit of any of them can break the boundary.
 
-use crate::analysis::Analysis;
+use super::Linker;
 use crate::model::*;
 
-const MOST_STEPS: usize = 8;
-
-impl Analysis<'_> {
+impl Linker<'_> {
     /// Each typedef, enum or struct that `ty`, written in the item `within`, leads through, in either language.
     pub fn type_definitions(&self, ty: &Type, within: ItemId) -> Vec<Related> {
         let next = |&id: &ItemId| match &self.project.item(id).kind {
             ItemKind::Alias(alias) => self.type_definition(&alias.get().ty, id).filter(|&target| target != id),
             _ => None,
         };
-        let chain = std::iter::successors(self.type_definition(ty, within), next).take(MOST_STEPS);
+        let mut seen = rustc_hash::FxHashSet::default();
+        let chain = std::iter::successors(self.type_definition(ty, within), next).take_while(|&id| seen.insert(id));
         let related =
             |item: &Item| Related { span: item.name_span, message: format!("`{}` is defined here", item.name) };
         chain.map(|id| related(self.project.item(id))).collect()
@@ -25,7 +24,7 @@ impl Analysis<'_> {
             let ItemKind::Record(record) = &item.kind else { return None };
             Some(self.type_definitions(&record.get().fields.iter().find(|each| each.name == field.name)?.ty, id))
         };
-        self.index.named(&layout.name).iter().find_map(of_record).unwrap_or_default()
+        self.resolver.index.named(&layout.name).iter().find_map(of_record).unwrap_or_default()
     }
 
     fn type_definition(&self, ty: &Type, within: ItemId) -> Option<ItemId> {
@@ -33,10 +32,10 @@ impl Analysis<'_> {
             Type::Pointer { to: inner, .. }
             | Type::Reference { to: inner, .. }
             | Type::Array { element: inner, .. } => self.type_definition(inner, within),
-            Type::Named(path) if self.index.language(within) == Language::Rust => {
-                self.index.rust_type(&path.segments, within)
+            Type::Named(path) if self.resolver.index.language(within) == Language::Rust => {
+                self.resolver.index.rust_type(&path.segments, within)
             }
-            Type::Named(path) => self.c_type_definitions(path, within).first().copied(),
+            Type::Named(path) => self.resolver.c_type_definitions(path, within).first().copied(),
             _ => None,
         }
     }

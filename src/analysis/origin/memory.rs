@@ -1,9 +1,11 @@
-//! Which kind of memory a buffer is, and so which copies cross to the host.
+//! Which kind of memory a buffer is, and so which way a copy goes.
 
-use crate::analysis::Analysis;
-use crate::analysis::api::Api;
-use crate::analysis::trace::{Copy, EventKind};
-use crate::analysis::value::{Kind, Ty, Value};
+use super::Origin;
+use super::search::Search;
+use crate::analysis::host::summary::Copy;
+use crate::analysis::resolve::Ty;
+use crate::analysis::resolve::api::Api;
+use crate::analysis::term::{Kind, Value};
 use crate::model::api::{Direction, Space};
 use crate::model::*;
 
@@ -16,51 +18,7 @@ pub struct HostMemory {
     pub origin: Span,
 }
 
-/// A copy with a host end that is not shown to be mapped.
-pub struct HostCopy {
-    pub span: Span,
-    pub call: Name,
-    pub direction: Direction,
-    /// Where the host buffer is written; `None` when the call returns it.
-    pub buffer: Option<Span>,
-    pub memory: HostMemory,
-}
-
-impl Analysis<'_> {
-    pub fn unmapped_copies(&self) -> Vec<HostCopy> {
-        let mut copiers = self.functions_calling(
-            |api| matches!(api, Api::Copy(entry) if entry.direction != Some(Direction::DeviceToDevice)),
-        );
-        // What another file passes can only matter to a function with parameters or fields.
-        copiers.retain(|&id| {
-            self.is_in_focus(id)
-                || self.focus_has_host_code() && self.has_locked_memory() && !self.focus.effort.is_draft()
-                || self.index.language(id) == Language::Rust && self.focus_has_host_code() && self.concerns_focus(id)
-        });
-        self.in_own_traces(&copiers, |_, event| {
-            let EventKind::Copy(copy) = &event.kind else { return None };
-            let direction = self.direction_of(copy)?;
-            let (from, to) = ((&copy.from, copy.from_span), (&copy.to, copy.to_span));
-            let ends = match direction {
-                Direction::HostToDevice => vec![from],
-                Direction::DeviceToHost => vec![to],
-                Direction::HostToHost => vec![from, to],
-                Direction::DeviceToDevice => Vec::new(),
-            };
-            let judged = ends.into_iter().filter_map(|(value, span)| Some((self.memory_of(value.as_ref()?), span)));
-            let (memory, span) = judged
-                .min_by_key(|(memory, _)| rank(memory.space))
-                .filter(|(memory, _)| memory.space < Some(Space::Mapped) || memory.space == Some(Space::Managed))?;
-            Some(HostCopy {
-                span: event.span,
-                call: copy.call.clone(),
-                direction,
-                buffer: Some(span).filter(|&span| span != event.span),
-                memory,
-            })
-        })
-    }
-
+impl Origin<'_> {
     /// The copy's own direction, else the one that its operands show.
     pub fn direction_of(&self, copy: &Copy) -> Option<Direction> {
         let is_device = |end: &Option<Value>| match end.as_ref()? {
@@ -94,22 +52,23 @@ impl Analysis<'_> {
             is_enough(value) || !matches!(value.kind(), Kind::View { .. } | Kind::Address(_) | Kind::Choice(_))
         };
         let sources = match self.has_locked_memory() {
-            true => self.sources_until_settled(buffer, &is_enough, &is_unlocked),
+            true => Search::new(*self, buffer, &is_enough, Some(&is_unlocked)).sources(buffer),
             false => self.sources_until(buffer, &is_local),
         };
         let each = sources.iter().map(|(_, source)| HostMemory {
             space: self.own_space(source).or(self.space_by_type(&buffer.ty)),
             origin: source.span,
         });
-        each.min_by_key(|memory| rank(memory.space)).unwrap_or(HostMemory { space: None, origin: buffer.span })
+        each.min_by_key(HostMemory::rank).unwrap_or(HostMemory { space: None, origin: buffer.span })
     }
 
     /// Whether anything in the project allocates pinned, mapped or managed memory, or is declared to hold it.
     fn has_locked_memory(&self) -> bool {
-        *self.origin.has_locked_memory.get_or_init(|| {
+        *self.tables.has_locked_memory.get(|| {
             let options = &self.project.options;
             options.nested.values().chain([&options.root]).any(|options| !options.mapped_types.is_empty())
                 || !self
+                    .resolver
                     .functions_calling(|api| matches!(api, Api::Alloc(entry) if entry.space != Space::Device))
                     .is_empty()
         })
@@ -129,7 +88,7 @@ impl Analysis<'_> {
             _ if is_mapped(&value.ty) => Some(Space::Mapped),
             Kind::Field { base, .. } if is_mapped(&base.ty) && is_pointer(&value.ty) => Some(Space::Mapped),
             // A view that a method of the mapped type gives.
-            Kind::Derived { operands, how: crate::analysis::value::How::Call { name, .. } }
+            Kind::Derived { operands, how: crate::analysis::term::How::Call { name, .. } }
                 if operands.first().is_some_and(|receiver| is_mapped(&receiver.ty))
                     && !name.starts_with("to_")
                     && !name.starts_with("read")
@@ -148,7 +107,7 @@ impl Analysis<'_> {
                 Some(Space::Pageable)
             }
             Kind::Item(id)
-                if let ItemKind::Constant(global) = &self.project.item(*id).kind
+                if let ItemKind::Constant(global) = &self.project.declaration(*id).kind
                     && global.get().storage == Storage::Device =>
             {
                 Some(Space::Device)
@@ -166,8 +125,8 @@ impl Analysis<'_> {
             Ty::Sequence(..) => Some(Space::Pageable),
             Ty::Named(named) if named.definition.is_none() => match named.name.as_str() {
                 name if name.starts_with("Unified") => Some(Space::Managed),
-                name if self.apis.is_buffer_type(name) => Some(Space::Device),
-                name => self.apis.is_pinned_type(name).then_some(Space::Pinned),
+                name if self.resolver.apis.is_buffer_type(name) => Some(Space::Device),
+                name => self.resolver.apis.is_pinned_type(name).then_some(Space::Pinned),
             },
             _ => None,
         }
@@ -175,29 +134,29 @@ impl Analysis<'_> {
 
     /// Whether the struct is one buffer, which its constructor allocates with the mapped flag.
     pub fn is_mapped_type(&self, owner: ItemId) -> bool {
-        self.origin.mapped_types.get(owner, || {
+        self.tables.mapped_types.get(owner, || {
             let ItemKind::Record(record) = &self.project.item(owner).kind else { return false };
             let ty = Ty::Named(
-                crate::analysis::value::Named { name: Name::default(), definition: Some(owner), args: Vec::new() }
+                crate::analysis::resolve::Named { name: Name::default(), definition: Some(owner), args: Vec::new() }
                     .into(),
             );
-            let types: Vec<_> =
-                record.get().fields.iter().map(|field| (field, self.field_type(&ty, None, &field.name))).collect();
+            let types: Vec<_> = record
+                .get()
+                .fields
+                .iter()
+                .map(|field| (field, self.resolver.field_type(&ty, None, &field.name)))
+                .collect();
             let is_host_buffer =
                 |ty: &Ty| matches!(ty, Ty::Pointer(_)) || self.space_by_type(ty) == Some(Space::Pinned);
             // With other memory in it, it is a holder of buffers and no buffer itself.
             if types.iter().any(|(_, ty)| matches!(self.space_by_type(ty), Some(Space::Pageable | Space::Device))) {
                 return false;
             }
-            let instance = Value::new(
-                crate::analysis::value::Key::of(owner),
-                Kind::Opaque,
-                ty,
-                self.project.item(owner).name_span,
-            );
+            let instance =
+                Value::new(crate::analysis::term::Key::of(owner), Kind::Opaque, ty, self.project.item(owner).name_span);
             let spaces = types.into_iter().filter(|(_, ty)| is_host_buffer(ty)).flat_map(|(field, ty)| {
-                let place = Kind::Field { base: instance.clone(), name: field.name.clone() };
-                self.sources(&Value::new(crate::analysis::value::Key::of((owner, &field.name)), place, ty, field.span))
+                let place = Kind::Field { base: instance.clone(), variant: None, name: field.name.clone() };
+                self.sources(&Value::new(crate::analysis::term::Key::of((owner, &field.name)), place, ty, field.span))
             });
             let spaces: Vec<_> = spaces
                 .filter_map(|(_, source)| if let Kind::Memory(space) = source.kind() { Some(*space) } else { None })
@@ -207,14 +166,16 @@ impl Analysis<'_> {
     }
 }
 
-/// Lower is further from mapped.
-fn rank(space: Option<Space>) -> u8 {
-    match space {
-        Some(Space::Pageable) => 0,
-        None => 1,
-        Some(Space::Managed) => 2,
-        Some(Space::Pinned) => 3,
-        Some(Space::Mapped) => 4,
-        Some(Space::Device) => 5,
+impl HostMemory {
+    /// Lower is further from mapped.
+    pub fn rank(&self) -> u8 {
+        match self.space {
+            Some(Space::Pageable) => 0,
+            None => 1,
+            Some(Space::Managed) => 2,
+            Some(Space::Pinned) => 3,
+            Some(Space::Mapped) => 4,
+            Some(Space::Device) => 5,
+        }
     }
 }

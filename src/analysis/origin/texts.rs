@@ -1,7 +1,9 @@
 //! The strings that a value may be.
 
-use crate::analysis::Analysis;
-use crate::analysis::value::{Guard, Kind, Value};
+use super::Origin;
+use crate::analysis::limits::Limit;
+use crate::analysis::memo::with_stack;
+use crate::analysis::term::{Guard, Key, Kind, Value};
 use crate::model::{Span, fits_pieces};
 
 /// One string, with a hole for each part that is unknown.
@@ -38,11 +40,8 @@ impl Text {
     }
 
     fn followed_by(&self, next: &Text) -> Option<Text> {
-        const LONGEST: usize = 1 << 12;
         let guard = self.guard.and(&next.guard)?;
-        if self.letters.len() + next.letters.len() > LONGEST || self.literals.len() > 64 {
-            return Some(Text::hole(guard));
-        }
+
         let (literals, given) =
             ([&self.literals[..], &next.literals].concat(), [&self.given[..], &next.given].concat());
         Some(Text { letters: [&*self.letters, &next.letters].concat(), guard, literals, given })
@@ -55,22 +54,21 @@ impl std::fmt::Display for Text {
     }
 }
 
-impl Analysis<'_> {
+impl Origin<'_> {
     /// A closing NUL is left out.
     pub fn texts(&self, value: &Value) -> Vec<Text> {
-        self.texts_within(value, &mut 256)
+        self.texts_within(value, &mut 0, &mut Vec::new())
     }
 
-    /// `joins` is how many more may be looked into.
-    fn texts_within(&self, value: &Value, joins: &mut u32) -> Vec<Text> {
+    /// `steps` counts the sources so far, and `open` holds the joins that this is a part of.
+    fn texts_within(&self, value: &Value, steps: &mut usize, open: &mut Vec<Key>) -> Vec<Text> {
         let mut all = Vec::new();
         for (outer, alternative) in value.alternatives() {
             // How a number or a struct is spelled is not worth a search.
             let is_text = !alternative.ty.is_number() && alternative.ty.name().is_none();
             let sources =
                 if is_text { self.sources(&alternative) } else { vec![(Guard::default(), alternative.clone())] };
-            // Text that is made from itself would repeat a long search for each join.
-            *joins = joins.saturating_sub((sources.len() / 32) as u32);
+            *steps += sources.len();
             for (guard, source) in sources {
                 let Some(guard) = outer.and(&guard) else { continue };
                 let known = |letters: String, literals| {
@@ -79,11 +77,16 @@ impl Analysis<'_> {
                 let mut texts = match source.kind() {
                     Kind::Text(letters, literal) => known(letters.trim_end_matches('\0').into(), vec![*literal]),
                     Kind::Int(number) => known(number.to_string(), Vec::new()),
-                    Kind::Join(parts) if *joins > 0 => {
-                        *joins -= 1;
-                        parts.iter().fold(known(String::new(), Vec::new()), |so_far, part| {
-                            product(&so_far, self.texts_within(part, joins))
-                        })
+                    Kind::Join(parts)
+                        if self.resolver.gaps.allow(Limit::Sources, *steps, value.span)
+                            && !open.contains(&source.key()) =>
+                    {
+                        open.push(source.key());
+                        let all = parts.iter().fold(known(String::new(), Vec::new()), |so_far, part| {
+                            self.product(&so_far, with_stack(|| self.texts_within(part, steps, open)), source.span)
+                        });
+                        open.pop();
+                        all
                     }
                     _ => vec![Text::hole(guard)],
                 };
@@ -97,12 +100,14 @@ impl Analysis<'_> {
         }
         all
     }
-}
 
-fn product(starts: &[Text], mut ends: Vec<Text>) -> Vec<Text> {
-    const MOST_TEXTS: usize = 4096;
-    if ends.is_empty() || starts.len() * ends.len() > MOST_TEXTS {
-        ends = vec![Text::hole(Guard::default())];
+    fn product(&self, starts: &[Text], mut ends: Vec<Text>, span: Span) -> Vec<Text> {
+        let longest =
+            |all: &[Text]| all.iter().map(|text| text.letters.len().max(text.literals.len())).max().unwrap_or(0);
+        let size = (starts.len() * ends.len()).max(longest(starts) + longest(&ends));
+        if ends.is_empty() || !self.resolver.gaps.allow(Limit::Texts, size, span) {
+            ends = vec![Text::hole(Guard::default())];
+        }
+        starts.iter().flat_map(|start| ends.iter().filter_map(|end| start.followed_by(end))).collect()
     }
-    starts.iter().flat_map(|start| ends.iter().filter_map(|end| start.followed_by(end))).collect()
 }

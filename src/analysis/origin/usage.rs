@@ -1,57 +1,25 @@
-//! Who calls a function, builds a struct, or writes a field.
+//! Who builds a struct, and who writes or reads a field or a global.
 
-use super::owner_of;
-use crate::analysis::Analysis;
-use crate::analysis::trace::{Event, EventKind, Target};
-use crate::analysis::value::{Kind, Value};
+use super::Origin;
+use crate::analysis::host::summary::EventKind;
+use crate::analysis::memo::in_parallel;
+use crate::analysis::term::{Kind, Value};
 use crate::model::*;
 use std::sync::Arc;
 
-pub struct CallSite {
-    pub caller: ItemId,
-    pub span: Span,
-    /// One for each parameter.
-    pub args: Vec<Value>,
-}
-
 pub struct Write {
     pub function: ItemId,
+    pub span: Span,
     pub value: Value,
     /// Pushed to the place, or written into it, rather than over it.
     pub is_element: bool,
 }
 
-impl Analysis<'_> {
-    pub fn call_sites(&self, function: ItemId) -> Arc<[CallSite]> {
-        self.origin.call_sites.get(function, || {
-            self.callers(function).iter().flat_map(|&caller| self.call_sites_in(caller, function)).collect()
-        })
-    }
-
-    pub(super) fn callers(&self, function: ItemId) -> Arc<[ItemId]> {
-        self.origin.callers.get(function, || self.possible_callers(function).into())
-    }
-
-    pub(super) fn call_sites_in(&self, caller: ItemId, function: ItemId) -> Vec<CallSite> {
-        let item = self.project.item(function);
-        let count = item.function().map_or(0, |function| function.signature.get().params.len());
-        let is_c_method = self.index.language(function) == Language::Cuda && item.owner.is_some();
-        let trace = self.own_trace(caller);
-        let site = |event: &Event| match &event.kind {
-            EventKind::Call(call) if matches!(call.target, Target::Function(target) if target == function) => {
-                // C++ has no parameter for the receiver.
-                let args = call.args[usize::from(is_c_method && call.args.len() > count)..].to_vec();
-                Some(CallSite { caller, span: event.span, args })
-            }
-            _ => None,
-        };
-        trace.own_events().filter_map(site).collect()
-    }
-
+impl Origin<'_> {
     /// Every literal of a struct, or of an enum's variants.
     pub fn constructions(&self, owner: ItemId) -> Arc<[Value]> {
-        self.origin.constructions.get(owner, || {
-            let item = self.project.item(owner);
+        self.tables.constructions.get(owner, || {
+            let item = self.project.declaration(owner);
             let names = match &item.kind {
                 ItemKind::Enum(choices) => choices
                     .get()
@@ -63,66 +31,81 @@ impl Analysis<'_> {
                 _ => vec![&item.name],
             };
             let mut builders: Vec<_> =
-                names.into_iter().flat_map(|name| self.index.mentioning(Mention::record(name))).collect();
+                names.into_iter().flat_map(|name| self.resolver.index.mentioning(Mention::record(name))).collect();
             builders.retain(|builder| {
-                self.index.crates.sees(builder.unit, owner.unit) && self.names_word(builder.unit, &item.name)
+                self.resolver.index.crates.sees(builder.unit, owner.unit)
+                    && self.project.names(builder.unit, &item.name)
             });
             builders.sort_unstable();
             builders.dedup();
-            let built = builders.into_iter().flat_map(|builder| self.own_trace(builder).constructed.clone());
-            built.filter(|record| record.ty.definition() == Some(owner)).collect()
+            let built = in_parallel(&builders, |&builder| self.host.summary(builder).constructed.clone());
+            built.into_iter().filter(|record| record.ty.definition() == Some(owner)).collect()
         })
     }
 
     /// Every write of a field after its struct was built. A C++ constructor's count too.
     pub fn writes(&self, owner: ItemId, field: &Name) -> Arc<[Write]> {
-        self.origin.writes.get((owner, field.clone()), || {
-            let name = &self.project.item(owner).name;
+        self.tables.writes.get((owner, field.clone()), || {
+            let name = &self.project.declaration(owner).name;
             let is_related = |writer: &ItemId| {
-                self.index.language(*writer) == self.index.language(owner) && self.names_word(writer.unit, name)
+                self.resolver.index.language(*writer) == self.resolver.index.language(owner)
+                    && self.project.names(writer.unit, name)
             };
-            let mut writers: Vec<_> = self.index.mentioning(Mention::store(field)).filter(is_related).collect();
-            if self.index.language(owner) == Language::Cuda {
+            let mut writers: Vec<_> =
+                self.resolver.index.mentioning(Mention::store(field)).filter(is_related).collect();
+            if self.resolver.index.language(owner) == Language::Cuda {
                 writers.extend(self.functions_naming(owner, field));
                 writers.sort_unstable();
                 writers.dedup();
             }
             self.writes_in(writers, |place| match place.kind() {
-                Kind::Field { base, name } => name == field && owner_of(base) == Some(owner),
+                Kind::Field { base, name, .. } => name == field && base.owner() == Some(owner),
                 _ => false,
             })
         })
     }
 
     pub fn writes_of_global(&self, global: ItemId) -> Arc<[Write]> {
-        self.origin.writes.get((global, Name::default()), || {
-            let writers = self.functions_naming(global, &self.project.item(global).name);
+        self.tables.writes.get((global, Name::default()), || {
+            let writers = self.functions_naming(global, &self.project.declaration(global).name);
             self.writes_in(writers, |place| matches!(place.kind(), Kind::Item(id) if *id == global))
         })
     }
 
-    /// The host functions that have `word` in their text, in the file of `item` and those that include it.
+    /// The host functions that have the whole `word` in their code, in the file of `item` and those that include it.
     fn functions_naming(&self, item: ItemId, word: &str) -> Vec<ItemId> {
         let (project, file) = (self.project, self.project.unit(item.unit).file);
-        let units = project.unit_ids().filter(|&unit| {
-            unit == item.unit || project.unit(unit).includes.contains(&file) && self.names_word(unit, word)
+        let includers = project.units_in(Language::Cuda).filter(|&unit| {
+            project.language(item.unit) == Language::Cuda && project.unit(unit).includes.contains(&file)
         });
-        let names =
-            |(id, item): &(ItemId, &Item)| self.is_host_function(*id) && project.sources.text(item.span).contains(word);
-        units.flat_map(|unit| project.items_of(unit)).filter(names).map(|(id, _)| id).collect()
+        self.resolver.host_functions(
+            includers.chain([item.unit]).flat_map(|unit| project.functions_naming(unit, word)).collect(),
+        )
+    }
+
+    /// The host functions that may read a field of `owner`, or the global that `owner` is.
+    pub fn possible_readers(&self, owner: ItemId, field: &str) -> Vec<ItemId> {
+        let (project, crates) = (self.project, &self.resolver.index.crates);
+        if project.language(owner.unit) == Language::Cuda {
+            return self.functions_naming(owner, field);
+        }
+        let name = &project.declaration(owner).name;
+        let units =
+            project.units_in(Language::Rust).filter(|&unit| crates.sees(unit, owner.unit) && project.names(unit, name));
+        self.resolver.host_functions(units.flat_map(|unit| project.functions_naming(unit, field)).collect())
     }
 
     fn writes_in(&self, writers: Vec<ItemId>, is_place: impl Fn(&Value) -> bool) -> Arc<[Write]> {
         let mut found = Vec::new();
         for function in writers {
-            for event in self.own_trace(function).own_events() {
+            for event in self.host.summary(function).own_events() {
                 let EventKind::Store { place, value } = &event.kind else { continue };
                 let (whole, is_element) = match place.kind() {
                     Kind::Element { base, .. } => (base.buffer(), true),
                     _ => (place, false),
                 };
                 if is_place(whole) {
-                    found.push(Write { function, value: value.clone(), is_element });
+                    found.push(Write { function, span: event.span, value: value.clone(), is_element });
                 }
             }
         }

@@ -5,7 +5,7 @@ mod spelling;
 
 use super::Workspace;
 use crate::analysis::Analysis;
-use crate::model::{FileId, Focus, Language, Package, Span, UnitId};
+use crate::model::{FileId, Language, Package, Span, UnitId};
 use crate::rules::{Lack, MissingSource};
 use crate::source::root;
 use inputs::{Build, Input};
@@ -27,11 +27,8 @@ pub fn sources(analysis: &Analysis, workspace: &Workspace) -> Vec<MissingSource>
     if hollows.is_empty() {
         return Vec::new();
     }
-    let (project, crates) = (analysis.project, &analysis.index.crates);
-    let boundary = match analysis.focus.files {
-        None => analysis.sites(),
-        Some(_) => Analysis::new(project, &Focus::default(), Vec::new()).sites(),
-    };
+    let (project, crates) = (analysis.project, &analysis.resolver.index.crates);
+    let boundary = analysis.linker.sites(&|_| true);
     let units: FxHashMap<FileId, _> = project.unit_ids().map(|unit| (project.unit(unit).file, unit)).collect();
     let kernelless = boundary.launches.iter().filter(|site| site.unchecked.is_some() && site.targets.is_empty());
     let missing = |((_, lack), takers): ((PathBuf, Lack), Vec<Hollow>)| {
@@ -47,7 +44,7 @@ pub fn sources(analysis: &Analysis, workspace: &Workspace) -> Vec<MissingSource>
 
 /// By folder, since files that are lacking side by side have one cause.
 fn hollows(analysis: &Analysis, workspace: &Workspace) -> BTreeMap<(PathBuf, Lack), Vec<Hollow>> {
-    let (project, crates) = (analysis.project, &analysis.index.crates);
+    let (project, crates) = (analysis.project, &analysis.resolver.index.crates);
     let mut hollows = BTreeMap::<_, Vec<_>>::new();
     let mut judge = |unit: UnitId, input: &Input, build: &Build| {
         let lacks: Option<Vec<_>> = input.places.iter().map(|place| lack(workspace, place, input.is_folder)).collect();

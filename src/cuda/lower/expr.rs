@@ -8,8 +8,8 @@ use crate::cuda::symbol::{Class, Symbol};
 use crate::cuda::token::Tokens;
 use crate::cuda::{literal, words};
 use crate::model::{
-    Assembly, BinaryOp, ChevronLaunch, Expr, ExprKind, Literal, MethodCall, Name, Path, RecordLiteral, Scalar, Type,
-    UnaryOp,
+    Assembly, BinaryOp, ChevronLaunch, Expr, ExprKind, IfForm, Literal, MethodCall, Name, Path, RecordLiteral, Scalar,
+    Type, UnaryOp,
 };
 use std::ops::Range;
 
@@ -93,7 +93,7 @@ impl Lowerer<'_> {
                 condition: self.operand(node, "condition"),
                 then: self.operand(node, "consequence"),
                 otherwise: Some(self.operand(node, "alternative")),
-                compile_time: false,
+                form: IfForm::Plain,
             },
             "comma_expression" => ExprKind::Block {
                 statements: vec![*self.operand(node, "left")],

@@ -66,7 +66,7 @@ impl<'o> Lowerer<'o> {
     }
 
     fn finish(self, params: Vec<Pattern>, value: Expr) -> Body {
-        Body { locals: self.locals.into(), params, value, flaw: self.flaw }
+        Body { locals: self.locals.into(), params, value, flaw: self.flaw, ..Body::default() }
     }
 
     /// Parses the tokens of `parts` inside a `frame` of text, and gives the root to `lower`.

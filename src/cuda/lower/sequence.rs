@@ -5,7 +5,7 @@ use super::statement::block;
 use crate::cuda::preprocess::Branch;
 use crate::cuda::skim::Statement;
 use crate::cuda::token::Tokens;
-use crate::model::{Expr, ExprKind, Span};
+use crate::model::{Expr, ExprKind, IfForm, Span};
 
 impl Lowerer<'_> {
     pub(super) fn sequence(&mut self, all: &[Statement]) -> Vec<Expr> {
@@ -83,7 +83,7 @@ impl Lowerer<'_> {
 /// A branch of an undecided `#if` is an `if` that is decided at compile time.
 fn decided(body: Expr, test: Span) -> Expr {
     let condition = Box::new(Expr::new(test, ExprKind::default()));
-    Expr::new(body.span, ExprKind::If { condition, then: Box::new(body), otherwise: None, compile_time: true })
+    Expr::new(body.span, ExprKind::If { condition, then: Box::new(body), otherwise: None, form: IfForm::CompileTime })
 }
 
 /// The branches of one group, halved at each level so that any number of them stays shallow.

@@ -6,7 +6,7 @@ use crate::cuda::skim::{Form, Statement, are_statements, statements};
 use crate::cuda::symbol::Symbol;
 use crate::cuda::token::Tokens;
 use crate::cuda::words;
-use crate::model::{Arm, Expr, ExprKind, FlawKind, Literal, Loop, LoopKind, Pattern, Span};
+use crate::model::{Arm, Expr, ExprKind, FlawKind, IfForm, Literal, Loop, LoopKind, Pattern, Span};
 use std::ops::Range;
 
 impl Lowerer<'_> {
@@ -84,7 +84,11 @@ impl Lowerer<'_> {
                     condition: Box::new(condition),
                     then: Box::new(this.substatement(then)),
                     otherwise: otherwise.as_ref().map(|otherwise| Box::new(this.substatement(otherwise))),
-                    compile_time: this.tokens.text(header.start.saturating_sub(2)) == "constexpr",
+                    form: if this.tokens.text(header.start.saturating_sub(2)) == "constexpr" {
+                        IfForm::CompileTime
+                    } else {
+                        IfForm::Plain
+                    },
                 });
             }
             Form::Chain(links, otherwise) => {
@@ -121,11 +125,11 @@ impl Lowerer<'_> {
                 this.bind_parameters_at(header.clone());
                 let (condition, then) =
                     (Box::new(Expr::new(span, ExprKind::default())), Box::new(this.substatement(body)));
-                ExprKind::If { condition, then, otherwise: None, compile_time: false }
+                ExprKind::If { condition, then, otherwise: None, form: IfForm::Handler }
             }),
             Form::Return(code) => ExprKind::Return(value(self, code)),
             Form::Throw(code) => {
-                let thrown = ExprKind::Other(self.expressions_at(code.clone()));
+                let thrown = ExprKind::Exception(self.expressions_at(code.clone()));
                 ExprKind::Return(Some(Box::new(Expr::new(span, thrown))))
             }
             Form::Break => ExprKind::Break(None),

@@ -181,8 +181,12 @@ impl Lowerer {
             E::If(branch) if links(branch).nth(NESTED_LINKS).is_some() => return self.long_chain(branch),
             E::Block(syn::ExprBlock { block, .. })
             | E::Unsafe(syn::ExprUnsafe { block, .. })
-            | E::Const(syn::ExprConst { block, .. })
             | E::TryBlock(syn::ExprTryBlock { block, .. }) => return self.block(block),
+            E::Const(syn::ExprConst { block, .. }) => {
+                let lowered = self.block(block);
+                self.const_blocks.push(lowered.span);
+                return lowered;
+            }
             E::If(branch) => {
                 let (condition, then) =
                     self.scoped(|lowerer| (lowerer.boxed(&branch.cond), Box::new(lowerer.block(&branch.then_branch))));
@@ -190,7 +194,7 @@ impl Lowerer {
                 (
                     branch.if_token.span,
                     otherwise.as_ref().unwrap_or(&then).span,
-                    ExprKind::If { condition, then, otherwise, compile_time: false },
+                    ExprKind::If { condition, then, otherwise, form: IfForm::Plain },
                 )
             }
             E::Let(test) => {

@@ -143,7 +143,10 @@ pub fn owner_header(header: &Snippet) -> OwnerHeader {
 
 impl Lowerer {
     fn finish(&mut self, params: Vec<Pattern>, value: Expr) -> Body {
-        Body { locals: std::mem::take(&mut self.locals).into(), params, value, flaw: self.flaw.take() }
+        self.macros.sort();
+        let (const_blocks, macros) = (self.const_blocks.drain(..).collect(), self.macros.drain(..).collect());
+        let locals = std::mem::take(&mut self.locals).into();
+        Body { locals, params, value, const_blocks, macros, flaw: self.flaw.take() }
     }
 
     fn span_of(&self, range: Range<usize>) -> Span {

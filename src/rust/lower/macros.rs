@@ -27,6 +27,7 @@ impl Lowerer {
             .map_err(|flaw| self.note(Flaw { span: self.tokens.span(0), ..flaw }))
             .ok()??;
         self.has_expansions = true;
+        self.macros.push((span, self.tokens.name(name_at)));
         self.budget.enter();
         let expanded = self.inline(tokens, span);
         self.budget.leave();

@@ -31,6 +31,8 @@ struct Lowerer {
     repeated: Option<LocalId>,
     /// Whether any token may come from a macro's body.
     has_expansions: bool,
+    const_blocks: Vec<Span>,
+    macros: Vec<(Span, Name)>,
     budget: Budget,
     /// How deep the lowered tree is here, expansions included.
     depth: usize,
@@ -54,6 +56,8 @@ impl Lowerer {
                 declared: Vec::new(),
                 repeated: None,
                 has_expansions: hygiene > 0,
+                const_blocks: Vec::new(),
+                macros: Vec::new(),
                 budget: Budget::new(Limits::BODY, hygiene),
                 depth: 0,
                 targets: Vec::new(),

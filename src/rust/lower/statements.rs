@@ -148,7 +148,7 @@ pub(super) fn under_cfg(predicate: &str, then: Expr, otherwise: Option<Expr>) ->
             condition: cfg_test(predicate, span).into(),
             then: then.into(),
             otherwise: otherwise.map(Box::new),
-            compile_time: true,
+            form: IfForm::CompileTime,
         },
     )
 }

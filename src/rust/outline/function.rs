@@ -45,7 +45,9 @@ impl Outliner<'_> {
         });
         let (mentions, nested) =
             if body.is_some() { self.inspect(last, scope) } else { (Box::default(), Nested::Nowhere) };
-        let function = Function { role, linkage, marks: attributes.marks, mentions, signature, body };
+        let braces =
+            (self.is_written && body.is_some()).then(|| tokens.span(last).to(tokens.span(tokens.after(last) - 1)));
+        let function = Function { role, linkage, marks: attributes.marks, mentions, signature, body, braces };
         self.push(head, at + 1, last, scope, ItemKind::Function(function));
         let inner = || Scope { in_body: true, owner: None, is_device: role != Role::Host, ..scope.clone() };
         match nested {

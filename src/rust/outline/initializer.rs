@@ -38,6 +38,7 @@ impl Outliner<'_> {
         mentions.add_expanded(self.tokens, value.clone(), self.budget);
         let value = self.snippet(value);
         Function {
+            braces: None,
             role: if scope.is_device { Role::Device } else { Role::Host },
             linkage: Linkage::Language,
             marks: Marks::default(),

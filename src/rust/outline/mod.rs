@@ -17,6 +17,7 @@ pub struct Outline {
     pub items: Vec<Item>,
     pub modules: Vec<String>,
     pub uses: Vec<Snippet>,
+    pub gates: Vec<Cfg>,
     pub flaws: Vec<Flaw>,
 }
 
@@ -143,6 +144,8 @@ impl Outliner<'_> {
             "" if head.abi.is_some() && tokens.opens(at, b'{') => at,
             _ => return self.invocation(head, scope).filter(|_| at < end),
         };
+        let gate = head.attributes.condition.iter().filter(|_| matches!(keyword, "mod" | "use"));
+        self.outline.gates.extend(gate.chain(&head.attributes.inner_condition).map(|predicate| Cfg::parse(predicate)));
         if head.attributes.is_stub() {
             return Some(tokens.after(last));
         }
@@ -174,7 +177,10 @@ impl Outliner<'_> {
                     name,
                     last,
                     scope,
-                    ItemKind::Constant(Deferred::new(move || lower::constant(&snippet))),
+                    ItemKind::Constant(Deferred::new(move || Constant {
+                        storage: if attributes.is_shared { Storage::Shared } else { Storage::Plain },
+                        ..lower::constant(&snippet)
+                    })),
                 );
                 self.initializer(head, name, last, scope);
             }
@@ -315,6 +321,7 @@ impl Outliner<'_> {
             span,
             module: scope.module.clone(),
             owner: scope.owner.clone(),
+            is_conditional: head.attributes.condition.is_some(),
             kind,
         });
     }

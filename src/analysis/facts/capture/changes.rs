@@ -1,0 +1,169 @@
+//! Writes of fields and globals that come between two replays of one graph.
+
+use super::Captures;
+use super::frozen::Change;
+use super::timeline::Timeline;
+use crate::analysis::facts::prelude::*;
+
+/// A store or a call, and a replay in the same timeline.
+#[derive(Clone)]
+pub struct Round {
+    replay: Span,
+    graph: Value,
+    /// The timeline shows replays on both sides of it. Otherwise the function is taken to be called again.
+    is_repeated: bool,
+    /// Nothing brings the graph up to date in between.
+    is_stale: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cause {
+    Store(Span),
+    Call(ItemId),
+}
+
+pub type Rounds = FxHashMap<Cause, Vec<Round>>;
+
+/// A write of one place, and the round that it is part of.
+pub type Sighting = (Span, Round);
+
+impl Captures<'_> {
+    /// The changes of a place that a graph misses, each with those of the `marks` that tell the graph.
+    pub(super) fn stale_changes(&self, place: &Place, marks: &FxHashSet<Span>) -> Vec<(Vec<Span>, Change)> {
+        let all = self.tables.sightings.get(place.clone(), || self.sightings(place).into());
+        let refuted: FxHashSet<_> =
+            all.iter().filter(|(_, round)| round.is_repeated && !round.is_stale).map(|(write, _)| *write).collect();
+        let mut seen = FxHashSet::default();
+        let stale = all.iter().filter(|(write, round)| {
+            round.is_stale && (round.is_repeated || !refuted.contains(write)) && seen.insert(round.graph.key())
+        });
+        stale
+            .map(|(write, round)| {
+                (self.graphs_behind(&round.graph, marks), Change { span: *write, replay: round.replay })
+            })
+            .collect()
+    }
+
+    fn sightings(&self, place: &Place) -> Vec<Sighting> {
+        let mut writes = self.writes_of(place);
+        writes.retain(|&(writer, write)| !self.refuses_while_captured(writer, write));
+        let mut causes: FxHashMap<_, _> = writes.iter().map(|&(_, write)| (Cause::Store(write), write)).collect();
+        let (mut pending, mut seen, mut watchers) =
+            (std::collections::VecDeque::from(writes), FxHashSet::default(), Vec::new());
+        while let Some((function, write)) = pending.pop_front() {
+            if !seen.insert(function) {
+                continue;
+            }
+            let goes_on = if self.graph.reaches(function, Goal::Replay) {
+                let rounds = self
+                    .tables
+                    .rounds
+                    .get(function, || Timeline::of(self, &self.around_graphs(function)).rounds().into());
+                watchers.push(rounds.clone());
+                // Only a caller can show whether the function is really called again.
+                let own = || causes.keys().filter_map(|cause| rounds.get(cause)).flatten();
+                own().all(|round| !round.is_repeated) && own().any(|round| round.is_stale)
+            } else {
+                self.is_plain_setter(function)
+            };
+            if goes_on {
+                causes.insert(Cause::Call(function), write);
+                pending.extend(self.graph.call_sites(function).iter().map(|site| (site.caller, write)));
+            }
+        }
+        let causes = std::collections::BTreeMap::from_iter(causes);
+        let of_watcher = |rounds: &Arc<Rounds>| {
+            causes
+                .iter()
+                .flat_map(|(cause, &write)| {
+                    rounds.get(cause).into_iter().flatten().map(move |round| (write, round.clone()))
+                })
+                .collect::<Vec<_>>()
+        };
+        watchers.iter().flat_map(of_watcher).collect()
+    }
+
+    /// Whether the function is lent anything to change, or can get at a global of C's.
+    fn may_set(&self, function: ItemId) -> bool {
+        let is_lent = |param: &Param| {
+            matches!(param.ty, Type::Reference { constant: false, .. } | Type::Pointer { constant: false, .. })
+        };
+        self.resolver.index.language(function) == Language::Cuda
+            || self
+                .project
+                .signature(function)
+                .is_some_and(|its| its.params.iter().any(is_lent) || matches!(its.result, Type::Void))
+    }
+
+    /// Whether it neither captures, nor throws a graph away, nor sets a flag that may have one captured again.
+    fn is_plain_setter(&self, function: ItemId) -> bool {
+        let resets = |event: &Event| matches!(&event.kind, EventKind::Store { value, .. } if value.ty == Ty::BOOL || matches!(value.kind(), Kind::Absent | Kind::Null));
+        self.may_set(function)
+            && !self.graph.reaches(function, Goal::Capture)
+            && !self.host.summary(function).own_events().any(resets)
+    }
+
+    /// Whether the function has failed before this write if there is a graph, as a careful setter does.
+    fn refuses_while_captured(&self, function: ItemId, write: Span) -> bool {
+        let is_graph =
+            |part: &Value| self.name_of(part).is_some_and(|name| has_any_of(name, "graph graphs captured capture"));
+        let is_denial = |term: &Value| matches!(term.kind(), Kind::Derived { how: How::Binary(BinaryOp::Eq), .. });
+        let has_graph = |test: &Test| test.holds != is_denial(&test.term) && test.term.involves(is_graph);
+        let refuses =
+            |arm: &Arm| matches!(arm.leaves, Some(Leave::Fail | Leave::Panic)) && arm.guard.0.iter().any(has_graph);
+        let summary = self.host.summary(function);
+        let mut earlier = summary.events.iter().take_while(|event| event.span.end <= write.start);
+        earlier.any(|event| event.branch().is_some_and(|branch| branch.arms.iter().any(refuses)))
+    }
+}
+
+impl Timeline<'_> {
+    fn rounds(&self) -> Rounds {
+        let mut causes = Vec::new();
+        for (at, step) in self.steps.iter().enumerate().filter(|(_, step)| step.region.is_none() && !step.follows_error)
+        {
+            causes.extend(
+                matches!(&step.event.kind, EventKind::Store { place, .. } if place.place().is_some())
+                    .then_some((at, Cause::Store(step.event.span))),
+            );
+            causes.extend(
+                step.event
+                    .unfollowed_callees()
+                    .iter()
+                    .filter(|&&callee| self.captures.may_set(callee))
+                    .map(|&callee| (at, Cause::Call(callee))),
+            );
+        }
+        let (replays, mut found, mut seen) = (Vec::from_iter(self.replays()), Rounds::default(), FxHashSet::default());
+        for &(replay, graph) in &replays {
+            let outlives_call = self
+                .captures
+                .inputs(graph)
+                .iter()
+                .any(|part| matches!(part.kind(), Kind::Field { .. } | Kind::Item(_) | Kind::Param { .. }));
+            let earlier = replays.iter().find(|(_, other)| other.key() == graph.key()).map(|&(earlier, _)| earlier);
+            let (loops, mut kept) = (Vec::from_iter(self.loops_around(replay)), FxHashMap::default());
+            for &(at, cause) in &causes {
+                let repeat = loops.iter().find(|&&repeat| self.encloses(repeat, at)).map(|&repeat| self.inside(repeat));
+                let repeated =
+                    repeat.or(earlier.filter(|&earlier| earlier < at && at < replay).map(|earlier| earlier..replay));
+                let Some(steps) = repeated.clone().or(outlives_call.then_some(0..self.steps.len())) else { continue };
+                if seen.contains(&(cause, graph.key(), repeated.is_some(), true)) {
+                    continue;
+                }
+                let mut captures = self.regions.iter().filter(|region| steps.contains(&region.begin));
+                let is_stale = *kept.entry(steps.clone()).or_insert_with(|| self.keeps_graph(steps.clone(), replay))
+                    && captures.all(|region| self.is_captured_once(region, steps.start, at));
+                if seen.insert((cause, graph.key(), repeated.is_some(), is_stale)) {
+                    found.entry(cause).or_default().push(Round {
+                        replay: self.steps[replay].event.span,
+                        graph: graph.clone(),
+                        is_repeated: repeated.is_some(),
+                        is_stale,
+                    });
+                }
+            }
+        }
+        found
+    }
+}

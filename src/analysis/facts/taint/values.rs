@@ -1,0 +1,273 @@
+//! Whether a host value stems from the device, and where the host first computed with it.
+
+use super::mapped::MappedNames;
+use super::{RoundTrips, Source};
+use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::vocabulary::is_arithmetic;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct Taint {
+    /// The buffer or the element that was read.
+    pub source: Key,
+    pub read: Span,
+    pub computation: Option<Span>,
+    /// On some other path it is still as it was read, so a later computation is the first there.
+    pub may_be_raw: bool,
+}
+
+impl Taint {
+    pub fn read(source: &Value, read: Span) -> Taint {
+        Taint { source: source.key(), read, computation: None, may_be_raw: true }
+    }
+
+    pub fn computed(self, at: Span) -> Taint {
+        self.then(Taint { computation: Some(at), may_be_raw: false, ..self })
+    }
+
+    /// This data, once a function that it was given to has made `later` of it.
+    pub fn then(self, later: Taint) -> Taint {
+        if self.may_be_raw {
+            Taint { computation: later.computation.or(self.computation), may_be_raw: later.may_be_raw, ..self }
+        } else {
+            self
+        }
+    }
+
+    /// What holds of the result of a call that may give either.
+    pub fn or(self, other: Taint) -> Taint {
+        Taint { may_be_raw: self.may_be_raw || other.may_be_raw, ..Taint::first([self, other]).unwrap_or(self) }
+    }
+
+    /// The one with the earliest computation.
+    pub fn first(all: impl IntoIterator<Item = Taint>) -> Option<Taint> {
+        all.into_iter().reduce(|best, next| match (best.computation, next.computation) {
+            (Some(ours), Some(theirs)) if ours.file == theirs.file && theirs.start < ours.start => next,
+            (None, Some(_)) => next,
+            _ => best,
+        })
+    }
+}
+
+/// What is known at one point of one summary.
+pub struct Taints<'a> {
+    trips: &'a RoundTrips<'a>,
+    pub names: &'a MappedNames,
+    /// What has been written into a buffer, a variable or a field.
+    pub contents: FxHashMap<Key, Taint>,
+    /// The subjects of tests that device data decides.
+    pub tests: FxHashMap<Key, Taint>,
+    pub source: &'a Source,
+    /// The fields of each struct that are among the `contents`.
+    pub fields: FxHashMap<Key, BTreeSet<Name>>,
+    /// The lists whose length device data decides.
+    pub selections: FxHashSet<Key>,
+    /// The lists that give an allocation its shape. What is worked out from one is a size.
+    pub shapes: FxHashSet<Key>,
+    /// The parameters that a caller gives mapped memory for.
+    pub mapped: FxHashSet<Key>,
+    /// Until then, mapped memory that this summary allocates holds only what the host put there.
+    pub has_device_run: bool,
+    /// What each term has come to since any of the above last changed.
+    seen: std::cell::RefCell<Seen>,
+}
+
+type Seen = FxHashMap<(usize, bool), Option<Taint>>;
+
+impl<'a> Taints<'a> {
+    pub fn new(trips: &'a RoundTrips<'a>, names: &'a MappedNames, source: &'a Source) -> Self {
+        let (contents, fields, tests, selections, shapes, mapped) = Default::default();
+        Taints {
+            trips,
+            names,
+            source,
+            contents,
+            tests,
+            fields,
+            selections,
+            shapes,
+            mapped,
+            has_device_run: false,
+            seen: Default::default(),
+        }
+    }
+
+    /// To be called after each change.
+    pub fn renew(&mut self) {
+        *self.seen.get_mut() = Seen::default();
+    }
+
+    pub fn is_mapped(&self, pointer: &Value) -> bool {
+        self.mapped.contains(&pointer.buffer().key()) || self.names.hold(self.trips, pointer)
+    }
+
+    pub fn of(&self, value: &Value) -> Option<Taint> {
+        let is_clean = self.contents.is_empty()
+            && self.mapped.is_empty()
+            && match self.source {
+                Source::Device => self.names.users.is_empty(),
+                source => !matches!(source, Source::Place(_)),
+            };
+        if is_clean { None } else { self.trace(value, &mut self.seen.borrow_mut()) }
+    }
+
+    /// What is tainted of a value: single fields of a struct or a tuple, or else all of it.
+    pub fn parts_of(&self, value: &Value) -> Vec<(Option<Name>, Taint)> {
+        let (mut parts, mut is_split) = (Vec::new(), true);
+        for (_, one) in value.alternatives() {
+            match one.kind() {
+                Kind::Record { fields, .. } => {
+                    parts.extend(fields.iter().filter_map(|(name, field)| Some((Some(name.clone()), self.of(field)?))))
+                }
+                Kind::List(_) if let (Ty::Tuple(_), Some(all)) = (&one.ty, one.elements()) => {
+                    parts.extend(
+                        all.into_iter()
+                            .enumerate()
+                            .filter_map(|(position, field)| Some((Some(position.to_string().into()), self.of(field)?))),
+                    );
+                }
+                _ => is_split = false,
+            }
+            let written = self.fields.get(&one.buffer().key()).into_iter().flatten();
+            parts.extend(written.filter_map(|name| {
+                Some((Some(name.clone()), *self.contents.get(&one.buffer().field_key(None, name))?))
+            }));
+        }
+        let whole = (!is_split || self.contents.contains_key(&value.key())).then(|| self.of(value)).flatten();
+        let each = || value.alternatives().into_iter().filter_map(|(_, one)| self.of(&one));
+        parts.extend(whole.map(|whole| (None, each().fold(whole, Taint::or))));
+        parts
+    }
+
+    /// The same, for a buffer whose elements are about to be used.
+    pub fn of_elements(&self, buffer: &Value) -> Option<Taint> {
+        self.of(buffer).or_else(|| self.mapped_read(buffer, buffer))
+    }
+
+    fn trace(&self, value: &Value, seen: &mut Seen) -> Option<Taint> {
+        let identity = (value.address(), value.ty.is_number());
+        if let Some(known) = seen.get(&identity) {
+            return *known;
+        }
+        let taint = match (self.contents.get(&value.key()), value.kind()) {
+            _ if self.shapes.contains(&value.key()) => None,
+            (Some(written), Kind::Derived { how: How::Varying, .. }) => {
+                Taint::first(self.inherited(value, seen).into_iter().chain([*written]))
+            }
+            (Some(written), _) => Some(*written),
+            (None, _) => with_stack(|| self.inherited(value, seen)),
+        };
+        seen.insert(identity, taint);
+        taint
+    }
+
+    fn inherited(&self, value: &Value, seen: &mut Seen) -> Option<Taint> {
+        let part = |whole: Taint| match whole.computation {
+            None => Taint { source: value.key(), ..whole },
+            Some(_) => whole,
+        };
+        let left_in_field = || {
+            matches!(self.source, Source::Place(place) if value.place().as_ref() == Some(place))
+                .then(|| Taint::read(value, value.span))
+        };
+        match value.kind() {
+            Kind::Element { base, index } => {
+                let index = index.as_ref().filter(|_| value.ty.is_number());
+                let own = self.trace(base, seen).map(part).or_else(|| self.mapped_read(base, value));
+                own.or_else(|| self.trace(index?, seen))
+            }
+            Kind::Field { base, variant: Some(_), name }
+                if let Some(taint) = self.contents.get(&base.field_key(None, name)) =>
+            {
+                Some(*taint)
+            }
+            Kind::Field { base, .. } => left_in_field()
+                .or_else(|| self.trace(base, seen).map(part))
+                .or_else(|| self.mapped_read(Some(base).filter(|base| matches!(base.ty, Ty::Pointer(_)))?, value)),
+            Kind::Item(_) => left_in_field(),
+            Kind::View { base, .. } | Kind::Address(base) => self.trace(base, seen),
+            Kind::Choice(all) => {
+                // Which of some calls has made a handle is no computation of it.
+                let is_handle = |one: &Value| {
+                    matches!(one.kind(), Kind::Derived { how: How::Call { .. }, .. }) && matches!(one.ty, Ty::Named(_))
+                };
+                let tests = all.iter().filter(|(_, one)| !is_handle(one)).flat_map(|(guard, _)| &guard.0);
+                let deciding = tests.filter_map(|test| self.tests.get(&test.subject).copied());
+                Taint::first(deciding.chain(all.iter().filter_map(|(_, one)| self.trace(one, seen))))
+            }
+            Kind::List(_) | Kind::Record { .. } => {
+                let mut parts = Vec::new();
+                value.kind().each_part(&mut |part| parts.extend(self.trace(part, seen)));
+                Taint::first(parts)
+            }
+            Kind::Derived { how, operands } => self.derived(value, how, operands, seen),
+            _ => None,
+        }
+    }
+
+    fn derived(&self, value: &Value, how: &How, operands: &[Value], seen: &mut Seen) -> Option<Taint> {
+        let mut any =
+            |operands: &[Value]| Taint::first(operands.iter().filter_map(|operand| self.trace(operand, seen)));
+        let computed = |taint: Taint| taint.computed(value.made_at());
+        match how {
+            How::Binary(BinaryOp::And | BinaryOp::Or)
+            | How::Not
+            | How::Varying
+            | How::Widened
+            | How::Range
+            | How::Other => any(operands),
+            How::Binary(_) | How::Negate | How::Matches(None | Some(PatternTest::OneOf(_))) => {
+                any(operands).map(computed)
+            }
+            How::Size if operands.iter().any(|list| self.selections.contains(&list.key())) => any(operands),
+            How::Call { name, callee: None } => {
+                let receiver = operands.first()?;
+                if is_arithmetic(name) {
+                    any(operands).or_else(|| self.mapped_read(receiver, receiver)).map(computed)
+                } else if self.names.is_type(&receiver.ty) {
+                    is_read(name).then(|| self.mapped_read(receiver, value))?
+                } else {
+                    is_conversion(name).then(|| any(operands))?
+                }
+            }
+            _ => None,
+        }
+    }
+
+    fn mapped_read(&self, pointer: &Value, read: &Value) -> Option<Taint> {
+        let is_host_data = matches!(pointer.buffer().kind(), Kind::Memory(_)) && !self.has_device_run;
+        let is_source = if *self.source == Source::Device {
+            self.is_mapped(pointer)
+        } else {
+            self.mapped.contains(&pointer.buffer().key())
+        };
+        (!is_host_data && is_source).then(|| Taint::read(read, read.span))
+    }
+}
+
+/// One that gives the same data in another form.
+fn is_conversion(name: &str) -> bool {
+    let is_plain = matches!(
+        name,
+        "from"
+            | "try_from"
+            | "concat"
+            | "flat_map"
+            | "drain"
+            | "get"
+            | "first"
+            | "last"
+            | "next"
+            | "pop"
+            | "remove"
+            | "begin"
+    );
+    is_plain
+        || ["to_", "as_", "into_", "from_"].iter().any(|prefix| name.starts_with(prefix))
+        || name.starts_with("__") && name.contains('2')
+        || matches!(name, "map" | "collect" | "cast" | "read_volatile" | "load" | "front" | "back")
+}
+
+/// A method of a mapped type whose source is not in the project.
+fn is_read(name: &str) -> bool {
+    ["read", "get", "load", "to_vec", "at"].iter().any(|prefix| name.starts_with(prefix)) && !name.contains("ptr")
+}

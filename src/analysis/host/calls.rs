@@ -1,0 +1,326 @@
+//! Calls: which kind each is, and what becomes of the standard library's, and unknown ones.
+
+use super::prelude::*;
+use super::summary::{Call, Target};
+
+#[derive(Clone)]
+pub struct Argument {
+    pub value: Value,
+    /// Where a finding about it belongs.
+    pub span: Span,
+    /// Written as `&mut x`, or as C's `&x`.
+    pub is_writable: bool,
+}
+
+impl Argument {
+    pub fn of(value: Value) -> Argument {
+        Argument { span: value.span, value, is_writable: false }
+    }
+}
+
+/// A call with its operands evaluated.
+#[derive(Clone)]
+pub struct Invocation {
+    pub name: Name,
+    pub receiver: Option<Argument>,
+    pub args: Vec<Argument>,
+    pub type_args: Vec<Ty>,
+    /// The `Type` of `Type::name(..)`.
+    pub owner: Option<Ty>,
+    /// A method call's starts at its name, since a chain may begin many lines above.
+    pub span: Span,
+}
+
+impl Invocation {
+    pub fn function(name: Name, args: Vec<Argument>, span: Span) -> Invocation {
+        Invocation { name, receiver: None, args, type_args: Vec::new(), owner: None, span }
+    }
+
+    /// The receiver, then the arguments.
+    pub fn operands(&self) -> impl Iterator<Item = &Argument> {
+        self.receiver.iter().chain(&self.args)
+    }
+
+    pub fn values(&self) -> Vec<Value> {
+        self.operands().map(|arg| arg.value.clone()).collect()
+    }
+
+    pub fn arg(&self, position: usize) -> Option<&Value> {
+        self.args.get(position).map(|arg| &arg.value)
+    }
+
+    pub fn how(&self, callee: Option<ItemId>) -> How {
+        How::Call { name: self.name.clone(), callee }
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn arguments(&mut self, all: &'a [Expr]) -> Vec<Argument> {
+        all.iter().map(|expr| self.argument(expr)).collect()
+    }
+
+    fn argument(&mut self, expr: &'a Expr) -> Argument {
+        let mut bare = expr;
+        while let ExprKind::Cast { value, .. } = &bare.kind {
+            bare = value;
+        }
+        let is_writable = matches!(bare.kind, ExprKind::Unary(UnaryOp::BorrowMut | UnaryOp::Address, _));
+        Argument { value: self.eval(expr), span: self.blame(expr), is_writable }
+    }
+
+    /// Where the value of `expr` is written, less what only takes its address or passes it on.
+    pub(super) fn blame(&self, expr: &Expr) -> Span {
+        match &expr.kind {
+            ExprKind::Unary(UnaryOp::Borrow | UnaryOp::BorrowMut | UnaryOp::Address, inner) => self.blame(inner),
+            ExprKind::Cast { value, ty } if matches!(**ty, Type::Pointer { .. }) && takes_address(value) => {
+                self.blame(value)
+            }
+            ExprKind::Method(call) if matches!(call.name.as_str(), "as_kernel_param" | "cast" | "cast_mut") => {
+                self.blame(&call.receiver)
+            }
+            ExprKind::Local(local) => self.state.slots[self.slot_of(*local)].written_at.unwrap_or(expr.span),
+            _ => expr.span,
+        }
+    }
+
+    pub(super) fn call(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Value {
+        let ExprKind::Path(path) = &callee.kind else {
+            let (callee, args) = (self.eval(callee), self.arguments(args));
+            return self.call_value(&callee, Invocation::function(Name::default(), args, span));
+        };
+        let mut call = Invocation::function(path.name().into(), self.arguments(args), span);
+        if !self.is_c() && call.name.starts_with(char::is_uppercase) {
+            return self.constructor(path, call);
+        }
+        let full = self.full_path(path);
+        call.name = full.last().cloned().unwrap_or_default();
+        call.type_args = path.args.iter().map(|arg| self.resolve(arg)).collect();
+        call.owner = self.owner_type(path).filter(|_| !self.is_c());
+        let targets = self.resolver.functions(path, call.owner.as_ref(), args.len(), self.function());
+        if let Some(result) = self.library_call(&call, Some(&full), &targets) {
+            return result;
+        }
+        if !targets.is_empty() {
+            return self.call_project(&targets, &call);
+        }
+        if self.is_c()
+            && let Some(result) = self.c_construction(path, &call)
+        {
+            return result;
+        }
+        match self.standard_function(&call, &full) {
+            Some(result) if self.is_script || is_observed(&call.name) => {
+                self.note_call(&call, Target::Library(full), result, false)
+            }
+            Some(result) => result,
+            None => self.call_unknown(&call, Target::Library(full), Ty::Unknown),
+        }
+    }
+
+    pub(super) fn method(&mut self, method: &'a MethodCall, span: Span) -> Value {
+        let receiver = self.argument(&method.receiver);
+        let call = Invocation {
+            name: method.name.clone(),
+            args: self.arguments(&method.args),
+            type_args: method.type_args.iter().map(|arg| self.resolve(arg)).collect(),
+            owner: Some(receiver.value.ty.clone()),
+            span: if span.contains(method.name_span) {
+                Span { start: method.name_span.start, ..span }
+            } else {
+                method.name_span
+            },
+            // The arguments may have changed it.
+            receiver: Some(Argument { value: self.state.current(receiver.value), ..receiver }),
+        };
+        let Some(Argument { value: receiver, .. }) = &call.receiver else { return self.void(span) };
+        let targets = self.resolver.methods(&receiver.ty, &call.name, call.args.len(), self.function().unit);
+        if let Some(result) =
+            self.library_call(&call, None, &targets).or_else(|| self.typed_push(&call, receiver, &targets))
+        {
+            return result;
+        }
+        if !targets.is_empty() {
+            return self.call_on_wrapper(&targets, &call, receiver);
+        }
+        // No other method of the library's builder adds an argument.
+        if matches!(receiver.kind(), Kind::Builder { .. }) && !call.name.contains("arg") && !call.name.contains("push")
+        {
+            return receiver.clone();
+        }
+        let target = Target::Method(call.name.clone());
+        match self.standard_method(&call, receiver, &method.receiver, span) {
+            Some(result) if self.is_script || is_observed(&call.name) => self.note_call(&call, target, result, false),
+            Some(result) => result,
+            None => self.call_unknown(&call, target, Ty::Unknown).at(span),
+        }
+    }
+
+    pub(super) fn call_value(&mut self, callee: &Value, mut call: Invocation) -> Value {
+        let known = match callee.kind() {
+            Kind::Closure(index) => self.call_closure(*index, &call),
+            Kind::Item(id) if self.project.declaration(*id).function().is_some() => {
+                call.name = self.project.declaration(*id).name.clone();
+                Some(self.call_project(&[*id], &call))
+            }
+            Kind::Constant(name)
+                if matches!(
+                    name.as_str(),
+                    "Some" | "Ok" | "from" | "new" | "clone" | "to_string" | "to_owned" | "as_str" | "into"
+                ) =>
+            {
+                call.arg(0).map(|value| {
+                    value.clone().typed(if callee.ty.is_number() { callee.ty.clone() } else { value.ty.clone() })
+                })
+            }
+            _ => None,
+        };
+        known.unwrap_or_else(|| {
+            // What `Fn(..) -> R` says.
+            let bounds = if let Ty::Generic(generic) = &callee.ty { &generic.args[..] } else { &[] };
+            let ty =
+                bounds.iter().find(|bound| bound.name().is_some_and(|name| name.starts_with("Fn"))).map(Ty::element);
+            if let Kind::Constant(name) = callee.kind() {
+                call.name = name.clone();
+            }
+            call.receiver = Some(Argument::of(callee.clone()));
+            self.call_unknown(&call, Target::Method(call.name.clone()), ty.filter(Ty::is_concrete).unwrap_or_default())
+        })
+    }
+
+    /// `Some(x)`, a tuple struct or a variant.
+    fn constructor(&mut self, path: &'a Path, call: Invocation) -> Value {
+        match (path.name(), call.arg(0)) {
+            ("Some" | "Ok", Some(inner)) => inner.clone().wrapped(),
+            ("Err", _) => self.fresh(Kind::Failure, Ty::Unknown, call.span),
+            _ if let Some(function) = self.rust_item(path) => self.call_project(&[function], &call),
+            _ => {
+                let fields =
+                    call.args.into_iter().enumerate().map(|(position, arg)| (position.to_string().into(), arg.value));
+                self.record(path, fields.collect(), call.span)
+            }
+        }
+    }
+
+    /// `T(a, b)` in C++.
+    fn c_construction(&mut self, path: &'a Path, call: &Invocation) -> Option<Value> {
+        if call.name == "dim3" {
+            return Some(self.dim3(call.values(), call.span));
+        }
+        self.resolver.index.named(&call.name).first()?;
+        let ty = Some(self.resolve(&Type::Named(path.clone()))).filter(|ty| ty.definition().is_some())?;
+        let object = self.opaque(ty.clone(), call.span);
+        let call = Invocation { receiver: Some(Argument::of(object.clone())), owner: Some(ty), ..call.clone() };
+        let constructors = self.resolver.methods(&object.ty, &call.name, call.args.len(), self.function().unit);
+        if !constructors.is_empty() {
+            self.call_project(&constructors, &call);
+        }
+        Some(object)
+    }
+
+    /// Whatever is handed to code that is not inlined may be changed by it.
+    pub(super) fn hand_over(&mut self, arg: &Argument) {
+        if arg.is_writable || self.is_argument_list(&arg.value) && !matches!(arg.value.buffer().kind(), Kind::List(_)) {
+            self.forget(&arg.value);
+            self.forget_pushes(&arg.value);
+        }
+    }
+
+    /// A call of which only the operands and the result's type are known.
+    pub(super) fn call_unknown(&mut self, call: &Invocation, target: Target, ty: Ty) -> Value {
+        let result = self.unknown_result(call, None, ty);
+        self.note_call(call, target, result, self.seems_gpu_work(call))
+    }
+
+    /// The term for the result of a call that is not inlined. Its closures are run, and what it may change is forgotten.
+    pub(super) fn unknown_result(&mut self, call: &Invocation, callee: Option<ItemId>, ty: Ty) -> Value {
+        self.launch_by_convention(call);
+        let mut operands = Vec::with_capacity(call.args.len() + 1);
+        for arg in call.operands() {
+            self.infer(&arg.value, &Ty::Unknown);
+            self.hand_over(arg);
+            let is_callback = matches!(arg.value.kind(), Kind::Closure(_)) && !call.name.is_empty();
+            operands.push(if is_callback {
+                self.apply(&arg.value, &[])
+            } else {
+                self.settle(&self.state.current(arg.value.clone()))
+            });
+            self.leaving = self.leaving.filter(|_| !is_callback);
+        }
+        self.note_hand_over_to_caller(call);
+        let ty = match call.name.as_str() {
+            _ if ty.is_known() || callee.is_some() => ty,
+            name if name.starts_with("is_") || name.starts_with("has_") => Ty::BOOL,
+            name if call.receiver.is_none()
+                && (matches!(name, "new" | "default") || name.starts_with("from") || name.starts_with("with_")) =>
+            {
+                call.owner.clone().unwrap_or_default()
+            }
+            _ => ty,
+        };
+        // A getter or a predicate gives the same each time; anything else may make something new.
+        let is_stable = call.receiver.is_some() && call.args.is_empty() && !call.name.is_empty()
+            || ty.is_number() && !operands.is_empty()
+            || ty == Ty::Text;
+        if is_stable {
+            Value::derived(call.how(callee), operands, ty, call.span)
+        } else {
+            self.made_from(call.how(callee), operands, ty, call.span)
+        }
+    }
+
+    fn note_call(&mut self, call: &Invocation, target: Target, result: Value, seems_gpu_work: bool) -> Value {
+        let made = Call { seems_gpu_work, ..self.call_event(call, target, &result) };
+        self.emit(call.span, EventKind::Call(made.into()));
+        result
+    }
+
+    pub(super) fn call_event(&self, call: &Invocation, target: Target, result: &Value) -> Call {
+        let (args, arg_spans) = call.operands().map(|arg| (self.settle(&arg.value), arg.span)).unzip();
+        Call {
+            target,
+            args,
+            arg_spans,
+            result: result.clone(),
+            events: Vec::new(),
+            is_followed: false,
+            seems_gpu_work: false,
+            site: None,
+        }
+    }
+}
+
+fn takes_address(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Unary(op, _) => matches!(op, UnaryOp::Borrow | UnaryOp::BorrowMut | UnaryOp::Address),
+        ExprKind::Cast { value, .. } => takes_address(value),
+        _ => false,
+    }
+}
+
+/// Whether a standard call does more than give its result: it may end the program, or change, order or reduce a list.
+fn is_observed(name: &str) -> bool {
+    matches!(
+        name,
+        "unwrap"
+            | "expect"
+            | "exit"
+            | "exists"
+            | "eq"
+            | "ne"
+            | "push"
+            | "push_back"
+            | "emplace_back"
+            | "collect"
+            | "map"
+            | "copied"
+            | "cloned"
+            | "filter"
+            | "retain"
+            | "take_while"
+            | "skip_while"
+            | "sum"
+            | "product"
+            | "fold"
+            | "reverse"
+    ) || name.starts_with("sort")
+}

@@ -1,0 +1,334 @@
+//! Launches, in every style, as one kind of event.
+
+use super::gpu::{operand, stream_of, value_of};
+use super::prelude::*;
+use super::summary::{self, Event, Launch, Passing, Stream};
+use crate::model::api::{LaunchApi, Operand};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+/// A launch's arguments, and the age of the oldest frame that had a hand in them.
+struct ArgumentList {
+    entries: Vec<Entry>,
+    passing: Passing,
+    made_in: u32,
+    /// It was put together over several statements.
+    is_gradual: bool,
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn api_launch(&mut self, entry: &LaunchApi, call: &Invocation) -> Value {
+        let given = value_of(call, entry.arguments);
+        let builder = given.as_ref().and_then(|given| self.builder_parts(given));
+        let function = value_of(call, entry.function).or(builder.as_ref().map(|(function, _)| function.clone()));
+        let function = function
+            .unwrap_or_else(|| self.made_from(How::Other, Vec::from_iter(given.clone()), Ty::Unknown, call.span));
+        let list = match (entry.arguments_from, &given) {
+            (Some(first), _) => {
+                let entries = call.args.iter().skip(first).map(|arg| Entry::One(arg.value.clone(), arg.span)).collect();
+                Some(ArgumentList {
+                    entries,
+                    passing: if self.is_c() { Passing::Compiled } else { Passing::Values },
+                    made_in: self.counts.calls,
+                    is_gradual: false,
+                })
+            }
+            (None, Some(given)) if builder.is_some() || self.has_typed_pushes(given) => Some(self.argument_list(given)),
+            (None, given) => self.enclosing_pushes().or(given.as_ref().map(|given| self.argument_list(given))),
+        };
+        let mut launch = self.launch(function, call.span);
+        launch.config = value_of(call, entry.config);
+        if let Some(config) = &launch.config {
+            let [grid, block, shared] = ["grid_dim", "block_dim", "shared_mem_bytes"]
+                .map(|name| self.field(config, None, &name.into(), config.span));
+            (launch.grid, launch.block, launch.shared) =
+                (self.dimensions(&grid), self.dimensions(&block), Some(shared));
+        } else {
+            (launch.grid, launch.block) = (self.geometry(call, &entry.grid), self.geometry(call, &entry.block));
+            launch.shared =
+                value_of(call, entry.shared).or_else(|| self.no_shared_bytes(entry.shared.is_some(), call.span));
+        }
+        launch.stream = builder
+            .as_ref()
+            .and_then(|(_, stream)| stream.clone())
+            .map_or_else(|| stream_of(call, entry.stream), Stream::Given);
+        if let Some(builder) = operand(call, entry.arguments).filter(|_| builder.is_some()) {
+            launch.start = builder.value.span;
+        }
+        self.finish(launch, list, call.span)
+    }
+
+    pub(super) fn chevron_launch(&mut self, written: &'a ChevronLaunch, span: Span) {
+        let (function, config, args) =
+            (self.eval(&written.kernel), self.eval_all(&written.config), self.arguments(&written.args));
+        config.iter().for_each(|part| self.infer(part, &Ty::Unknown));
+        let mut launch = self.launch(function, span);
+        if let ExprKind::Path(kernel) = &written.kernel.kind
+            && !kernel.args.is_empty()
+        {
+            launch.instance = Some(self.instance(&kernel.args));
+        }
+        let [grid, block] =
+            [0, 1].map(|position| config.get(position).map(|size| self.dimensions(size)).unwrap_or_default());
+        (launch.grid, launch.block) = (grid, block);
+        launch.shared = config
+            .get(2)
+            .cloned()
+            .or_else(|| self.no_shared_bytes(true, written.config.last().map_or(span, |last| last.span)));
+        launch.stream = config.get(3).cloned().map_or(Stream::Omitted, Stream::Given);
+        let entries = args.into_iter().map(|arg| Entry::One(arg.value, arg.span)).collect();
+        let passing = if self.is_c() { Passing::Compiled } else { Passing::Values };
+        self.finish(
+            launch,
+            Some(ArgumentList { entries, passing, made_in: self.counts.calls, is_gradual: false }),
+            span,
+        );
+    }
+
+    /// Equal for template arguments that are spelled alike.
+    fn instance(&self, args: &[Type]) -> Key {
+        let one = |arg: &Type| match arg {
+            Type::Named(path) => Key::of((&path.segments, self.instance(&path.args))),
+            Type::Constant(value) => Key::of((
+                self.resolver.c_constant(value, self.function()),
+                if let ExprKind::Path(path) = &value.kind { path.name() } else { "" },
+            )),
+            _ => Key::of(self.resolve(arg)),
+        };
+        Key::of(args.iter().map(one).collect::<Vec<_>>())
+    }
+
+    /// The variable or the field that each argument of a launch is written as.
+    pub(super) fn argument_names(&self) -> FxHashMap<Span, Name> {
+        fn add_spans(entries: &[Entry], spans: &mut FxHashSet<Span>) {
+            for entry in entries {
+                match entry {
+                    Entry::One(_, span) => _ = spans.insert(*span),
+                    Entry::Many(_) => {}
+                    Entry::Fork(arms) => arms.iter().for_each(|(_, inner)| add_spans(inner, spans)),
+                }
+            }
+        }
+        let (mut wanted, mut names, mut searched) = (FxHashSet::default(), FxHashMap::default(), FxHashSet::default());
+        summary::walk(&self.events, &mut |event| {
+            add_spans(event.launch().and_then(|launch| launch.arguments.as_deref()).unwrap_or_default(), &mut wanted)
+        });
+        for frame in self.frames.iter().filter(|frame| !wanted.is_empty() && searched.insert(frame.item)) {
+            frame.body.value.walk(&mut |expr| {
+                if wanted.contains(&expr.span)
+                    && let Some(name) = written_name(expr, frame.body)
+                {
+                    names.insert(expr.span, name.clone());
+                }
+            });
+        }
+        names
+    }
+
+    /// A call with `launch` in its name that is handed typed pushes, and in which no launch could be seen.
+    pub(super) fn launch_by_convention(&mut self, call: &Invocation) {
+        let Some(list) =
+            call.operands().find(|arg| self.has_typed_pushes(&arg.value)).filter(|_| call.name.contains("launch"))
+        else {
+            return;
+        };
+        let others = || call.operands().map(|arg| &arg.value).filter(|value| !value.is(&list.value));
+        let is_kernel = |value: &&Value| {
+            value.ty == Ty::Text
+                || value.ty.name().is_some_and(|name| name.to_lowercase().contains("func") || name.contains("Kernel"))
+        };
+        let is_possible =
+            |value: &&Value| !value.ty.is_stream() && !value.ty.is_number() && !matches!(value.kind(), Kind::List(_));
+        let function = others().find(is_kernel).or(others().find(is_possible)).unwrap_or(&list.value).clone();
+        let mut launch = self.launch(function, call.span);
+        launch.stream = others().find(|value| value.ty.is_stream()).cloned().map_or(Stream::None, Stream::Given);
+        let list = self.argument_list(&list.value);
+        self.finish(launch, Some(list), call.span);
+    }
+
+    fn launch(&self, function: Value, start: Span) -> Launch {
+        Launch {
+            function,
+            instance: None,
+            arguments: None,
+            passing: Passing::Values,
+            forwards: false,
+            is_disabled: self.is_disabled,
+            start,
+            invocation: self.invocation,
+            grid: Vec::new(),
+            block: Vec::new(),
+            shared: None,
+            config: None,
+            stream: Stream::None,
+            guard: self.guard_since(0, start),
+        }
+    }
+
+    /// The launch belongs to the innermost call that had a hand in its arguments; those below it are wrappers.
+    fn finish(&mut self, mut launch: Launch, list: Option<ArgumentList>, mut span: Span) -> Value {
+        let mut home = self.function();
+        if let Some(mut list) = list {
+            // A statement that did not parse may have pushed an argument.
+            if self.stack.iter().any(|activation| self.frames[activation.frame].body.flaw.is_some()) && list.is_gradual
+            {
+                list.entries = Entry::unordered(&list.entries);
+            }
+            let wrapper = self
+                .stack
+                .iter()
+                .position(|activation| activation.made_in > list.made_in.max(1))
+                .filter(|&level| level > 0);
+            // A closure of the function that made the list is no wrapper.
+            let wrapper = wrapper.and_then(|first| {
+                (first..self.stack.len()).find(|&level| self.stack[level].frame != self.stack[first - 1].frame)
+            });
+            if let Some(level) =
+                wrapper.filter(|&level| self.stack.last().is_some_and(|last| last.frame != self.stack[level - 1].frame))
+            {
+                (span, home) = (self.stack[level].call_span, self.frames[self.stack[level - 1].frame].item);
+                launch.invocation = self.stack[level].invocation;
+                if !self.project.item(home).span.contains(launch.start) {
+                    launch.start = span;
+                }
+            }
+            launch.forwards = is_from_caller(&list.entries);
+            (launch.arguments, launch.passing) = (Some(list.entries), list.passing);
+        }
+        self.counts.launches += 1;
+        self.events.push(Event { span, home, kind: EventKind::Launch(launch.into()) });
+        self.made_from(How::Call { name: "launch".into(), callee: None }, Vec::new(), Ty::Unknown, span)
+    }
+
+    /// The kernel and the stream of a builder.
+    fn builder_parts(&mut self, value: &Value) -> Option<(Value, Option<Value>)> {
+        let (mut functions, mut on) = (Vec::new(), None);
+        for (guard, one) in value.alternatives() {
+            let Kind::Builder { function, stream, .. } = one.kind() else { return None };
+            functions.push((guard, function.clone()));
+            on = stream.clone();
+        }
+        (!functions.is_empty()).then(|| (self.choice(functions, value.span), on))
+    }
+
+    /// A raw call inside a wrapper gets the typed pushes that the wrapper was given, however it stores them.
+    fn enclosing_pushes(&mut self) -> Option<ArgumentList> {
+        let mut given = self.stack.iter().skip(1).rev().flat_map(|activation| &activation.args);
+        let list = given.find(|arg| self.has_typed_pushes(arg))?.clone();
+        Some(self.argument_list(&list))
+    }
+
+    fn argument_list(&mut self, given: &Value) -> ArgumentList {
+        let mut whole = given;
+        loop {
+            whole = match whole.kind() {
+                Kind::View { base, offset: None } | Kind::Address(base) => base,
+                // `args.as_raw()` and the like.
+                Kind::Derived { how: How::Call { .. }, operands }
+                    if let [only] = &operands[..]
+                        && self.has_typed_pushes(only) =>
+                {
+                    only
+                }
+                _ => break,
+            };
+        }
+        let whole = self.settle(&self.state.current(whole.clone()));
+        let pushed = self.state.pushed(whole.key());
+        let (more, made_in) =
+            pushed.map_or((Vec::new(), self.counts.calls), |pushed| (pushed.entries.clone(), pushed.made_in));
+        let is_gradual =
+            pushed.is_some_and(|pushed| pushed.opened_in != self.counts.statements && !pushed.entries.is_empty());
+        let is_pushed_to = pushed.is_some_and(|pushed| pushed.is_typed) || whole.ty.is_builder();
+        match whole.kind() {
+            Kind::List(list) => {
+                let passing =
+                    if matches!(whole.ty, Ty::Tuple(_) | Ty::Void) { Passing::Values } else { Passing::Addresses };
+                ArgumentList { entries: list.entries.clone(), passing, made_in: list.made_in, is_gradual }
+            }
+            Kind::Null => ArgumentList {
+                entries: vec![Entry::Many(whole.clone())],
+                passing: Passing::Addresses,
+                made_in,
+                is_gradual,
+            },
+            Kind::Choice(_) if let Some(each) = self.unless_open(whole.key(), |this| this.argument_lists(&whole)) => {
+                let (passing, made_in) =
+                    each.first().map_or((Passing::Values, made_in), |(_, first)| (first.passing, first.made_in));
+                ArgumentList {
+                    entries: vec![Entry::Fork(each.into_iter().map(|(guard, list)| (guard, list.entries)).collect())],
+                    passing,
+                    made_in,
+                    is_gradual,
+                }
+            }
+            Kind::Builder { .. } => ArgumentList { entries: more, passing: Passing::Values, made_in, is_gradual },
+            Kind::Record { .. } | Kind::Opaque | Kind::Derived { how: How::Call { callee: None, .. }, .. }
+                if self.has_typed_pushes(&whole) =>
+            {
+                ArgumentList { entries: more, passing: Passing::Values, made_in, is_gradual }
+            }
+            _ => {
+                let passing = if is_pushed_to { Passing::Values } else { Passing::Addresses };
+                ArgumentList {
+                    entries: std::iter::once(Entry::Many(whole.clone())).chain(more).collect(),
+                    passing,
+                    made_in,
+                    is_gradual,
+                }
+            }
+        }
+    }
+
+    fn argument_lists(&mut self, choice: &Value) -> Vec<(Guard, ArgumentList)> {
+        choice.alternatives().into_iter().map(|(guard, one)| (guard, self.argument_list(&one))).collect()
+    }
+
+    fn geometry(&mut self, call: &Invocation, operands: &[Operand]) -> Vec<Value> {
+        let sizes: Vec<_> = operands.iter().filter_map(|&which| value_of(call, Some(which))).collect();
+        sizes.iter().for_each(|size| self.infer(size, &Ty::Unknown));
+        if let [only] = &sizes[..] { self.dimensions(only) } else { sizes }
+    }
+
+    /// The sizes in a number, a tuple or a `dim3`.
+    fn dimensions(&mut self, size: &Value) -> Vec<Value> {
+        let names = match size.alternatives().first().map(|(_, one)| one.kind()) {
+            Some(Kind::Record { .. }) => &["x", "y", "z"][..],
+            Some(Kind::List(list)) => &["0", "1", "2"][..list.entries.len().min(3)],
+            _ if size.ty.is_number() || size.int().is_some() => return vec![size.clone()],
+            _ => return vec![self.made_from(How::Other, vec![size.clone()], Ty::Unknown, size.span)],
+        };
+        let sizes: Vec<_> = names.iter().map(|&name| self.field(size, None, &name.into(), size.span)).collect();
+        sizes.iter().for_each(|size| self.infer(size, &Ty::Scalar(Scalar::U32)));
+        sizes
+    }
+
+    /// What C++ passes when the operand is left out.
+    fn no_shared_bytes(&mut self, has_operand: bool, span: Span) -> Option<Value> {
+        has_operand.then(|| self.fresh(Kind::Int(0), Ty::USIZE, span))
+    }
+}
+
+/// Whether the summarised function only passes on a list that it was given, or lets its caller's closure fill it.
+fn is_from_caller(entries: &[Entry]) -> bool {
+    let is_param = |value: &Value| matches!(value.kind(), Kind::Param { .. });
+    let is_whole = |entry: &Entry| matches!(entry, Entry::Many(value) if is_param(value));
+    let is_given = |entry: &Entry| matches!(entry, Entry::Many(value) if value.involves(is_param));
+    entries.iter().any(is_whole) || entries.first().is_some_and(is_given)
+}
+
+/// Casts and the like aside: `xs.len()` is not `xs`, though `xs.as_device_ptr()` is.
+fn written_name<'e>(expr: &'e Expr, body: &'e Body) -> Option<&'e Name> {
+    match &expr.kind {
+        ExprKind::Local(local) => Some(&body.local(*local).name),
+        ExprKind::Field { name, .. } => Some(name),
+        ExprKind::Path(path) if let [only] = &path.segments[..] => Some(only),
+        ExprKind::Cast { value: inner, .. }
+        | ExprKind::Unary(UnaryOp::Deref | UnaryOp::Borrow | UnaryOp::BorrowMut | UnaryOp::Address, inner) => {
+            written_name(inner, body)
+        }
+        ExprKind::Method(call) if call.name.starts_with("as_") || has_any_of(&call.name, "ptr") => {
+            written_name(&call.receiver, body)
+        }
+        _ => None,
+    }
+}

@@ -1,0 +1,240 @@
+//! Loops. What a round may assign is widened first, so one run of the body is the fixed point.
+
+use super::places::{is_constant, settled};
+use super::prelude::*;
+use super::summary;
+use crate::analysis::limits::UNROLLED_ROUNDS;
+
+/// The rounds of one loop.
+pub struct Rounds {
+    pub element: Value,
+    counter: Value,
+    count: Option<usize>,
+}
+
+impl Rounds {
+    fn guard(counter: &Value, round: usize) -> Guard {
+        Guard(vec![Test::is(counter, Key::of(round as i128))])
+    }
+
+    /// What all the rounds add to a list, given what one adds.
+    pub fn spread(&self, entries: &[Entry]) -> Vec<Entry> {
+        match self.count.filter(|count| count * entries.len() <= Limit::Entries.most()) {
+            Some(count) => {
+                let guards = (0..count).map(|round| Self::guard(&self.counter, round));
+                guards.flat_map(|guard| Entry::under(entries, &guard)).collect()
+            }
+            None => Entry::unordered(entries),
+        }
+    }
+}
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn repetition(&mut self, repeat: &'a Loop, span: Span) {
+        match &repeat.kind {
+            LoopKind::Each { pattern, over } => {
+                let over = self.eval(over);
+                self.each(&over, &[&repeat.body], span, |this, element| {
+                    this.bind(pattern, element);
+                    this.eval(&repeat.body)
+                });
+            }
+            LoopKind::While { condition, step } => {
+                let code: Vec<_> = [condition, &repeat.body].into_iter().chain(step).collect();
+                self.rounds_of(None, step.is_some(), &code, span, |this| {
+                    let holds = this.eval(condition);
+                    this.eval(&repeat.body);
+                    this.leaving = None;
+                    step.iter().for_each(|step| drop(this.eval(step)));
+                    Some(holds)
+                });
+            }
+            LoopKind::Forever => self.rounds_of(None, false, &[&repeat.body], span, |this| {
+                this.eval(&repeat.body);
+                None
+            }),
+        }
+    }
+
+    /// Runs `body` for the elements of `over`, and returns the list of its results.
+    pub(super) fn each(
+        &mut self,
+        over: &Value,
+        code: &[&'a Expr],
+        span: Span,
+        body: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Vec<Entry> {
+        let over = self.settle(over);
+        let rounds = self.rounds(&over, span);
+        if rounds.count == Some(0) && self.stack.len() > 1 {
+            return Vec::new();
+        }
+        let mut result = None;
+        self.rounds_of(Some((&over, &rounds)), true, code, span, |this| {
+            result = Some(body(this, rounds.element.clone()));
+            None
+        });
+        let mut results = rounds.spread(&Vec::from_iter(result.map(|result| Entry::One(result, span))));
+        // A mapped element is still the one that the caller wrote.
+        if let Kind::List(list) = over.kind().clone() {
+            for (result, source) in results.iter_mut().zip(list.entries) {
+                if let (Entry::One(_, span), Entry::One(_, written)) = (result, source) {
+                    *span = written;
+                }
+            }
+        }
+        results
+    }
+
+    pub(super) fn rounds(&mut self, over: &Value, span: Span) -> Rounds {
+        let whole = match over.kind() {
+            Kind::View { base, offset: None } if matches!(base.kind(), Kind::List(_)) => self.settle(base),
+            _ => over.clone(),
+        };
+        let counter = self.made_from(How::Round, vec![over.clone()], Ty::USIZE, span);
+        let (element, count) = match (whole.kind(), whole.elements()) {
+            (Kind::Derived { how: How::Range, operands }, _) => {
+                let count = if let [start, end] = &operands[..] { end.int().zip(start.int()) } else { None };
+                let element = self.linked(counter.clone().typed(over.ty.element()), &operands[0]);
+                (element, count.and_then(|(end, start)| usize::try_from(end.checked_sub(start)?).ok()))
+            }
+            (_, Some(all)) if (1..=UNROLLED_ROUNDS).contains(&all.len()) => {
+                let each = all.iter().enumerate().map(|(round, one)| (Rounds::guard(&counter, round), (*one).clone()));
+                let each = self.choice(each.collect(), span);
+                (self.conform(each, settled(over.ty.element())).lent(over.borrowed || all[0].borrowed), Some(all.len()))
+            }
+            (Kind::List(list), _)
+                if let [Entry::Many(like)] = &list.entries[..]
+                    && matches!(over.ty, Ty::Iterator(_))
+                    && like.label().is_none()
+                    && !matches!(like.kind(), Kind::Float | Kind::Null) =>
+            {
+                (like.clone(), None)
+            }
+            (_, all) => {
+                let length =
+                    if let Ty::Sequence(_, length) = whole.ty { length.map(|length| length as usize) } else { None };
+                let element = self.element(over, Some(counter.clone()), span).lent(over.borrowed);
+                (element, all.map(|all| all.len()).or(length))
+            }
+        };
+        Rounds { element, counter, count: count.filter(|&count| count <= UNROLLED_ROUNDS) }
+    }
+
+    /// `round` gives the loop's condition. `code` is searched for what a round may assign.
+    fn rounds_of(
+        &mut self,
+        each: Option<(&Value, &Rounds)>,
+        is_counted: bool,
+        code: &[&'a Expr],
+        span: Span,
+        round: impl FnOnce(&mut Self) -> Option<Value>,
+    ) {
+        let mut varying: Vec<_> =
+            each.iter().flat_map(|(_, rounds)| [rounds.element.clone(), rounds.counter.clone()]).collect();
+        let (mut variables, mut fields) = (Vec::new(), Vec::new());
+        self.forget_lent_in(code);
+        for target in self.assigned_in(code) {
+            let (old, _) = self.nested(|this| this.eval(target));
+            let now = self.made_from(How::Varying, vec![old.clone()], old.ty.clone(), old.span);
+            let now = self.linked(now, &old);
+            self.nested(|this| this.assign(target, now.clone(), span));
+            match target.kind {
+                ExprKind::Local(local) => variables.push((self.slot_of(local), now.clone())),
+                _ => fields.push((target, now.clone())),
+            }
+            varying.push(now);
+        }
+        let (mark, path_length, assignments, cuts) =
+            (self.mark(), self.path.len(), self.state.assignments.len(), self.counts.jumps);
+        let (condition, events) = self.nested(round);
+        self.leaving = None;
+        self.path.truncate(path_length);
+        // What a round leaves for the next is a `Varying` of what it found and what it assigned.
+
+        for (target, before) in fields {
+            let (after, _) = self.nested(|this| this.eval(target));
+            varying.push(self.made_from(How::Varying, vec![before, after], Ty::Unknown, span));
+        }
+        let is_regular = std::mem::replace(&mut self.counts.jumps, cuts) == cuts;
+        let mut changes = self.undo(mark);
+        for (_, entries) in &mut changes.pushed {
+            *entries = match each.filter(|_| is_regular) {
+                Some((_, rounds)) => rounds.spread(entries),
+                None => Entry::unordered(entries),
+            };
+        }
+        let mut values: rustc_hash::FxHashMap<_, _> =
+            variables.iter().map(|(slot, before)| (*slot, vec![before.clone()])).collect();
+        for (slot, value) in &self.state.assignments[assignments..] {
+            values.get_mut(slot).into_iter().for_each(|values| values.push(value.clone()));
+        }
+        changes.slots.retain(|(slot, _)| !values.contains_key(slot));
+        // A closure has assigned these, unseen: the loop may also not have run.
+        for (slot, value) in &mut changes.slots {
+            let both = self.state.slots[*slot].value.iter().chain([&*value]).cloned().collect();
+            *value = self.made_from(How::Varying, both, settled(value.ty.clone()), value.span);
+        }
+        for (slot, before) in variables {
+            let after =
+                self.made_from(How::Varying, values.remove(&slot).unwrap_or_default(), before.ty.clone(), before.span);
+            varying.push(after.clone());
+            changes.slots.push((slot, self.linked(after, &before)));
+        }
+        self.merge(&[(Guard::default(), changes)], span);
+        let repeated =
+            summary::Loop { varying, over: each.map(|(over, _)| over.clone()), condition, is_counted, events };
+        self.emit(span, EventKind::Loop(repeated.into()));
+    }
+
+    /// A constant whose address a call in `code` is given may be another in the next round.
+    fn forget_lent_in(&mut self, code: &[&'a Expr]) {
+        let mut visit = |expr: &'a Expr| {
+            for mut arg in expr.as_call().into_iter().flat_map(|(_, args)| args) {
+                while let ExprKind::Cast { value, .. } = &arg.kind {
+                    arg = value;
+                }
+                if let ExprKind::Unary(UnaryOp::Address | UnaryOp::BorrowMut, place) = &arg.kind
+                    && let ExprKind::Local(local) = place.kind
+                    && self.frame().body.local(local).mutable
+                    && let Some(value) = self.state.slots[self.slot_of(local)].value.clone()
+                    && value.ty.is_number()
+                    && is_constant(&value)
+                {
+                    self.forget(&value);
+                }
+            }
+        };
+        code.iter().for_each(|expr| expr.walk(&mut visit));
+    }
+
+    /// The variables declared before `code`, and the fields of those, that it assigns.
+    fn assigned_in(&self, code: &[&'a Expr]) -> Vec<&'a Expr> {
+        let (mut targets, mut seen) = (Vec::new(), rustc_hash::FxHashSet::default());
+        let mut declared = rustc_hash::FxHashSet::default();
+        let mut visit = |expr: &'a Expr| {
+            let target = match &expr.kind {
+                ExprKind::Assign { target, .. } => target,
+                ExprKind::Let(declaration) => {
+                    declared.extend(if let Pattern::Bind(local) = declaration.pattern { Some(local) } else { None });
+                    return;
+                }
+                _ => return,
+            };
+            let (mut root, mut names) = (&**target, Vec::new());
+            while let ExprKind::Field { base, name } = &root.kind {
+                names.push(name);
+                root = base;
+            }
+            if let ExprKind::Local(local) = root.kind
+                && !declared.contains(&local)
+                && self.state.slots[self.slot_of(local)].value.is_some()
+                && seen.insert((local, names))
+            {
+                targets.push(&**target);
+            }
+        };
+        code.iter().for_each(|expr| expr.walk(&mut visit));
+        targets
+    }
+}

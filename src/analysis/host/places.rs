@@ -1,0 +1,355 @@
+//! Reading and writing variables, fields and elements.
+
+use super::prelude::*;
+
+impl<'a> Evaluator<'a> {
+    pub(super) fn read(&mut self, local: LocalId) -> Value {
+        let slot = self.slot_of(local);
+        if let Some(value) = self.state.slots[slot].value.clone() {
+            return self.state.current(value);
+        }
+        let declared = self.frame().body.local(local);
+        let value = self.opaque(self.resolve(&declared.ty), declared.span);
+        self.state.slots[slot].value = Some(value.clone());
+        value
+    }
+
+    /// The operand of `&mut` or of C's `&`. A constant may be written through it, so it gets an identity of its own.
+    pub(super) fn eval_place(&mut self, expr: &'a Expr) -> Value {
+        let value = self.eval(expr);
+        match &expr.kind {
+            ExprKind::Local(local) if matches!(value.kind(), Kind::Constant(_) | Kind::Item(_)) => {
+                let (slot, own) = (self.slot_of(*local), value.rekeyed(self.fresh_key()));
+                self.state.assign(slot, own.clone());
+                own
+            }
+            _ => value,
+        }
+    }
+
+    pub(super) fn declare(&mut self, declaration: &'a Let, span: Span) {
+        let local = if let Pattern::Bind(local) = declaration.pattern { Some(local) } else { None };
+        let Some(initial) = &declaration.value else {
+            return local.filter(|_| self.is_c()).into_iter().for_each(|local| self.declare_blank(local, span));
+        };
+        let value = self.eval(initial);
+        let value = self.conform(value, self.resolve(&declaration.ty));
+        if let Pattern::Any = declaration.pattern {
+            self.note_probe(&value);
+        }
+        self.bind(&declaration.pattern, value.clone());
+        if let Some(local) = local {
+            let (slot, is_in_macro) = (self.slot_of(local), self.invocation.is_some_and(|call| !call.contains(span)));
+            self.state.slots[slot].written_at = is_in_macro.then(|| self.blame(initial));
+            if self.is_c()
+                && self.frame().body.local(local).storage == Storage::Static
+                && self.frame().body.local(local).mutable
+            {
+                self.forget(&value);
+            }
+        }
+        if let Some(otherwise) = &declaration.otherwise {
+            let fits = self.matches(&declaration.pattern, &value, initial.span);
+            self.let_else(fits, otherwise, span);
+        }
+    }
+
+    /// A C variable without an initial value.
+    fn declare_blank(&mut self, local: LocalId, span: Span) {
+        let ty = self.resolve(&self.frame().body.local(local).ty);
+        let value = match &ty {
+            Ty::Sequence(element, _) => {
+                let blank = self.fresh(Kind::Null, (**element).clone(), span);
+                self.list(vec![Entry::Many(blank)], ty, span)
+            }
+            _ if ty.name() == Some("dim3") => self.dim3(Vec::new(), span),
+            _ => self.opaque(ty, span),
+        };
+        let slot = self.slot_of(local);
+        self.state.slots[slot].value = Some(value);
+    }
+
+    pub(super) fn field(&mut self, base: &Value, variant: Option<&Name>, name: &Name, span: Span) -> Value {
+        let base = self.pointee(base);
+        let key = base.field_key(variant, name);
+        let known = match (self.state.stored(key), base.kind()) {
+            (Some(stored), _) => Some(stored.clone()),
+            (_, Kind::Record { fields, .. }) => {
+                let value = fields.iter().find(|(its, _)| its == name).map(|(_, value)| value.clone());
+                value.filter(|value| !(is_constant(value) && self.disturbed.contains(&base.key())))
+            }
+            (_, Kind::List(_)) => base.part(name).cloned(),
+            (_, Kind::Choice(_)) if let Some(each) = base.alternatives_with_fields(variant) => {
+                let each = self.unless_open(base.key(), |this| {
+                    Vec::from_iter(each.map(|(guard, one)| (guard.clone(), this.field(one, variant, name, span))))
+                });
+                each.filter(|each| !each.is_empty()).map(|each| self.choice(each, span))
+            }
+            _ => None,
+        };
+        let declared = || self.resolver.field_type(&base.ty, variant.map(Name::as_str), name);
+        let value = match known {
+            Some(value) if value.ty.is_concrete() => value,
+            Some(value) => match declared() {
+                ty @ Ty::Scalar(_) => value.typed(ty),
+                ty if !value.ty.is_known() => value.typed(ty),
+                _ => value,
+            },
+            None => Value::of(
+                Kind::Field { base: base.clone(), variant: variant.cloned(), name: name.clone() },
+                settled(declared()),
+                span,
+            ),
+        };
+        self.state.current(value)
+    }
+
+    /// What `value` points to if that is known, else `value`: C's `->`.
+    fn pointee(&self, value: &Value) -> Value {
+        match value.kind() {
+            Kind::Address(target) => self.state.current(target.clone()),
+            _ => value.clone(),
+        }
+    }
+
+    pub(super) fn index(&mut self, base: &Value, index: Value, span: Span) -> Value {
+        match index.kind() {
+            Kind::Derived { how: How::Range, operands } => {
+                operands.iter().for_each(|end| self.infer(end, &Ty::USIZE));
+                let ty = if let Ty::Sequence(element, _) = &base.ty {
+                    Ty::Sequence(element.clone(), None)
+                } else {
+                    base.ty.clone()
+                };
+                let whole = operands.len() == 1 && operands[0].int() == Some(0);
+                // The slice keeps its range, since a part of a list is not the list.
+                Value::view(base, (!whole).then_some(index), ty, span)
+            }
+            _ => {
+                self.infer(&index, &Ty::USIZE);
+                self.element(base, Some(index), span)
+            }
+        }
+    }
+
+    pub(super) fn element(&mut self, base: &Value, index: Option<Value>, span: Span) -> Value {
+        let base = self.settle(base);
+        let position = index.as_ref().and_then(Value::position);
+        let at = |list: &Value| list.nth(position?).cloned();
+        let known = match base.kind() {
+            Kind::Choice(all) => {
+                let each: Option<Vec<_>> = all.iter().map(|(guard, list)| Some((guard.clone(), at(list)?))).collect();
+                each.map(|each| self.choice(each, span))
+            }
+            _ => at(&base),
+        };
+        let value = match (known, base.ty.element()) {
+            (Some(value), ty @ Ty::Scalar(_)) => value.typed(ty),
+            (Some(value), _) => value,
+            (None, ty) => Value::of(Kind::Element { base, index }, settled(ty), span),
+        };
+        self.state.current(value)
+    }
+
+    pub(super) fn deref(&mut self, value: Value, span: Span) -> Value {
+        match (value.kind(), &value.ty) {
+            _ if value.borrowed => value.lent(false),
+            (Kind::Address(_), _) => self.pointee(&value),
+            (_, Ty::Pointer(_)) => self.element(&value, None, span),
+            _ if self.is_c() => self.element(&value, None, span),
+            _ => value,
+        }
+    }
+
+    pub(super) fn assignment(&mut self, op: Option<BinaryOp>, target: &'a Expr, value: &'a Expr, span: Span) -> Value {
+        let mut new = self.eval(value);
+        self.counts.assignments += 1;
+        if let Some(op) = op {
+            let assignments = self.counts.assignments;
+            let old = self.eval(target);
+            new = self.binary(op, old.clone(), new, span);
+            // A target that assigns too, as in `a[i++] += x`, must not be evaluated a second time.
+            if self.counts.assignments != assignments {
+                self.overwrite(&old, new.clone(), span);
+                return new;
+            }
+        }
+        self.assign(target, new.clone(), span);
+        new
+    }
+
+    pub(super) fn assign(&mut self, target: &'a Expr, new: Value, span: Span) {
+        match &target.kind {
+            ExprKind::Local(local) => {
+                let (slot, declared) = (self.slot_of(*local), &self.frame().body.local(*local).ty);
+                let old = self.state.slots[slot].value.clone();
+                let new = match &old {
+                    Some(old) => self.replacing(old, new),
+                    None => self.conform(new, self.resolve(declared)),
+                };
+                match old.filter(|_| self.is_c() && matches!(declared, Type::Reference { .. })) {
+                    Some(old) => self.overwrite(&old, new, span),
+                    None => self.state.assign(slot, new),
+                }
+            }
+            ExprKind::Field { base, name } => {
+                let base = self.eval(base);
+                self.assign_field(&base, name, new, span);
+            }
+            ExprKind::Index { base, index } => {
+                let (base, index) = (self.eval(base), self.eval(index));
+                self.infer(&index, &Ty::USIZE);
+                self.assign_element(&base, Some(index), new, span);
+            }
+            ExprKind::Unary(UnaryOp::Deref, pointer) => {
+                let pointer = self.eval(pointer);
+                self.assign_through(&pointer, new, span);
+            }
+            ExprKind::Tuple(targets) => {
+                for (position, target) in targets.iter().enumerate() {
+                    let part = self.field(&new, None, &position.to_string().into(), span);
+                    self.assign(target, part, span);
+                }
+            }
+            ExprKind::Path(path) if let Some(this) = self.member_owner(path) => {
+                self.assign_field(&this, &path.name().into(), new, span)
+            }
+            _ => {
+                let old = self.eval(target);
+                self.overwrite(&old, new, span);
+            }
+        }
+    }
+
+    /// `new` with the type of the place that held `old`.
+    fn replacing(&mut self, old: &Value, new: Value) -> Value {
+        if !old.is_nothing() && !new.is_nothing() {
+            self.unify(old, &new);
+        }
+        match (&old.ty, &new.ty) {
+            (Ty::Number(_), _) | (Ty::Unknown, _) => new,
+            (ty, _) => self.conform(new, ty.clone()),
+        }
+    }
+
+    fn assign_field(&mut self, base: &Value, name: &Name, new: Value, span: Span) {
+        let (base, old) = (self.pointee(base), self.field(base, None, name, span));
+        let (key, new) = (base.field_key(None, name), self.replacing(&old, new));
+        let place = Value::of(Kind::Field { base, variant: None, name: name.clone() }, old.ty.clone(), span);
+        self.emit(span, EventKind::Store { place, value: self.settle(&new) });
+        self.state.store(key, old, new);
+    }
+
+    pub(super) fn assign_element(&mut self, base: &Value, index: Option<Value>, new: Value, span: Span) {
+        let list = self.settle(base);
+        let position = index.as_ref().and_then(|index| usize::try_from(index.int()?).ok());
+        self.infer(&new, &base.ty.element());
+        self.infer(&list, &new.ty.clone().sequence());
+        match (list.kind(), position, list.elements()) {
+            (Kind::List(old), Some(position), Some(all)) if position < all.len() => {
+                let mut entries = old.entries.clone();
+                entries[position] = Entry::One(new.clone(), span);
+                let changed = self.list(entries, list.ty.clone(), list.span);
+                self.state.store(base.key(), base.clone(), changed);
+            }
+            (Kind::List(_), ..) => {
+                self.append(base.key(), [Entry::Many(new.clone())]);
+            }
+            _ => {}
+        }
+        let place = Value::of(Kind::Element { base: base.clone(), index }, new.ty.clone(), span);
+        self.emit(span, EventKind::Store { place, value: new });
+    }
+
+    /// `*pointer = new`, also for a pointer that a library fills.
+    pub(super) fn assign_through(&mut self, pointer: &Value, new: Value, span: Span) {
+        match pointer.kind() {
+            Kind::Address(target) if !pointer.borrowed => {
+                self.overwrite(&self.state.current(target.clone()), new, span)
+            }
+            _ if matches!(pointer.ty, Ty::Pointer(_)) && !pointer.borrowed => {
+                self.assign_element(pointer, None, new, span)
+            }
+            _ => self.overwrite(pointer, new, span),
+        }
+    }
+
+    /// Writes over `old`, wherever it is kept.
+    pub(super) fn overwrite(&mut self, old: &Value, new: Value, span: Span) {
+        let new = self.replacing(old, new);
+        // A later write through the same pointer must not reach the variable that this one copied.
+        let is_own = matches!(new.kind(), Kind::Memory(_) | Kind::Handle { .. } | Kind::Image { .. } | Kind::List(_));
+        let new = if is_own || new.span == span { new } else { new.rekeyed(self.fresh_key()) };
+        match old.kind() {
+            Kind::Element { base, index } => self.assign_element(base, index.clone(), new.clone(), span),
+            Kind::Field { .. } | Kind::Item(_) | Kind::Param { .. } => {
+                self.emit(span, EventKind::Store { place: old.clone(), value: new.clone() });
+            }
+            _ => {}
+        }
+        self.state.store(old.key(), old.clone(), new);
+    }
+
+    /// A call may have changed `value`: what was known of its contents is dropped.
+    pub(super) fn forget(&mut self, value: &Value) {
+        let value = self.state.current(value.buffer().clone());
+        match value.kind() {
+            Kind::List(_) | Kind::Builder { .. } => {
+                let more = self.opaque(settled(value.ty.element()), value.span);
+                self.append(value.key(), [Entry::Many(more)]);
+            }
+            Kind::Record { fields, .. } => {
+                self.disturbed.insert(value.key());
+                let lists =
+                    fields.iter().filter(|(_, field)| matches!(field.kind(), Kind::List(_) | Kind::Builder { .. }));
+                self.unless_open(value.key(), |this| lists.for_each(|(_, list)| this.forget(list)));
+            }
+            _ if is_constant(&value) => {
+                let unknown = Value::new(value.key(), Kind::Opaque, value.ty.clone(), value.span);
+                self.state.store(value.key(), value, unknown);
+            }
+            _ => {}
+        }
+    }
+
+    /// A list or a record with all that has happened to it, for use outside this evaluation.
+    pub(super) fn as_it_stands(&self, value: &Value) -> Value {
+        let value = self.settle(&self.state.current(value.clone()));
+        let Kind::Record { name, definition, fields } = value.kind() else { return value };
+        let is_disturbed = self.disturbed.contains(&value.key());
+        let now = |(name, field): &(Name, Value)| {
+            let key = value.field_key(None, name);
+            match self.state.stored(key) {
+                // The field may still hold its constant, or may not.
+                None if is_disturbed && is_constant(field) => Value::new(
+                    key,
+                    Kind::Derived { how: How::Varying, operands: vec![field.clone()] },
+                    field.ty.clone(),
+                    field.span,
+                ),
+                stored => self.settle(&self.state.current(stored.unwrap_or(field).clone())),
+            }
+        };
+        if fields.iter().all(|field| now(field).address() == field.1.address()) {
+            return value;
+        }
+        value.with_kind(Kind::Record {
+            name: name.clone(),
+            definition: *definition,
+            fields: fields.iter().map(|field| (field.0.clone(), now(field))).collect(),
+        })
+    }
+}
+
+/// The type of a part of something whose unsuffixed numbers are not followed that far.
+pub fn settled(ty: Ty) -> Ty {
+    if let Ty::Number(_) = ty { Ty::Unknown } else { ty }
+}
+
+pub fn is_constant(value: &Value) -> bool {
+    match value.kind() {
+        Kind::Choice(all) => all.iter().all(|(_, one)| is_constant(one)),
+        Kind::Float | Kind::Null | Kind::Absent | Kind::Join(_) => true,
+        _ => value.label().is_some(),
+    }
+}

@@ -1,0 +1,64 @@
+//! Device code: which it is, and what it does.
+
+mod atomics;
+mod barriers;
+mod bins;
+mod callees;
+mod code;
+mod effects;
+mod floats;
+mod flow;
+mod hazards;
+mod instances;
+mod promotion;
+mod regions;
+mod services;
+#[cfg(test)]
+mod tests;
+mod twins;
+mod typing;
+
+pub use atomics::AtomicAdd;
+pub use barriers::Divergence;
+pub use bins::ContendedBin;
+pub use code::called_path;
+pub use effects::{Effects, ParamEffects, Slot};
+pub use promotion::Promotion;
+pub use services::{HostCode, Service, ServiceUse};
+
+use super::memo::{Memo, Once, Recursive};
+use super::resolve::{Program, Resolver};
+use crate::model::{FileId, ItemId, Name, Span, UnitId};
+use code::Searched;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::sync::Arc;
+
+#[derive(Clone, Copy)]
+pub struct Kernels<'p> {
+    resolver: &'p Resolver<'p>,
+    project: Program<'p>,
+    tables: &'p Tables,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    units_by_file: Once<FxHashMap<FileId, Vec<UnitId>>>,
+    rust_device_code: Once<FxHashSet<ItemId>>,
+    cooperating: Once<FxHashSet<ItemId>>,
+    recursive: Recursive<ItemId, bool>,
+    regions: Memo<FileId, Arc<regions::FileRegions>>,
+    atomic_types: Memo<FileId, bool>,
+    atomic_adds: Searched<AtomicAdd>,
+    services: Searched<ServiceUse>,
+    promotions: Searched<(Promotion, Name)>,
+    floats: Searched<(Span, Name)>,
+    hazards: Searched<hazards::Hazard>,
+    flows: Recursive<flow::Key, Arc<flow::Flow>>,
+    effects: Memo<ItemId, Arc<Effects>>,
+}
+
+impl<'p> Kernels<'p> {
+    pub fn new(resolver: &'p Resolver<'p>, tables: &'p Tables) -> Self {
+        Kernels { resolver, project: resolver.project, tables }
+    }
+}

@@ -1,0 +1,173 @@
+//! Library knowledge: which entry of the API table a call is.
+
+mod names;
+
+pub use names::NAMES;
+
+use crate::model::api::*;
+use crate::model::{Mention, Name, Project};
+use rustc_hash::FxHashMap;
+use std::sync::{Arc, LazyLock};
+
+static BUILT_IN: LazyLock<ApiTable> =
+    LazyLock::new(|| toml::from_str(include_str!("builtin.toml")).unwrap_or_default());
+
+#[derive(Clone, Copy)]
+pub enum Api<'p> {
+    Launch(&'p LaunchApi),
+    Builder(&'p BuilderApi),
+    Push(&'p PushApi),
+    Lookup(&'p LookupApi),
+    Load(&'p LoadApi),
+    Copy(&'p CopyApi),
+    Alloc(&'p AllocApi),
+    Capture(&'p CaptureApi),
+    Operation(&'p OperationApi),
+}
+
+/// One spelling of one entry.
+pub struct Spelling<'p> {
+    pub api: Api<'p>,
+    pub selector: Selector<'p>,
+    pub name: &'p str,
+    form: Form<'p>,
+    /// From `foxaudit.toml`: it holds whatever the project's code says.
+    pub is_declared: bool,
+}
+
+#[derive(Clone, Copy)]
+enum Form<'p> {
+    Any,
+    Method,
+    Qualified(&'p str),
+}
+
+/// What is known of a call before it is resolved.
+pub struct Written<'a> {
+    pub name: &'a str,
+    /// `None` for a method.
+    pub path: Option<&'a [Name]>,
+    pub arity: usize,
+    pub receiver_type: Option<&'a str>,
+}
+
+pub struct Apis<'p> {
+    tables: Vec<&'p ApiTable>,
+    by_name: FxHashMap<&'p str, Vec<Spelling<'p>>>,
+}
+
+impl<'p> Apis<'p> {
+    pub fn new(project: &'p Project) -> Self {
+        let mut options = vec![&project.options.root];
+        for nested in project.units.iter().filter_map(|unit| project.options.nested.get(&unit.file)) {
+            if !options.iter().any(|known| Arc::ptr_eq(known, nested)) {
+                options.push(nested);
+            }
+        }
+        let tables: Vec<_> = options.into_iter().map(|options| &options.api).chain([&*BUILT_IN]).collect();
+        let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
+        for &table in &tables {
+            for (api, selector) in entries(table) {
+                for call in selector.call {
+                    let (form, name) = match (call.strip_prefix('.'), call.rsplit_once("::")) {
+                        (Some(name), _) => (Form::Method, name),
+                        (_, Some((path, name))) => (Form::Qualified(path.rsplit("::").next().unwrap_or(path)), name),
+                        _ => (Form::Any, call.as_str()),
+                    };
+                    let is_declared = !std::ptr::eq(table, &*BUILT_IN);
+                    by_name.entry(name).or_default().push(Spelling { api, selector, name, form, is_declared });
+                }
+            }
+        }
+        Apis { tables, by_name }
+    }
+
+    pub fn spellings(&self) -> impl Iterator<Item = &Spelling<'p>> {
+        self.by_name.values().flatten()
+    }
+
+    /// The entries whose name, form and arity fit, best first.
+    pub fn candidates<'a>(&'a self, call: &'a Written) -> impl Iterator<Item = &'a Spelling<'p>> {
+        let named = self.by_name.get(call.name).or_else(|| self.by_name.get(call.name.strip_suffix("_v2")?));
+        named.into_iter().flatten().filter(|spelling| {
+            let fits_form = match (spelling.form, call.path) {
+                (Form::Any, _) | (Form::Method, None) => true,
+                (Form::Qualified(qualifier), Some([.., written, _])) => written == qualifier,
+                (Form::Qualified(owner), None) => spelling.is_declared && call.receiver_type == Some(owner),
+                _ => false,
+            };
+            fits_form && spelling.selector.arity.is_none_or(|arity| arity == call.arity)
+        })
+    }
+
+    /// The method names that are enough to show a typed push API.
+    pub fn typed_push_names(&self) -> impl Iterator<Item = String> {
+        NAMES
+            .push_prefixes
+            .iter()
+            .flat_map(|prefix| ["ptr", "i32", "u32", "f32", "u64", "usize"].map(|ty| format!("{prefix}{ty}")))
+    }
+
+    pub fn knows(&self, name: &str) -> bool {
+        self.by_name.contains_key(name)
+    }
+
+    pub fn is_buffer_type(&self, name: &str) -> bool {
+        self.tables.iter().any(|table| table.buffer_types.iter().any(|known| known == name))
+    }
+
+    pub fn tensor_types(&self) -> impl Iterator<Item = &str> {
+        self.tables.iter().flat_map(|table| &table.tensor_types).map(String::as_str)
+    }
+
+    pub fn is_tensor_work(&self, method: &str) -> bool {
+        self.tables.iter().any(|table| table.tensor_work.iter().any(|known| known == method))
+    }
+
+    pub fn is_pinned_type(&self, name: &str) -> bool {
+        self.tables.iter().any(|table| table.pinned_types.iter().any(|known| known == name))
+    }
+}
+
+impl Spelling<'_> {
+    /// What a body that makes this call mentions.
+    pub fn mentions(&self) -> Vec<Mention> {
+        let versioned = format!("{}_v2", self.name);
+        match self.form {
+            Form::Method => vec![Mention::method(self.name)],
+            Form::Qualified(owner) if owner.starts_with(char::is_uppercase) && !self.is_declared => {
+                vec![Mention::associated(owner, self.name)]
+            }
+            Form::Qualified(module) if !self.is_declared && !self.name.contains('_') => {
+                vec![Mention::associated(module, self.name)]
+            }
+            _ => [self.name, &versioned]
+                .into_iter()
+                .flat_map(|name| [Mention::call(name), Mention::method(name)])
+                .collect(),
+        }
+    }
+}
+
+fn entries(table: &ApiTable) -> Vec<(Api<'_>, Selector<'_>)> {
+    let mut all = Vec::new();
+    all.extend(table.launch.iter().map(|entry| (Api::Launch(entry), entry.selector())));
+    all.extend(table.builder.iter().map(|entry| (Api::Builder(entry), entry.selector())));
+    all.extend(table.push.iter().map(|entry| (Api::Push(entry), entry.selector())));
+    all.extend(table.lookup.iter().map(|entry| (Api::Lookup(entry), entry.selector())));
+    all.extend(table.load.iter().map(|entry| (Api::Load(entry), entry.selector())));
+    all.extend(table.copy.iter().map(|entry| (Api::Copy(entry), entry.selector())));
+    all.extend(table.alloc.iter().map(|entry| (Api::Alloc(entry), entry.selector())));
+    all.extend(table.capture.iter().map(|entry| (Api::Capture(entry), entry.selector())));
+    all.extend(table.operation.iter().map(|entry| (Api::Operation(entry), entry.selector())));
+    all
+}
+
+#[cfg(test)]
+mod tests {
+    #[test]
+    fn the_built_in_table_is_well_formed() {
+        let table: super::ApiTable = toml::from_str(include_str!("builtin.toml")).unwrap();
+        assert!(!table.launch.is_empty() && super::NAMES.gpu_crates.has("cudarc"));
+    }
+}

@@ -1,0 +1,55 @@
+//! The form of `names.toml`.
+
+use serde::Deserialize;
+use std::sync::LazyLock;
+
+pub static NAMES: LazyLock<LibraryNames> =
+    LazyLock::new(|| toml::from_str(include_str!("names.toml")).unwrap_or_default());
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
+pub struct LibraryNames {
+    /// The crates whose calls the API table describes.
+    pub gpu_crates: Names,
+    /// The crates with which a build script neither compiles nor watches the package's files.
+    pub inert_crates: Names,
+    pub stream_types: Names,
+    /// The methods that give a stream's raw handle.
+    pub stream_handles: Names,
+    pub default_streams: Names,
+    /// The methods that make a stream which does not wait for the default one.
+    pub new_streams: Names,
+    /// What a launch is given besides its arguments: a kernel, or geometry.
+    pub kernel_types: Names,
+    /// What a C function gives through a pointer.
+    pub handle_types: Names,
+    /// The types that collect a kernel's arguments.
+    pub builder_types: Names,
+    /// The buffer types that are one address in memory.
+    pub pointer_types: Names,
+    pub status_types: Names,
+    /// The traits that let a type be passed to a kernel as it lies in memory.
+    pub device_markers: Names,
+    /// What comes before the type in a method that pushes one argument, as in `push_i32`.
+    pub push_prefixes: Names,
+    /// The methods that ask which backend this is. Under a CUDA capture, that has one answer.
+    pub backend_tests: Names,
+    pub other_gpus: Names,
+    /// The probes that, without a GPU, give the CPU; `false`; an error code.
+    pub fallback_probes: Names,
+    pub boolean_probes: Names,
+    pub status_probes: Names,
+}
+
+#[derive(Default, Deserialize)]
+pub struct Names(Vec<String>);
+
+impl Names {
+    pub fn has<'n>(&self, name: impl Into<Option<&'n str>>) -> bool {
+        name.into().is_some_and(|name| self.0.iter().any(|known| known == name))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(String::as_str)
+    }
+}

@@ -1,0 +1,222 @@
+//! The call resolver: which of the project's functions a call may reach, in host and in device code.
+
+use super::types::{Bindings, TypeScope, bind};
+use super::vocabulary::{is_option_method, is_standard_method};
+use super::{Resolver, Ty};
+use crate::model::*;
+
+impl Resolver<'_> {
+    /// The functions that `path(..)` may reach from `within`. `owner` is the type that qualifies the path.
+    pub fn functions(&self, path: &Path, owner: Option<&Ty>, arity: usize, within: ItemId) -> Vec<ItemId> {
+        let mut found = match (self.index.language(within), owner) {
+            (Language::Cuda, _) => self.c_functions(path, within),
+            (Language::Rust, Some(owner)) => self.members(owner, path.name(), within.unit),
+            (Language::Rust, None) => Vec::from_iter(
+                self.index.rust_item(&path.segments, within, |kind| matches!(kind, ItemKind::Function(_))),
+            ),
+        };
+        found.retain(|&id| self.takes(id, arity));
+        found
+    }
+
+    fn c_functions(&self, path: &Path, within: ItemId) -> Vec<ItemId> {
+        let is_callable = |item: &Item| item.function().is_some_and(|it| it.body.is_some() && it.role != Role::Kernel);
+        let is_shared =
+            |item: &Item| is_callable(item) && item.function().is_some_and(|it| it.linkage != Linkage::Internal);
+        let mut found = self.c_visible(path, within, is_callable);
+        if found.is_empty() && self.index.visible_in_c(path.name(), within.unit).next().is_some() {
+            found = self.c_elsewhere(path, within, is_shared);
+        }
+        self.index.nearest(within.unit, found)
+    }
+
+    /// The C++ members called `name` of every class in sight, for a class that a template or an alias hides.
+    pub fn visible_members(&self, name: &str, arity: usize, from: UnitId) -> Vec<ItemId> {
+        let is_member = |id: ItemId| self.project.declaration(id).owner.is_some() && self.is_defined(id);
+        self.index.visible_in_c(name, from).filter(|&id| is_member(id) && self.takes(id, arity)).collect()
+    }
+
+    /// The methods that `receiver.name(..)` may reach. A Rust receiver is not counted in `arity`.
+    pub fn methods(&self, receiver: &Ty, name: &str, arity: usize, from: UnitId) -> Vec<ItemId> {
+        let (index, language) = (&self.index, self.project.language(from));
+        let fits = |id: &ItemId| self.takes(*id, arity + usize::from(language == Language::Rust));
+        // Types do not show the `Option` or the smart pointer that such a method belongs to.
+        if language == Language::Rust && is_option_method(name) || index.named(name).is_empty() {
+            return Vec::new();
+        }
+        let mut found = self.members(receiver, name, from);
+        found.retain(fits);
+        if !found.is_empty() || is_standard_method(name) || self.apis.knows(name) {
+            return found;
+        }
+        // The receiver's type is unknown or hidden behind `Deref`: only a name that one method has will do.
+        let owner = |id: &ItemId| self.project.declaration(*id).owner.as_ref();
+        let is_method = |id: &ItemId| {
+            let is_visible =
+                index.language(*id) == language && (language == Language::Cuda || index.crates.sees(from, id.unit));
+            is_visible && owner(id).is_some() && self.is_defined(*id)
+        };
+        let mut methods = index.named(name).iter().copied().filter(is_method);
+        let only = methods.next().filter(|_| methods.next().is_none());
+        let is_open = !receiver.is_known() || receiver.definition().is_some() || matches!(receiver, Ty::Generic(_));
+        Vec::from_iter(only.filter(|id| (is_open || owner(id).is_some_and(|it| it.of_trait.is_some())) && fits(id)))
+    }
+
+    /// The members called `name` that a value of type `owner` may have. A trait's stands for its implementations.
+    pub fn members(&self, owner: &Ty, name: &str, from: UnitId) -> Vec<ItemId> {
+        let index = &self.index;
+        if index.named(name).is_empty() {
+            return Vec::new();
+        }
+        let mut found = match owner {
+            Ty::Generic(generic) => {
+                let bounds = generic.args.iter().filter_map(Ty::name);
+                let found: Vec<_> = bounds.flat_map(|bound| index.trait_members(bound, name, from)).collect();
+                // Another crate's trait has implementations that are out of sight.
+                if found.iter().any(|&id| self.is_trait_declaration(id)) {
+                    found
+                } else {
+                    self.trait_declaration(name, from).map(|id| self.implementations(id)).unwrap_or_default()
+                }
+            }
+            Ty::Pointer(class) if self.project.language(from) == Language::Cuda => {
+                return self.members(class, name, from);
+            }
+            _ => match owner.name().map(|owner_name| index.members(owner_name, owner.definition(), name, from)) {
+                Some(found)
+                    if let [only] = found[..]
+                        && self.is_trait_declaration(only) =>
+                {
+                    self.implementations(only)
+                }
+                Some(found) if !found.is_empty() => found,
+                _ if owner.definition().is_some() => {
+                    Vec::from_iter(self.trait_declaration(name, from).filter(|&id| self.is_defined(id)))
+                }
+                _ => Vec::new(),
+            },
+        };
+        if found.iter().any(|&id| self.is_defined(id)) {
+            found.retain(|&id| self.is_defined(id));
+        }
+        found
+    }
+
+    /// Whether the item is a function with a body, or a constant with a value.
+    pub fn is_defined(&self, id: ItemId) -> bool {
+        match &self.project.declaration(id).kind {
+            ItemKind::Function(function) => function.body.is_some(),
+            ItemKind::Constant(constant) => constant.get().value.is_some(),
+            _ => false,
+        }
+    }
+
+    fn is_trait_declaration(&self, id: ItemId) -> bool {
+        self.project.declaration(id).owner.as_ref().is_some_and(|owner| owner.of_trait.as_ref() == Some(&owner.name))
+    }
+
+    /// The one trait in sight that declares `name`.
+    fn trait_declaration(&self, name: &str, from: UnitId) -> Option<ItemId> {
+        let named = if is_standard_method(name) { &[] } else { self.index.named(name) };
+        let declared =
+            named.iter().copied().filter(|&id| self.is_trait_declaration(id) && self.index.crates.sees(from, id.unit));
+        if let [only] = self.index.nearest(from, declared.collect())[..] { Some(only) } else { None }
+    }
+
+    fn implementations(&self, declaration: ItemId) -> Vec<ItemId> {
+        let item = self.project.declaration(declaration);
+        self.index.trait_members(item.owner.as_ref().map_or("", |owner| &owner.name), &item.name, declaration.unit)
+    }
+
+    /// C++ parameters may have defaults.
+    fn takes(&self, function: ItemId, arity: usize) -> bool {
+        let has_defaults = self.index.language(function) == Language::Cuda;
+        self.project
+            .signature(function)
+            .is_some_and(|its| its.params.len() == arity || its.variadic || has_defaults && its.params.len() > arity)
+    }
+
+    /// What the callee's type parameters stand for, given the `written` ones and the types of the arguments.
+    pub fn bindings<'t>(
+        &self,
+        callee: ItemId,
+        written: &[Ty],
+        owner: Option<&Ty>,
+        args: impl Iterator<Item = &'t Ty>,
+    ) -> Bindings {
+        let Some(signature) = self.project.signature(callee) else { return Vec::new() };
+        let header = self.project.declaration(callee).owner.as_ref().map(|owner| owner.header.get());
+        let mut bound = bind(&signature.generics, written);
+        bound.extend(bind(header.map_or(&[], |header| &header.generics), &[]));
+        if !bound.is_empty() {
+            header.zip(owner).into_iter().for_each(|(header, owner)| deduce(&header.self_type, owner, &mut bound));
+            signature.params.iter().zip(args).for_each(|(param, arg)| deduce(&param.ty, arg, &mut bound));
+        }
+        bound.retain(|(name, ty)| ty.is_known() && name != "Self");
+        let own = owner.filter(|owner| owner.is_known() && self.is_trait_declaration(callee));
+        bound.extend(own.map(|owner| ("Self".into(), owner.clone())));
+        bound
+    }
+
+    pub fn result_type(&self, callee: ItemId, bindings: &[(Name, Ty)]) -> Ty {
+        let result =
+            self.project.signature(callee).map(|its| self.resolve_type(&its.result, TypeScope::new(callee, bindings)));
+        match result.unwrap_or_default() {
+            // A parameter that only the use of the result decides.
+            Ty::Generic(generic)
+                if generic.name != "impl" && !bindings.iter().any(|(_, bound)| matches!(bound, Ty::Generic(_))) =>
+            {
+                Ty::Unknown
+            }
+            ty => ty,
+        }
+    }
+
+    pub(super) fn imported_symbol(&self, id: ItemId) -> Option<&Name> {
+        if let Linkage::Imported(symbol) = &self.project.declaration(id).function()?.linkage {
+            Some(symbol)
+        } else {
+            None
+        }
+    }
+
+    /// Whether this is a Rust declaration of one of the project's CUDA functions.
+    pub fn calls_into_cuda(&self, id: ItemId) -> bool {
+        let is_cuda = |other: &ItemId| self.project.file(other.unit).is_some_and(|file| file.kind.is_cuda());
+        self.imported_symbol(id).is_some_and(|symbol| self.index.named(symbol).iter().any(is_cuda))
+    }
+
+    /// The one C function with a body that this Rust declaration stands for.
+    pub fn c_definition(&self, id: ItemId) -> Option<ItemId> {
+        let is_definition = |&other: &ItemId| {
+            self.index.language(other) == Language::Cuda && self.is_defined(other) && self.is_host_function(other)
+        };
+        let defined = self.index.named(self.imported_symbol(id)?).iter().copied().filter(is_definition).collect();
+        if let [only] = self.index.nearest(id.unit, defined)[..] { Some(only) } else { None }
+    }
+}
+
+/// Binds the open parameters that occur in `declared` to the matching parts of `actual`.
+fn deduce(declared: &Type, actual: &Ty, bound: &mut Vec<(Name, Ty)>) {
+    match (declared, actual) {
+        (_, Ty::Unknown | Ty::Number(_)) => {}
+        (Type::Reference { to, .. }, _) => deduce(to, actual, bound),
+        (Type::Pointer { to: inner, .. }, Ty::Pointer(element))
+        | (Type::Array { element: inner, .. }, Ty::Sequence(element, _)) => deduce(inner, element, bound),
+        (Type::Named(path), _)
+            if let Some((_, ty)) =
+                bound.iter_mut().find(|(name, _)| path.segments.len() == 1 && name == path.name()) =>
+        {
+            *ty = std::mem::take(ty).or(actual.clone());
+        }
+        (Type::Named(path), Ty::Named(named)) if named.name == path.name() => {
+            path.args.iter().zip(&named.args).for_each(|(arg, its)| deduce(arg, its, bound))
+        }
+        (Type::Named(path), _) => match (path.name(), path.args.first()) {
+            ("Vec", Some(element)) => deduce(element, &actual.element(), bound),
+            ("Option" | "Arc" | "Rc" | "Box" | "Result", Some(inner)) => deduce(inner, actual, bound),
+            _ => {}
+        },
+        _ => {}
+    }
+}

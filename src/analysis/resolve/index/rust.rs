@@ -1,0 +1,153 @@
+//! What a Rust path names. Imports, module names and nearness decide, since nothing is compiled.
+
+use super::Index;
+use crate::model::*;
+
+impl Index<'_> {
+    /// `segments` with its first replaced by what `use` imported under that name.
+    pub fn full_path(&self, segments: &[Name], from: UnitId) -> Vec<Name> {
+        let mut path = segments.to_vec();
+        // An import may itself start with an imported name.
+        for _ in 0..2 {
+            let imports = self.project.unit(from).imports.get();
+            let Some(import) = imports
+                .iter()
+                .find(|import| Some(&import.name) == path.first() && import.path.first() != Some(&import.name))
+            else {
+                break;
+            };
+            path.splice(..1, import.path.iter().cloned());
+        }
+        path
+    }
+
+    /// The item outside any `impl` that `segments` names inside `from`, among those that are `wanted`.
+    pub fn rust_item(&self, segments: &[Name], from: ItemId, wanted: fn(&ItemKind) -> bool) -> Option<ItemId> {
+        let is_wanted = |id: &ItemId| {
+            let item = self.project.declaration(*id);
+            item.owner.is_none() && wanted(&item.kind) && self.language(*id) == Language::Rust
+        };
+        if let [name] = segments {
+            let here = self.project.declaration(from);
+            let closeness = |id: &ItemId| {
+                let item = self.project.declaration(*id);
+                // Of namesakes that are local to different functions, the last one above.
+                let distance = (id.index > from.index, id.index.abs_diff(from.index));
+                (here.span.contains(item.span), item.module == here.module, std::cmp::Reverse(distance))
+            };
+            let own = self.named_in(name, from.unit).iter().copied().filter(is_wanted).max_by_key(closeness);
+            let is_imported = || self.project.unit(from.unit).imports.get().iter().any(|import| import.name == *name);
+            if own.is_some_and(|id| self.project.declaration(id).module == here.module || !is_imported()) {
+                return own;
+            }
+        }
+        let path = self.full_path(segments, from.unit);
+        let (name, qualifiers) = path.split_last()?;
+        let mut candidates: Vec<_> = self
+            .named(name)
+            .iter()
+            .copied()
+            .filter(|id| is_wanted(id) && self.crates.sees(from.unit, id.unit))
+            .collect();
+        if candidates.is_empty() || qualifiers.first().is_some_and(|first| self.crates.is_external(first, from.unit)) {
+            return None;
+        }
+        let matches = |id: &ItemId| qualifiers.iter().filter(|qualifier| self.is_under(*id, qualifier)).count();
+        let best = candidates.iter().map(matches).max().unwrap_or(0);
+        let is_relative = |qualifier: &Name| {
+            matches!(qualifier.as_str(), "crate" | "self" | "super") || self.crates.is_package(qualifier)
+        };
+        if best == 0
+            && qualifiers.first().is_some_and(|first| !is_relative(first))
+            && qualifiers.len() == segments.len() - 1
+        {
+            return None;
+        }
+        candidates.retain(|id| matches(id) == best);
+        if qualifiers.is_empty() {
+            candidates = self.through_globs(candidates, from.unit);
+        }
+        let candidates = self.nearest(from.unit, candidates);
+        candidates.first().copied().filter(|first| candidates.iter().all(|id| id.unit == first.unit))
+    }
+
+    /// A bare name from another file needs a glob import, and the one that names its module is the likeliest.
+    fn through_globs(&self, mut candidates: Vec<ItemId>, from: UnitId) -> Vec<ItemId> {
+        let globs = self.project.unit(from).imports.get().iter().filter(|import| import.name == "*");
+        let globs: Vec<_> =
+            globs.filter(|glob| glob.path.first().is_some_and(|first| !self.crates.is_external(first, from))).collect();
+        let is_named =
+            |id: &ItemId| globs.iter().filter_map(|glob| glob.path.last()).any(|module| self.is_under(*id, module));
+        if candidates.iter().any(is_named) {
+            candidates.retain(is_named);
+        } else if globs.is_empty() && !self.crates.is_script(from) {
+            candidates.retain(|id| {
+                self.crates.same_package(from, id.unit)
+                    && !matches!(self.project.declaration(*id).kind, ItemKind::Function(_))
+            });
+        }
+        candidates
+    }
+
+    /// Whether `module` is the item's crate, one of its folders, its file or its inline module.
+    fn is_under(&self, id: ItemId, module: &str) -> bool {
+        let in_path = |file: &SourceFile| {
+            file.path.file_stem().is_some_and(|stem| stem == module) || file.path.iter().any(|folder| folder == module)
+        };
+        self.project.declaration(id).module == module
+            || self.crates.package(id.unit).is_some_and(|package| package.name == module)
+            || self.project.file(id.unit).is_some_and(in_path)
+    }
+
+    pub fn rust_type(&self, segments: &[Name], from: ItemId) -> Option<ItemId> {
+        self.rust_item(segments, from, |kind| {
+            matches!(kind, ItemKind::Record(_) | ItemKind::Enum(_) | ItemKind::Alias(_))
+        })
+    }
+
+    /// The members called `name` of the type `owner`, which is defined at `definition` if it is the project's.
+    pub fn members(&self, owner: &str, definition: Option<ItemId>, name: &str, from: UnitId) -> Vec<ItemId> {
+        let language = self.project.unit(from).language;
+        let key = (Name::new(owner), definition, Name::new(name), language);
+        let all = self.tables.members.get(key, || self.all_members(owner, definition, name, language).into());
+        let own = all.iter().copied().filter(|id| id.unit == from);
+        if own.clone().next().is_some() { own.collect() } else { all.to_vec() }
+    }
+
+    fn all_members(&self, owner: &str, definition: Option<ItemId>, name: &str, language: Language) -> Vec<ItemId> {
+        let is_member = |id: &ItemId| self.project.declaration(*id).owner.as_ref().is_some_and(|its| its.name == owner);
+        let mut found: Vec<_> =
+            self.named(name).iter().copied().filter(|id| is_member(id) && self.language(*id) == language).collect();
+        if language == Language::Rust && self.named(owner).len() > usize::from(definition.is_some()) {
+            found.retain(|&id| self.tables.owners.get(id, || self.rust_type(&[owner.into()], id)) == definition);
+        }
+        found
+    }
+
+    /// The members called `name` in the implementations of a trait, and the trait's own.
+    pub fn trait_members(&self, of_trait: &str, name: &str, from: UnitId) -> Vec<ItemId> {
+        let owner = |id: &ItemId| {
+            self.project.declaration(*id).owner.as_deref().filter(|owner| owner.of_trait.as_deref() == Some(of_trait))
+        };
+        let mut found: Vec<_> = self.named(name).iter().copied().filter(|id| owner(id).is_some()).collect();
+        // Several traits may share a name, each private to its file.
+        let declarations = found.iter().filter(|id| owner(id).is_some_and(|owner| owner.name == of_trait)).count();
+        if declarations > 1 {
+            found = self.nearest(from, found);
+        }
+        found
+    }
+
+    /// The Rust function that `path` names inside the item `from`, when there is no doubt.
+    pub fn rust_function(&self, path: &Path, from: ItemId) -> Option<ItemId> {
+        match &path.segments[..] {
+            [.., owner, name] if owner.starts_with(char::is_uppercase) => {
+                let own = self.project.declaration(from).owner.as_ref().filter(|_| owner == "Self");
+                let owner = own.map_or(owner, |own| &own.name);
+                let members = self.members(owner, self.rust_type(std::slice::from_ref(owner), from), name, from.unit);
+                members.first().copied().filter(|_| members.len() == 1)
+            }
+            segments => self.rust_item(segments, from, |kind| matches!(kind, ItemKind::Function(_))),
+        }
+    }
+}

@@ -1,0 +1,56 @@
+//! What names stand for: items, types, layouts, library calls and callees. No body is evaluated here.
+
+pub mod api;
+pub mod c_abi;
+mod callees;
+mod callers;
+pub mod index;
+mod program;
+mod reach;
+mod rust_abi;
+mod ty;
+mod type_facts;
+mod types;
+pub mod vocabulary;
+
+pub use program::Program;
+pub use reach::{Reach, Reaches};
+pub use ty::{Named, Ty};
+pub use types::{Bindings, TypeScope};
+
+use super::limits::Gaps;
+use crate::analysis::memo::Memo;
+use crate::model::{ItemId, Project};
+use api::Apis;
+use index::Index;
+
+pub struct Resolver<'p> {
+    pub project: Program<'p>,
+    pub index: Index<'p>,
+    pub apis: Apis<'p>,
+    pub reaches: Reaches,
+    pub gaps: Gaps,
+    tables: &'p Tables,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    index: index::Tables,
+    type_names: types::Names,
+    c_abi: c_abi::Tables,
+    argument_types: Memo<ItemId, bool>,
+}
+
+impl<'p> Resolver<'p> {
+    pub fn new(project: &'p Project, tables: &'p Tables) -> Self {
+        let (index, apis) = (Index::new(project, &tables.index), Apis::new(project));
+        Resolver {
+            project: Program::new(project),
+            index,
+            apis,
+            reaches: Reaches::default(),
+            gaps: Gaps::default(),
+            tables,
+        }
+    }
+}

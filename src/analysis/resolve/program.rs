@@ -1,0 +1,115 @@
+//! The project as the analysis reads it. Each read is recorded, so that an edit can drop what depended on it.
+
+use crate::analysis::memo::{Input, read};
+use crate::model::*;
+
+#[derive(Clone, Copy)]
+pub struct Program<'p> {
+    project: &'p Project,
+    /// For quoting and for paths. Whoever has a span has read the unit that it came from.
+    pub sources: &'p Sources,
+    pub options: &'p OptionsByFile,
+}
+
+impl<'p> Program<'p> {
+    pub fn new(project: &'p Project) -> Self {
+        Program { project, sources: &project.sources, options: &project.options }
+    }
+
+    pub fn item(self, id: ItemId) -> &'p Item {
+        read(Input::Text(id.unit));
+        self.project.item(id)
+    }
+
+    /// The item, for a reader that keeps no position and looks at no function's body.
+    pub fn declaration(self, id: ItemId) -> &'p Item {
+        read(Input::Interface(id.unit));
+        self.project.item(id)
+    }
+
+    pub fn signature(self, function: ItemId) -> Option<&'p Signature> {
+        Some(self.declaration(function).function()?.signature.get())
+    }
+
+    /// The body of a function or the value of a constant, which this parses.
+    pub fn body(self, id: ItemId) -> Option<&'p Body> {
+        match &self.item(id).kind {
+            ItemKind::Function(function) => function.body.as_ref().map(Deferred::get),
+            ItemKind::Constant(constant) => constant.get().value.as_ref(),
+            _ => None,
+        }
+    }
+
+    /// For what the unit declares and includes; [`Self::whole_unit`] is for positions.
+    pub fn unit(self, id: UnitId) -> &'p Unit {
+        read(Input::Interface(id));
+        self.project.unit(id)
+    }
+
+    pub fn whole_unit(self, id: UnitId) -> &'p Unit {
+        read(Input::Text(id));
+        self.project.unit(id)
+    }
+
+    /// No edit changes a unit's language or its file.
+    pub fn language(self, id: UnitId) -> Language {
+        self.project.unit(id).language
+    }
+
+    pub fn file(self, id: UnitId) -> Option<&'p SourceFile> {
+        self.sources.get(self.project.unit(id).file).map(|file| &**file)
+    }
+
+    pub fn unit_ids(self) -> impl Iterator<Item = UnitId> + use<> {
+        self.project.unit_ids()
+    }
+
+    pub fn units_in(self, language: Language) -> impl Iterator<Item = UnitId> + use<'p> {
+        self.unit_ids().filter(move |&unit| self.language(unit) == language)
+    }
+
+    pub fn items_of(self, unit: UnitId) -> impl Iterator<Item = (ItemId, &'p Item)> {
+        read(Input::Text(unit));
+        self.project.items_of(unit)
+    }
+
+    pub fn declarations_of(self, unit: UnitId) -> impl Iterator<Item = (ItemId, &'p Item)> {
+        read(Input::Interface(unit));
+        self.project.items_of(unit)
+    }
+
+    /// Every item, as [`Self::declaration`] gives it.
+    pub fn declarations(self) -> impl Iterator<Item = (ItemId, &'p Item)> {
+        read(Input::AnyInterface);
+        self.project.items()
+    }
+
+    /// Whether the unit's code, comments aside, has `word`: whole if it is capitalised, else as part of a name too.
+    pub fn names(self, unit: UnitId, word: &str) -> bool {
+        read(if Words::is_indexed(word) { Input::Words(unit) } else { Input::Text(unit) });
+        self.file(unit).is_some_and(|file| file.names(word))
+    }
+
+    /// Whether the unit's code has the whole word.
+    pub fn has_word(self, unit: UnitId, word: &str) -> bool {
+        read(Input::Text(unit));
+        self.file(unit).is_some_and(|file| file.uses_of(word).next().is_some())
+    }
+
+    /// Whether the unit is CUDA, or its code names a GPU library or one of its types.
+    pub fn names_gpu(self, unit: UnitId) -> bool {
+        read(Input::Words(unit));
+        self.language(unit) == Language::Cuda || self.file(unit).is_some_and(|file| file.words().name_gpu)
+    }
+
+    /// The functions of the unit that have the whole word in their code.
+    pub fn functions_naming(self, unit: UnitId, word: &str) -> Vec<ItemId> {
+        let uses: Vec<_> = self.file(unit).into_iter().flat_map(|file| file.uses_of(word)).collect();
+        let has_use =
+            |span: Span| uses.get(uses.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end);
+        self.items_of(unit)
+            .filter(|(_, item)| item.function().is_some() && has_use(item.span))
+            .map(|(id, _)| id)
+            .collect()
+    }
+}

@@ -1,0 +1,102 @@
+//! What a host type is for, as far as its name and its fields tell.
+
+use super::Resolver;
+use super::Ty;
+use super::api::NAMES;
+use crate::model::*;
+
+impl<'p> Resolver<'p> {
+    /// Whether this is a kernel's handle or a module, or a struct with one among its fields.
+    pub fn holds_handles(&self, ty: &Ty) -> bool {
+        let is_handle =
+            |name: &str| ["Func", "func", "Module", "module", "Kernel", "Ptx"].iter().any(|word| name.contains(word));
+        let fields = ty.definition().map_or(&[][..], |id| self.fields_of(id));
+        ty.name().is_some_and(is_handle)
+            || fields.iter().any(|field| matches!(&field.ty, Type::Named(path) if is_handle(path.name())))
+    }
+
+    pub fn is_optional_field(&self, owner: &Ty, name: &str) -> bool {
+        let field = owner.definition().and_then(|id| self.fields_of(id).iter().find(|field| field.name == name));
+        field.is_some_and(|field| matches!(&field.ty, Type::Named(path) if path.name() == "Option"))
+    }
+
+    /// Whether a `static` of this type can change.
+    pub fn is_shared_cell(&self, ty: &Type) -> bool {
+        let Type::Named(path) = ty else { return false };
+        let name = path.name();
+        if name.starts_with("Lazy") {
+            return path.args.iter().any(|inner| self.is_shared_cell(inner));
+        }
+        ["Atomic", "Mutex", "RwLock", "Once", "Cell"].iter().any(|word| name.contains(word))
+    }
+
+    /// Whether the unit is part of one of the libraries that the API table describes.
+    pub fn is_gpu_library(&self, unit: UnitId) -> bool {
+        NAMES.gpu_crates.has(self.index.crates.package(unit).map(|package| package.name.as_str()))
+    }
+
+    /// Whether values of this type collect a kernel's arguments: a builder, a wrapper of one, or a typed push API.
+    pub fn is_argument_type(&self, ty: &Ty) -> bool {
+        let collects = |id: ItemId| {
+            let item = self.project.declaration(id);
+            let is_builder =
+                |field: &Field| matches!(&field.ty, Type::Named(path) if NAMES.builder_types.has(path.name()));
+            matches!(&item.kind, ItemKind::Record(record) if record.get().fields.iter().any(is_builder))
+                || self
+                    .apis
+                    .typed_push_names()
+                    .any(|name| !self.index.members(&item.name, Some(id), &name, id.unit).is_empty())
+        };
+        ty.is_builder() || ty.definition().is_some_and(|id| self.tables.argument_types.get(id, || collects(id)))
+    }
+
+    /// Whether `function` builds an `owner`. A builder's method, which takes the value and gives it back, does too.
+    pub fn is_constructor(&self, function: ItemId, owner: ItemId) -> bool {
+        let is_lent = self.project.signature(function).is_none_or(|its| matches!(its.result, Type::Reference { .. }));
+        self.project.declaration(function).name == self.project.declaration(owner).name
+            || !is_lent && self.result_type(function, &[]).definition() == Some(owner)
+    }
+
+    /// Whether a value of this type is one buffer: an address, a library's buffer, or a struct around one of those.
+    pub fn is_buffer_like(&self, ty: &Ty) -> bool {
+        let is_buffer = |ty: &Ty| {
+            matches!(ty, Ty::Pointer(_))
+                || ty.name().is_some_and(|name| self.apis.is_buffer_type(name) || self.apis.is_pinned_type(name))
+        };
+        let is_address = |field: &Field| {
+            matches!(&field.ty, Type::Named(path) if path.name() == "CUdeviceptr") || has_any_of(&field.name, "ptr")
+        };
+        let fields = ty.definition().map_or(&[][..], |id| self.fields_of(id)).iter();
+        is_buffer(ty)
+            || fields.filter(|field| is_address(field) || is_buffer(&self.field_type(ty, None, &field.name))).count()
+                == 1
+    }
+
+    /// How many of a call's operands come before the declared parameters: C++'s `this` does.
+    pub fn hidden_parameters(&self, function: ItemId) -> usize {
+        usize::from(
+            self.index.language(function) == Language::Cuda && self.project.declaration(function).owner.is_some(),
+        )
+    }
+
+    /// The declaration of the parameter that takes a call's operand.
+    pub fn parameter(&self, function: ItemId, operand: usize) -> Option<&'p Param> {
+        self.project.signature(function)?.params.get(operand.checked_sub(self.hidden_parameters(function))?)
+    }
+
+    pub fn parameter_type(&self, function: ItemId, param: &Param) -> Ty {
+        self.resolve_type(&param.ty, super::TypeScope::new(function, &[]))
+    }
+
+    /// Whether one of the struct's own fields is an `inner`.
+    pub fn holds(&self, outer: ItemId, inner: ItemId) -> bool {
+        self.fields_of(outer)
+            .iter()
+            .any(|field| self.resolve_type(&field.ty, super::TypeScope::new(outer, &[])).definition() == Some(inner))
+    }
+
+    /// The fields of a struct. Any other item has none.
+    pub fn fields_of(&self, id: ItemId) -> &'p [Field] {
+        if let ItemKind::Record(record) = &self.project.declaration(id).kind { &record.get().fields } else { &[] }
+    }
+}

@@ -1,0 +1,527 @@
+//! Terms: what is known of a host value, with its type, its identity and how it came to be.
+
+mod conditions;
+mod fold;
+mod guard;
+mod list;
+mod parts;
+mod substitute;
+
+pub use conditions::{assume, assume_fit, decided, verdict};
+pub use fold::fold;
+pub use guard::{Aspect, Guard, Test};
+pub use list::{Entry, List};
+pub use parts::Place;
+pub use substitute::{Renaming, Substitution};
+
+use super::limits::Limit;
+use super::resolve::Ty;
+use crate::model::api::{ImageFormat, Space};
+use crate::model::{BinaryOp, ItemId, Name, Span};
+use rustc_hash::FxHashSet;
+use std::hash::{BuildHasher, Hash};
+use std::sync::Arc;
+
+/// Within one summary, values with one key are the same value.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Key(u64);
+
+impl Key {
+    /// The label of `true` or of `false`.
+    pub fn of_truth(truth: bool) -> Key {
+        Key::of(("bool", truth))
+    }
+
+    pub fn of(parts: impl Hash) -> Key {
+        let hash = rustc_hash::FxBuildHasher.hash_one(parts);
+        Key((hash ^ (hash >> 29)).wrapping_mul(0x9E37_79B9_7F4A_7C15))
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Value {
+    node: Arc<Node>,
+    pub ty: Ty,
+    /// The expression that gave it. Reading a variable does not change this.
+    pub span: Span,
+    /// A Rust reference to the value, which is otherwise the value itself.
+    pub borrowed: bool,
+    /// How many `Some` and `Ok` are known to be around it.
+    pub wraps: u8,
+    /// How many `Some` and `Ok` have been taken off a term whose own are unknown.
+    peeled: u8,
+}
+
+#[derive(Debug)]
+struct Node {
+    key: Key,
+    kind: Kind,
+    depth: u16,
+    made_at: Span,
+    /// Its key follows from its parts. Any other term is no other, however it was made.
+    is_structural: bool,
+    /// It is the same in every call.
+    is_closed: bool,
+}
+
+/// A cast changes a value's type and nothing else. `Some(x)` and `Ok(x)` are `x`.
+#[derive(Clone, Debug)]
+pub enum Kind {
+    Opaque,
+    /// A parameter of the summarised function. C++'s `this` is the first.
+    Param {
+        function: ItemId,
+        index: usize,
+    },
+    /// A global variable, or a kernel or other function named as a value.
+    Item(ItemId),
+    /// A constant that is not the project's, such as `cudaMemcpyHostToDevice`.
+    Constant(Name),
+    Int(i128),
+    Float,
+    Bool(bool),
+    /// With the span of its literal.
+    Text(Name, Span),
+    /// Text made of parts.
+    Join(Vec<Value>),
+    /// The contents of the file with this path, at compile time or at run time.
+    File(Value),
+    Null,
+    /// `None`
+    Absent,
+    /// `Err(..)`
+    Failure,
+    /// A tuple, an array or a `Vec`.
+    List(List),
+    /// A struct, or a variant of an enum.
+    Record {
+        name: Name,
+        definition: Option<ItemId>,
+        fields: Vec<(Name, Value)>,
+    },
+    Choice(Vec<(Guard, Value)>),
+    Field {
+        base: Value,
+        variant: Option<Name>,
+        name: Name,
+    },
+    /// What an index, an iterator or a pointer reads.
+    Element {
+        base: Value,
+        index: Option<Value>,
+    },
+    /// The same memory as `base`: a slice of it, or a pointer into it.
+    View {
+        base: Value,
+        offset: Option<Value>,
+    },
+    /// A pointer to one value.
+    Address(Value),
+    /// Its index among the closures of one evaluation.
+    Closure(usize),
+    /// A kernel, looked up by name.
+    Handle {
+        name: Value,
+        module: Option<Value>,
+    },
+    /// Device code, or the module made of it.
+    Image {
+        content: Value,
+        format: Option<ImageFormat>,
+        compiled: bool,
+    },
+    /// cudarc's `LaunchArgs`.
+    Builder {
+        function: Value,
+        stream: Option<Value>,
+    },
+    /// A fresh allocation.
+    Memory(Space),
+    DefaultStream,
+    /// Which implementation of this trait the value's type has.
+    Implementation(Name),
+    Derived {
+        how: How,
+        operands: Vec<Value>,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum How {
+    Binary(BinaryOp),
+    Negate,
+    Not,
+    Complement,
+    Respelled(Respelling),
+    /// Whether the first operand fits a pattern; the test says which.
+    Matches(Option<PatternTest>),
+    /// The length or size of the operand, which says nothing of its contents.
+    Size,
+    Range,
+    /// The counter of a loop over the operand.
+    Round,
+    /// A variable that a loop changes; the operands are values that it has had.
+    Varying,
+    /// Known when compiling, but not to us: `cfg!`, `sizeof`, `env!` or a generic constant.
+    CompileTime(Name),
+    /// One of the operands, which were too many to keep the conditions that choose among them.
+    Widened,
+    /// What a call gives. For one of the project's, `callee`'s summary says more.
+    Call {
+        name: Name,
+        callee: Option<ItemId>,
+    },
+    Other,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Respelling {
+    Lowercase,
+    Uppercase,
+    Replace(Box<Name>, Box<Name>),
+    /// A file name without its extension.
+    Stem,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum PatternTest {
+    /// `Ok` or `Err`.
+    Success(bool),
+    /// `Some` or `None`.
+    Present(bool),
+    OneOf(Vec<Key>),
+}
+
+impl Value {
+    pub fn new(key: Key, kind: Kind, ty: Ty, span: Span) -> Value {
+        Value::made(key, kind, false, ty, span)
+    }
+
+    /// A term that equals every other with the same parts.
+    pub fn of(kind: Kind, ty: Ty, span: Span) -> Value {
+        let name = |part: &Value| part.label().unwrap_or(part.key());
+        let key = match &kind {
+            Kind::Field { base, variant, name } => base.field_key(variant.as_ref(), name),
+            Kind::Element { base, index } => {
+                Key::of(("element", base.key(), index.as_ref().map_or(Key::of(0i128), name)))
+            }
+            Kind::View { base, offset } => Key::of(("view", base.key(), offset.as_ref().map(name))),
+            Kind::Address(target) => Key::of(("address", target.key())),
+            Kind::Join(parts) => parts.iter().fold(Key::of("join"), |key, part| Key::of((key, part.key()))),
+            Kind::Derived { how, operands } => {
+                operands.iter().fold(Key::of(how), |key, part| Key::of((key, name(part))))
+            }
+            Kind::Choice(all) => all.iter().fold(Key::of(span), |key, (guard, one)| {
+                Key::of((key, guard.0.first().map(|test| test.subject), one.key()))
+            }),
+            Kind::Param { function, index } => Key::of((function, "parameter", index)),
+            Kind::Item(id) => Key::of(id),
+            Kind::Constant(name) => Key::of(("constant", name)),
+            Kind::Implementation(of_trait) => Key::of((ty.to_string(), of_trait)),
+            _ => Key::of(span),
+        };
+        Value::made(key, kind, true, ty, span)
+    }
+
+    fn made(key: Key, kind: Kind, is_structural: bool, ty: Ty, span: Span) -> Value {
+        let mut is_closed = match &kind {
+            Kind::Param { .. } | Kind::Implementation(_) => false,
+            Kind::Int(_) | Kind::Float | Kind::Bool(_) | Kind::Text(..) | Kind::Null | Kind::Absent | Kind::Failure => {
+                true
+            }
+            Kind::Record { definition: None, fields, .. } => fields.is_empty(),
+            Kind::Derived { how: How::Call { callee: Some(_), .. }, .. } => false,
+            _ => is_structural,
+        };
+        let mut depth = 0;
+        kind.each_input(&mut |part| {
+            depth = depth.max(part.node.depth.saturating_add(1));
+            is_closed &= part.node.is_closed;
+        });
+        let node = Arc::new(Node { key, kind, depth, made_at: span, is_structural, is_closed });
+        Value { node, ty, span, borrowed: false, wraps: 0, peeled: 0 }
+    }
+
+    /// The length of its longest history.
+    pub fn depth(&self) -> usize {
+        self.node.depth.into()
+    }
+
+    /// How many terms it is made of, the shallow ones that choose among alternatives included.
+    pub fn size(&self) -> usize {
+        let (mut pending, mut seen) = (vec![self], FxHashSet::default());
+        while let Some(value) = pending.pop() {
+            if seen.insert(value.address()) {
+                value.kind().each_part(&mut |part| pending.push(part));
+                value.kind().each_input(&mut |part| {
+                    pending.extend((part.depth() <= super::limits::SHALLOW_CONDITION).then_some(part))
+                });
+            }
+        }
+        seen.len()
+    }
+
+    /// Whether it is the same in every call of its function.
+    pub fn is_closed(&self) -> bool {
+        self.node.is_closed
+    }
+
+    /// Derived values with the same history are the same value.
+    pub fn derived(how: How, operands: Vec<Value>, ty: Ty, span: Span) -> Value {
+        Value::of(Kind::Derived { how, operands }, ty, span)
+    }
+
+    /// One of several. `None` if there are none.
+    pub fn choice(alternatives: Vec<(Guard, Value)>, span: Span) -> Option<Value> {
+        let mut flat = Vec::with_capacity(alternatives.len());
+        let ty = alternatives.iter().fold(Ty::Unknown, |ty, (_, value)| ty.or(value.ty.clone()));
+        let (_, first) = alternatives.first()?;
+        if alternatives.iter().all(|(_, value)| value.is(first) && value.ty == first.ty && value.wraps == first.wraps) {
+            return Some(first.clone());
+        }
+        let borrowed = first.borrowed;
+        // A choice of choices grows with every branch that touches it.
+        let size = |value: &Value| if let Kind::Choice(inner) = value.kind() { inner.len() } else { 1 };
+        let count: usize = alternatives.iter().map(|(_, value)| size(value)).sum();
+        if count > Limit::Alternatives.most().max(alternatives.len()) {
+            let values = alternatives.into_iter().map(|(_, value)| value).collect();
+            return Some(Value::derived(How::Widened, values, ty, span).lent(borrowed));
+        }
+        for (guard, value) in alternatives {
+            match value.kind() {
+                Kind::Choice(inner) => flat.extend(inner.iter().filter_map(|(its, one)| {
+                    let (wraps, peeled) =
+                        (one.wraps.saturating_add(value.wraps), one.peeled.saturating_add(value.peeled));
+                    Some((guard.and(its)?, Value { wraps, peeled, ..one.clone() }))
+                })),
+                _ => flat.push((guard, value)),
+            }
+        }
+        Some(Value::of(Kind::Choice(joined(flat)), ty, span).lent(borrowed))
+    }
+
+    pub fn key(&self) -> Key {
+        self.node.key
+    }
+
+    /// Tells it from every other value that is alive.
+    pub fn address(&self) -> usize {
+        Arc::as_ptr(&self.node).addr()
+    }
+
+    /// The expression that computed it, which unlike `span` no cast or return changes.
+    pub fn made_at(&self) -> Span {
+        self.node.made_at
+    }
+
+    /// The same value, in the same state of knowledge.
+    pub fn is(&self, other: &Value) -> bool {
+        self.key() == other.key() && std::mem::discriminant(self.kind()) == std::mem::discriminant(other.kind())
+    }
+
+    pub fn rekeyed(&self, key: Key) -> Value {
+        Value { node: Value::new(key, self.kind().clone(), Ty::Unknown, self.made_at()).node, ..self.clone() }
+    }
+
+    /// The same value with other contents: a list that has grown, or a record whose fields were assigned.
+    pub fn with_kind(&self, kind: Kind) -> Value {
+        Value { node: Value::new(self.key(), kind, Ty::Unknown, self.made_at()).node, ..self.clone() }
+    }
+
+    pub fn lent(self, borrowed: bool) -> Value {
+        Value { borrowed, ..self }
+    }
+
+    /// Inside a `Some` or an `Ok`.
+    pub fn wrapped(self) -> Value {
+        Value { wraps: self.wraps.saturating_add(1), ..self }
+    }
+
+    /// What is inside the `Some` or the `Ok`.
+    pub fn unwrapped(self) -> Value {
+        match self.kind() {
+            _ if self.wraps > 0 => Value { wraps: self.wraps - 1, ..self },
+            Kind::Choice(all) if all.iter().any(|(_, one)| one.wraps > 0 || one.is_nothing()) => {
+                let present = all.iter().filter(|(_, one)| one.wraps > 0 || !one.is_nothing());
+                let inside = present.map(|(guard, one)| (guard.clone(), one.clone().unwrapped())).collect();
+                Value::choice(inside, self.span).map_or(self.clone(), |inside| inside.typed(self.ty.clone()))
+            }
+            _ => Value { peeled: self.peeled.saturating_add(1), ..self },
+        }
+    }
+
+    /// `None` or `Err(..)`.
+    pub fn is_nothing(&self) -> bool {
+        matches!(self.kind(), Kind::Absent | Kind::Failure)
+    }
+
+    /// What is left of a choice once `guard` is known to hold.
+    pub fn under(&self, guard: &Guard) -> Value {
+        let Kind::Choice(all) = self.kind() else { return self.clone() };
+        let left = all.iter().filter(|(its, _)| its.allows(guard)).cloned().collect();
+        Value::choice(left, self.span).map_or(self.clone(), |left| left.typed(self.ty.clone()).lent(self.borrowed))
+    }
+
+    pub fn kind(&self) -> &Kind {
+        &self.node.kind
+    }
+
+    pub fn typed(self, ty: Ty) -> Value {
+        Value { ty, ..self }
+    }
+
+    pub fn at(self, span: Span) -> Value {
+        Value { span, ..self }
+    }
+
+    /// What a [`Test`] calls this value, if it is a constant.
+    pub fn label(&self) -> Option<Key> {
+        match self.kind() {
+            Kind::Int(number) => Some(Key::of(number)),
+            Kind::Bool(truth) => Some(Key::of_truth(*truth)),
+            Kind::Text(name, _) | Kind::Constant(name) | Kind::Record { name, definition: None, .. } => {
+                Some(Key::of(name))
+            }
+            _ => None,
+        }
+    }
+
+    /// The function of the project's whose result this term stands for.
+    pub fn callee(&self) -> Option<ItemId> {
+        if let Kind::Derived { how: How::Call { callee, .. }, .. } = self.kind() { *callee } else { None }
+    }
+
+    pub fn is_param(&self) -> bool {
+        matches!(self.kind(), Kind::Param { .. })
+    }
+
+    /// The struct or the enum that it is or points to.
+    pub fn owner(&self) -> Option<ItemId> {
+        if let Ty::Pointer(target) = &self.ty { target.definition() } else { self.ty.definition() }
+    }
+
+    /// The name of the call whose result this term stands for.
+    pub fn call_name(&self) -> Option<&str> {
+        if let Kind::Derived { how: How::Call { name, .. }, .. } = self.kind() { Some(name) } else { None }
+    }
+
+    pub fn int(&self) -> Option<i128> {
+        if let Kind::Int(number) = self.kind() { Some(*number) } else { None }
+    }
+
+    /// Each value that this may be, with its guard. `None` and `Err` are left out.
+    pub fn alternatives(&self) -> Vec<(Guard, Value)> {
+        let all = match self.kind() {
+            Kind::Choice(all) => all.clone(),
+            _ => vec![(Guard::default(), self.clone())],
+        };
+        all.into_iter().filter(|(_, value)| !value.is_nothing()).collect()
+    }
+
+    /// The buffer that this value is, or is a view or the address of.
+    pub fn buffer(&self) -> &Value {
+        match self.kind() {
+            Kind::View { base, .. } => base.buffer(),
+            Kind::Address(target) => match target.kind() {
+                Kind::Element { base, .. } => base.buffer(),
+                _ => target.buffer(),
+            },
+            _ => self,
+        }
+    }
+
+    /// The elements of a list whose length is known.
+    pub fn elements(&self) -> Option<Vec<&Value>> {
+        let Kind::List(list) = self.kind() else { return None };
+        list.entries.iter().map(|entry| if let Entry::One(value, _) = entry { Some(value) } else { None }).collect()
+    }
+
+    /// Visits this value and all that it was made from, each once. `visit` says whether to look inside.
+    pub fn walk<'v>(&'v self, visit: &mut impl FnMut(&'v Value) -> bool) {
+        // Most walks follow one chain, on which no part can be met twice.
+        let mut last = self;
+        let mut pending = loop {
+            if !visit(last) {
+                return;
+            }
+            let (mut only, mut more) = (None, Vec::new());
+            last.kind().each_part(&mut |part| if only.is_none() { only = Some(part) } else { more.push(part) });
+            let Some(first) = only else { return };
+            if !more.is_empty() {
+                more.reverse();
+                more.push(first);
+                break more;
+            }
+            last = first;
+        };
+        let mut seen = FxHashSet::default();
+        while let Some(value) = pending.pop() {
+            if seen.insert(Arc::as_ptr(&value.node)) && visit(value) {
+                let first = pending.len();
+                value.kind().each_part(&mut |part| pending.push(part));
+                pending[first..].reverse();
+            }
+        }
+    }
+
+    /// Whether this value, or anything that it was made from, satisfies `test`.
+    pub fn involves(&self, mut test: impl FnMut(&Value) -> bool) -> bool {
+        let mut found = false;
+        self.walk(&mut |value| {
+            found = found || test(value);
+            !found
+        });
+        found
+    }
+}
+
+impl Kind {
+    /// Its parts, and the terms that choose among them.
+    pub fn each_input<'v>(&'v self, visit: &mut impl FnMut(&'v Value)) {
+        self.each_part(visit);
+        match self {
+            Kind::Choice(all) => all.iter().flat_map(|(guard, _)| &guard.0).for_each(|test| visit(&test.term)),
+            Kind::List(list) => list.entries.iter().for_each(|entry| entry.each_test(&mut |test| visit(&test.term))),
+            _ => {}
+        }
+    }
+
+    pub fn each_part<'v>(&'v self, visit: &mut impl FnMut(&'v Value)) {
+        match self {
+            Kind::Join(parts) | Kind::Derived { operands: parts, .. } => parts.iter().for_each(visit),
+            Kind::File(one) | Kind::Field { base: one, .. } | Kind::Address(one) | Kind::Image { content: one, .. } => {
+                visit(one)
+            }
+            Kind::List(list) => list.entries.iter().for_each(|entry| entry.each_value(visit)),
+            Kind::Record { fields, .. } => fields.iter().for_each(|(_, value)| visit(value)),
+            Kind::Choice(alternatives) => alternatives.iter().for_each(|(_, value)| visit(value)),
+            Kind::Element { base: first, index: second }
+            | Kind::View { base: first, offset: second }
+            | Kind::Handle { name: first, module: second }
+            | Kind::Builder { function: first, stream: second, .. } => {
+                std::iter::once(first).chain(second).for_each(visit)
+            }
+            _ => {}
+        }
+    }
+}
+
+/// Makes one alternative of those that are one value, so that a run of branches adds alternatives and never doubles them.
+fn joined(alternatives: Vec<(Guard, Value)>) -> Vec<(Guard, Value)> {
+    /// Up to this many, each keeps its exact guard.
+    const FEW: usize = 8;
+    if alternatives.len() <= FEW {
+        return alternatives;
+    }
+    let (mut groups, mut positions) = (Vec::<(Vec<Guard>, Value)>::new(), rustc_hash::FxHashMap::default());
+    for (guard, value) in alternatives {
+        let identity = if value.is_nothing() { Key::of(matches!(value.kind(), Kind::Absent)) } else { value.key() };
+        let position = *positions.entry((identity, value.wraps)).or_insert(groups.len());
+        match groups.get_mut(position) {
+            Some((guards, _)) => guards.push(guard),
+            None => groups.push((vec![guard], value)),
+        }
+    }
+    let join = |mut guards: Vec<Guard>| if guards.len() == 1 { guards.remove(0) } else { Guard::any(guards.iter()) };
+    groups.into_iter().map(|(guards, value)| (join(guards), value)).collect()
+}
