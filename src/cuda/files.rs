@@ -2,7 +2,7 @@
 
 use super::includes::Finder;
 use super::lex::Lexer;
-use super::preprocess::{Headers, Linked, Script};
+use super::preprocess::{self, Header, HeaderName, Headers, Linked, Prelude, Script};
 use super::symbol::Symbol;
 use super::token::Tokens;
 use super::unit::guarded;
@@ -10,6 +10,9 @@ use crate::model::{FileId, FileKind, Name, OptionsByFile, SourceFile, Sources};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
+
+/// A header that a macro names may define the macro that names the next.
+const MOST_COMPUTED_ROUNDS: usize = 32;
 
 /// What is known of each file's text, until it is edited.
 #[derive(Default)]
@@ -44,9 +47,12 @@ pub struct Linker<'l> {
 
 impl Linker<'_> {
     pub fn link(&self, file: FileId, script: Arc<Script>) -> Linked {
-        let find = |include| self.finder.find(include, self.sources.get(file)?, self.options.of(file));
-        let targets = script.includes.iter().map(find).collect();
-        Linked { file, script, targets, reach: Vec::new() }
+        let targets = script.includes.iter().map(|include| self.find(include.header.name()?, file)).collect();
+        Linked { file, script, targets, computed: Default::default(), reach: Vec::new() }
+    }
+
+    fn find(&self, name: &HeaderName, from: FileId) -> Option<FileId> {
+        self.finder.find(name, self.sources.get(from)?, self.options.of(from))
     }
 }
 
@@ -73,9 +79,29 @@ impl Files {
         matches!(self.interests.get(&file), Some((_, Some(Interest::Kernels))))
     }
 
-    /// Links `wave` and everything that it includes.
-    pub fn link(&mut self, mut wave: Vec<FileId>, linker: &Linker) -> Headers {
+    /// Links `seeds` and everything that they include.
+    pub fn link(&mut self, seeds: Vec<FileId>, linker: &Linker) -> Headers {
         let mut linked = Headers::default();
+        self.extend(&mut linked, seeds.clone(), linker);
+        for _ in 0..MOST_COMPUTED_ROUNDS {
+            let names = unlinked(&seeds, &linked, linker);
+            if names.is_empty() {
+                break;
+            }
+            let mut wave = Vec::new();
+            for (from, name) in names {
+                let target = linker.find(&name, from);
+                wave.extend(target.filter(|file| !linked.contains_key(file)));
+                linked.entry(from).and_modify(|from| _ = from.computed.insert(name, target));
+            }
+            self.extend(&mut linked, wave, linker);
+        }
+        self.scripts.retain(|file, _| linked.contains_key(file));
+        linked
+    }
+
+    /// Adds `wave`, and all that it includes by name.
+    fn extend(&mut self, linked: &mut Headers, mut wave: Vec<FileId>, linker: &Linker) {
         while !wave.is_empty() {
             wave.sort_unstable();
             wave.dedup();
@@ -85,7 +111,7 @@ impl Files {
                 (source.clone(), linker.link(source.id, known.map_or_else(|| Arc::new(lex()), |k| k.script.clone())))
             };
             let found: Vec<_> = wave.par_iter().filter_map(|&file| linker.sources.get(file)).map(read).collect();
-            wave = found.iter().flat_map(|(_, one)| one.targets.iter().flatten().copied()).collect();
+            wave = found.iter().flat_map(|(_, one)| one.included()).collect();
             for (source, one) in found {
                 if self.scripts.get(&one.file).is_none_or(|known| !Arc::ptr_eq(&known.script, &one.script)) {
                     self.versions += 1;
@@ -95,10 +121,8 @@ impl Files {
             }
             wave.retain(|file| !linked.contains_key(file));
         }
-        self.scripts.retain(|file, _| linked.contains_key(file));
-        let reaches: Vec<_> = linked.values().map(|one| reach(one, &linked)).collect();
+        let reaches: Vec<_> = linked.values().map(|one| reach(one, linked)).collect();
         linked.values_mut().zip(reaches).for_each(|(one, reach)| one.reach = reach);
-        linked
     }
 
     /// Changes whenever the file does.
@@ -107,12 +131,25 @@ impl Files {
     }
 }
 
+/// What an `#include MACRO` names is only known by running the directives, so the seeds that lead to one are run.
+fn unlinked(seeds: &[FileId], linked: &Headers, linker: &Linker) -> Vec<(FileId, HeaderName)> {
+    let computes = |one: &&Linked| one.script.includes.iter().any(|it| matches!(it.header, Header::Computed(_)));
+    let computing: Vec<_> = linked.values().filter(computes).map(|one| one.file).collect();
+    let leads_there =
+        |root: &&Linked| computing.iter().any(|file| *file == root.file || root.reach.binary_search(file).is_ok());
+    let names = |root: &Linked| {
+        let prelude = Prelude::new(linker.options.of(root.file), linker.sources.get(root.file)?.kind);
+        guarded(|| preprocess::unlinked(root, linked, &prelude))
+    };
+    seeds.par_iter().filter_map(|seed| linked.get(seed)).filter(leads_there).filter_map(names).flatten().collect()
+}
+
 pub fn reach(from: &Linked, linked: &Headers) -> Vec<FileId> {
     let mut seen = FxHashSet::default();
     let mut pending = vec![from];
     while let Some(next) = pending.pop() {
-        let new = next.targets.iter().flatten().filter(|&&file| file != from.file && seen.insert(file));
-        pending.extend(new.filter_map(|file| linked.get(file)));
+        let new = next.included().filter(|&file| file != from.file && seen.insert(file));
+        pending.extend(new.filter_map(|file| linked.get(&file)));
     }
     let mut reach: Vec<_> = seen.into_iter().collect();
     reach.sort_unstable();

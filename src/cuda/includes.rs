@@ -1,6 +1,6 @@
 //! Which of the project's files an `#include` names.
 
-use super::preprocess::Include;
+use super::preprocess::HeaderName;
 use crate::model::{FileId, FileKind, Options, SourceFile, Sources, tidy};
 use rustc_hash::FxHashMap;
 use std::ffi::OsStr;
@@ -20,7 +20,7 @@ impl<'s> Finder<'s> {
     }
 
     /// Beside `from`, in an include folder, or else the nearest file whose path ends with the one asked for.
-    pub fn find(&self, include: &Include, from: &SourceFile, options: &Options) -> Option<FileId> {
+    pub fn find(&self, include: &HeaderName, from: &SourceFile, options: &Options) -> Option<FileId> {
         let asked = Path::new(&include.path);
         let candidates = self.by_name.get(asked.file_name()?)?.iter().filter(|file| file.id != from.id);
         let beside = from.path.parent().filter(|_| !include.angled);

@@ -57,7 +57,7 @@ impl Frontend {
         };
         let mut strings: Vec<_> = embedded.par_iter().filter_map(|string| Some((string, lex(string)?))).collect();
         let mut seeds = self.files.seeds(sources, imported);
-        seeds.extend(strings.iter().flat_map(|(_, linked)| linked.targets.iter().flatten()));
+        seeds.extend(strings.iter().flat_map(|(_, linked)| linked.included()));
         let headers = self.files.link(seeds, &linker);
         strings.iter_mut().for_each(|(_, linked)| linked.reach = files::reach(linked, &headers));
 

@@ -72,7 +72,7 @@ impl Job<'_> {
 impl<'p> Planner<'p> {
     pub fn root(&self, linked: &'p Linked, embedded: Option<&EmbeddedCuda>) -> Root<'p> {
         let files = linked.reach.iter().filter_map(|file| self.headers.get(file)).chain([linked]);
-        let files = digest(files.map(|one| (one.file, self.files.version(one.file), &one.targets)));
+        let files = digest(files.map(|one| (one.file, self.files.version(one.file), &one.targets, &one.computed)));
         let options = Arc::as_ptr(self.options.of(linked.file));
         let key = digest([(files, options, embedded.map(|string| (string.literal, &string.text, &string.offsets)))]);
         let kind = match self.sources.get(linked.file).map(|file| file.kind) {
@@ -91,8 +91,7 @@ impl<'p> Planner<'p> {
         all.sort_by_key(|root| {
             (root.kind != FileKind::Cuda, self.sources.get(root.linked.file).map(|file| &file.path))
         });
-        let included: FxHashSet<_> =
-            all.iter().chain(&strings).flat_map(|root| root.linked.targets.iter().flatten()).collect();
+        let included: FxHashSet<_> = all.iter().chain(&strings).flat_map(|root| root.linked.included()).collect();
         let mut roots: Vec<_> = all.iter().filter(|root| !included.contains(&root.linked.file)).copied().collect();
         roots.extend(strings);
         let survey = |root: &Root| known.get(&root.key).cloned().unwrap_or_else(|| self.survey(root));

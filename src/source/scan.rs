@@ -1,20 +1,37 @@
 //! The names that a file's text holds of other files and of kernels. This comes before any parsing, and errs towards
 //! finding too much.
 
+use super::paths;
 use crate::model::{FileKind, SourceFile};
 use memchr::memmem;
 use std::ops::Range;
 
-/// The operand of each `#include`, in a C file or in a string of a Rust file.
+/// The operand of each `#include`, in a C file or in a string of a Rust file, and of each `#define` that could be one.
 pub fn includes(text: &str) -> impl Iterator<Item = Include<'_>> {
-    memmem::find_iter(text.as_bytes(), "include").filter_map(|at| {
+    let is_computed = directives(text, "include").any(|operand| operand.starts_with(is_word));
+    let bodies =
+        directives(text, "define").map(|line| line.trim_start_matches(is_word).trim_start_matches([' ', '\t']));
+    let defined = bodies.filter_map(header_name).filter(move |name| {
+        is_computed
+            || paths::kind(name.path.as_ref())
+                .is_some_and(|kind| matches!(kind, FileKind::Header | FileKind::CudaHeader))
+    });
+    directives(text, "include").filter_map(header_name).chain(defined)
+}
+
+/// The text after each directive of this name.
+fn directives<'t>(text: &'t str, name: &'static str) -> impl Iterator<Item = &'t str> {
+    memmem::find_iter(text.as_bytes(), name).filter_map(move |at| {
         text[..at].trim_end_matches([' ', '\t']).strip_suffix('#')?;
-        let rest = text[at + "include".len()..].trim_start_matches([' ', '\t', '\\']);
-        let rest = after_comment(rest).unwrap_or(rest);
-        let operand = rest.strip_prefix(['"', '<'])?;
-        let path = operand[..operand.find(['"', '>', '\n'])?].trim_end_matches('\\');
-        Some(Include { path, is_angled: rest.starts_with('<') })
+        let rest = text[at + name.len()..].trim_start_matches([' ', '\t', '\\']);
+        Some(after_comment(rest).unwrap_or(rest))
     })
+}
+
+fn header_name(operand: &str) -> Option<Include<'_>> {
+    let inner = operand.strip_prefix(['"', '<'])?;
+    let path = inner[..inner.find(['"', '>', '\n'])?].trim_end_matches('\\');
+    Some(Include { path, is_angled: operand.starts_with('<') })
 }
 
 fn after_comment(line: &str) -> Option<&str> {
@@ -161,7 +178,7 @@ mod tests {
 
     proptest::proptest! {
         #[test]
-        fn no_text_makes_it_panic(text in "([/*\"'\\\\#rR(){;é\n <]|include|include!|mod |__global__){0,24}") {
+        fn no_text_makes_it_panic(text in "([/*\"'\\\\#rR(){;é\n <]|include|include!|define |mod |__global__){0,24}") {
             let file = SourceFile::new(FileId(0), "a.rs".into(), FileKind::Rust, text.clone());
             let _ = (includes(&text).count(), modules(&text).count(), rust_paths(&text).count(), literals(&file).count());
             definitions(&text, "__global__");

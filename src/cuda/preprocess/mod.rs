@@ -10,7 +10,7 @@ mod substitute;
 mod variant;
 
 pub use output::{Branch, Outermost, Output};
-pub use script::{Include, Script};
+pub use script::{Header, HeaderName, Script};
 
 use super::lex::Lexer;
 use super::symbol::{Symbol, SymbolSet};
@@ -22,6 +22,7 @@ use expand::Expander;
 use macros::{Binding, Definitions, Macro, Macros};
 use rustc_hash::{FxHashMap, FxHashSet, FxHasher};
 use script::Step;
+use std::collections::BTreeMap;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -35,8 +36,17 @@ pub struct Linked {
     pub script: Arc<Script>,
     /// One for each of the script's includes.
     pub targets: Vec<Option<FileId>>,
+    /// The names that its `#include MACRO` lines have come to, under any includer.
+    pub computed: BTreeMap<HeaderName, Option<FileId>>,
     /// What it can include at any depth, sorted.
     pub reach: Vec<FileId>,
+}
+
+impl Linked {
+    /// What it includes itself.
+    pub fn included(&self) -> impl Iterator<Item = FileId> {
+        self.targets.iter().chain(self.computed.values()).flatten().copied()
+    }
 }
 
 pub type Headers = FxHashMap<FileId, Linked>;
@@ -102,6 +112,20 @@ pub enum Goal<'g> {
 }
 
 pub fn run(root: &Linked, headers: &Headers, prelude: &Prelude, goal: Goal) -> (Output, Vec<Inclusion>) {
+    let run = finished(root, headers, prelude, goal);
+    let mut output = run.expander.output;
+    output.append_variants();
+    output.tokens.shrink_to_fit();
+    output.branches.sort_by_key(|branch| (branch.tokens.start, std::cmp::Reverse(branch.tokens.end)));
+    (output, run.inclusions)
+}
+
+/// The computed names that a run of `root` comes to and that are not linked yet, each with the file that asks for it.
+pub fn unlinked(root: &Linked, headers: &Headers, prelude: &Prelude) -> Vec<(FileId, HeaderName)> {
+    finished(root, headers, prelude, Goal::Survey).unlinked
+}
+
+fn finished<'s>(root: &'s Linked, headers: &'s Headers, prelude: &'s Prelude, goal: Goal<'s>) -> Run<'s> {
     let mut run = Run {
         headers,
         prelude,
@@ -114,6 +138,7 @@ pub fn run(root: &Linked, headers: &Headers, prelude: &Prelude, goal: Goal) -> (
         closed_files: FxHashMap::default(),
         read: FxHashSet::default(),
         inclusions: Vec::new(),
+        unlinked: Vec::new(),
         held: Vec::new(),
         held_depth: 0,
         doubt_next: false,
@@ -129,11 +154,7 @@ pub fn run(root: &Linked, headers: &Headers, prelude: &Prelude, goal: Goal) -> (
         run.macros.bind(name, Binding::default());
     }
     run.file(root, matches!(goal, Goal::File { .. }));
-    let mut output = run.expander.output;
-    output.append_variants();
-    output.tokens.shrink_to_fit();
-    output.branches.sort_by_key(|branch| (branch.tokens.start, std::cmp::Reverse(branch.tokens.end)));
-    (output, run.inclusions)
+    run
 }
 
 struct Run<'s> {
@@ -151,6 +172,7 @@ struct Run<'s> {
     closed_files: FxHashMap<FileId, bool>,
     read: FxHashSet<FileId>,
     inclusions: Vec<Inclusion>,
+    unlinked: Vec<(FileId, HeaderName)>,
     /// An invocation whose arguments have directives in them, as far as it has been read.
     held: Vec<Token>,
     /// How many of its parentheses are open.
@@ -268,8 +290,16 @@ impl<'s> Run<'s> {
         true
     }
 
+    fn target(&mut self, from: &Linked, index: usize) -> Option<FileId> {
+        let Header::Computed(operand) = &from.script.includes[index].header else { return from.targets[index] };
+        let name = HeaderName::parse(&Expander::condition(operand, &self.macros, &[]))?;
+        let target = from.computed.get(&name);
+        self.unlinked.extend(target.is_none().then_some((from.file, name)));
+        *target?
+    }
+
     fn include(&mut self, from: &'s Linked, index: usize, wanted: bool) {
-        let Some(header) = from.targets[index].and_then(|file| self.headers.get(&file)) else { return };
+        let Some(header) = self.target(from, index).and_then(|file| self.headers.get(&file)) else { return };
         let again = !self.read.insert(header.file);
         let closed = self.closed_files.get(&header.file).is_some_and(|&aside| !aside || self.expander.in_alternative);
         let spent = || self.inclusions.len() > MAX_INCLUSIONS || self.is_guarded(&header.script);

@@ -49,9 +49,39 @@ pub struct Test {
     pub condition: Vec<Token>,
 }
 
-pub struct Include {
+#[derive(Clone, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct HeaderName {
     pub path: String,
     pub angled: bool,
+}
+
+impl HeaderName {
+    /// From `"path"` or `<path>`.
+    pub(super) fn parse(tokens: &[Token]) -> Option<HeaderName> {
+        let angled = tokens.mark(0) == b'<';
+        let path = if angled {
+            tokens[1..].iter().take_while(|token| token.mark() != b'>').map(|token| token.text()).collect()
+        } else {
+            tokens.text(0).strip_prefix('"')?.trim_end_matches('"').replace('\\', "/")
+        };
+        Some(HeaderName { path, angled })
+    }
+}
+
+pub enum Header {
+    Named(HeaderName),
+    /// Macros that expand to its name.
+    Computed(Vec<Token>),
+}
+
+impl Header {
+    pub fn name(&self) -> Option<&HeaderName> {
+        if let Header::Named(name) = self { Some(name) } else { None }
+    }
+}
+
+pub struct Include {
+    pub header: Header,
     /// Inside a function, a class or a list, so that the file is no more than a part of that.
     pub fragment: bool,
     /// Inside `extern "C" { }`.
@@ -176,15 +206,11 @@ impl Reader {
     }
 
     fn include(&mut self, operands: &[Token]) -> Option<Step> {
-        let angled = operands.mark(0) == b'<';
-        let path = if angled {
-            operands[1..].iter().take_while(|token| token.mark() != b'>').map(|token| token.text()).collect()
-        } else {
-            operands.text(0).strip_prefix('"')?.trim_end_matches('"').replace('\\', "/")
-        };
+        let computed = || operands.word_at(0).then(|| Header::Computed(operands.to_vec()));
+        let header = HeaderName::parse(operands).map(Header::Named).or_else(computed)?;
         self.follow_braces();
         let [fragment, c_linkage] = [Brace::Item, Brace::ExternC].map(|brace| self.braces.last() == Some(&brace));
-        self.script.includes.push(Include { path, angled, fragment, c_linkage });
+        self.script.includes.push(Include { header, fragment, c_linkage });
         Some(Step::Include(self.script.includes.len() - 1))
     }
 

@@ -75,7 +75,7 @@ fn copy_with_includes_resolved(sources: &Sources, linked: &Headers, folder: &Pat
                 return format!("{line}\n");
             };
             let path = operand.split(['"', '<', '>']).nth(1);
-            match includes().find(|(include, _)| Some(include.path.as_str()) == path) {
+            match includes().find(|(include, _)| include.header.name().is_some_and(|name| Some(&*name.path) == path)) {
                 Some((_, Some(target))) => format!("#include \"{}\"\n", target.0),
                 // It is in a string or a comment.
                 None if path.is_some() => format!("{line}\n"),

@@ -3,7 +3,8 @@ use crate::cuda::preprocess::{self, Goal, Headers, Linked, Prelude};
 
 fn expanded(text: &str) -> String {
     let script = Arc::new(script_of(text));
-    let linked = Linked { file: FileId(0), script, targets: Vec::new(), reach: Vec::new() };
+    let linked =
+        Linked { file: FileId(0), script, targets: Vec::new(), computed: Default::default(), reach: Vec::new() };
     let options = Options { defines: vec![("GIVEN".into(), "7".into())], ..Options::default() };
     let prelude = Prelude::new(&options, FileKind::Cuda);
     let (output, _) = preprocess::run(&linked, &Headers::default(), &prelude, Goal::File { instances: &[] });

@@ -19,6 +19,24 @@ fn an_include_is_found_beside_the_file_then_in_include_dirs_then_nearest() {
 }
 
 #[test]
+fn a_macro_may_name_the_header() {
+    let mut fixture = Fixture::files(&[
+        ("a.cu", "#define PICK \"narrow.h\"\n#include \"pick.h\"\nint NAME;"),
+        ("b.cu", "#define QUOTE(x) #x\n#define PICK QUOTE(wide.h)\n#include \"pick.h\"\nint NAME;"),
+        ("c.cu", "#include UNDEFINED\nint NAME;"),
+        ("pick.h", "#include PICK"),
+        ("narrow.h", "#define NAME narrow"),
+        ("wide.h", "#define NEXT <deep/last.h>\n#include NEXT"),
+        ("deep/last.h", "#define NAME wide"),
+    ]);
+    assert_eq!(["a.cu", "b.cu", "c.cu"].map(|path| fixture.names(path)), [["narrow"], ["wide"], ["NAME"]]);
+    fixture.write("deep/last.h", "#define NAME wider");
+    fixture.run();
+    assert_eq!(fixture.names("b.cu"), ["wider"]);
+    assert_eq!(fixture.flaws(), []);
+}
+
+#[test]
 fn a_header_owns_its_code_and_an_includer_what_its_macros_make() {
     let fixture = Fixture::files(&[
         ("a.cu", "#define NAME one\n#include \"k.inl\"\n#undef NAME\n#define NAME two\n#include \"k.inl\""),
