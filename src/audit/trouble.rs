@@ -5,6 +5,7 @@ use super::panics::contained;
 use super::{Scope, Workspace};
 use crate::config::Selector;
 use crate::model::{FileId, FileKind, FlawKind, Gap, MAX_NESTING, Project, Report, RuleSet, Skipped, Unit};
+use crate::source::manifest::Damage;
 use crate::source::paths;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -18,6 +19,7 @@ pub fn add(workspace: &Workspace, project: &Project, scope: &Scope, report: &mut
     let unsure = |failure| format!("ignored files were passed over though git may track them: {failure}");
     report.notes.extend(workspace.listing.git_failure.as_ref().map(unsure));
     let mut skipped: Vec<_> = unreadable(workspace, scope).chain(flawed(workspace, project, scope)).collect();
+    skipped.extend(broken_manifests(workspace, scope));
     skipped.sort();
     report.skipped.append(&mut skipped);
 
@@ -85,6 +87,18 @@ fn unreadable(workspace: &Workspace, scope: &Scope) -> impl Iterator<Item = Skip
             fatal,
             is_in_scope: fatal,
         }
+    })
+}
+
+/// What a package depends on, and its build script, may be in the part that was lost.
+fn broken_manifests(workspace: &Workspace, scope: &Scope) -> impl Iterator<Item = Skipped> {
+    workspace.manifests.broken.iter().map(|(path, damage)| {
+        let reason = match damage {
+            Damage::Unreadable(cause) => format!("could not be read: {cause}"),
+            Damage::Syntax { line } => reason(FlawKind::Syntax, *line),
+        };
+        let is_in_scope = scope.contains(path);
+        Skipped { path: workspace.shown(path), reason, fatal: is_in_scope && workspace.overrides.strict, is_in_scope }
     })
 }
 

@@ -6,7 +6,7 @@ use crate::config::{Configuration, Overrides, Settings};
 use crate::model::{Gap, Name, OptionsByFile, Project};
 use crate::source::discover::{Listing, Walk};
 use crate::source::gather::Gather;
-use crate::source::manifest::{self, Manifest};
+use crate::source::manifest::{self, Manifests};
 use crate::source::paths;
 use crate::source::read::Unreadable;
 use crate::source::snapshot::Snapshot;
@@ -29,7 +29,7 @@ pub struct Workspace {
     /// The kernels that the change under audit has removed.
     pub removed_kernels: FxHashSet<Name>,
     kept: Option<Kept>,
-    manifests: Vec<Manifest>,
+    pub(super) manifests: Manifests,
     rust: rust::Frontend,
     cuda: cuda::Frontend,
 }
@@ -48,7 +48,7 @@ impl Workspace {
             listing: Listing::default(),
             removed_kernels: FxHashSet::default(),
             kept: None,
-            manifests: Vec::new(),
+            manifests: Manifests::default(),
             rust: rust::Frontend::default(),
             cuda: cuda::Frontend::default(),
         }
@@ -94,7 +94,7 @@ impl Workspace {
     pub fn project(&mut self) -> Project {
         self.progress.start_parsing();
         let sources = self.tree.sources();
-        let packages: Vec<_> = self.manifests.iter().map(|manifest| manifest.package(&self.tree)).collect();
+        let packages: Vec<_> = self.manifests.packages.iter().map(|manifest| manifest.package(&self.tree)).collect();
         let options = self.options();
         let lowered = self.rust.lower(&sources, &packages);
         let mut units = self.cuda.units(&sources, &options, &lowered.embedded, &lowered.imported);

@@ -33,12 +33,13 @@ pub fn run(args: &CommonArgs, console: Console) -> Outcome {
     if fails {
         console.print_aside(&auditor::render_within(&report, Palette::Plain, MOST_REPORT));
     }
-    // The agent has just written the file, so it is the one to hear that a part of it went unchecked.
-    let partly_parsed = report.skipped.iter().find(|file| file.is_in_scope && !file.fatal);
-    let flaw = partly_parsed.map(|file| notes::error(&format!("{}: {}", file.path, file.reason), Palette::Plain));
+    // The agent has just written the file, so it is the one to hear that it went unchecked, whole or in part.
+    let unchecked = report.skipped.iter().find(|file| file.is_in_scope);
+    let flaw = unchecked.filter(|file| !file.fatal);
+    let flaw = flaw.map(|file| notes::error(&format!("{}: {}", file.path, file.reason), Palette::Plain));
     let errors = flaw.unwrap_or_default() + &notes::errors(&report, Palette::Plain);
     console.print_aside(&errors[..errors.floor_char_boundary(MOST_ERRORS)]);
-    Ok(match (fails || partly_parsed.is_some(), report.is_complete()) {
+    Ok(match (fails || unchecked.is_some(), report.is_complete()) {
         (true, _) => Status::Findings,
         (false, true) => Status::Clean,
         (false, false) => Status::Trouble,

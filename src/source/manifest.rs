@@ -1,5 +1,6 @@
-//! Cargo manifests to packages. Whatever does not parse is left out; Cargo will complain of it.
+//! Cargo manifests to packages. A broken one is read as far as it parses.
 
+use super::read::Unreadable;
 use super::snapshot::Snapshot;
 use super::tree::Tree;
 use crate::model::{Name, Package, tidy};
@@ -20,10 +21,22 @@ impl Manifest {
     }
 }
 
+#[derive(Default)]
+pub struct Manifests {
+    pub packages: Vec<Manifest>,
+    pub broken: Vec<(PathBuf, Damage)>,
+}
+
+pub enum Damage {
+    Unreadable(Unreadable),
+    Syntax { line: u32 },
+}
+
 /// `files` are relative to `root`. A root with no manifest is a package all the same.
-pub fn read_all(root: &Path, snapshot: &Snapshot, files: &[PathBuf]) -> Vec<Manifest> {
-    let texts: Vec<_> = files.par_iter().map(|file| snapshot.text(&root.join(file)).unwrap_or_default()).collect();
-    let tables: Vec<_> = texts.par_iter().map(|text| DeTable::parse_recoverable(text).0.into_inner()).collect();
+pub fn read_all(root: &Path, snapshot: &Snapshot, files: &[PathBuf]) -> Manifests {
+    let texts: Vec<_> = files.par_iter().map(|file| snapshot.text(&root.join(file))).collect();
+    let (tables, damage): (Vec<_>, Vec<_>) = texts.par_iter().map(parse).unzip();
+    let broken = files.iter().zip(damage).filter_map(|(file, damage)| Some((file.clone(), damage?))).collect();
     let folders = files.iter().map(|file| file.parent().unwrap_or(file));
     let all: Vec<_> = folders.zip(tables.into_iter().map(DeValue::Table)).collect();
     let workspaces: Vec<_> = all.iter().filter_map(|(dir, toml)| Some((*dir, at(toml, &["workspace"])?))).collect();
@@ -37,7 +50,18 @@ pub fn read_all(root: &Path, snapshot: &Snapshot, files: &[PathBuf]) -> Vec<Mani
     if files.is_empty() {
         manifests.push(manifest(Path::new(""), &DeValue::Table(DeTable::new()), None));
     }
-    manifests
+    Manifests { packages: manifests, broken }
+}
+
+fn parse(text: &Result<String, Unreadable>) -> (DeTable<'_>, Option<Damage>) {
+    let text = match text {
+        Ok(text) => text,
+        Err(cause) => return (DeTable::new(), Some(Damage::Unreadable(cause.clone()))),
+    };
+    let (table, errors) = DeTable::parse_recoverable(text);
+    let first = errors.iter().map(|error| error.span().map_or(0, |span| span.start)).min();
+    let line = |offset| text.bytes().take(offset).filter(|&byte| byte == b'\n').count() as u32 + 1;
+    (table.into_inner(), first.map(|offset| Damage::Syntax { line: line(offset) }))
 }
 
 fn manifest(dir: &Path, toml: &DeValue, workspace: Option<&DeValue>) -> Manifest {

@@ -118,6 +118,13 @@ fn the_hook_tells_of_a_file_that_it_could_not_parse_whole() {
 }
 
 #[test]
+fn the_hook_tells_of_a_source_that_is_binary() {
+    let project = Project::mended_sample();
+    project.write("cuda/decay.cu", b"\x7fELF\x02\x01\x01\0\0\0\x03\x3e\x01\x40\x38");
+    hook(&project, "cuda/decay.cu").exits(2).remarks("cuda/decay.cu: could not be audited");
+}
+
+#[test]
 fn the_hooks_event_may_have_a_byte_order_mark() {
     let event = format!("\u{feff}{}", json!({ "tool_input": { "file_path": "cuda/decay.cu" } }));
     Run::of(Project::sample().foxaudit(&["hook"]).write_stdin(event)).exits(2).remarks("launch-abi");
