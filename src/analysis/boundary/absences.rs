@@ -8,6 +8,7 @@ use super::spelling::{Sketch, edits_between, is_variant_typo, type_words};
 use crate::analysis::memo::in_parallel;
 
 use crate::analysis::origin::Text;
+use crate::analysis::resolve::api::NAMES;
 use crate::analysis::term::{Key, Value};
 use crate::model::*;
 use rustc_hash::FxHashSet;
@@ -99,6 +100,7 @@ impl Linker<'_> {
             let is_excused = || {
                 self.evidence().probed.contains(&(from, name.clone()))
                     || name.starts_with("_Z")
+                    || self.is_entry_point(&name)
                     || self.may_be_generated(text, &module, from)
             };
             if (is_evident || removed.contains(name.as_str())) && !is_excused() {
@@ -159,6 +161,15 @@ impl Linker<'_> {
         module.unparsed.iter().any(|code| code.contains(longest))
             // Hand-written PTX, in a module that could not be followed.
             || self.project.names(from, &format!(".entry {longest}")) || self.all_kernels().generated.iter().any(is_template)
+    }
+
+    /// Whether a library's macro makes this name for a kernel written in Rust.
+    fn is_entry_point(&self, name: &str) -> bool {
+        let stems = NAMES.entry_suffixes.iter().filter_map(|suffix| name.strip_suffix(suffix));
+        stems.flat_map(|stem| self.resolver.index.named(stem)).any(|&id| {
+            self.resolver.index.language(id) == Language::Rust
+                && self.project.declaration(id).function().is_some_and(|function| function.role == Role::Kernel)
+        })
     }
 
     /// A name that stands in the module's code and is no kernel may be made one by a macro that was not found.

@@ -32,6 +32,8 @@ pub struct LibraryNames {
     pub device_markers: Names,
     /// What comes before the type in a method that pushes one argument, as in `push_i32`.
     pub push_prefixes: Names,
+    /// What a library's macro adds to the name of a kernel written in Rust, to name its entry point.
+    pub entry_suffixes: Names,
     /// The methods that ask which backend this is. Under a CUDA capture, that has one answer.
     pub backend_tests: Names,
     pub other_gpus: Names,
