@@ -94,5 +94,6 @@ registry! {
     integer_only,
     bad_suppression,
     banned_api,
+    unverified_launch,
     missing_source,
 }

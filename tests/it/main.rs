@@ -4,6 +4,7 @@ mod baseline;
 mod cases;
 mod commands;
 mod configuration;
+mod coverage;
 mod discovery;
 mod formats;
 mod git;

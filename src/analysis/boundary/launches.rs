@@ -19,12 +19,22 @@ pub struct JudgedLaunch {
     pub home: ItemId,
     pub kernels: Arc<[ItemId]>,
     pub unchecked: Option<Unchecked>,
+    pub standing: Standing,
     pub faults: Vec<Fault>,
     /// The arguments of its longest list.
     pub arguments: Vec<Passed>,
     /// The arguments of unknown type for a `float` parameter, each with a kernel and its position there.
     pub unproven: Vec<(Passed, ItemId, usize)>,
     pub crossings: Vec<Crossing>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Standing {
+    Own,
+    /// A wrapper's: its callers supply the arguments.
+    Forwarded,
+    /// In a branch that a constant turns off.
+    Disabled,
 }
 
 /// One list of arguments that fits none of the kernels that it can reach.
@@ -42,7 +52,12 @@ impl Linker<'_> {
     /// The functions that launches belong to: those that launch, and the callers of wrappers.
     pub fn launch_homes(&self) -> Arc<Vec<ItemId>> {
         self.tables.homes.get(|| {
-            self.graph.climb(self.resolver.launching_functions(), |function| self.host.summary(function).forwards)
+            let forwards = |function| {
+                has(&self.host.summary(function).events, &mut |event| {
+                    event.launch().is_some_and(|launch| launch.forwards)
+                })
+            };
+            self.graph.climb(self.resolver.launching_functions(), forwards)
         })
     }
 
@@ -98,6 +113,11 @@ impl Linker<'_> {
             home: event.home,
             kernels,
             unchecked: None,
+            standing: match (launch.forwards, launch.is_disabled) {
+                (_, true) => Standing::Disabled,
+                (true, _) => Standing::Forwarded,
+                _ => Standing::Own,
+            },
             faults: Vec::new(),
             arguments,
             unproven: Vec::new(),
@@ -185,10 +205,7 @@ impl Linker<'_> {
                 _ if launch.is_disabled => {
                     ("a constant turns its branch off".into(), "It is checked once the branch can be taken.")
                 }
-                _ if launch.forwards => (
-                    "its arguments come from callers that were not found".into(),
-                    "Declare the wrapper under `api.launch` in foxaudit.toml.",
-                ),
+                _ if launch.forwards => return Some(without_callers()),
                 (_, Some(name), _) if kernels.is_empty() => (
                     format!("the project has no kernel named `{name}`"),
                     "Keep the kernel's source under the project root.",
@@ -212,6 +229,14 @@ impl Linker<'_> {
                 _ => return None,
             };
         Some(Unchecked { reason, remedy })
+    }
+}
+
+/// Why the launch of a wrapper that nobody is seen to call is not checked.
+pub(super) fn without_callers() -> Unchecked {
+    Unchecked {
+        reason: "its arguments come from callers that were not found".into(),
+        remedy: "Declare the wrapper under `api.launch` in foxaudit.toml.",
     }
 }
 

@@ -11,10 +11,11 @@ pub mod layout;
 mod lookups;
 mod modules;
 pub mod shapes;
-mod sites;
+pub mod sites;
 mod spelling;
 pub mod structs;
 mod typedefs;
+mod wrappers;
 
 use super::graph::Graph;
 use super::host::Host;
@@ -52,6 +53,7 @@ pub struct Tables {
     tabled: Memo<Key, Arc<kernels::Candidates>>,
     first_lookups: Once<FxHashMap<Key, (ItemId, crate::model::Span)>>,
     homes: Once<Vec<ItemId>>,
+    wrappers: Once<wrappers::Wrappers>,
     launches: Memo<ItemId, Arc<[launches::JudgedLaunch]>>,
     lookups: Memo<ItemId, Arc<[lookups::NameLookup]>>,
     unknown_kernels: Memo<ItemId, Arc<[absences::UnknownKernel]>>,

@@ -1,8 +1,10 @@
 //! The boundary as plain data, for coverage, `map` and navigation.
 
 use super::Linker;
-use super::launches::JudgedLaunch;
+use super::launches::{JudgedLaunch, Standing, without_callers};
+use super::wrappers::WrapperCall;
 use crate::model::*;
+use std::sync::Arc;
 
 /// Whether a file is among those that the user has asked about.
 pub type Shown<'s> = &'s (dyn Fn(FileId) -> bool + Sync);
@@ -14,7 +16,34 @@ pub(super) enum Targets {
     Defined,
 }
 
+/// A launch site that may run, and whose arguments could not be checked.
+pub struct UnverifiedLaunch {
+    pub span: Span,
+    pub home: ItemId,
+    pub kernels: Vec<Name>,
+    pub why: Unchecked,
+}
+
 impl Linker<'_> {
+    pub fn unverified_launches(&self) -> Vec<UnverifiedLaunch> {
+        let all = self.launches();
+        let judged = self.counted(&all);
+        let judged = judged.chunk_by(is_one_site).filter_map(|alike| {
+            let live = alike.iter().find(|launch| launch.standing != Standing::Disabled)?;
+            let why = live.unchecked.clone().filter(|_| why_unchecked(alike).is_some())?;
+            let kernels = live.kernels.iter().map(|&id| self.project.item(id).name.clone()).collect();
+            Some(UnverifiedLaunch { span: live.span, home: live.home, kernels, why })
+        });
+        let wrappers = self.wrappers();
+        let unfollowed = wrappers.unfollowed.iter().map(|call| UnverifiedLaunch {
+            span: call.span,
+            home: call.home,
+            kernels: Vec::new(),
+            why: self.why_unfollowed(call),
+        });
+        judged.chain(unfollowed).collect()
+    }
+
     /// The kernels, launches and FFI declarations that touch the `shown` files, enough to count them.
     pub fn sites(&self, shown: Shown) -> Boundary {
         self.sites_with(shown, Targets::LeftOut)
@@ -42,12 +71,14 @@ impl Linker<'_> {
 
     fn sites_with(&self, shown: Shown, targets: Targets) -> Boundary {
         let all = self.launches();
-        let mut launches: Vec<_> = all.iter().flat_map(|own| own.iter()).collect();
-        launches.sort_by_key(|launch| (launch.span, launch.home));
-        // A function that a macro makes several times is one site for each, and a closure that is called twice is one.
-        let sites = launches
-            .chunk_by(|a, b| a.span == b.span && a.home == b.home)
-            .filter_map(|alike| self.launch_site(alike, shown, targets));
+        let (judged, wrappers) = (self.counted(&all), self.wrappers());
+        let judged = judged.chunk_by(is_one_site).filter_map(|alike| self.launch_site(alike, shown, targets));
+        let unfollowed = wrappers.unfollowed.iter().filter(|call| shown(call.span.file)).map(|call| Site {
+            unchecked: Some(self.why_unfollowed(call)),
+            ..self.site(call.span, std::iter::empty())
+        });
+        let mut launches: Vec<_> = judged.chain(unfollowed).collect();
+        launches.sort_by_key(|site| site.span);
         let mut kernels: Vec<_> = self
             .all_kernels()
             .by_name
@@ -58,9 +89,28 @@ impl Linker<'_> {
         kernels.sort_unstable();
         Boundary {
             kernels: kernels.into_iter().map(|id| self.definition(id, targets)).collect(),
-            launches: sites.collect(),
+            launches,
             ffi: self.ffi_sites(shown, targets),
             names: Vec::new(),
+        }
+    }
+
+    /// The judged launches for which no caller stands in, site by site.
+    fn counted<'l>(&self, all: &'l [Arc<[JudgedLaunch]>]) -> Vec<&'l JudgedLaunch> {
+        let wrappers = self.wrappers();
+        let mut launches: Vec<_> = all.iter().flat_map(|own| own.iter()).collect();
+        launches.retain(|launch| launch.standing != Standing::Forwarded || !wrappers.called.contains(&launch.home));
+        launches.sort_by_key(|launch| (launch.span, launch.home));
+        launches
+    }
+
+    fn why_unfollowed(&self, call: &WrapperCall) -> Unchecked {
+        if call.forwards {
+            return without_callers();
+        }
+        Unchecked {
+            reason: format!("its arguments could not be followed through `{}`", self.project.item(call.wrapper).name),
+            remedy: "Write the list out at the call, and declare the wrapper under `api.launch` in foxaudit.toml.",
         }
     }
 
@@ -68,11 +118,7 @@ impl Linker<'_> {
         let first = alike.first()?;
         let kernels = alike.iter().flat_map(|launch| launch.kernels.iter());
         let is_wanted = shown(first.span.file) || kernels.clone().any(|&id| shown(self.project.item(id).span.file));
-        let unchecked = alike
-            .iter()
-            .map(|launch| launch.unchecked.clone())
-            .collect::<Option<Vec<_>>>()
-            .and_then(|all| all.into_iter().next());
+        let unchecked = why_unchecked(alike).cloned();
         let arguments = if unchecked.is_none() { &first.arguments[..] } else { &[] };
         is_wanted.then(|| Site {
             unchecked,
@@ -111,4 +157,14 @@ impl Linker<'_> {
         });
         Definition { name: item.name.clone(), span: item.name_span, params: params.collect() }
     }
+}
+
+/// A function that a macro makes several times is one site for each, and a closure that is called twice is one.
+fn is_one_site(one: &&JudgedLaunch, other: &&JudgedLaunch) -> bool {
+    one.span == other.span && one.home == other.home
+}
+
+/// A site is checked if any of its launches is.
+fn why_unchecked<'l>(alike: &[&'l JudgedLaunch]) -> Option<&'l Unchecked> {
+    alike.first()?.unchecked.as_ref().filter(|_| alike.iter().all(|launch| launch.unchecked.is_some()))
 }

@@ -178,13 +178,11 @@ impl<'a> Evaluator<'a> {
                 .iter()
                 .position(|activation| activation.made_in > list.made_in.max(1))
                 .filter(|&level| level > 0);
-            // A closure of the function that made the list is no wrapper.
+            // A closure of the function that made the list is no wrapper, nor is a call that leads to one.
             let wrapper = wrapper.and_then(|first| {
-                (first..self.stack.len()).find(|&level| self.stack[level].frame != self.stack[first - 1].frame)
+                self.stack.iter().rposition(|activation| activation.frame == self.stack[first - 1].frame)
             });
-            if let Some(level) =
-                wrapper.filter(|&level| self.stack.last().is_some_and(|last| last.frame != self.stack[level - 1].frame))
-            {
+            if let Some(level) = wrapper.map(|maker| maker + 1).filter(|&level| level < self.stack.len()) {
                 (span, home) = (self.stack[level].call_span, self.frames[self.stack[level - 1].frame].item);
                 launch.invocation = self.stack[level].invocation;
                 if !self.project.item(home).span.contains(launch.start) {
@@ -234,8 +232,9 @@ impl<'a> Evaluator<'a> {
         }
         let whole = self.settle(&self.state.current(whole.clone()));
         let pushed = self.state.pushed(whole.key());
-        let (more, made_in) =
-            pushed.map_or((Vec::new(), self.counts.calls), |pushed| (pushed.entries.clone(), pushed.made_in));
+        // A parameter is older than any call.
+        let age = if matches!(whole.kind(), Kind::Param { .. }) { 0 } else { self.counts.calls };
+        let (more, made_in) = pushed.map_or((Vec::new(), age), |pushed| (pushed.entries.clone(), pushed.made_in));
         let is_gradual =
             pushed.is_some_and(|pushed| pushed.opened_in != self.counts.statements && !pushed.entries.is_empty());
         let is_pushed_to = pushed.is_some_and(|pushed| pushed.is_typed) || whole.ty.is_builder();
