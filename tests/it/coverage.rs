@@ -43,6 +43,17 @@ fn a_raised_severity_insists_on_coverage() {
 }
 
 #[test]
+fn a_baseline_takes_no_launch_that_only_an_unreadable_kernel_leaves_unchecked() {
+    let project = project(UNKNOWN_NAMES);
+    let write = ["--write-baseline", "known.json"];
+    project.run(&write).remarks("holds 1 in all");
+    let before = project.read("known.json");
+    project.write("cuda/tide.cu", format!("// \0\n{KERNEL}"));
+    project.run(&write).remarks("no unverified launch was added");
+    assert_eq!(project.read("known.json"), before);
+}
+
+#[test]
 fn each_caller_of_a_shim_in_c_counts() {
     let project = project(
         "extern \"C\" { fn fire(kernel: *const c_void, slots: *mut *mut c_void); fn pick() -> *const c_void; }

@@ -11,6 +11,8 @@ use crate::source::{paths, write};
 use rustc_hash::FxHashSet;
 use std::path::Path;
 
+const UNVERIFIED_LAUNCH: &str = "FX903";
+
 /// One project, and what was found in a part of it.
 pub struct Audited {
     pub workspace: Workspace,
@@ -18,11 +20,17 @@ pub struct Audited {
     pub findings: Vec<Finding>,
 }
 
-/// Once the baseline at `path` is written, it hides every finding.
+/// Once the baseline at `path` is written, it hides every finding of a run that had all its files.
 pub fn record(path: &Path, cwd: &Path, projects: &mut [Audited], report: &mut Report) {
     let shown = paths::shown(path, cwd);
     if !report.errors.is_empty() {
         return report.errors.push(format!("{shown}: the baseline was not written, because of the errors above"));
+    }
+    let left_out: usize = projects.iter_mut().map(|project| drop_unsure_launches(project, report)).sum();
+    if left_out > 0 {
+        report
+            .notes
+            .push(format!("{shown}: no unverified launch was added, since a source is unreadable or not checked out"));
     }
     match update(path, projects, report) {
         Ok(total) => {
@@ -31,6 +39,14 @@ pub fn record(path: &Path, cwd: &Path, projects: &mut [Audited], report: &mut Re
         }
         Err(error) => report.errors.push(format!("{shown}: {error}")),
     }
+}
+
+/// Recording these would excuse, for good, launches that a whole checkout lets be checked. Gives their number.
+fn drop_unsure_launches(project: &mut Audited, report: &Report) -> usize {
+    let is_unverified = |finding: &Finding| finding.rule.code == UNVERIFIED_LAUNCH;
+    let is_unsure = project.findings.iter().any(is_unverified)
+        && Sight::new(&project.workspace, &project.scope, report).misses_a_file();
+    project.findings.extract_if(.., |finding| is_unsure && is_unverified(finding)).count()
 }
 
 /// Reads the old file only now, under the lock, so that what another run has just written stays.

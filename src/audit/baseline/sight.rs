@@ -45,6 +45,12 @@ impl<'a> Sight<'a> {
             && file.is_none_or(|file| self.is_clear() && !is_blind(&file.path) || !may_hold(&file.text, &identity.text))
     }
 
+    /// Whether a source is unreadable or not checked out, so that a launch may be unchecked in this run alone.
+    pub fn misses_a_file(&self) -> bool {
+        self.report.skipped.iter().any(|file| file.fatal)
+            || self.absent().is_some_and(|absent| absent.iter().any(|path| paths::kind(path).is_some()))
+    }
+
     fn is_clear(&self) -> bool {
         let may_be_source = |path: &PathBuf| paths::kind(path).is_some() || self.workspace.root.join(path).is_dir();
         self.skipped.is_empty()
