@@ -69,6 +69,9 @@ fn each_caller_of_a_shim_in_c_counts() {
         "extern \"C\" void fire(void* kernel, void** slots) { cudaLaunchKernel(kernel, 1, 32, slots, 0, 0); }",
     );
     assert_eq!(unverified(&project), (3, vec!["src/lib.rs:3".into(), "src/lib.rs:5".into()]));
+    project.write("foxaudit.toml", "[[api.launch]]\ncall = 'submit'\nfunction = 0\narguments = 1");
+    project.edit("src/lib.rs", "pick(), &[", "\"rise\", &[");
+    assert_eq!(unverified(&project), (3, vec!["src/lib.rs:5".into()]));
 }
 
 #[test]

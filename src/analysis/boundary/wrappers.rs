@@ -61,6 +61,10 @@ impl Linker<'_> {
                     }
                 }
             }
+            // The calls of a declared wrapper are launches, and no longer calls.
+            let is_declared =
+                |&&wrapper: &&ItemId| self.resolver.apis.declares_launch(&self.project.item(wrapper).name);
+            called.extend(inlets.keys().filter(is_declared));
             let is_site = |call: &WrapperCall| !(call.forwards && called.contains(&call.home));
             Wrappers { unfollowed: unfollowed.into_values().filter(is_site).collect(), called }
         })

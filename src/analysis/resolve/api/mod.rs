@@ -112,6 +112,11 @@ impl<'p> Apis<'p> {
         self.by_name.contains_key(name)
     }
 
+    /// Whether `foxaudit.toml` describes a launch wrapper of this name.
+    pub fn declares_launch(&self, name: &str) -> bool {
+        self.by_name.get(name).into_iter().flatten().any(|it| it.is_declared && matches!(it.api, Api::Launch(_)))
+    }
+
     pub fn is_buffer_type(&self, name: &str) -> bool {
         self.tables.iter().any(|table| table.buffer_types.iter().any(|known| known == name))
     }
