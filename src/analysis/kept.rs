@@ -35,7 +35,7 @@ impl Kept {
         let mut resolver = Resolver::new(project, &self.tables.resolve);
         if let Some((last, reaches)) = &last {
             let changed: Vec<_> = project.unit_ids().flat_map(|unit| changes_of(unit, last, project)).collect();
-            let keeps_names = changed.iter().all(|input| matches!(input, Input::Text(_)));
+            let keeps_names = changed.iter().all(|input| matches!(input, Input::Text(_) | Input::Item(_)));
             let renumbered: FxHashSet<_> = changed
                 .iter()
                 .filter_map(|input| if let Input::Interface(unit) = input { Some(*unit) } else { None })
@@ -94,6 +94,7 @@ fn changes_of<'p>(id: UnitId, before: &'p Project, after: &'p Project) -> Vec<In
         item.function().into_iter().flat_map(|function| &function.mentions).copied().collect::<FxHashSet<Mention>>()
     };
     let (old_range, new_range) = difference(&old_file.text, &new_file.text);
+    let (start, end, has_moved) = (old_range.start, old_range.end, old_range.end != new_range.end);
     let is_alike = |(old, new): (&Item, &Item)| old.name == new.name && old.module == new.module;
     let keeps_interface = old_file.text != new_file.text
         && is_in_one_body(old, old_file, old_range)
@@ -102,6 +103,10 @@ fn changes_of<'p>(id: UnitId, before: &'p Project, after: &'p Project) -> Vec<In
         && old.items.iter().zip(&new.items).all(is_alike)
         && old.imports.get() == new.imports.get();
     if keeps_interface {
+        // An item before the edit keeps its positions, and so do the macros that it uses.
+        let is_touched =
+            |item: &Item| item.span.file != old.file || start <= item.span.end && (has_moved || item.span.start <= end);
+        changed.extend(before.items_of(id).filter(|(_, item)| is_touched(item)).map(|(item, _)| Input::Item(item)));
         let differing = old
             .items
             .iter()
@@ -110,6 +115,7 @@ fn changes_of<'p>(id: UnitId, before: &'p Project, after: &'p Project) -> Vec<In
         changed.extend(differing.flat_map(|(old, new)| &mentions(old) ^ &mentions(new)).map(Input::Mention));
     } else {
         changed.extend([Input::Interface(id), Input::AnyInterface]);
+        changed.extend(before.items_of(id).map(|(item, _)| Input::Item(item)));
         for item in old.items.iter().chain(&new.items) {
             changed.extend(mentions(item).into_iter().map(Input::Mention).chain([Input::Name(&item.name)]));
         }

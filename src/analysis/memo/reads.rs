@@ -15,6 +15,8 @@ use std::sync::{Arc, Mutex, PoisonError};
 pub enum Input<'a> {
     /// All of a unit, positions included.
     Text(UnitId),
+    /// All of one item, positions included.
+    Item(ItemId),
     /// What a unit declares, without bodies or positions.
     Interface(UnitId),
 

@@ -17,7 +17,7 @@ impl<'p> Program<'p> {
     }
 
     pub fn item(self, id: ItemId) -> &'p Item {
-        read(Input::Text(id.unit));
+        read(Input::Item(id));
         self.project.item(id)
     }
 

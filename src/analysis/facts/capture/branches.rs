@@ -1,6 +1,6 @@
 //! Host branches that decide what a capture records.
 
-use super::state::States;
+use super::state::{Cause, States};
 use super::timeline::{Region, Timeline};
 use super::uses::{Use, operands_of};
 use super::{Captures, Chain, failure};
@@ -13,6 +13,9 @@ pub struct FrozenBranch {
     pub function: ItemId,
     pub decides: Decision,
     pub standing: Standing,
+    /// What may yet show a change, for one in a callee.
+    pub(super) causes: Vec<Cause>,
+    pub(super) graphs: Arc<[Span]>,
     pub chain: Chain,
 }
 
@@ -41,11 +44,29 @@ pub enum Decision {
 
 impl Captures<'_> {
     pub fn frozen_branches(&self) -> Vec<FrozenBranch> {
+        let key =
+            |branch: &FrozenBranch| Key::of((branch.span, std::mem::discriminant(&branch.standing), &branch.causes));
         let mut all = self.distinct(
             |root| &root.branches,
-            |branch| Key::of((branch.span, std::mem::discriminant(&branch.standing))),
-            |first, other| first.chain.join(&other.chain),
+            key,
+            |first, other| {
+                first.chain.join(&other.chain);
+                first.graphs =
+                    BTreeSet::from_iter(first.graphs.iter().chain(&*other.graphs).copied()).into_iter().collect();
+            },
         );
+        let written = all
+            .iter()
+            .flat_map(|branch| &branch.causes)
+            .filter_map(|cause| if let Cause::Write(place) = cause { Some(place) } else { None });
+        let stale = self.stale_places(written);
+        for branch in &mut all {
+            let change = branch.causes.iter().find_map(|cause| match cause {
+                Cause::At(span) => Some(*span),
+                Cause::Write(place) => stale.change(place, &branch.graphs).map(|change| change.span),
+            });
+            branch.standing = change.map_or(branch.standing, Standing::Changed);
+        }
         all.sort_by_key(|branch| matches!(branch.standing, Standing::Unchanged));
         all
     }
@@ -161,11 +182,21 @@ impl<'t> Judge<'t> {
             return None;
         }
         let is_in_callee = timeline.context.is_some() || timeline.site_in(region.begin, event.home).is_none();
-        let change =
-            || if is_open_ended { Some(span) } else { parts.iter().find_map(|part| self.states.change_of(part)) };
-        let standing =
-            if is_in_callee { change().map_or(Standing::Unchanged, Standing::Changed) } else { Standing::InCapture };
-        Some(FrozenBranch { span, function: event.home, decides, standing, chain: timeline.chain(at, region) })
+        let causes = parts.iter().filter(|_| is_in_callee).flat_map(|part| self.states.changes_of(part)).collect();
+        let standing = match is_in_callee {
+            true if is_open_ended => Standing::Changed(span),
+            true => Standing::Unchanged,
+            false => Standing::InCapture,
+        };
+        Some(FrozenBranch {
+            span,
+            function: event.home,
+            decides,
+            standing,
+            causes,
+            graphs: timeline.marks_of(region),
+            chain: timeline.chain(at, region),
+        })
     }
 
     fn decision(&self, at: usize, branch: &Branch, region: &Region) -> Option<Decision> {

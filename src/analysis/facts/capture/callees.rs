@@ -3,6 +3,7 @@
 use super::branches::{FrozenBranch, Judge};
 use super::frozen::Captured;
 use super::illegal::IllegalCall;
+use super::state::Cause;
 use super::timeline::{Region, Timeline};
 use super::uses::Use;
 use super::{Captures, Chain, Findings};
@@ -38,8 +39,8 @@ pub struct Given {
     value: Value,
     /// No run-time state goes into it.
     pub is_fixed: bool,
-    /// Where the state that goes into it is changed.
-    pub change: Option<Span>,
+    /// What may change the state that goes into it.
+    pub changes: Vec<Cause>,
     /// It is a stream that is shown not to be captured.
     pub is_apart: bool,
 }
@@ -58,7 +59,7 @@ impl Context {
         let args: Vec<_> = self
             .args
             .iter()
-            .map(|arg| (arg.value.key(), arg.value.wraps, arg.is_fixed, arg.change, arg.is_apart))
+            .map(|arg| (arg.value.key(), arg.value.wraps, arg.is_fixed, &arg.changes, arg.is_apart))
             .collect();
         Key::of((
             self.function,
@@ -102,7 +103,7 @@ impl Timeline<'_> {
         let host = self.captures.host;
         let (params, uses) = (host.parameters(callee, &[]), self.captures.all_uses(callee));
         let given = |(index, param): (usize, &Value)| {
-            let unknown = Given { value: param.clone(), is_fixed: false, change: None, is_apart: false };
+            let unknown = Given { value: param.clone(), is_fixed: false, changes: Vec::new(), is_apart: false };
             let Some(arg) = call.args.get(index).filter(|_| uses.contains(&Use::Tests(index))) else { return unknown };
             let parts = judge.states.run_time_parts(arg, region);
             Given {
@@ -112,10 +113,13 @@ impl Timeline<'_> {
                     && (arg.ty.is_number()
                         || !matches!(arg.kind(), Kind::Record { .. } | Kind::List(_) | Kind::Memory(_))),
                 // The fields of a struct are judged where they are read.
-                change: parts
+                changes: parts
                     .iter()
                     .filter(|_| arg.ty.is_number() || param.ty.is_number())
-                    .find_map(|part| judge.states.change_of(part)),
+                    .flat_map(|part| judge.states.changes_of(part))
+                    .collect::<BTreeSet<_>>()
+                    .into_iter()
+                    .collect(),
                 is_apart: param.ty.is_stream() && self.is_apart(arg, at, region),
             }
         };
@@ -202,8 +206,12 @@ impl Captures<'_> {
                 }
             };
             let mut is_new = |span: Span, what: Key| reported.insert((*begin, span, what));
-            let branches = inner.branches.iter().filter(|it| is_new(it.span, Key::of(it.change().is_some())));
-            found.branches.extend(branches.map(|it| FrozenBranch { chain: whole(&it.chain), ..*it }));
+            let branches = inner.branches.iter().filter(|it| is_new(it.span, Key::of(&it.causes)));
+            found.branches.extend(branches.map(|it| FrozenBranch {
+                chain: whole(&it.chain),
+                graphs: graphs.clone(),
+                ..it.clone()
+            }));
             let calls = inner.illegal_calls.iter().filter(|it| is_new(it.span, Key::of("call")));
             found.illegal_calls.extend(calls.map(|it| IllegalCall { chain: whole(&it.chain), ..it.clone() }));
             let scalars = inner.scalars.iter().filter(|it| is_new(it.argument, Key::of("scalar")));
@@ -221,7 +229,7 @@ impl Captures<'_> {
             args: args
                 .map(|(arg, param)| Given {
                     value: if arg.value.int().is_some() { param } else { arg.value.clone() },
-                    ..*arg
+                    ..arg.clone()
                 })
                 .collect(),
             ..context.clone()

@@ -27,9 +27,29 @@ pub type Rounds = FxHashMap<Cause, Vec<Round>>;
 /// A write of one place, and the round that it is part of.
 pub type Sighting = (Span, Round);
 
+/// For each place, the changes that a graph misses, each with the marks that tell that graph.
+pub struct StalePlaces(FxHashMap<Place, Vec<(Vec<Span>, Change)>>);
+
+impl StalePlaces {
+    pub fn change(&self, place: &Place, graphs: &[Span]) -> Option<Change> {
+        self.0
+            .get(place)?
+            .iter()
+            .find(|(its, _)| its.iter().any(|graph| graphs.contains(graph)))
+            .map(|(_, change)| *change)
+    }
+}
+
 impl Captures<'_> {
-    /// The changes of a place that a graph misses, each with those of the `marks` that tell the graph.
-    pub(super) fn stale_changes(&self, place: &Place, marks: &FxHashSet<Span>) -> Vec<(Vec<Span>, Change)> {
+    pub(super) fn stale_places<'w>(&self, places: impl Iterator<Item = &'w Place>) -> StalePlaces {
+        let marks = self.roots().iter().flat_map(|&root| self.root(root).graphs.clone()).collect();
+        let places = Vec::from_iter(BTreeSet::from_iter(places));
+        StalePlaces(FxHashMap::from_iter(in_parallel(&places, |&place| {
+            [(place.clone(), self.stale_changes(place, &marks))]
+        })))
+    }
+
+    fn stale_changes(&self, place: &Place, marks: &FxHashSet<Span>) -> Vec<(Vec<Span>, Change)> {
         let all = self.tables.sightings.get(place.clone(), || self.sightings(place).into());
         let refuted: FxHashSet<_> =
             all.iter().filter(|(_, round)| round.is_repeated && !round.is_stale).map(|(write, _)| *write).collect();

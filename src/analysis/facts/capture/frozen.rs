@@ -45,7 +45,7 @@ impl Captures<'_> {
     pub fn frozen_values(&self) -> Vec<FrozenValue> {
         let roots = self.roots();
         let own: Vec<_> = roots.iter().map(|&root| self.root(root)).collect();
-        let marks: FxHashSet<_> = own.iter().flat_map(|root| root.graphs.iter().copied()).collect();
+
         // A caller may pass the value, and change it.
         let is_passed = |function| {
             !self.graph.reaches(function, Goal::Replay)
@@ -60,17 +60,10 @@ impl Captures<'_> {
             .collect();
         let scalars: Vec<_> =
             own.iter().flat_map(|root| &root.scalars).chain(passed.iter().flat_map(|its| its.iter())).collect();
-        let places: Vec<_> =
-            BTreeSet::from_iter(scalars.iter().flat_map(|scalar| &scalar.places)).into_iter().collect();
-        let stale = FxHashMap::from_iter(in_parallel(&places, |&place| [(place, self.stale_changes(place, &marks))]));
+        let stale = self.stale_places(scalars.iter().flat_map(|scalar| &scalar.places));
         let mut found = Vec::new();
         for scalar in scalars {
-            let mut changes = scalar.places.iter().filter_map(|place| stale.get(place)).flatten();
-            let of_place = || {
-                changes
-                    .find(|(graphs, _)| graphs.iter().any(|graph| scalar.graphs.contains(graph)))
-                    .map(|(_, change)| *change)
-            };
+            let of_place = || scalar.places.iter().find_map(|place| stale.change(place, &scalar.graphs));
             found.extend(
                 scalar.change.or_else(of_place).into_iter().flat_map(|change| self.launches_of(scalar, change)),
             );

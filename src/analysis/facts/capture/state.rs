@@ -4,6 +4,14 @@ use super::timeline::{Region, Timeline};
 use super::{Captures, failure};
 use crate::analysis::facts::prelude::*;
 
+/// What may make state differ from one replay to the next.
+#[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Cause {
+    At(Span),
+    /// A write of this place, if one comes between two replays.
+    Write(Place),
+}
+
 pub struct States<'t> {
     timeline: &'t Timeline<'t>,
     /// What varies in loops that are captured whole: each round is recorded with its own values.
@@ -98,23 +106,38 @@ impl<'t> States<'t> {
         end.is_some_and(|end| variable.assignments.iter().any(|assignment| assignment.start >= end.end))
     }
 
-    /// Where one of the run-time parts of a condition is shown to change.
-    pub fn change_of(&self, part: &Value) -> Option<Span> {
+    /// What may change one of the run-time parts of a condition.
+    pub fn changes_of(&self, part: &Value) -> Vec<Cause> {
         let captures = self.timeline.captures;
-        match part.kind() {
-            Kind::Param { index, .. } => match self.timeline.given(part) {
-                Some(given) => given.change,
-                None => captures.varying_call(self.timeline.summary.function, *index),
-            },
+        let own = match part.kind() {
+            Kind::Param { .. } if let Some(given) = self.timeline.given(part) => return given.changes.clone(),
+            Kind::Param { index, .. } => self
+                .timeline
+                .replays()
+                .next()
+                .and_then(|_| captures.varying_call(self.timeline.summary.function, *index)),
             Kind::Derived { how: How::Round | How::Varying, .. } => {
                 let mut variables = self.timeline.regions.iter().flat_map(|region| &region.variables);
                 let assigned =
                     variables.find(|it| it.value.key() == part.key()).and_then(|it| it.assignments.last().copied());
-                assigned.or(Some(part.made_at()))
+                // What varies in a callee does so alike in each capture.
+                assigned
+                    .or(self.timeline.context.is_none().then(|| part.made_at()))
+                    .filter(|_| self.timeline.replays().next().is_some())
             }
-            Kind::Derived { how: How::Call { name, .. }, .. } => is_volatile(name).then(|| part.made_at()),
-            _ => part.holders().find_map(|holder| captures.change_of_place(&holder.place()?)),
-        }
+            Kind::Derived { how: How::Call { name, .. }, .. } if is_volatile(name) && name != "load" => {
+                Some(part.made_at())
+            }
+            _ => {
+                return part
+                    .holders()
+                    .filter_map(Value::place)
+                    .filter(|place| !captures.writes_of(place).is_empty())
+                    .map(Cause::Write)
+                    .collect();
+            }
+        };
+        Vec::from_iter(own.map(Cause::At))
     }
 }
 
@@ -141,31 +164,6 @@ impl Captures<'_> {
             .iter()
             .find(|site| site.call.args.get(index).is_some_and(varies))
             .map(|site| site.span)
-    }
-
-    /// Where the field or the global is written once it has been set up, or is declared as a cell.
-    fn change_of_place(&self, place @ (owner, field): &Place) -> Option<Span> {
-        if let Some(&(_, write)) = self.writes_of(place).first() {
-            return Some(write);
-        }
-        let item = self.project.item(*owner);
-        if let ItemKind::Constant(global) = &item.kind {
-            return self.has_cell(&global.get().ty).then_some(item.name_span);
-        }
-        let cell = self.resolver.fields_of(*owner).iter().find(|its| its.name == *field && self.has_cell(&its.ty));
-        // A method that lends the field out, or calls `pop` on it, leaves no write.
-        let changes = |id: &ItemId| {
-            self.project.declaration(*id).owner.as_ref().is_some_and(|its| its.name == item.name)
-                && !self.resolver.is_constructor(*id, *owner)
-        };
-        let method = || {
-            self.resolver
-                .index
-                .mentioning(Mention::store(field))
-                .find(changes)
-                .map(|id| self.project.item(id).name_span)
-        };
-        cell.map(|its| its.span).or_else(method)
     }
 
     /// The writes of a place outside its struct's constructors, each with its function.
@@ -202,10 +200,5 @@ impl Captures<'_> {
                 .nth(1)
                 .is_some()
         })
-    }
-
-    fn has_cell(&self, ty: &Type) -> bool {
-        self.resolver.is_shared_cell(ty)
-            || matches!(ty, Type::Named(path) if path.name() == "atomic" || path.args.iter().any(|inner| self.has_cell(inner)))
     }
 }
