@@ -37,7 +37,7 @@ impl Audit {
         report.rules.extend(in_scope.iter().flat_map(|settings| &settings.rules));
 
         let mut locator = Locator::new(workspace, &project);
-        trouble::add_gaps(gaps, &locator, report);
+        trouble::add_gaps(gaps, &project, &locator, report);
         report.unchecked_items.extend(locator.unchecked_items(&boundary.launches));
         let mut suppressions = Suppressions::new(&project);
         let mut findings = Vec::new();

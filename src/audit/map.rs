@@ -18,7 +18,7 @@ pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, repor
     report.coverage.add(trouble::files_audited(&project, &shown), &boundary);
 
     let locator = Locator::new(workspace, &project);
-    trouble::add_gaps(gaps, &locator, report);
+    trouble::add_gaps(gaps, &project, &locator, report);
     let define = |definition: Definition| Some((locator.location(definition.span)?, definition));
     let locate = |site: Site| {
         let targets = site.targets.into_iter().filter_map(define).collect();

@@ -35,7 +35,11 @@ pub fn add(workspace: &Workspace, project: &Project, scope: &Scope, report: &mut
 }
 
 /// A gap anywhere may hide a finding in the scope, so none is left out.
-pub fn add_gaps(gaps: Vec<Gap>, locator: &Locator, report: &mut Report) {
+pub fn add_gaps(mut gaps: Vec<Gap>, project: &Project, locator: &Locator, report: &mut Report) {
+    let unfinished =
+        project.units.iter().filter_map(|unit| unit.flaws_seen().find(|flaw| flaw.kind == FlawKind::Unfinished));
+    let cause = "this CUDA string is completed at run time, so the part that does not parse before then is left out";
+    gaps.extend(unfinished.map(|flaw| Gap { span: flaw.span, limit: "strings", cause: cause.into() }));
     let mut located: Vec<_> = gaps.into_iter().filter_map(|gap| Some((locator.location(gap.span)?, gap))).collect();
     located.sort_by(|(a, _), (b, _)| (&a.path, a.start).cmp(&(&b.path, b.start)));
     report.gaps.append(&mut located);
@@ -116,7 +120,8 @@ pub fn parse_named(workspace: &Workspace, project: &Project, scope: &Scope) {
 fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skipped> {
     // For each file, the first refusal if there is one, or else the first syntax error.
     let mut worst = BTreeMap::new();
-    for flaw in project.units.iter().flat_map(|unit| unit.flaws_seen()) {
+    for flaw in project.units.iter().flat_map(|unit| unit.flaws_seen()).filter(|flaw| flaw.kind != FlawKind::Unfinished)
+    {
         let rank = (flaw.kind == FlawKind::Syntax, flaw.span.start);
         let kept = worst.entry(flaw.span.file).or_insert((rank, flaw.kind));
         if rank < kept.0 {
@@ -134,7 +139,7 @@ fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skippe
 
 fn reason(kind: FlawKind, line: u32) -> String {
     match kind {
-        FlawKind::Syntax => format!("only partly parsed: syntax error at line {line}"),
+        FlawKind::Syntax | FlawKind::Unfinished => format!("only partly parsed: syntax error at line {line}"),
         FlawKind::Nesting => {
             format!("could not be audited: nesting at line {line} is past the limit of {MAX_NESTING} levels")
         }

@@ -50,7 +50,7 @@ impl Builder<'_> {
         let skimmed = skim(&output, self.is_c);
         self.take_notes(&mut output, &skimmed, text_length);
         let is_piece = self.unit.embedded.is_some() && is_piece(&output.tokens[..output.length]);
-        self.unit.flaws.retain(|flaw| !(is_piece && flaw.kind == FlawKind::Syntax));
+        self.unit.flaws.iter_mut().filter(|_| is_piece).for_each(excuse);
         let output = Arc::new(output);
         let Skimmed { mut declared, brackets, .. } = skimmed;
         let digest_of = |one: &Declared| digest(output.tokens[one.tokens.clone()].iter().map(|token| token.symbol));
@@ -117,6 +117,12 @@ impl Builder<'_> {
 fn is_piece(tokens: &[Token]) -> bool {
     tokens.iter().map(|&token| nesting(token)).sum::<i32>() != 0
         || tokens.iter().any(|token| token.is_word() && token.text().contains(EmbeddedCuda::HOLE))
+}
+
+fn excuse(flaw: &mut Flaw) {
+    if flaw.kind == FlawKind::Syntax {
+        flaw.kind = FlawKind::Unfinished;
+    }
 }
 
 /// Functions of every branch exist, the assumed ones first. So do the types and constants that a build
@@ -199,7 +205,7 @@ impl Items<'_> {
             Deferred::new(move || {
                 let failed = Body { flaw: Some(Flaw { span: name_span, kind: FlawKind::Internal }), ..Body::default() };
                 let mut body = guarded(|| lower::body(&output, &shape, &generics)).unwrap_or(failed);
-                body.flaw.take_if(|flaw| is_piece && flaw.kind == FlawKind::Syntax);
+                body.flaw.iter_mut().filter(|_| is_piece).for_each(excuse);
                 body
             })
         });

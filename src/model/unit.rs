@@ -98,6 +98,8 @@ pub struct Flaw {
 pub enum FlawKind {
     /// It does not parse; the code around it was audited.
     Syntax,
+    /// It does not parse, in a string that becomes whole CUDA source only at run time.
+    Unfinished,
     /// Past [`MAX_NESTING`].
     Nesting,
     /// A macro grew past this many tokens.

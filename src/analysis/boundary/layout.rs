@@ -121,6 +121,10 @@ fn scalars(runs: &[Run]) -> u64 {
     runs.iter().filter(|run| !run.is_filler).map(|run| run.count).sum()
 }
 
+pub fn run_count(layout: &Layout) -> usize {
+    runs(layout).len()
+}
+
 fn runs(layout: &Layout) -> Vec<Run<'_>> {
     let mut found = Vec::new();
     for (field, laid) in layout.fields.iter().enumerate() {

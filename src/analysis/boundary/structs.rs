@@ -2,7 +2,8 @@
 
 use super::Linker;
 use super::compare::{compare, element, is_untyped, lanes};
-use super::layout::{Difference, difference, plain, pointees};
+use super::layout::{Difference, difference, plain, pointees, run_count};
+use crate::analysis::limits::Limit;
 use crate::analysis::resolve::TypeScope;
 use crate::analysis::resolve::api::NAMES;
 use crate::analysis::resolve::c_abi::generics_of;
@@ -50,6 +51,9 @@ impl Linker<'_> {
             judged.insert((ends, crossing.at.file, crossing.param.file))
         };
         for crossing in crossings.iter().filter(is_new) {
+            let runs =
+                [&crossing.rust, &crossing.c].into_iter().filter_map(innermost).map(|layout| run_count(layout)).max();
+            self.resolver.gaps.allow(Limit::Scalars, runs.unwrap_or_default() + 1, crossing.at);
             found.extend(faults(crossing));
         }
         found.extend(
