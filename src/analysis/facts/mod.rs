@@ -21,11 +21,11 @@ mod prelude {
     pub use super::work::*;
     pub use crate::analysis::boundary::Linker;
     pub use crate::analysis::graph::{Goal, Graph};
-    pub use crate::analysis::host::Host;
     pub use crate::analysis::host::summary::{
         Arm, Branch, BranchForm, BranchKind, Call, Copy, Event, EventKind, Exit, Launch, Leave, Loop, Passing, Stream,
         Summary, Target, Variable, choosable, has, walk,
     };
+    pub use crate::analysis::host::{Host, View};
     pub use crate::analysis::limits::Limit;
     pub use crate::analysis::memo::{Memo, Once, Solver, in_parallel, with_stack};
     pub use crate::analysis::origin::{Origin, Text};

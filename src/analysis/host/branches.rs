@@ -261,7 +261,13 @@ impl PassedOver {
 fn yields(value: &Value, changes: &Changes) -> Vec<Value> {
     let assigned = changes.slots.iter().map(|(_, value)| value).chain(changes.stored.iter().map(|(_, value)| value));
     let pushed = changes.pushed.iter().flat_map(|(_, entries)| Entry::values(entries));
-    std::iter::once(value).filter(|value| value.ty != Ty::Void).chain(assigned).chain(pushed).cloned().collect()
+    std::iter::once(value)
+        .filter(|value| value.ty != Ty::Void)
+        .chain(assigned)
+        .chain(pushed)
+        .cloned()
+        .collect::<Box<[_]>>()
+        .into()
 }
 
 /// `Some(true)` for a condition that asks for `Some` or `Ok`, `Some(false)` for `None` or `Err`.

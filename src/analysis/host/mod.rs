@@ -28,6 +28,8 @@ mod state;
 pub mod summary;
 mod unfold;
 
+pub use unfold::View;
+
 use super::limits::Limit;
 use super::memo::Recursive;
 use super::resolve::{Bindings, Program, Resolver, Ty, TypeScope};

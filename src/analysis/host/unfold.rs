@@ -12,14 +12,24 @@ use std::sync::Arc;
 /// Whether to unfold a call into one of its callees. The call is in the terms of the outermost function.
 pub type Wanted<'w> = &'w dyn Fn(&Call, ItemId) -> bool;
 
+/// How much of the unfolded events a fact looks at. The rest is left out, or stays in the callee's terms.
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+pub enum View {
+    /// Captures, replays, stores and the branches around them, and which functions are called.
+    Order,
+    /// Also all that works with buffers, but not what a branch tests or gives.
+    Work,
+    All,
+}
+
 impl Host<'_> {
     /// The function's summary with the `wanted` calls unfolded, at any depth. Arms that their arguments rule out are gone.
     pub fn unfolded(self, function: ItemId, wanted: Wanted) -> Arc<Summary> {
-        self.unfolded_for(function, &[], wanted)
+        self.unfolded_for(function, &[], View::All, wanted)
     }
 
     /// The same, with `args` for its parameters, if there are any.
-    pub fn unfolded_for(self, function: ItemId, args: &[Value], wanted: Wanted) -> Arc<Summary> {
+    pub fn unfolded_for(self, function: ItemId, args: &[Value], view: View, wanted: Wanted) -> Arc<Summary> {
         let own = self.summary(function);
         let is_wanted = |event: &Event| {
             event.call().is_some_and(|call| event.unfollowed_callees().iter().any(|&callee| wanted(call, callee)))
@@ -31,6 +41,7 @@ impl Host<'_> {
         let mut unfolding = Unfolding {
             host: self,
             wanted,
+            view,
             running: vec![function],
             count: 0,
             keeps_conditions: self.resolver.is_test(function) || self.resolver.index.crates.is_script(function.unit),
@@ -59,6 +70,7 @@ impl Host<'_> {
 struct Unfolding<'u> {
     host: Host<'u>,
     wanted: Wanted<'u>,
+    view: View,
     /// A recursive call stays a call.
     running: Vec<ItemId>,
     count: usize,
@@ -73,7 +85,33 @@ impl Unfolding<'_> {
         let mut new = Vec::with_capacity(old.len());
         for event in old {
             self.count += 1;
+            let is_order = self.view == View::Order;
             let (kind, leaves) = match &event.kind {
+                EventKind::Launch(_) | EventKind::Copy(_) | EventKind::Alloc { .. } if is_order => continue,
+                EventKind::Macro { .. } | EventKind::Exit(Exit::Try(_)) if self.view < View::All => continue,
+                EventKind::Store { place, .. } if is_order && place.place().is_none() => continue,
+                EventKind::Store { place, value } if is_order && value.depth() > 0 => {
+                    (EventKind::Store { place: terms.place(place), value: value.clone() }, None)
+                }
+                EventKind::Call(call)
+                    if is_order
+                        && call.events.is_empty()
+                        && !call.callees().iter().any(|&callee| (self.wanted)(call, callee)) =>
+                {
+                    if call.callees().is_empty() {
+                        continue;
+                    }
+                    (EventKind::Call(call.clone()), None)
+                }
+                EventKind::Loop(repeat) if self.view < View::All => {
+                    let (events, _) = self.events(&repeat.events, terms, outer);
+                    (
+                        EventKind::Loop(
+                            Loop { events, varying: Vec::new(), over: None, condition: None, ..**repeat }.into(),
+                        ),
+                        None,
+                    )
+                }
                 EventKind::Branch(branch) => match self.branch(branch, terms, outer) {
                     Branch { mut arms, .. } if arms.len() < 2 => {
                         let Some(mut only) = arms.pop() else { continue };
@@ -123,10 +161,18 @@ impl Unfolding<'_> {
         let mut arm = |arm: &Arm| {
             let guard = terms.guard(&arm.guard)?;
             let (events, leaves) = self.events(&arm.events, terms, outer);
-            Some(Arm { guard, events, leaves: leaves.or(arm.leaves), yields: terms.values(&arm.yields), ..*arm })
+            Some(Arm {
+                guard,
+                events,
+                leaves: leaves.or(arm.leaves),
+                yields: if self.view == View::All { terms.values(&arm.yields) } else { Vec::new() },
+                ..*arm
+            })
         };
         let arms = old.arms.iter().filter_map(&mut arm).collect();
-        Branch { condition: terms.value(&old.condition), arms, ..*old }
+        let is_needed =
+            self.view == View::All || self.view == View::Order && old.condition.depth() <= SHALLOW_CONDITION;
+        Branch { condition: if is_needed { terms.value(&old.condition) } else { old.condition.clone() }, arms, ..*old }
     }
 
     fn call(
@@ -232,7 +278,9 @@ impl Unfolding<'_> {
         let (events, leaves) =
             with_stack(|| self.events(&summary.events, &mut terms, site.map_or(&always, |site| &site.guard)));
         self.running.pop();
-        self.constructed.extend(terms.values(&summary.constructed));
+        if self.view == View::All {
+            self.constructed.extend(terms.values(&summary.constructed));
+        }
         let result = Some(terms.value(&summary.result))
             .filter(|result| self.host.resolver.gaps.allow(Limit::Term, result.depth(), span));
         (events, result, summary.diverges || leaves == Some(Leave::Panic))

@@ -87,7 +87,7 @@ pub(super) fn block_of(mut all: Vec<Statement>, span: Span) -> Expr {
         Some(condition) => under_cfg(&condition, expr, None),
         None => expr,
     });
-    Expr::new(span, ExprKind::Block { statements: statements.collect(), tail: tail.map(Box::new) })
+    Expr::new(span, ExprKind::Block { statements: statements.collect::<Box<[_]>>().into(), tail: tail.map(Box::new) })
 }
 
 /// syn hangs those of a statement on its leftmost operand.

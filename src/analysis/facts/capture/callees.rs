@@ -240,8 +240,9 @@ impl Captures<'_> {
         self.tables.visits.get(context.key(), || {
             let args: Vec<_> = context.args.iter().map(|arg| arg.value.clone()).collect();
             let args = if args.iter().all(|arg| arg.is_param() && arg.wraps == 0) { &[] } else { &args[..] };
-            let summary =
-                self.host.unfolded_for(context.function, args, &|call, callee| self.copies_local(call, callee));
+            let summary = self
+                .host
+                .unfolded_for(context.function, args, View::All, &|call, callee| self.copies_local(call, callee));
             let span = self.project.item(context.function).name_span;
             let graph = Value::new(Key::of(span), Kind::Opaque, Ty::Unknown, span);
             let kind = EventKind::Capture {

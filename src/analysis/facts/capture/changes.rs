@@ -78,7 +78,7 @@ impl Captures<'_> {
                 let rounds = self
                     .tables
                     .rounds
-                    .get(function, || Timeline::of(self, &self.around_graphs(function)).rounds().into());
+                    .get(function, || Timeline::of(self, &self.around_graphs(function, View::Order)).rounds().into());
                 watchers.push(rounds.clone());
                 // Only a caller can show whether the function is really called again.
                 let own = || causes.keys().filter_map(|cause| rounds.get(cause)).flatten();

@@ -75,7 +75,7 @@ impl Captures<'_> {
     fn own_scalars(&self, function: ItemId) -> Arc<[Captured]> {
         self.tables
             .scalars
-            .get(function, || Timeline::of(self, &self.around_graphs(function)).captured_scalars().into())
+            .get(function, || Timeline::of(self, &self.around_graphs(function, View::All)).captured_scalars().into())
     }
 
     /// The fields and globals that callers compute a parameter from.
@@ -105,8 +105,8 @@ impl Captures<'_> {
     }
 
     /// The summary with every call unfolded that captures or replays.
-    pub(super) fn around_graphs(&self, function: ItemId) -> Arc<Summary> {
-        self.host.unfolded(function, &|_, callee| {
+    pub(super) fn around_graphs(&self, function: ItemId, view: View) -> Arc<Summary> {
+        self.host.unfolded_for(function, &[], view, &|_, callee| {
             self.graph.reaches(callee, Goal::Capture) || self.graph.reaches(callee, Goal::Replay)
         })
     }

@@ -130,7 +130,7 @@ impl Captures<'_> {
     /// Whether the function leaves a capture open, or ends one that it has not begun.
     fn begins_or_ends(&self, function: ItemId) -> bool {
         let judge = || {
-            let summary = self.host.unfolded(function, &|_, callee| self.begins_or_ends(callee));
+            let summary = self.host.unfolded_for(function, &[], View::All, &|_, callee| self.begins_or_ends(callee));
             let timeline = Timeline::of(self, &summary);
             let first = timeline.steps.iter().find_map(|step| {
                 if let EventKind::Capture { phase, .. } = step.event.kind { Some(phase) } else { None }

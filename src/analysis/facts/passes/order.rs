@@ -50,7 +50,8 @@ impl Passes<'_> {
 
     /// The calls that launch a canary are unfolded, and so are those that may write what one reads.
     fn stale_canaries(&self, root: ItemId) -> Vec<EarlyRead> {
-        let watching = self.host.unfolded(root, &|_, callee| self.launches(callee, Purpose::Canary));
+        let watching =
+            self.host.unfolded_for(root, &[], View::Work, &|_, callee| self.launches(callee, Purpose::Canary));
         let pass = Pass::new(self, &watching);
         let canaries = (0..pass.steps.len()).filter_map(|step| pass.canary(step));
         let watched: FxHashMap<_, _> = canaries
@@ -64,7 +65,9 @@ impl Passes<'_> {
         };
         Pass::new(
             self,
-            &self.host.unfolded(root, &|call, callee| self.launches(callee, Purpose::Canary) || produces(call, callee)),
+            &self.host.unfolded_for(root, &[], View::Work, &|call, callee| {
+                self.launches(callee, Purpose::Canary) || produces(call, callee)
+            }),
         )
         .stale_canaries()
     }
@@ -99,7 +102,7 @@ impl Passes<'_> {
                     || fills_pointer()
                     || call.args.iter().any(is_suspect) && self.graph.reaches(callee, Goal::Work))
         };
-        Pass::new(self, &self.host.unfolded(root, &wanted)).unfilled()
+        Pass::new(self, &self.host.unfolded_for(root, &[], View::Work, &wanted)).unfilled()
     }
 }
 

@@ -5,6 +5,7 @@
 mod calls;
 mod mapped;
 mod rarity;
+mod sizes;
 mod values;
 mod walk;
 
@@ -27,6 +28,7 @@ pub struct Tables {
     /// The key stands for what is known of mapped memory.
     effects: Solver<(ItemId, Source, Key), BTreeSet<Effect>>,
     mapped: Once<MappedNames>,
+    sizes: Memo<ItemId, Arc<sizes::Sizes>>,
     plain: Memo<ItemId, bool>,
     periodic_branches: Memo<ItemId, Arc<[rarity::Periodic]>>,
     frequent: Solver<ItemId, bool>,

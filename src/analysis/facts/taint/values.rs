@@ -61,8 +61,7 @@ pub struct Taints<'a> {
     pub fields: FxHashMap<Key, BTreeSet<Name>>,
     /// The lists whose length device data decides.
     pub selections: FxHashSet<Key>,
-    /// The lists that give an allocation its shape. What is worked out from one is a size.
-    pub shapes: FxHashSet<Key>,
+    pub sizes: Arc<super::sizes::Sizes>,
     /// The parameters that a caller gives mapped memory for.
     pub mapped: FxHashSet<Key>,
     /// Until then, mapped memory that this summary allocates holds only what the host put there.
@@ -75,7 +74,7 @@ type Seen = FxHashMap<(usize, bool), Option<Taint>>;
 
 impl<'a> Taints<'a> {
     pub fn new(trips: &'a RoundTrips<'a>, names: &'a MappedNames, source: &'a Source) -> Self {
-        let (contents, fields, tests, selections, shapes, mapped) = Default::default();
+        let (contents, fields, tests, selections, sizes, mapped) = Default::default();
         Taints {
             trips,
             names,
@@ -84,7 +83,7 @@ impl<'a> Taints<'a> {
             tests,
             fields,
             selections,
-            shapes,
+            sizes,
             mapped,
             has_device_run: false,
             seen: Default::default(),
@@ -100,18 +99,24 @@ impl<'a> Taints<'a> {
         self.mapped.contains(&pointer.buffer().key()) || self.names.hold(self.trips, pointer)
     }
 
-    pub fn of(&self, value: &Value) -> Option<Taint> {
-        let is_clean = self.contents.is_empty()
+    fn is_clean(&self) -> bool {
+        self.contents.is_empty()
             && self.mapped.is_empty()
             && match self.source {
                 Source::Device => self.names.users.is_empty(),
                 source => !matches!(source, Source::Place(_)),
-            };
-        if is_clean { None } else { self.trace(value, &mut self.seen.borrow_mut()) }
+            }
+    }
+
+    pub fn of(&self, value: &Value) -> Option<Taint> {
+        if self.is_clean() { None } else { self.trace(value, &mut self.seen.borrow_mut()) }
     }
 
     /// What is tainted of a value: single fields of a struct or a tuple, or else all of it.
     pub fn parts_of(&self, value: &Value) -> Vec<(Option<Name>, Taint)> {
+        if self.is_clean() {
+            return Vec::new();
+        }
         let (mut parts, mut is_split) = (Vec::new(), true);
         for (_, one) in value.alternatives() {
             match one.kind() {
@@ -149,7 +154,7 @@ impl<'a> Taints<'a> {
             return *known;
         }
         let taint = match (self.contents.get(&value.key()), value.kind()) {
-            _ if self.shapes.contains(&value.key()) => None,
+            _ if self.sizes.shapes.contains(&value.key()) => None,
             (Some(written), Kind::Derived { how: How::Varying, .. }) => {
                 Taint::first(self.inherited(value, seen).into_iter().chain([*written]))
             }

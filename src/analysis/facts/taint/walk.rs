@@ -11,8 +11,7 @@ pub(super) struct Walk<'a> {
     pub of_callee: &'a mut dyn FnMut(ItemId, Source) -> BTreeSet<Effect>,
     pub taints: Taints<'a>,
     pub effects: BTreeSet<Effect>,
-    /// Everything that the geometry of a launch, or the size that an allocating helper is given, is made from.
-    sizes: FxHashSet<Key>,
+
     /// The sources that have been reported for deciding a launch.
     deciding: FxHashSet<Key>,
     /// Each write so far, and whether of a computed value. A loop is walked again if this has grown.
@@ -44,17 +43,8 @@ impl<'a> Walk<'a> {
         source: &'a Source,
         of_callee: &'a mut dyn FnMut(ItemId, Source) -> BTreeSet<Effect>,
     ) -> Self {
-        let (effects, sizes, deciding, written, overwritten) = Default::default();
-        Walk {
-            trips,
-            of_callee,
-            taints: Taints::new(trips, names, source),
-            effects,
-            sizes,
-            deciding,
-            written,
-            overwritten,
-        }
+        let (effects, deciding, written, overwritten) = Default::default();
+        Walk { trips, of_callee, taints: Taints::new(trips, names, source), effects, deciding, written, overwritten }
     }
 
     pub fn run(mut self, summary: &Summary) -> BTreeSet<Effect> {
@@ -67,7 +57,7 @@ impl<'a> Walk<'a> {
             Source::Control => context.control = Some(Taint::read(&summary.result, summary.result.span)),
             _ => {}
         }
-        self.note_sizes(summary);
+        self.taints.sizes = self.trips.sizes_in(summary.function);
         self.events(&summary.events, context);
         self.effects.extend(
             self.taints.parts_of(&summary.result).into_iter().map(|(field, taint)| Effect::Returns(field, taint)),
@@ -78,33 +68,10 @@ impl<'a> Walk<'a> {
         self.effects
     }
 
-    fn note_sizes(&mut self, summary: &Summary) {
-        walk(&summary.events, &mut |event| {
-            let sizes: Vec<_> = match &event.kind {
-                EventKind::Launch(launch) => launch.grid.iter().chain(&launch.block).chain(&launch.shared).collect(),
-                EventKind::Call(call) if self.allocates(call) => {
-                    let shapes = call.args.iter().map(Value::buffer).filter(|arg| arg.ty.element() == Ty::USIZE);
-                    self.taints.shapes.extend(shapes.map(Value::key));
-                    call.args.iter().collect()
-                }
-                EventKind::Call(call) => call.args.iter().filter(|arg| NAMES.kernel_types.has(arg.ty.name())).collect(),
-                _ => return,
-            };
-            sizes.into_iter().for_each(|size| size.walk(&mut |part| self.sizes.insert(part.key())));
-        });
-    }
-
     pub fn is_size(&self, value: &Value) -> bool {
         !value.buffer().ty.is_float()
             && !value.buffer().ty.element().is_float()
-            && self.sizes.contains(&value.buffer().key())
-    }
-
-    fn allocates(&self, call: &Call) -> bool {
-        let Target::Function(callee) = call.target else { return false };
-        let name = &self.trips.project.declaration(callee).name;
-        has_any_of(name, "alloc allocate malloc") && !has_any_of(name, "copy upload")
-            || matches!(name.trim_start_matches("try_"), "empty" | "zeros" | "zeroed" | "ones" | "with_capacity")
+            && self.taints.sizes.all.contains(&value.buffer().key())
     }
 
     /// Walks the events of a closure or an inlined callee, which a `return` leaves.
@@ -341,7 +308,7 @@ impl<'a> Walk<'a> {
 
     /// The taint of a condition, unless it only keeps an empty grid from being launched.
     fn decision(&self, condition: &Value, span: Span) -> Option<Taint> {
-        let is_size = |value: &Value| !value.ty.is_float() && self.sizes.contains(&value.key());
+        let is_size = |value: &Value| !value.ty.is_float() && self.taints.sizes.all.contains(&value.key());
         let guards_size = matches!(condition.kind(), Kind::Derived { how: How::Binary(op), operands }
             if op.is_comparison() && operands.iter().any(is_size) && operands.iter().any(|end| end.int() == Some(0)));
         // Which variant wraps the data is the host's own choice.
