@@ -106,7 +106,7 @@ impl<'a> Evaluator<'a> {
         let ty = if parts.is_empty() {
             Ty::Void
         } else {
-            Ty::Tuple(parts.iter().map(|part| flat(&part.value.ty)).collect())
+            Ty::Tuple(parts.iter().map(|part| flat(&part.value.ty)).collect::<Vec<_>>().into())
         };
         self.list(parts.into_iter().map(|part| Entry::One(part.value, part.span)).collect(), ty, span)
     }

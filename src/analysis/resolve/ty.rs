@@ -19,7 +19,8 @@ pub enum Ty {
     /// An array, a slice or a `Vec`.
     Sequence(Arc<Ty>, Option<u32>),
     Iterator(Arc<Ty>),
-    Tuple(Arc<[Ty]>),
+    /// Behind a thin pointer, which keeps every value a word smaller.
+    Tuple(Arc<Vec<Ty>>),
     Named(Arc<Named>),
     /// A type parameter or a trait object. Its `args` are the traits that bound it.
     Generic(Arc<Named>),
@@ -108,7 +109,7 @@ impl Ty {
             Ty::Pointer(target) => target.with(bindings).pointer(),
             Ty::Iterator(element) => element.with(bindings).iterator(),
             Ty::Sequence(element, length) => Ty::Sequence(element.with(bindings).into(), *length),
-            Ty::Tuple(parts) => Ty::Tuple(parts.iter().map(|part| part.with(bindings)).collect()),
+            Ty::Tuple(parts) => Ty::Tuple(parts.iter().map(|part| part.with(bindings)).collect::<Vec<_>>().into()),
             Ty::Named(named) if !self.is_concrete() => {
                 let args = named.args.iter().map(|arg| arg.with(bindings)).collect();
                 Ty::Named(Arc::new(Named { name: named.name.clone(), definition: named.definition, args }))

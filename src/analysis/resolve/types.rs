@@ -67,7 +67,9 @@ impl Resolver<'_> {
                     Ty::Sequence(self.resolve_type(element, scope).into(), known)
                 }
             }
-            Type::Tuple(parts) => Ty::Tuple(parts.iter().map(|part| self.resolve_type(part, scope)).collect()),
+            Type::Tuple(parts) => {
+                Ty::Tuple(parts.iter().map(|part| self.resolve_type(part, scope)).collect::<Vec<_>>().into())
+            }
             Type::Bound(bound) => self.generic("impl", std::slice::from_ref(bound), scope),
             Type::Named(path) if self.index.language(scope.within) == Language::Cuda => self.c_named(path, ty, scope),
             Type::Named(path) => self.rust_named(path, scope),

@@ -29,6 +29,7 @@ pub struct Tables {
     effects: Solver<(ItemId, Source, Key), BTreeSet<Effect>>,
     mapped: Once<MappedNames>,
     sizes: Memo<ItemId, Arc<sizes::Sizes>>,
+    plain_records: Memo<ItemId, bool>,
     plain: Memo<ItemId, bool>,
     periodic_branches: Memo<ItemId, Arc<[rarity::Periodic]>>,
     frequent: Solver<ItemId, bool>,
@@ -145,19 +146,17 @@ impl RoundTrips<'_> {
         })
     }
 
+    fn is_plain_record(&self, id: ItemId) -> bool {
+        let is_data = |field: &Field| {
+            is_plain(&self.resolver.resolve_type(&field.ty, crate::analysis::resolve::TypeScope::new(id, &[])))
+        };
+        self.tables.plain_records.get(id, || self.resolver.fields_of(id).iter().all(is_data))
+    }
+
     /// Whether `function` returns numbers, perhaps in a list or a struct, or can write some through a parameter.
     fn gives_plain_data(&self, function: ItemId) -> bool {
-        let is_plain = |ty: &Ty| match ty {
-            Ty::Sequence(element, _) | Ty::Pointer(element) => element.is_number(),
-            Ty::Tuple(parts) => parts.iter().any(|part| part.is_number() || part.element().is_number()),
-            _ => ty.is_number(),
-        };
         let result = self.resolver.result_type(function, &[]);
-        let is_plain_record = |id| {
-            let fields = self.resolver.fields_of(id);
-            !fields.is_empty()
-                && fields.iter().all(|field| is_plain(&self.resolver.field_type(&result, None, &field.name)))
-        };
+        let is_plain_record = |id| !self.resolver.fields_of(id).is_empty() && self.is_plain_record(id);
         let is_writable = |param: &&Param| {
             matches!(param.ty, Type::Reference { constant: false, .. } | Type::Pointer { constant: false, .. })
         };
@@ -165,5 +164,13 @@ impl RoundTrips<'_> {
         is_plain(&result)
             || result.definition().is_some_and(is_plain_record)
             || params.filter(is_writable).any(|param| is_plain(&self.resolver.parameter_type(function, param)))
+    }
+}
+
+fn is_plain(ty: &Ty) -> bool {
+    match ty {
+        Ty::Sequence(element, _) | Ty::Pointer(element) => element.is_number(),
+        Ty::Tuple(parts) => parts.iter().any(|part| part.is_number() || part.element().is_number()),
+        _ => ty.is_number(),
     }
 }

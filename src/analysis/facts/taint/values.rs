@@ -186,7 +186,7 @@ impl<'a> Taints<'a> {
                 Some(*taint)
             }
             Kind::Field { base, .. } => left_in_field()
-                .or_else(|| self.trace(base, seen).map(part))
+                .or_else(|| self.is_part_of_data(base, value).then(|| self.trace(base, seen)).flatten().map(part))
                 .or_else(|| self.mapped_read(Some(base).filter(|base| matches!(base.ty, Ty::Pointer(_)))?, value)),
             Kind::Item(_) => left_in_field(),
             Kind::View { base, .. } | Kind::Address(base) => self.trace(base, seen),
@@ -236,6 +236,12 @@ impl<'a> Taints<'a> {
             }
             _ => None,
         }
+    }
+
+    /// A struct that is more than numbers has settings and sizes too, so only its lists of numbers share its taint.
+    fn is_part_of_data(&self, base: &Value, field: &Value) -> bool {
+        let is_list = matches!(field.ty, Ty::Sequence(..) | Ty::Pointer(_) | Ty::Iterator(_));
+        is_list || base.owner().is_none_or(|owner| self.trips.is_plain_record(owner))
     }
 
     fn mapped_read(&self, pointer: &Value, read: &Value) -> Option<Taint> {

@@ -192,8 +192,9 @@ impl<'a> Walk<'a> {
         if given.is_none() && *self.taints.source != Source::Device {
             return;
         }
+        let is_shown = || copy.direction.is_some() || self.trips.origin.memory_of(from).space == Some(Space::Device);
         match self.trips.origin.direction_of(copy) {
-            Some(Direction::DeviceToHost) if *self.taints.source == Source::Device => {
+            Some(Direction::DeviceToHost) if *self.taints.source == Source::Device && is_shown() => {
                 self.write(to.buffer(), Taint::read(to.buffer(), span));
                 self.run_device([], span);
             }
