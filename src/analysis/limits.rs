@@ -43,6 +43,8 @@ limits! {
     Parameters, "parameters", 64, "this kernel has more than {} parameters, so what it does with the rest is unknown";
     Offsets, "offsets", 4096, "the calls below this function compute more than {} constant arguments, so later ones are unknown";
     Rounds, "rounds", 1024, "the loops of this function have not settled after {} rounds, so their values may vary more than is known";
+    Trials, "trials", 1024, "this kernel has more than {} unlike launches and instances, so the rest are not run";
+    Steps, "steps", 200_000, "running this kernel's threads takes more than {} steps, so the rest of it is not searched for races and bounds";
 }
 
 /// A loop of known length is told apart round by round up to this many. A longer one stands for any number of rounds.

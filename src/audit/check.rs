@@ -86,15 +86,17 @@ fn check_code(
     let ((boundary, outcomes), gaps) = workspace.analyse(project, &run, |analysis, workspace| {
         let check = |rule: &&'static Rule| {
             let check = || match rule.check {
-                Check::Code(check) => check(analysis),
+                Check::Code(check) | Check::Threads(check) => check(analysis),
                 Check::Sources(check) => check(&missing::sources(analysis, workspace)),
                 Check::Suppressions(_) => Vec::new(),
             };
             workspace.progress.finish_rule(rules.len());
             (&rule.info, contained(check))
         };
+        let sites = || analysis.linker.sites(&|file| shown.contains(&file));
+        let inspects = rules.iter().any(|rule| matches!(rule.check, Check::Threads(_)));
         (
-            contained(|| analysis.linker.sites(&|file| shown.contains(&file))),
+            contained(|| if inspects { analysis.linker.inspected(sites()) } else { sites() }),
             rules.iter().map(check).collect::<Vec<_>>(),
         )
     });

@@ -41,7 +41,7 @@ fn noun(sought: Sought) -> &'static str {
     match sought {
         Sought::Glob => "file",
         Sought::Folder | Sought::FolderBeside => "folder",
-        Sought::Kernel => "kernel",
+        Sought::Kernel | Sought::KernelGlob => "kernel",
         Sought::Name => "name",
     }
 }
@@ -77,11 +77,15 @@ impl Judge<'_> {
                 }
                 self.respellings(value).into_iter().find(|other| matches(other))
             }
-            Sought::Kernel => {
+            Sought::Kernel | Sought::KernelGlob => {
                 let kernels =
                     self.project.items().filter(|(_, it)| it.function().is_some_and(|it| it.role == Role::Kernel));
                 let names: BTreeSet<_> = kernels.map(|(_, item)| item.name.as_str()).collect();
-                if names.contains(value) {
+                let glob = globset::Glob::new(value)
+                    .ok()
+                    .filter(|_| sought == Sought::KernelGlob)
+                    .map(|glob| glob.compile_matcher());
+                if names.contains(value) || glob.is_some_and(|glob| names.iter().any(|name| glob.is_match(name))) {
                     return Verdict::Matches;
                 }
                 near_miss(value, names.into_iter()).map(str::to_owned)

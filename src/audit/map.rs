@@ -10,7 +10,7 @@ pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, repor
     let project = workspace.project();
     let shown = scope.files(&project.sources);
     let (boundary, gaps) = workspace.analyse(&project, &Run::default(), |analysis, _| {
-        contained(|| analysis.linker.boundary(&|file| shown.contains(&file)))
+        contained(|| analysis.linker.inspected(analysis.linker.boundary(&|file| shown.contains(&file))))
     });
     let boundary = or_failure(boundary, "the map of the boundary", report);
     trouble::parse_named(workspace, &project, scope);

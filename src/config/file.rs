@@ -28,11 +28,36 @@ pub struct ConfigFile {
     pub per_path_ignores: BTreeMap<Parsed<PathGlob>, Vec<Parsed<Selector>>>,
     pub include_dirs: Vec<PathBuf>,
     pub defines: Defines,
+    pub undefines: Vec<String>,
     pub debug_macros: Option<Vec<String>>,
     pub mapped_types: Vec<String>,
     pub canary_kernels: Vec<String>,
     pub api: ApiTable,
     pub ban: Vec<BanEntry>,
+    pub kernel: Vec<KernelEntry>,
+}
+
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct KernelEntry {
+    pub name: Parsed<globset::Glob>,
+    pub block: Option<Dimensions>,
+    pub grid: Option<Dimensions>,
+}
+
+#[derive(Deserialize)]
+#[serde(try_from = "Vec<u32>")]
+pub struct Dimensions(pub [u32; 3]);
+
+impl TryFrom<Vec<u32>> for Dimensions {
+    type Error = &'static str;
+
+    fn try_from(sizes: Vec<u32>) -> Result<Self, Self::Error> {
+        if !(1..=3).contains(&sizes.len()) || sizes.contains(&0) {
+            return Err("expected one to three sizes, each at least 1");
+        }
+        Ok(Dimensions(std::array::from_fn(|axis| sizes.get(axis).copied().unwrap_or(1))))
+    }
 }
 
 #[derive(Deserialize)]

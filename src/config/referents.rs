@@ -13,19 +13,22 @@ pub enum Sought {
     /// Its path starts beside the file.
     FolderBeside,
     Kernel,
+    KernelGlob,
     /// A macro, a type or a function.
     Name,
 }
 
 /// The way to each such value. `*` is any key, and lists are passed through. A ban's pattern is meant to match nothing.
-const PLACES: [(&[&str], Sought); 14] = [
+const PLACES: [(&[&str], Sought); 16] = [
     (&["exclude"], Sought::Glob),
     (&["per-path-ignores"], Sought::Glob),
     (&["ban", "paths"], Sought::Glob),
     (&["include-dirs"], Sought::Folder),
     (&["memory-dir"], Sought::FolderBeside),
     (&["canary-kernels"], Sought::Kernel),
+    (&["kernel", "name"], Sought::KernelGlob),
     (&["defines"], Sought::Name),
+    (&["undefines"], Sought::Name),
     (&["debug-macros"], Sought::Name),
     (&["mapped-types"], Sought::Name),
     (&["api", "*", "call"], Sought::Name),

@@ -4,7 +4,7 @@ use super::chain::Origin;
 use super::file::{BanEntry, ConfigFile, values};
 use super::{Choice, PathGlob, PathGlobs, Selector, globs};
 use crate::model::api::ApiTable;
-use crate::model::{Ban, BanPaths, Name, Options, RuleInfo, Severity, tidy};
+use crate::model::{Ban, BanPaths, KernelSizes, Name, Options, RuleInfo, Severity, tidy};
 use crate::source::paths;
 use std::mem::take;
 use std::path::{Path, PathBuf};
@@ -155,7 +155,15 @@ fn amend_options(options: &mut Options, file: &mut ConfigFile, base: &Path, root
     options.bans.splice(..0, take(&mut file.ban).into_iter().map(|entry| ban(entry, base, root)));
     let defines = take(&mut file.defines).into_pairs();
     options.defines.retain(|(name, _)| defines.iter().all(|(own, _)| own != name));
+    options.undefines.retain(|name| defines.iter().all(|(own, _)| own != name));
+    options.defines.retain(|(name, _)| file.undefines.iter().all(|own| own != name));
     options.defines.extend(defines);
+    options.undefines.extend(names(take(&mut file.undefines)));
+    options.kernels.extend(take(&mut file.kernel).into_iter().map(|entry| KernelSizes {
+        name: entry.name.0.compile_matcher(),
+        block: entry.block.map(|sizes| sizes.0),
+        grid: entry.grid.map(|sizes| sizes.0),
+    }));
     if let Some(debug_macros) = file.debug_macros.take() {
         options.debug_macros = names(debug_macros).collect();
     }

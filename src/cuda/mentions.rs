@@ -46,7 +46,9 @@ fn alone(token: Token) -> Option<Mention> {
         number if !token.is_word() => {
             matches!(literal::parse(number)?, Literal::Float(_, Some(Scalar::F64))).then_some("double")?
         }
-        word @ ("new" | "delete" | "__shared__" | "__device__" | "cout" | "cerr" | "stdout" | "stderr") => word,
+        word @ ("new" | "delete" | "goto" | "__shared__" | "__device__" | "cout" | "cerr" | "stdout" | "stderr") => {
+            word
+        }
         word if words::is_asm(word) => "asm",
         word if word.contains("atomic") || word.contains("Atomic") => "atomic",
         word if word.starts_with("M_") || word.starts_with("CUDART_") => "double",

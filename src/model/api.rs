@@ -158,6 +158,9 @@ entries! {
     AllocApi {
         space: Space,
         out: Option<Operand>,
+        /// Its size, in one unit or the other.
+        elements: Option<Operand>,
+        bytes: Option<Operand>,
         /// Flags that may ask for mapping.
         flags: Option<Operand>,
         /// Where a stream-ordered allocation has its stream.

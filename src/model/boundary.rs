@@ -19,6 +19,30 @@ pub struct Definition {
     pub name: Name,
     pub span: Span,
     pub params: Vec<DefinedParam>,
+    /// `None` unless it is a kernel whose threads have been run.
+    pub inspection: Option<Inspection>,
+}
+
+/// How far a kernel has been searched for races, wrong masks and indices out of bounds.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Inspection {
+    #[default]
+    Complete,
+    Unparsed,
+    Goto,
+    TooLong,
+}
+
+impl Inspection {
+    /// Why it is not complete.
+    pub fn obstacle(self) -> Option<&'static str> {
+        match self {
+            Inspection::Complete => None,
+            Inspection::Unparsed => Some("part of it does not parse"),
+            Inspection::Goto => Some("it uses `goto`"),
+            Inspection::TooLong => Some("running its threads takes too many steps"),
+        }
+    }
 }
 
 #[derive(Clone, Debug)]

@@ -218,6 +218,8 @@ pub struct Param {
     pub ty: Type,
     /// The type as a message should quote it, macros expanded.
     pub spelling: Name,
+    /// C++'s default argument.
+    pub default: Option<Box<Expr>>,
 }
 
 #[derive(Debug, Default)]

@@ -10,11 +10,14 @@ pub struct Options {
     pub include_dirs: Vec<PathBuf>,
     /// Each macro with its replacement text.
     pub defines: Vec<(Name, String)>,
+    /// The macros that are known not to be defined.
+    pub undefines: Vec<Name>,
     pub debug_macros: Vec<Name>,
     pub mapped_types: Vec<Name>,
     pub canary_kernels: Vec<Name>,
     pub api: ApiTable,
     pub bans: Vec<Ban>,
+    pub kernels: Vec<KernelSizes>,
 }
 
 impl Default for Options {
@@ -22,13 +25,23 @@ impl Default for Options {
         Options {
             include_dirs: Vec::new(),
             defines: Vec::new(),
+            undefines: Vec::new(),
             debug_macros: vec![Name::new("CUDA_DEBUG")],
             mapped_types: Vec::new(),
             canary_kernels: Vec::new(),
             api: ApiTable::default(),
             bans: Vec::new(),
+            kernels: Vec::new(),
         }
     }
+}
+
+/// One `[[kernel]]` entry: a launch that is made outside the project.
+#[derive(Debug)]
+pub struct KernelSizes {
+    pub name: globset::GlobMatcher,
+    pub block: Option<[u32; 3]>,
+    pub grid: Option<[u32; 3]>,
 }
 
 /// One `[[ban]]` entry.

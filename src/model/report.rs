@@ -159,6 +159,10 @@ pub struct Skipped {
 pub struct Coverage {
     pub files: usize,
     pub kernels: usize,
+    /// Those whose threads were run, and those for which that went to the end.
+    #[serde(skip)]
+    pub kernels_tried: usize,
+    pub kernels_analysed: usize,
     pub launches: usize,
     pub launches_checked: usize,
     pub arguments: usize,
@@ -171,6 +175,10 @@ impl Coverage {
     pub fn add(&mut self, files: usize, boundary: &Boundary) {
         self.files += files;
         self.kernels += boundary.kernels.len();
+        for inspection in boundary.kernels.iter().filter_map(|kernel| kernel.inspection) {
+            self.kernels_tried += 1;
+            self.kernels_analysed += usize::from(inspection.obstacle().is_none());
+        }
         self.launches += boundary.launches.len();
         for launch in boundary.launches.iter().filter(|site| site.unchecked.is_none()) {
             self.launches_checked += 1;

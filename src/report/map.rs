@@ -9,10 +9,25 @@ use serde_json::{Value, json};
 const MOST_NAMED: usize = 3;
 
 pub fn table(map: &Map, palette: Palette) -> String {
-    let kernels = map.kernels.iter().map(|(location, kernel)| [place(location), signature(kernel)]);
-    let heading = palette.bold(&format!("Kernels: {}", map.kernels.len()));
-    let kernels = format!("{heading}\n{}", table::render("  ", &kernels.collect::<Vec<_>>()));
-    [kernels, sites("Launches", &map.launches, palette), sites("FFI declarations", &map.ffi, palette)].join("\n")
+    [kernels(map, palette), sites("Launches", &map.launches, palette), sites("FFI declarations", &map.ffi, palette)]
+        .join("\n")
+}
+
+fn kernels(map: &Map, palette: Palette) -> String {
+    let analysed = map.kernels.iter().filter(|(_, kernel)| obstacle(kernel).is_none()).count();
+    let mut text = palette.bold(&format!("Kernels: {}, of which {analysed} analysed", map.kernels.len())) + "\n";
+    let rows: Vec<_> = map.kernels.iter().map(|(location, kernel)| [place(location), signature(kernel)]).collect();
+    for (line, (_, kernel)) in table::render("  ", &rows).split_inclusive('\n').zip(&map.kernels) {
+        text += line;
+        if let Some(obstacle) = obstacle(kernel) {
+            text += &format!("      not analysed: {obstacle}\n");
+        }
+    }
+    text
+}
+
+fn obstacle(kernel: &Definition) -> Option<&'static str> {
+    kernel.inspection?.obstacle()
 }
 
 /// `name(type name, ...)`
@@ -58,7 +73,14 @@ pub fn json(map: &Map) -> String {
         let params = kernel.params.iter();
         let params = params.map(|param| json!({ "name": *param.name, "type": *param.spelling, "size": param.size }));
         let params: Vec<_> = params.collect();
-        json!({ "name": *kernel.name, "path": location.path, "line": location.start.line, "params": params })
+        json!({
+            "name": *kernel.name,
+            "path": location.path,
+            "line": location.start.line,
+            "params": params,
+            "analysed": obstacle(kernel).is_none(),
+            "reason": obstacle(kernel),
+        })
     };
     text::json(&json!({
         "version": 1,

@@ -30,10 +30,16 @@ fn skipped(report: &Report, fatal: bool) -> impl Iterator<Item = String> {
 }
 
 fn coverage(coverage: &Coverage) -> String {
-    let Coverage { files, launches, launches_checked, ffi, ffi_checked, .. } = *coverage;
-    let hint = if launches_checked < launches || ffi_checked < ffi { "; `foxaudit map` explains the rest" } else { "" };
+    let Coverage { files, kernels_tried, kernels_analysed, launches, launches_checked, ffi, ffi_checked, .. } =
+        *coverage;
+    let is_partial = launches_checked < launches || ffi_checked < ffi || kernels_analysed < kernels_tried;
+    let hint = if is_partial { "; `foxaudit map` explains the rest" } else { "" };
     let files = counted(files, "file");
+    let kernels = match kernels_tried {
+        0 => String::new(),
+        _ => format!(", and analysed {kernels_analysed} of {}", counted(kernels_tried, "kernel")),
+    };
     format!(
-        "checked {launches_checked} of {launches} launches and {ffi_checked} of {ffi} FFI declarations in {files}{hint}"
+        "checked {launches_checked} of {launches} launches and {ffi_checked} of {ffi} FFI declarations in {files}{kernels}{hint}"
     )
 }

@@ -1,5 +1,6 @@
 //! One file a rule: a pure function from the analysis to violations.
 
+mod witness;
 mod wording;
 
 use crate::analysis::Analysis;
@@ -15,6 +16,8 @@ pub struct Rule {
 /// Violations at one span are one finding, so a macro body is reported once.
 pub enum Check {
     Code(fn(&Analysis) -> Vec<Violation>),
+    /// The same, from running the threads of each kernel. Coverage then says how many were run.
+    Threads(fn(&Analysis) -> Vec<Violation>),
     /// Is told what the checkout lacks, which the analysis cannot know.
     Sources(fn(&[MissingSource]) -> Vec<Violation>),
     /// Runs after the other rules, once it is known what each comment silenced.
@@ -87,6 +90,10 @@ registry! {
     capture_frozen_value,
     shared_histogram_race,
     divergent_barrier,
+    shared_race,
+    warp_mask,
+    out_of_bounds,
+    global_race,
     source_rerun,
     ungated_cuda_build,
     float_atomic,

@@ -18,4 +18,5 @@ mod properties;
 mod server;
 mod support;
 mod suppressions;
+mod threads;
 mod trainer;

@@ -205,7 +205,7 @@ fn block_sizes(launch: &Launch) -> Vec<(Guard, Value, i128)> {
 }
 
 /// Open while a parameter is one of the sizes, or is all that keeps a block's size from being a constant.
-fn openness(launch: &Launch) -> Option<Key> {
+pub(super) fn openness(launch: &Launch) -> Option<Key> {
     let sizes = launch.grid.iter().chain(&launch.block).chain(&launch.shared);
     (sizes.clone().any(is_given) || launch.block.iter().any(|size| !size.is_closed() && is_formula(size)))
         .then(|| Key::of(sizes.map(Value::key).collect::<Vec<_>>()))

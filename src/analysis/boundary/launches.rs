@@ -76,7 +76,7 @@ impl Linker<'_> {
     }
 
     /// A wrapper's launch is counted where it is called, and a GPU library's own is its API.
-    fn is_seen_by_callers(&self, launch: &Launch, home: ItemId) -> bool {
+    pub(super) fn is_seen_by_callers(&self, launch: &Launch, home: ItemId) -> bool {
         let is_seen =
             |site: &CallSite| has(&site.call.events, &mut |event| event.launch().is_some() && event.span == site.span);
         launch.forwards && (self.resolver.is_gpu_library(home.unit) || self.graph.call_sites(home).iter().any(is_seen))

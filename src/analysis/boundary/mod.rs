@@ -2,6 +2,8 @@
 
 pub mod absences;
 pub mod compare;
+mod counts;
+mod description;
 pub mod ffi;
 pub mod fit;
 pub mod geometry;
@@ -14,6 +16,7 @@ pub mod shapes;
 pub mod sites;
 mod spelling;
 pub mod structs;
+mod threads;
 mod typedefs;
 mod wrappers;
 
@@ -58,6 +61,7 @@ pub struct Tables {
     lookups: Memo<ItemId, Arc<[lookups::NameLookup]>>,
     unknown_kernels: Memo<ItemId, Arc<[absences::UnknownKernel]>>,
     geometry: Memo<ItemId, Arc<[geometry::BadGeometry]>>,
+    threads: threads::Tables,
 }
 
 impl<'p> Linker<'p> {

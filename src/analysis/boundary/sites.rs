@@ -155,7 +155,7 @@ impl Linker<'_> {
             spelling: param.spelling.clone(),
             size: size(param),
         });
-        Definition { name: item.name.clone(), span: item.name_span, params: params.collect() }
+        Definition { name: item.name.clone(), span: item.name_span, params: params.collect(), inspection: None }
     }
 }
 

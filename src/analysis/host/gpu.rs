@@ -5,6 +5,7 @@ use super::prelude::*;
 use super::summary::{self, Lookup, Stream};
 use crate::analysis::resolve::api::{Api, Spelling, Written};
 use crate::analysis::resolve::vocabulary::{is_arithmetic, is_standard_method};
+use crate::analysis::term::Measure;
 use crate::model::api::*;
 
 impl<'a> Evaluator<'a> {
@@ -159,7 +160,11 @@ impl<'a> Evaluator<'a> {
                 if call.name.ends_with("value") { element } else { element.sequence() },
                 call.span,
             ),
-            _ => self.fresh(Kind::Memory(Space::Device), self.buffer_type(call, "CudaSlice", element), call.span),
+            _ => {
+                let length = from.map(|from| (self.length_of(&from.value, call.span), Measure::Elements));
+                self.fresh(Kind::Memory(Space::Device), self.buffer_type(call, "CudaSlice", element), call.span)
+                    .measured(length)
+            }
         });
         let source = from.map(|from| self.settle(&from.value));
         to.into_iter().for_each(|to| self.forget(&to.value));
@@ -186,6 +191,14 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    fn length_of(&mut self, sequence: &Value, span: Span) -> Value {
+        let sequence = self.settle(sequence);
+        match sequence.elements().filter(|_| matches!(sequence.ty, Ty::Sequence(..))) {
+            Some(all) => self.fresh(Kind::Int(all.len() as i128), Ty::USIZE, span),
+            None => Value::derived(How::Size, vec![sequence], Ty::USIZE, span),
+        }
+    }
+
     fn alloc(&mut self, entry: &AllocApi, call: &Invocation) -> Value {
         let space = if value_of(call, entry.flags).is_some_and(|flags| asks_for_mapping(&flags)) {
             Space::Mapped
@@ -198,8 +211,10 @@ impl<'a> Evaluator<'a> {
             _ => "PinnedHostSlice",
         };
         let element = call.arg(0).filter(|_| call.name == "from_slice").map(|source| settled(source.ty.element()));
-        let memory =
-            self.fresh(Kind::Memory(space), self.buffer_type(call, usual, element.unwrap_or_default()), call.span);
+        let length = |operand, measure| Some((value_of(call, operand)?, measure));
+        let length = length(entry.elements, Measure::Elements).or_else(|| length(entry.bytes, Measure::Bytes));
+        let ty = self.buffer_type(call, usual, element.unwrap_or_default());
+        let memory = self.fresh(Kind::Memory(space), ty, call.span).measured(length);
         let stream = stream_of(call, entry.stream);
         self.emit(call.span, EventKind::Alloc { call: call.name.clone(), memory: memory.clone(), space, stream });
         self.deliver(memory, entry.out, call)

@@ -185,9 +185,16 @@ impl Evaluator<'_> {
     fn one_thread_each(&mut self, count: &Value, span: Span) -> Value {
         let u32 = Ty::Scalar(Scalar::U32);
         self.infer(count, &u32);
+        // cuda-oxide's blocks are smaller than cudarc's.
+        let size = if self.project.names(self.function().unit, "cuda_core") { 256 } else { 1024 };
         let (threads, shared) =
-            (self.fresh(Kind::Int(1024), u32.clone(), span), self.fresh(Kind::Int(0), u32.clone(), span));
-        let blocks = Value::derived(How::Binary(BinaryOp::Div), vec![count.clone(), threads.clone()], u32, span);
+            (self.fresh(Kind::Int(size), u32.clone(), span), self.fresh(Kind::Int(0), u32.clone(), span));
+        let blocks = Value::derived(
+            How::Call { name: "div_ceil".into(), callee: None },
+            vec![count.clone(), threads.clone()],
+            u32,
+            span,
+        );
         let fields =
             vec![("grid_dim".into(), blocks), ("block_dim".into(), threads), ("shared_mem_bytes".into(), shared)];
         self.fresh(

@@ -35,7 +35,7 @@ impl Kernels<'_> {
     }
 
     /// The functions whose names lead to a barrier or to shared memory, at any distance.
-    fn cooperating(&self) -> Arc<FxHashSet<ItemId>> {
+    pub(super) fn cooperating(&self) -> Arc<FxHashSet<ItemId>> {
         self.tables.cooperating.get(|| {
             let mut pending: Vec<&str> = BARRIERS.into_iter().chain(["sync", "__shared__", "ptx.barrier"]).collect();
             let (mut names, mut found) = (FxHashSet::default(), FxHashSet::default());

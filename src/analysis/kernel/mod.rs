@@ -11,12 +11,14 @@ mod flow;
 mod hazards;
 mod instances;
 mod promotion;
+mod protocol;
 mod regions;
 mod services;
 #[cfg(test)]
 mod tests;
 mod twins;
 mod typing;
+pub mod witness;
 
 pub use atomics::AtomicAdd;
 pub use barriers::Divergence;
@@ -55,6 +57,7 @@ pub struct Tables {
     hazards: Searched<hazards::Hazard>,
     flows: Recursive<flow::Key, Arc<flow::Flow>>,
     effects: Memo<ItemId, Arc<Effects>>,
+    protocols: protocol::Tables,
 }
 
 impl<'p> Kernels<'p> {

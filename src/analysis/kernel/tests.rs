@@ -7,7 +7,7 @@ use crate::model::*;
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
-fn with_kernels<T>(text: &str, ask: impl FnOnce(&Kernels) -> T) -> T {
+pub fn with_kernels<T>(text: &str, ask: impl FnOnce(&Kernels) -> T) -> T {
     let mut sources = Sources::default();
     sources.insert(Arc::new(SourceFile::new(FileId(0), "a.cu".into(), FileKind::Cuda, text.into())));
     let options = OptionsByFile::default();

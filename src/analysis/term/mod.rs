@@ -62,6 +62,14 @@ struct Node {
     is_structural: bool,
     /// It is the same in every call.
     is_closed: bool,
+    /// The size of an allocation. It is no part of the term, since it says nothing of the contents.
+    length: Option<Box<(Value, Measure)>>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Measure {
+    Elements,
+    Bytes,
 }
 
 /// A cast changes a value's type and nothing else. `Some(x)` and `Ok(x)` are `x`.
@@ -238,8 +246,20 @@ impl Value {
             depth = depth.max(part.node.depth.saturating_add(1));
             is_closed &= part.node.is_closed;
         });
-        let node = Arc::new(Node { key, kind, depth, made_at: span, is_structural, is_closed });
+        let node = Arc::new(Node { key, kind, depth, made_at: span, is_structural, is_closed, length: None });
         Value { node, ty, span, borrowed: false, wraps: 0, peeled: 0 }
+    }
+
+    /// A new allocation, with its size if that is known.
+    pub fn measured(mut self, length: Option<(Value, Measure)>) -> Value {
+        if let Some(node) = Arc::get_mut(&mut self.node) {
+            node.length = length.map(Box::new);
+        }
+        self
+    }
+
+    pub fn length(&self) -> Option<&(Value, Measure)> {
+        self.node.length.as_deref()
     }
 
     /// The length of its longest history.

@@ -243,7 +243,8 @@ impl<'s> Substitution<'s> {
         Some(if old.node.is_structural {
             Value::of(kind, ty, span)
         } else {
-            Value::new(self.renaming.of(old.key()), kind, ty, span)
+            let length = old.length().map(|(length, measure)| (self.value(length), *measure));
+            Value::new(self.renaming.of(old.key()), kind, ty, span).measured(length)
         })
     }
 }

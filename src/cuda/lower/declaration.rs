@@ -146,7 +146,7 @@ impl Lowerer<'_> {
                 }
                 other => other,
             };
-            Parameter { tokens: written, name_at, ty }
+            Parameter { tokens: written, name_at, ty, default: default.map(|at| at + 1..part.end) }
         };
         parts.map(parameter).collect()
     }
@@ -178,6 +178,7 @@ impl Lowerer<'_> {
 pub struct Parameter {
     pub tokens: Range<usize>,
     pub name_at: Option<usize>,
+    pub default: Option<Range<usize>>,
     pub ty: Qualified,
 }
 

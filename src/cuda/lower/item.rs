@@ -20,7 +20,7 @@ pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> S
     let mut lowerer = Lowerer::new(output, generics);
     let tokens = lowerer.tokens;
     let inside = shape.params.clone().unwrap_or_default();
-    let params = lowerer.parameters_at(inside.clone()).into_iter().map(|one| param(output, one)).collect();
+    let params = lowerer.parameters_at(inside.clone()).into_iter().map(|one| param(output, one, generics)).collect();
     // One word that is not a type's name may be a macro or a hole that lists several parameters.
     let is_unknown = |part: &Range<usize>| {
         let is_call = tokens.mark(part.start + 1) == b'(' && tokens.mark(part.start + 2) != b'*';
@@ -179,12 +179,13 @@ impl Lowerer<'_> {
     }
 }
 
-fn param(output: &Output, Parameter { tokens, name_at, ty }: Parameter) -> Param {
+fn param(output: &Output, Parameter { tokens, name_at, ty, default }: Parameter, generics: &[Name]) -> Param {
     let spelled = tokens.clone().filter(|&at| Some(at) != name_at).map(|at| output.tokens[at]);
     Param {
         name: Name::new_static(name_at.map_or("", |at| output.tokens.text(at))),
         span: output.span(tokens.clone(), name_at.unwrap_or(tokens.start)),
         ty: ty.ty,
+        default: default.and_then(|value| Lowerer::new(output, generics).expression_at(value)).map(Box::new),
         spelling: spelling(spelled.filter(|token| !words::is_specifier(token.text()))),
     }
 }

@@ -74,9 +74,11 @@ impl Prelude {
             let definition = Macro::parse(&Lexer::detached(&format!("{name} {text}")), 0)?;
             Some(Arc::new(Macro { span: None, ..definition }))
         });
+        let undefined =
+            undefined.iter().map(|(name, _)| *name).chain(options.undefines.iter().map(|name| name.as_str()));
         Prelude {
             defined: defined.collect(),
-            undefined: undefined.iter().map(|(name, _)| Symbol::new(name)).collect(),
+            undefined: undefined.map(Symbol::new).collect(),
             standard: (!options.defines.iter().any(|(name, _)| name == STANDARD)).then(|| Symbol::new(STANDARD)),
             debug_macros: options.debug_macros.iter().map(|name| Symbol::new(name)).collect(),
         }

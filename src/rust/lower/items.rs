@@ -174,7 +174,13 @@ impl Lowerer {
                     }
                     _ => own,
                 };
-                Param { name: "self".into(), span: self.span(receiver.self_token.span), ty, spelling: "Self".into() }
+                Param {
+                    name: "self".into(),
+                    span: self.span(receiver.self_token.span),
+                    ty,
+                    spelling: "Self".into(),
+                    default: None,
+                }
             }
             syn::FnArg::Typed(param) => {
                 let written = self.type_after(&param.colon_token);
@@ -184,7 +190,7 @@ impl Lowerer {
                     Name::default()
                 };
                 let span = self.span_of(written.start.saturating_sub(2)..written.end);
-                Param { name, span, ty: self.ty(&param.ty), spelling: self.tokens.spell(written).into() }
+                Param { name, span, ty: self.ty(&param.ty), spelling: self.tokens.spell(written).into(), default: None }
             }
         }
     }

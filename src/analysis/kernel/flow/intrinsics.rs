@@ -200,7 +200,7 @@ pub fn is_block_handle(expr: &Expr) -> bool {
     called(plain(expr)).is_some_and(|(name, _)| matches!(name, "this_thread_block" | "this_grid" | "this_cluster"))
 }
 
-fn is_atomic(name: &str) -> bool {
+pub fn is_atomic(name: &str) -> bool {
     let operation = name.strip_prefix("atomic").unwrap_or_default();
     is_adding_name(name)
         || ["Max", "Min", "And", "Or", "Xor", "Inc", "Dec", "CAS"].iter().any(|it| operation.starts_with(it))

@@ -10,7 +10,7 @@ mod memory;
 mod value;
 mod visit;
 
-pub use intrinsics::BARRIERS;
+pub use intrinsics::{BARRIERS, is_atomic};
 pub use value::{Number, Params, Space, Term, Value};
 pub use visit::Context;
 

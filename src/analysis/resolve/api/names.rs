@@ -41,6 +41,15 @@ pub struct LibraryNames {
     pub fallback_probes: Names,
     pub boolean_probes: Names,
     pub status_probes: Names,
+    /// How the names of shuffles and votes begin.
+    pub warp_calls: Names,
+    /// Device functions, beside the usual mathematics, whose results follow from their operands.
+    pub pure_functions: Names,
+    /// Device functions that neither synchronise nor give such a result.
+    pub unsynchronised_calls: Names,
+    /// Parts of the names of the intrinsics, and of the PTX instructions, that may order the accesses of two threads.
+    pub synchronising_intrinsics: Names,
+    pub synchronising_instructions: Names,
 }
 
 #[derive(Default, Deserialize)]

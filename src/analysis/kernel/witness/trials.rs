@@ -1,0 +1,158 @@
+//! The sizes at which a kernel is run, and what a fault must survive where its launch leaves them open.
+
+use super::machine::Setup;
+use super::races::Outcome;
+use super::sizes::{BlockSizes, MOST_THREADS};
+use super::{Extent, Fault, Launch, MaskFault, Origin, Verdict, Witness};
+use crate::analysis::kernel::Kernels;
+use crate::analysis::kernel::protocol::{Instance, Routine, Traits};
+use crate::analysis::limits::Limit;
+use crate::model::{Inspection, ItemId, Language, Name, Span};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+impl Kernels<'_> {
+    /// Searches a kernel under each of its `launches`. With none, the kernel's own code and the settings stand in.
+    pub fn verdict(&self, kernel: ItemId, launches: &[Launch]) -> Verdict {
+        let (item, mut verdict) = (self.project.item(kernel), Verdict::default());
+        let mut trials = self.trials(kernel, launches);
+        if !self.resolver.gaps.allow(Limit::Trials, trials.len(), item.name_span) {
+            trials.truncate(Limit::Trials.most());
+        }
+        let mut routines = FxHashMap::default();
+        for (instance, launch) in &trials {
+            match routines.entry(instance).or_insert_with(|| self.lowered(instance)) {
+                Some(routine) if routine.traits.has(Traits::GOTO) => verdict.inspection = Inspection::Goto,
+                Some(routine) if !routine.traits.has(Traits::FLAW) => {
+                    let language = self.project.language(kernel.unit);
+                    Trial { kernel: &item.name, language, routine, launch, verdict: &mut verdict }.run();
+                }
+                _ => verdict.inspection = Inspection::Unparsed,
+            }
+        }
+        if verdict.inspection == Inspection::TooLong {
+            self.resolver.gaps.record(Limit::Steps, item.name_span);
+        }
+        verdict
+    }
+
+    /// Each instance of the kernel with each unlike launch of it.
+    fn trials(&self, kernel: ItemId, launches: &[Launch]) -> Vec<(Instance, Launch)> {
+        let mut launches: Vec<_> = launches.iter().cloned().chain(self.configured_launches(kernel)).collect();
+        launches.extend(launches.is_empty().then(Launch::default));
+        let (all, open) = (self.launched_instances(kernel), [Instance::open(kernel)]);
+        // `None` stands for any site.
+        let mut instances: FxHashMap<Option<Span>, Vec<Instance>> = FxHashMap::default();
+        let mut known = FxHashSet::default();
+        for (site, instance) in all.iter().flat_map(|(site, instance)| [(Some(*site), instance), (None, instance)]) {
+            instances.entry(site).or_default().extend(known.insert((site, instance)).then(|| instance.clone()));
+        }
+        let mut blocks: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
+        for launch in launches.iter().filter(|launch| matches!(launch.origin, Origin::Site(_))) {
+            blocks.entry(launch.origin.span()).or_default().insert(launch.block);
+        }
+        let (unknown, mut seen, mut trials) = (Launch::default(), FxHashSet::default(), Vec::new());
+        for launch in &launches {
+            let site = launch.origin.span();
+            let launched = instances.get(&site).map_or(&open[..], Vec::as_slice);
+            // A macro that launches several instances gives each a size of its own, and which is not known.
+            let launch = if launched.len() > 1 && blocks.get(&site).is_some_and(|all| all.len() > 1) {
+                &unknown
+            } else {
+                launch
+            };
+            let form = launch.form();
+            trials.extend(
+                launched
+                    .iter()
+                    .filter(|&instance| seen.insert((instance, form)))
+                    .map(|instance| (instance.clone(), launch.clone())),
+            );
+        }
+        trials
+    }
+
+    fn configured_launches(&self, kernel: ItemId) -> impl Iterator<Item = Launch> {
+        let (name, file) = (&self.project.item(kernel).name, self.project.unit(kernel.unit).file);
+        let extents = |sizes: Option<[u32; 3]>| sizes.map(|sizes| sizes.map(Extent::Exactly)).unwrap_or_default();
+        let entries =
+            self.project.options.of(file).kernels.iter().filter(move |entry| entry.name.is_match(name.as_str()));
+        entries.map(move |entry| Launch {
+            origin: Origin::Settings,
+            block: extents(entry.block),
+            grid: extents(entry.grid),
+            ..Launch::default()
+        })
+    }
+}
+
+struct Trial<'t> {
+    kernel: &'t Name,
+    language: Language,
+    routine: &'t Routine,
+    launch: &'t Launch,
+    verdict: &'t mut Verdict,
+}
+
+impl Trial<'_> {
+    fn run(&mut self) {
+        let sizes = BlockSizes::new(self.routine, self.launch);
+        let is_example = matches!(self.launch.origin, Origin::Example(..));
+        let (mut block, mut outcome) = (sizes.usual, self.outcome(sizes.usual));
+        if sizes.is_open && !outcome.faults.is_empty() {
+            // Threads that get in each other's way show a block larger than the one that the kernel is written for.
+            let inherent =
+                if outcome.clashes.is_empty() { FxHashSet::default() } else { self.outcome(sizes.smallest).clashes };
+            while let Some(half) = sizes.below(block).filter(|_| !outcome.clashes.is_subset(&inherent)) {
+                (block, outcome) = (half, self.outcome(half));
+            }
+            let least = std::array::from_fn(|axis| sizes.least[axis].min(block[axis]));
+            let others = if least == block { outcome.faults.clone() } else { self.outcome(least).faults };
+            let is_too_large =
+                others.iter().any(|fault| matches!(fault, Fault::OutOfBounds { touch, .. } if touch.thread.rank > 0));
+            // A mask of the first few lanes suits a block of as few threads.
+            let suits_fewer = |fault: &Fault| matches!(fault, Fault::Mask(MaskFault { mask, absent: None, .. }) if mask & mask.wrapping_add(1) == 0);
+            outcome.faults.retain(|fault| {
+                !is_too_large && !suits_fewer(fault) && others.iter().any(|other| other.identity() == fault.identity())
+            });
+        }
+        self.report(outcome.faults, block, &self.launch.origin);
+        if let Some((largest, origin)) = sizes.largest.filter(|_| !is_example) {
+            let mut faults = self.outcome(largest).faults;
+            faults.retain(|fault| matches!(fault, Fault::Mask(_) | Fault::OutOfBounds { .. }));
+            self.report(faults, largest, &origin);
+        }
+    }
+
+    fn outcome(&mut self, block: [u32; 3]) -> Outcome {
+        // A grid has more than one block along an axis only if the kernel tells them apart.
+        let grid = std::array::from_fn(|axis| {
+            self.launch.grid[axis].exact().or((!self.routine.traits.has(Traits::block_index(axis))).then_some(1))
+        });
+        let threads = block.iter().try_fold(1u32, |all, &size| all.checked_mul(size));
+        if !threads.is_some_and(|threads| (1..=MOST_THREADS).contains(&threads)) || grid.contains(&Some(0)) {
+            return Outcome::default();
+        }
+        let machine = Setup { kernel: self.routine, launch: self.launch, block, grid }.run(None);
+        let outcome =
+            if matches!(self.launch.origin, Origin::Example(..)) { machine.overruns() } else { machine.outcome() };
+        if outcome.is_cut_short {
+            self.verdict.inspection = Inspection::TooLong;
+        }
+        outcome
+    }
+
+    /// Keeps one witness for a race that several launches show, which is one across warps if there is any.
+    fn report(&mut self, mut faults: Vec<Fault>, block: [u32; 3], origin: &Origin) {
+        let known = &mut self.verdict.witnesses;
+        faults.retain(|fault| !known.iter().any(|old| old.fault.stands_for(fault)));
+        known.retain(|old| !faults.iter().any(|fault| fault.stands_for(&old.fault)));
+        let witness = |fault| Witness {
+            kernel: self.kernel.clone(),
+            language: self.language,
+            fault,
+            block,
+            origin: origin.clone(),
+        };
+        self.verdict.witnesses.extend(faults.into_iter().map(witness));
+    }
+}
