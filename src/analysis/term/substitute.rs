@@ -45,6 +45,8 @@ pub struct Substitution<'s> {
     done: FxHashMap<usize, Option<Value>>,
     /// Conditions that are deeper than this keep only their identity.
     pub condition_depth: usize,
+    /// By the address of each test, which many guards share. `None` is for one that cannot hold.
+    tests: FxHashMap<usize, Option<Vec<Test>>>,
 }
 
 impl<'s> Substitution<'s> {
@@ -65,6 +67,7 @@ impl<'s> Substitution<'s> {
             results: FxHashMap::default(),
             done: FxHashMap::default(),
             condition_depth: usize::MAX,
+            tests: FxHashMap::default(),
         }
     }
 
@@ -127,8 +130,17 @@ impl<'s> Substitution<'s> {
 
     /// `None` when the arguments rule it out.
     pub fn guard(&mut self, old: &Guard) -> Option<Guard> {
-        let mut tests = Vec::new();
-        old.0.iter().all(|test| self.test(test, &mut tests)).then(|| Guard::of(&tests))?
+        let mut guard = Guard(Vec::with_capacity(old.0.len()));
+        for test in &old.0 {
+            let address = std::ptr::from_ref(&**test).addr();
+            if !self.tests.contains_key(&address) {
+                let mut tests = Vec::with_capacity(1);
+                let restated = self.test(test, &mut tests).then_some(tests);
+                self.tests.insert(address, restated);
+            }
+            self.tests.get(&address)?.as_ref()?.iter().all(|test| guard.add(test)).then_some(())?;
+        }
+        Some(guard)
     }
 
     fn test(&mut self, test: &Test, tests: &mut Vec<Test>) -> bool {

@@ -50,7 +50,9 @@ impl Walk<'_> {
         }
         // Each source, with the data that it stands for here. The callee's own reads stand for themselves.
         let mut sources = Vec::new();
-        for (index, arg) in call.args.iter().enumerate().filter(|(_, arg)| !self.is_size(arg)) {
+        for (index, arg) in
+            call.args.iter().enumerate().filter(|(_, arg)| self.taints.may_hold_data(arg) && !self.is_size(arg))
+        {
             match self.taints.of_elements(arg).filter(|_| self.taints.is_mapped(arg)) {
                 Some(_) if names.is_type(&arg.ty) && *self.taints.source == Source::Device => {}
                 Some(_) => sources.push((Source::Mapped(index), None)),

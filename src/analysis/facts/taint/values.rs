@@ -112,6 +112,10 @@ impl<'a> Taints<'a> {
         if self.is_clean() { None } else { self.trace(value, &mut self.seen.borrow_mut()) }
     }
 
+    pub fn may_hold_data(&self, value: &Value) -> bool {
+        self.of_elements(value).is_some() || !self.fields.is_empty()
+    }
+
     /// What is tainted of a value: single fields of a struct or a tuple, or else all of it.
     pub fn parts_of(&self, value: &Value) -> Vec<(Option<Name>, Taint)> {
         if self.is_clean() {
