@@ -156,14 +156,14 @@ fn a_watched_glob_is_mended_with_its_folder_only_if_that_holds_sources() {
 }
 
 #[test]
-fn a_captured_branch_on_what_never_changes_is_low() {
+fn a_captured_branch_in_a_callee_is_low_unless_its_state_changes_between_replays() {
     let host = |setter: &str| {
         format!(
             "use cudarc::driver::*;
-            struct Net {{ stream: CudaStream, kernel: CudaFunction, deep: bool }}
+            struct Net {{ stream: CudaStream, kernel: CudaFunction, graph: CudaGraph, deep: bool }}
             impl Net {{
                 fn step(&self) {{ if self.deep {{ self.stream.launch_builder(&self.kernel).launch(CFG); }} }}
-                fn record(&self) {{ self.stream.begin_capture(MODE); self.step(); self.stream.end_capture(FLAGS); }}
+                fn record(&mut self) {{ self.stream.begin_capture(MODE); self.step(); self.graph = self.stream.end_capture(FLAGS); }}
                 {setter}
             }}"
         )
@@ -172,5 +172,9 @@ fn a_captured_branch_on_what_never_changes_is_low() {
         let findings = Project::of(&[("a.rs", host(setter))]).json(&["--select", "capture-branch"]).findings();
         findings.iter().map(|finding| finding["severity"] == "LOW").collect::<Vec<_>>()
     };
-    assert_eq!([is_low(""), is_low("fn deepen(&mut self) { self.deep = true; }")], [[true], [false]]);
+    let (setter, between) = (
+        "fn deepen(&mut self) { self.deep = true; }",
+        "fn run(&mut self) { loop { self.graph.launch(); self.deep = !self.deep; } }",
+    );
+    assert_eq!(["", setter, between].map(is_low), [[true], [true], [false]]);
 }
