@@ -65,7 +65,7 @@ fn a_missing_macro_may_name_a_function() {
 fn a_string_is_broken_only_if_it_is_whole() {
     for (text, flaws) in [
         ("__global__ void k(int* a) { seen(); a[0] = a[1] __holeop a[2]; }", &[FlawKind::Unfinished][..]),
-        ("__global__ void k(int* a) { seen(); if (a) {", &[FlawKind::Unfinished]),
+        ("__global__ void k(int* a) { seen(); if (a) {", &[FlawKind::Unfinished; 2]),
         ("__global__ void k(int* a) { seen(); a[0] = ; }", &[FlawKind::Syntax]),
     ] {
         let mut fixture = Fixture::files(&[("lib.rs", text)]);
