@@ -5,6 +5,7 @@ use super::kernels::Candidates;
 use crate::analysis::graph::CallSite;
 use crate::analysis::host::summary::Stream;
 use crate::analysis::host::summary::{Event, Launch, Summary};
+use crate::analysis::kernel::witness;
 use crate::analysis::limits::Limit;
 use crate::analysis::memo::in_parallel;
 use crate::analysis::resolve::Ty;
@@ -46,7 +47,7 @@ pub enum GeometryFault {
     NoSharedBytes(Span),
 }
 
-pub const MOST_THREADS: i128 = 1024;
+pub const MOST_THREADS: i128 = witness::MOST_THREADS as i128;
 pub const DEFAULT_SHARED_BYTES: i128 = 48 * 1024;
 
 impl Linker<'_> {

@@ -68,15 +68,7 @@ struct Nesting {
 
 impl<'t> Timeline<'t> {
     pub fn of(captures: &'t Captures<'t>, summary: &'t Summary) -> Self {
-        let mut timeline = Timeline {
-            captures,
-            summary,
-            steps: Vec::new(),
-            regions: Vec::new(),
-            is_left_open: false,
-            shields: Vec::new(),
-            context: None,
-        };
+        let mut timeline = Timeline::empty(captures, summary, None);
         timeline.is_left_open =
             !timeline.add_call(&summary.events, Nesting::default(), PathState::default()).open.is_empty();
         timeline
@@ -84,19 +76,16 @@ impl<'t> Timeline<'t> {
 
     /// The timeline of a function that is called during a capture.
     pub fn within(captures: &'t Captures<'t>, summary: &'t Summary, context: &'t Context, begin: &'t Event) -> Self {
-        let mut timeline = Timeline {
-            captures,
-            summary,
-            steps: Vec::new(),
-            regions: Vec::new(),
-            is_left_open: false,
-            shields: Vec::new(),
-            context: Some(context),
-        };
+        let mut timeline = Timeline::empty(captures, summary, Some(context));
         let mut state = PathState { known: Rc::new(context.known.clone()), ..PathState::default() };
         timeline.add_all(std::slice::from_ref(begin), Nesting::default(), &mut state, &mut Vec::new());
         timeline.add_call(&summary.events, Nesting::default(), state);
         timeline
+    }
+
+    fn empty(captures: &'t Captures<'t>, summary: &'t Summary, context: Option<&'t Context>) -> Self {
+        let (steps, regions, shields) = Default::default();
+        Timeline { captures, summary, steps, regions, is_left_open: false, shields, context }
     }
 
     /// What the capturing caller knows of `value`, if that is a parameter.
