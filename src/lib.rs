@@ -5,6 +5,7 @@ mod audit;
 mod cli;
 mod config;
 mod cuda;
+mod edits;
 mod model;
 mod report;
 mod rules;

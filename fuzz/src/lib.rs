@@ -9,6 +9,8 @@ mod audit;
 mod config;
 #[path = "../../src/cuda/mod.rs"]
 mod cuda;
+#[path = "../../src/edits/mod.rs"]
+mod edits;
 #[path = "../../src/model/mod.rs"]
 mod model;
 #[path = "../../src/rules/mod.rs"]

@@ -102,6 +102,11 @@ fn changes_of<'p>(id: UnitId, before: &'p Project, after: &'p Project) -> Vec<In
         && old.items.len() == new.items.len()
         && old.items.iter().zip(&new.items).all(is_alike)
         && old.imports.get() == new.imports.get();
+    if !keeps_interface || changed.len() > 1 {
+        let imports =
+            [old, new].into_iter().filter(|unit| unit.language == Language::Rust).flat_map(|unit| unit.imports.get());
+        changed.extend(imports.filter_map(crate::model::Import::renaming).flatten().map(|name| Input::Name(name)));
+    }
     if keeps_interface {
         // An item before the edit keeps its positions, and so do the macros that it uses.
         let is_touched =

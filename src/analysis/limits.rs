@@ -39,6 +39,7 @@ limits! {
     Sources, "sources", 100_000, "tracing this value back takes more than {} steps, so the rest of its sources are unknown";
     Texts, "texts", 16_384, "a string has more than {} spellings or characters, so part of it is unknown";
     Shapes, "shapes", 256, "a launch has more than {} argument lists, so none is checked";
+    Signatures, "signatures", 4, "the kernels that this handle may be take more than {} different numbers of arguments, so it is tied to none";
     Scalars, "scalars", 4096, "a struct has more than {} runs of scalars, so only those and its size are compared";
     Parameters, "parameters", 64, "this kernel has more than {} parameters, so what it does with the rest is unknown";
     Offsets, "offsets", 4096, "the calls below this function compute more than {} constant arguments, so later ones are unknown";

@@ -20,8 +20,11 @@ pub use kept::Kept;
 use boundary::Linker;
 use facts::calls::Calls;
 use facts::capture::Captures;
+use facts::mirrors::Mirrors;
+use facts::order::Order;
 use facts::passes::Passes;
 use facts::scripts::Scripts;
+use facts::sizes::Sizes;
 use facts::taint::RoundTrips;
 use facts::tests::Tests;
 use graph::Graph;
@@ -39,6 +42,9 @@ pub struct Analysis<'p> {
     pub calls: Calls<'p>,
     pub captures: Captures<'p>,
     pub passes: Passes<'p>,
+    pub order: Order<'p>,
+    pub sizes: Sizes<'p>,
+    pub mirrors: Mirrors<'p>,
     pub round_trips: RoundTrips<'p>,
     pub tests: Tests<'p>,
     pub scripts: Scripts<'p>,
@@ -65,6 +71,9 @@ struct Tables {
     calls: facts::calls::Tables,
     capture: facts::capture::Tables,
     passes: facts::passes::Tables,
+    order: facts::order::Tables,
+    sizes: facts::sizes::Tables,
+    mirrors: facts::mirrors::Tables,
     taint: facts::taint::Tables,
     tests: facts::tests::Tables,
     scripts: facts::scripts::Tables,
@@ -77,13 +86,18 @@ impl<'p> Analysis<'p> {
         let graph = Graph::new(resolver, host, &tables.graph);
         let origin = Origin::new(resolver, host, graph, &tables.origin);
         let linker = Linker::new(resolver, host, graph, origin, kernels, &tables.boundary);
+        let scripts = Scripts { project, resolver, host, origin, tables: &tables.scripts };
+        let passes = Passes { project, resolver, host, graph, origin, kernels, linker, tables: &tables.passes };
         Analysis {
             calls: Calls { project, resolver, host, graph, origin, linker, tables: &tables.calls },
-            captures: Captures { project, resolver, host, graph, origin, linker, tables: &tables.capture },
-            passes: Passes { project, resolver, host, graph, origin, kernels, linker, tables: &tables.passes },
+            captures: Captures { project, resolver, host, graph, origin, linker, scripts, tables: &tables.capture },
+            passes,
+            order: Order { project, resolver, host, graph, origin, linker, passes, tables: &tables.order },
+            sizes: Sizes { project, resolver, host, graph, origin, kernels, linker, passes, tables: &tables.sizes },
+            mirrors: Mirrors { project, resolver, host, graph, kernels, linker, tables: &tables.mirrors },
             round_trips: RoundTrips { project, resolver, host, graph, origin, tables: &tables.taint },
             tests: Tests { project, resolver, host, graph, origin, tables: &tables.tests },
-            scripts: Scripts { project, resolver, host, origin, tables: &tables.scripts },
+            scripts,
             project,
             resolver,
             kernels,

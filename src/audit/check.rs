@@ -9,6 +9,7 @@ use crate::model::{Boundary, FileId, Finding, Gap, Project, Report, RuleInfo, Sp
 use crate::rules::{Check, RULES, Rule};
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
+use std::collections::BTreeSet;
 
 pub struct Audit {
     /// Kept so that the caller decides whether it is worth freeing.
@@ -17,22 +18,46 @@ pub struct Audit {
     pub findings: Vec<Finding>,
 }
 
+/// Which findings an audit gives.
+#[derive(Clone, Copy)]
+pub(super) enum Extent<'e> {
+    /// Those that touch the scope.
+    Scope,
+    /// All of the project's. The rest of the report is still about the scope.
+    Project,
+    /// At least those of the rules with these codes, in all of the project.
+    Rules(&'e BTreeSet<&'static str>),
+}
+
 impl Audit {
     /// Of the workspace as it stands. The scope only filters, and everything that is not a finding goes into `report`.
     pub fn now(workspace: &mut Workspace, scope: &Scope, report: &mut Report) -> Audit {
+        Audit::of(workspace, scope, Extent::Scope, report)
+    }
+
+    pub(super) fn of(workspace: &mut Workspace, scope: &Scope, extent: Extent, report: &mut Report) -> Audit {
         let project = workspace.project();
-        if workspace.overrides.is_last_run {
+        if workspace.is_last_run {
             workspace.forget_front_ends();
         }
         let shown = scope.files(&project.sources);
+        let reach = if let Extent::Scope = extent { scope.clone() } else { Scope::whole() };
+        let reached = reach.files(&project.sources);
         // A finding that touches the scope may lie under any configuration file.
         let settings = workspace.settings_in(&Scope::whole());
         let is_selected = |rule: &&Rule| settings.iter().any(|some| some.selects(&rule.info));
-        let rules: Vec<_> = RULES.iter().filter(is_selected).collect();
+        let mut rules: Vec<_> = RULES.iter().filter(is_selected).collect();
+        // Whether a comment is unused depends on every other rule.
+        if let Extent::Rules(codes) = extent
+            && !rules.iter().any(|rule| matches!(rule.check, Check::Suppressions(_)) && codes.contains(rule.info.code))
+        {
+            rules.retain(|rule| codes.contains(rule.info.code));
+        }
         let (found, boundary, gaps) = check_code(&project, &shown, &rules, workspace, report);
+
         trouble::parse_named(workspace, &project, scope);
         trouble::add(workspace, &project, scope, report);
-        report.coverage.add(trouble::files_audited(&project, &shown), &boundary);
+        report.coverage.add(trouble::files_audited(&project, &shown).count(), &boundary);
         let in_scope = workspace.settings_in(&if scope.is_empty() { Scope::whole() } else { scope.clone() });
         report.rules.extend(in_scope.iter().flat_map(|settings| &settings.rules));
 
@@ -51,7 +76,8 @@ impl Audit {
                     } else if suppressions.silence(rule, violation.span, locator.severity(rule, &violation)) {
                         report.suppressed += usize::from(is_wanted);
                     } else {
-                        findings.extend(locator.finding(rule, violation).filter(|_| is_wanted));
+                        let is_reached = spans(&violation).any(|span| reached.contains(&span.file));
+                        findings.extend(locator.finding(rule, violation).filter(|_| is_reached));
                     }
                 }
             };
@@ -60,11 +86,11 @@ impl Audit {
         }
         for rule in rules {
             if let Check::Suppressions(check) = rule.check {
-                let faults = suppressions.faults(&shown, |rule, file| locator.applies(rule, file));
+                let faults = suppressions.faults(&reached, |rule, file| locator.applies(rule, file));
                 admit(&rule.info, check(&faults), &mut suppressions, &mut locator);
             }
         }
-        findings.extend(idle::findings(workspace, &project, scope, &mut locator));
+        findings.extend(idle::findings(workspace, &project, &reach, &mut locator));
         Audit { _project: project, findings }
     }
 }
@@ -80,7 +106,7 @@ fn check_code(
 ) -> (Vec<Found>, Boundary, Vec<Gap>) {
     let settings = workspace.settings_in(&Scope::whole());
     // A rule may leave a finding to another only if that one runs everywhere.
-    let everywhere = rules.iter().map(|rule| &rule.info).filter(|rule| settings.iter().all(|each| each.selects(rule)));
+    let everywhere = RULES.iter().map(|rule| &rule.info).filter(|rule| settings.iter().all(|each| each.selects(rule)));
     let run = Run { rules: everywhere.collect(), removed_kernels: workspace.removed_kernels.clone() };
 
     let ((boundary, outcomes), gaps) = workspace.analyse(project, &run, |analysis, workspace| {
@@ -120,6 +146,10 @@ fn merged(rule: &RuleInfo, mut violations: Vec<Violation>) -> Vec<Violation> {
     violations.dedup_by(|later, kept| {
         let is_same = later.span == kept.span && (!kept.is_per_symbol || later.symbols == kept.symbols);
         if is_same {
+            // The code stands for several instances, and one edit must suit them all.
+            if kept.edits != later.edits {
+                kept.edits.clear();
+            }
             kept.symbols.append(&mut later.symbols);
             later.related.retain(|related| !spans(kept).any(|span| span.file == related.span.file));
             kept.related.append(&mut later.related);

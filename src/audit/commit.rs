@@ -1,6 +1,7 @@
 //! Audits a change. A changed alias or a deleted kernel breaks code whose finding need not point at it.
 
-use super::{Audit, Scope, Workspace};
+use super::check::Extent;
+use super::{Audit, Scope, Workspace, hide_known};
 use crate::model::{Finding, Name, Report, Role};
 use crate::source::paths;
 use crate::source::snapshot::Snapshot;
@@ -36,21 +37,29 @@ impl Change {
     }
 
     /// The findings that touch `changed`, and those elsewhere that were not there before or were less grave.
+    ///
+    /// The earlier version is audited as an edit of this one, and only by the rules that have found something elsewhere.
     pub fn audit(mut self, workspace: &mut Workspace, changed: &Scope, report: &mut Report) -> Audit {
         let former_kernels = kernels(&mut self.before);
-        workspace.take_front_ends(&mut self.before);
+        workspace.take_results(&mut self.before);
         workspace.removed_kernels = &former_kernels - &kernels(workspace);
+        (workspace.is_last_run, self.before.is_last_run) = (false, false);
+        let mut audit = Audit::of(workspace, changed, Extent::Project, report);
 
-        let mut audit = Audit::now(workspace, changed, report);
-        let mut elsewhere = everywhere(workspace);
+        let mut elsewhere: Vec<_> = audit.findings.extract_if(.., |finding| !changed.touches(finding)).collect();
         let is_cause_asked = self.differing.paths().any(|path| self.asked.contains(path));
-        elsewhere.retain(|finding| {
-            !changed.touches(finding)
-                && (self.asked.touches(finding) || is_cause_asked && !self.differing.touches(finding))
-        });
-        if !elsewhere.is_empty() {
-            audit.findings.extend(new_among(elsewhere, &everywhere(&mut self.before)));
+        elsewhere.retain(|finding| self.asked.touches(finding) || is_cause_asked && !self.differing.touches(finding));
+        let mut unexcused = elsewhere.clone();
+        hide_known(workspace, &Scope::default(), &mut unexcused, &mut Report::default());
+        let rules: BTreeSet<_> = unexcused.iter().map(|finding| finding.rule.code).collect();
+        if !rules.is_empty() {
+            self.before.take_results(workspace);
+            let earlier = Audit::of(&mut self.before, &Scope::default(), Extent::Rules(&rules), &mut Report::default());
+            elsewhere.retain(|finding| rules.contains(finding.rule.code));
+            audit.findings.extend(new_among(elsewhere, &earlier.findings));
         }
+        // The process is about to end.
+        std::mem::forget(self);
         audit
     }
 }
@@ -72,10 +81,6 @@ fn new_among(mut findings: Vec<Finding>, old: &[Finding]) -> Vec<Finding> {
     let new: FxHashSet<_> = findings.iter().filter(is_new).map(|finding| finding.identity.clone()).collect();
     findings.retain(|finding| new.contains(&finding.identity));
     findings
-}
-
-fn everywhere(workspace: &mut Workspace) -> Vec<Finding> {
-    Audit::now(workspace, &Scope::whole(), &mut Report::default()).findings
 }
 
 fn kernels(workspace: &mut Workspace) -> FxHashSet<Name> {

@@ -3,8 +3,9 @@
 use super::Workspace;
 use super::gravity::Routes;
 use super::identity::Identities;
-use crate::model::{FileId, Finding, Location, Project, RuleInfo, Severity, Site, SourceFile, Span, Violation};
-use crate::source::{paths, root};
+use crate::model::{Edit, FileId, Finding, Location, Project, RuleInfo, Severity, Site, SourceFile, Span, Violation};
+use crate::source::{original, paths, root};
+use rustc_hash::FxHashMap;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -14,12 +15,20 @@ pub struct Locator<'a> {
     repository: &'a Path,
     identities: Identities<'a>,
     routes: Routes,
+    line_ends: FxHashMap<FileId, &'static str>,
 }
 
 impl<'a> Locator<'a> {
     pub fn new(workspace: &'a Workspace, project: &'a Project) -> Self {
         let repository = root::git_top_level(&workspace.root).unwrap_or(&workspace.root);
-        Locator { workspace, project, repository, identities: Identities::new(project), routes: Routes::default() }
+        Locator {
+            workspace,
+            project,
+            repository,
+            identities: Identities::new(project),
+            routes: Routes::default(),
+            line_ends: FxHashMap::default(),
+        }
     }
 
     /// To be given each rule's violations before they are merged.
@@ -65,6 +74,7 @@ impl<'a> Locator<'a> {
         let severity = self.severity_in(file, rule, &violation);
         let (identity, fingerprint) = self.identities.next(rule, &location);
         let gravity = self.routes.gravity(&violation, severity);
+        let edits = self.edits(violation.edits).unwrap_or_default();
         let related = violation.related.into_iter();
         Finding {
             rule,
@@ -76,10 +86,30 @@ impl<'a> Locator<'a> {
             memory: violation.memory.unwrap_or_else(|| rule.memory.to_owned()),
             symbols: violation.symbols,
             related: related.filter_map(|related| Some((self.location(related.span)?, related.message))).collect(),
+            edits,
             identity,
             gravity,
             fingerprint,
         }
+    }
+
+    /// `None` unless all of them can be made: a file that is only evidence is not the project's to change.
+    fn edits(&mut self, mut edits: Vec<Edit>) -> Option<Vec<(Location, String)>> {
+        edits.sort_by_key(|edit| edit.span);
+        let overlap = |pair: &[Edit]| pair[0].span.file == pair[1].span.file && pair[0].span.end > pair[1].span.start;
+        if edits.windows(2).any(overlap) {
+            return None;
+        }
+        let locate = |Edit { span, mut text }: Edit| {
+            let location = self.location(span).filter(|_| self.audits(span.file))?;
+            if text.contains('\n') {
+                let line_end =
+                    self.line_ends.entry(span.file).or_insert_with(|| original::line_end(&location.absolute()));
+                text = text.replace('\n', line_end);
+            }
+            Some((location, text))
+        };
+        edits.into_iter().map(locate).collect()
     }
 
     fn severity_in(&self, file: &SourceFile, rule: &RuleInfo, violation: &Violation) -> Severity {

@@ -15,7 +15,7 @@ pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, repor
     let boundary = or_failure(boundary, "the map of the boundary", report);
     trouble::parse_named(workspace, &project, scope);
     trouble::add(workspace, &project, scope, report);
-    report.coverage.add(trouble::files_audited(&project, &shown), &boundary);
+    report.coverage.add(trouble::files_audited(&project, &shown).count(), &boundary);
 
     let locator = Locator::new(workspace, &project);
     trouble::add_gaps(gaps, &project, &locator, report);

@@ -9,6 +9,7 @@ mod idle;
 mod locate;
 mod map;
 mod missing;
+pub mod overview;
 mod panics;
 mod progress;
 mod request;
@@ -24,6 +25,7 @@ pub use panics::contained;
 pub use progress::Progress;
 pub use request::{Filter, Request};
 pub use scope::Scope;
+pub use suppress::can_be_suppressed;
 pub use workspace::Workspace;
 
 use crate::model::{Finding, Map, Report};

@@ -14,6 +14,11 @@ const ABOUT_COMMENTS: &str = "bad-suppression";
 
 const WHOLE_FILE: Range<u32> = 0..u32::MAX;
 
+/// Whether a comment is a way to deal with a finding of `rule`.
+pub fn can_be_suppressed(rule: &RuleInfo) -> bool {
+    ![NO_EXCEPTIONS, ABOUT_COMMENTS].contains(&rule.name)
+}
+
 pub struct Suppressions<'p> {
     files: FxHashMap<FileId, InFile<'p>>,
 }

@@ -4,13 +4,14 @@ use super::locate::Locator;
 use super::panics::contained;
 use super::{Scope, Workspace};
 use crate::config::Selector;
-use crate::model::{FileId, FileKind, FlawKind, Gap, MAX_NESTING, Project, Report, RuleSet, Skipped, Unit};
+use crate::model::{FileId, FileKind, FlawKind, Gap, MAX_NESTING, Project, Report, RuleSet, Skipped, SourceFile, Unit};
 use crate::source::manifest::Damage;
 use crate::source::paths;
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 use std::collections::BTreeMap;
 use std::path::Path;
+use std::sync::Arc;
 
 /// To be called after the rules, which parse the bodies that they need.
 pub fn add(workspace: &Workspace, project: &Project, scope: &Scope, report: &mut Report) {
@@ -45,10 +46,10 @@ pub fn add_gaps(mut gaps: Vec<Gap>, project: &Project, locator: &Locator, report
     report.gaps.append(&mut located);
 }
 
-pub fn files_audited(project: &Project, shown: &FxHashSet<FileId>) -> usize {
+pub fn files_audited<'p>(project: &'p Project, shown: &FxHashSet<FileId>) -> impl Iterator<Item = &'p Arc<SourceFile>> {
     let lowered = lowered_files(project);
     let files = project.sources.iter().filter(|file| shown.contains(&file.id));
-    files.filter(|file| is_always_audited(file.kind) || lowered.contains(&file.id)).count()
+    files.filter(move |file| is_always_audited(file.kind) || lowered.contains(&file.id))
 }
 
 fn lowered_files(project: &Project) -> FxHashSet<FileId> {
@@ -60,7 +61,7 @@ fn is_always_audited(kind: FileKind) -> bool {
     kind.is_cuda() || kind == FileKind::Rust
 }
 
-fn broken_configuration(workspace: &Workspace, scope: &Scope, report: &mut Report) {
+pub fn broken_configuration(workspace: &Workspace, scope: &Scope, report: &mut Report) {
     for (folder, error) in &workspace.configuration.errors {
         let is_named = error.file.strip_prefix(&workspace.root).is_ok_and(|file| scope.names(file));
         let matters = folder.as_os_str().is_empty() || scope.overlaps(folder) || is_named;

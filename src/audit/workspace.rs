@@ -28,6 +28,8 @@ pub struct Workspace {
     pub progress: Arc<Progress>,
     /// The kernels that the change under audit has removed.
     pub removed_kernels: FxHashSet<Name>,
+    /// No other audit will follow, so nothing needs to be recorded for one, or freed.
+    pub(super) is_last_run: bool,
     kept: Option<Kept>,
     pub(super) manifests: Manifests,
     rust: rust::Frontend,
@@ -40,6 +42,7 @@ impl Workspace {
         let root = Arc::<Path>::from(root);
         Workspace {
             configuration: Configuration::load(root.clone(), overrides.clone(), &Snapshot::default(), None),
+            is_last_run: overrides.is_last_run,
             root,
             overrides,
             progress,
@@ -79,8 +82,9 @@ impl Workspace {
         other
     }
 
-    /// Takes over what the front ends of a workspace from [`Self::at`] have done.
-    pub(super) fn take_front_ends(&mut self, other: &mut Workspace) {
+    /// Takes over what has been worked out about another version of the project, from [`Self::at`].
+    pub(super) fn take_results(&mut self, other: &mut Workspace) {
+        self.kept = other.kept.take();
         (self.rust, self.cuda) = (std::mem::take(&mut other.rust), std::mem::take(&mut other.cuda));
     }
 
@@ -112,7 +116,7 @@ impl Workspace {
         run: &Run,
         work: impl FnOnce(&Analysis, &Self) -> T,
     ) -> (T, Vec<Gap>) {
-        if self.overrides.is_last_run {
+        if self.is_last_run {
             return Kept::once(project, run, |analysis| work(analysis, self));
         }
         let mut kept = self.kept.take().unwrap_or_default();

@@ -12,6 +12,8 @@ Examples:
   foxaudit                                 Audit the current folder
   foxaudit cuda/decay.cu                   One file, and the Rust launches that it breaks
   foxaudit --select defects                Real faults only, without the house policy
+  foxaudit --statistics                    Counts by rule and by file
+  foxaudit --diff | git apply              Make the mechanical fixes
   foxaudit --write-baseline baseline.json  Accept today's findings
   foxaudit --changed-since main            What a branch touches
   foxaudit explain launch-abi              Read a rule's page
@@ -63,6 +65,18 @@ pub struct AuditArgs {
     /// How to write the report
     #[arg(long, value_enum, default_value_t)]
     pub format: Format,
+    /// Print counts by rule and severity, and the files with the most findings, instead of the report
+    #[arg(long, group = "view")]
+    pub statistics: bool,
+    /// Print the mechanical fixes as a patch for `git apply`, instead of the report
+    #[arg(long, group = "view", conflicts_with_all = ["format", "stdin_filename", "write_baseline"])]
+    pub diff: bool,
+    /// List the files that would be audited, and stop
+    #[arg(long, group = "view", conflicts_with_all = ["format", "write_baseline"])]
+    pub show_files: bool,
+    /// Print the settings that govern the paths, and stop
+    #[arg(long, group = "view", conflicts_with_all = ["format", "write_baseline"])]
+    pub show_settings: bool,
     /// Write the report to a file instead of stdout
     #[arg(long, short, value_name = "FILE")]
     pub output: Option<PathBuf>,

@@ -2,16 +2,21 @@
 
 use super::args::{AuditArgs, MapArgs, MapFormat};
 use super::output::{self, Output};
-use super::{Console, Outcome, Status, pre_commit};
+use super::{Console, Outcome, Status, diff, pre_commit};
+use crate::audit::overview::{self, ShownSettings};
 use crate::audit::{self, Filter, Request};
 use crate::config::Overrides;
 use crate::model::Report;
-use crate::report;
+use crate::report::text::{inert, leading_path};
+use crate::report::{self, Format, statistics};
 use crate::source::git::Comparison;
 use crate::source::read;
 use std::path::{Path, PathBuf};
 
 pub fn audit(args: AuditArgs, overrides: Overrides, console: Console) -> Outcome {
+    if args.statistics && matches!(args.format, Format::Sarif | Format::Github | Format::Gitlab) {
+        return Err("--statistics prints a table, or JSON with `--format json`".to_owned());
+    }
     let new_baseline = args.write_baseline.map(|path| output::new_baseline(&path, &overrides)).transpose()?;
     let output = Output::new(args.output, &overrides, new_baseline.as_deref())?;
     let mut share = None;
@@ -31,11 +36,41 @@ pub fn audit(args: AuditArgs, overrides: Overrides, console: Console) -> Outcome
         (None, None) => (args.paths, Filter::None),
     };
     let request = Request::new(or_here(paths), filter, overrides);
+    if args.show_files || args.show_settings {
+        let (text, report) = if args.show_files { files(&request) } else { settings(&request) };
+        let delivered = output.deliver(&report, console, |_| text);
+        console.remark_briefly_on(&report);
+        return delivered.map(|()| status(&report));
+    }
     let mut report = console.with_progress(&request.progress, || audit::run(&request, new_baseline.as_deref()));
     report.findings.retain(|finding| share.as_ref().is_none_or(|share| share.has(finding)));
-    let delivered = output.deliver(&report, console, |palette| args.format.render(&report, palette));
-    console.remark_on(&report);
+    let delivered = if args.diff {
+        let patch = diff::patch(&mut report, &request.overrides.cwd);
+        output.deliver_patch(&report, console, &patch)
+    } else {
+        output.deliver(&report, console, |palette| match (args.statistics, args.format) {
+            (true, Format::Json) => statistics::json(&report),
+            (true, _) => statistics::table(&report, palette),
+            (false, format) => format.render(&report, palette),
+        })
+    };
+    console.remark_on(&report, !args.diff && !args.statistics);
     delivered.map(|()| status(&report))
+}
+
+fn files(request: &Request) -> (String, Report) {
+    let (files, report) = overview::files(request);
+    (files.iter().map(|path| leading_path(path) + "\n").collect(), report)
+}
+
+fn settings(request: &Request) -> (String, Report) {
+    let (all, report) = overview::settings(request);
+    let section = |ShownSettings { root, origins, toml }: &ShownSettings| {
+        let origins = if origins.is_empty() { "none".to_owned() } else { origins.join(", extended by ") };
+        let lines: String = toml.lines().map(|line| format!("{}\n", inert(line))).collect();
+        format!("# Project root: {}\n# Configuration: {}\n{lines}", inert(root), inert(&origins))
+    };
+    (all.iter().map(section).collect::<Vec<_>>().join("\n"), report)
 }
 
 pub fn map(args: MapArgs, overrides: Overrides, console: Console) -> Outcome {
@@ -46,7 +81,7 @@ pub fn map(args: MapArgs, overrides: Overrides, console: Console) -> Outcome {
         MapFormat::Table => report::map::table(&map, palette),
         MapFormat::Json => report::map::json(&map),
     });
-    console.remark_on(&report);
+    console.remark_on(&report, false);
     delivered.map(|()| status(&report))
 }
 

@@ -1,8 +1,8 @@
 //! Standard output, standard error and the terminal behind them.
 
 use crate::model::Report;
-use crate::report::notes;
 use crate::report::text::Palette;
+use crate::report::{notes, statistics};
 use anstream::AutoStream;
 use anstream::stream::RawStream;
 use clap::ColorChoice;
@@ -33,13 +33,12 @@ impl Console {
         if self.color == ColorChoice::Always { Palette::Coloured } else { Palette::Plain }
     }
 
-    /// A reader that has gone away has seen all that it wanted.
     pub fn print(self, text: &str) -> Result<(), String> {
-        let mut stdout = AutoStream::always(io::stdout());
-        match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
-            Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write to stdout: {error}")),
-            _ => Ok(()),
-        }
+        to_stdout(AutoStream::always(io::stdout()), text.as_bytes())
+    }
+
+    pub fn print_bytes(self, bytes: &[u8]) -> Result<(), String> {
+        to_stdout(io::stdout(), bytes)
     }
 
     /// There is nowhere to report a failure to write this.
@@ -51,8 +50,20 @@ impl Console {
         self.print_aside(&notes::error(message, self.palette(&io::stderr())));
     }
 
-    /// Errors come last, where a long report does not hide them.
-    pub fn remark_on(self, report: &Report) {
+    /// Errors come last, where a long report does not hide them. `is_listed` says that every finding has been written.
+    pub fn remark_on(self, report: &Report, is_listed: bool) {
+        let palette = self.palette(&io::stderr());
+        if !self.quiet {
+            self.print_aside(&(notes::notes(report, palette) + &notes::coverage(&report.coverage, palette)));
+            if is_listed && io::stderr().is_terminal() {
+                self.print_aside(&statistics::summary(report, palette).unwrap_or_default());
+            }
+        }
+        self.print_aside(&notes::errors(report, palette));
+    }
+
+    /// For a run that has checked nothing.
+    pub fn remark_briefly_on(self, report: &Report) {
         let palette = self.palette(&io::stderr());
         if !self.quiet {
             self.print_aside(&notes::notes(report, palette));
@@ -92,5 +103,13 @@ impl Console {
             chosen => chosen == ColorChoice::Always,
         };
         if is_coloured { Palette::Coloured } else { Palette::Plain }
+    }
+}
+
+/// A reader that has gone away has seen all that it wanted.
+fn to_stdout(mut stdout: impl Write, bytes: &[u8]) -> Result<(), String> {
+    match stdout.write_all(bytes).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(format!("cannot write to stdout: {error}")),
+        _ => Ok(()),
     }
 }

@@ -3,6 +3,7 @@
 mod args;
 mod audit;
 mod console;
+mod diff;
 mod explain;
 mod hook;
 mod init;

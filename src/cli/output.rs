@@ -5,8 +5,10 @@ use super::args::absolute;
 use crate::audit;
 use crate::config::Overrides;
 use crate::model::Report;
+use crate::report::patch;
 use crate::report::text::Palette;
 use crate::source::{CONFIG_NAME, MANIFEST_NAME, paths, write};
+use std::io::IsTerminal;
 use std::path::{Path, PathBuf};
 
 const SETTINGS: [&str; 4] = [CONFIG_NAME, MANIFEST_NAME, ".gitignore", ".gitmodules"];
@@ -48,17 +50,29 @@ impl Output {
     ) -> Result<(), String> {
         match self {
             Output::Stdout => console.print(&render(console.palette_of_stdout())),
-            Output::Stream(path) => {
-                std::fs::write(&path, render(console.palette_of_file())).map_err(|error| unwritable(&path, &error))
-            }
+            _ => self.write(report, console, render(console.palette_of_file()).as_bytes()),
+        }
+    }
+
+    /// Byte for byte, except to a terminal.
+    pub fn deliver_patch(self, report: &Report, console: Console, bytes: &[u8]) -> Result<(), String> {
+        match self {
+            Output::Stdout if std::io::stdout().is_terminal() => console.print(&patch::for_terminal(bytes)),
+            _ => self.write(report, console, bytes),
+        }
+    }
+
+    fn write(self, report: &Report, console: Console, bytes: &[u8]) -> Result<(), String> {
+        match self {
+            Output::Stdout => console.print_bytes(bytes),
+            Output::Stream(path) => std::fs::write(&path, bytes).map_err(|error| unwritable(&path, &error)),
             Output::File { given, destination } => {
                 let may_lead_there =
                     |input: &&PathBuf| input.file_name() == destination.file_name() || input.is_symlink();
                 if report.inputs.iter().filter(may_lead_there).any(|input| leads_to(input, &destination)) {
                     return Err(refusal("--output", &given, "a file that the audit reads"));
                 }
-                write::whole(&destination, &render(console.palette_of_file()))
-                    .map_err(|error| unwritable(&given, &error))
+                write::whole(&destination, bytes).map_err(|error| unwritable(&given, &error))
             }
         }
     }

@@ -8,6 +8,12 @@ use std::str::FromStr;
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct PathGlob(String);
 
+impl PathGlob {
+    pub fn as_str(&self) -> &str {
+        &self.0
+    }
+}
+
 impl FromStr for PathGlob {
     type Err = globset::Error;
 

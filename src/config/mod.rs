@@ -7,6 +7,7 @@ mod globs;
 mod referents;
 mod selection;
 mod settings;
+mod shown;
 
 pub use chain::Origin;
 pub use error::{ConfigError, near_miss};

@@ -6,8 +6,14 @@ use crate::rules::RULES;
 use std::str::FromStr;
 use std::sync::LazyLock;
 
-const SETS: [RuleSet; 5] =
-    [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects, RuleSet::Coverage, RuleSet::Deterministic];
+const SETS: [RuleSet; 6] = [
+    RuleSet::Contract,
+    RuleSet::Guard,
+    RuleSet::Defects,
+    RuleSet::Coverage,
+    RuleSet::Robustness,
+    RuleSet::Deterministic,
+];
 const DEFAULT_SETS: [RuleSet; 4] = [RuleSet::Contract, RuleSet::Guard, RuleSet::Defects, RuleSet::Coverage];
 
 pub fn set_name(set: RuleSet) -> &'static str {
@@ -16,6 +22,7 @@ pub fn set_name(set: RuleSet) -> &'static str {
         RuleSet::Guard => "guard",
         RuleSet::Defects => "defects",
         RuleSet::Coverage => "coverage",
+        RuleSet::Robustness => "robustness",
         RuleSet::Deterministic => "deterministic",
     }
 }

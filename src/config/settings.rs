@@ -64,7 +64,7 @@ pub struct Settings {
     pub baseline: Option<PathBuf>,
     pub memory_dir: Option<PathBuf>,
     pub options: Arc<Options>,
-    fail_on: FailOn,
+    pub(super) fail_on: FailOn,
     excludes: Vec<PathGlobs>,
     /// File by file, from the broadest selector to the narrowest.
     severities: Vec<(Selector, Severity)>,
@@ -177,10 +177,7 @@ fn joined_api(origins: &[Origin]) -> Option<ApiTable> {
     let mut joined = toml::Table::new();
     for origin in origins.iter().rev() {
         let Some(toml::Value::Table(api)) = origin.text.parse::<toml::Table>().ok()?.remove("api") else { continue };
-        for (key, list) in api {
-            let all = joined.entry(key).or_insert(toml::Value::Array(Vec::new()));
-            all.as_array_mut()?.extend_from_slice(list.as_array()?);
-        }
+        super::shown::join(&mut joined, api);
     }
     joined.try_into().ok()
 }

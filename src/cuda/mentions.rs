@@ -25,6 +25,7 @@ impl Mentions {
                         found.extend(*self.alone.entry(token.symbol).or_insert_with(|| alone(*token)));
                         if token.is_word() {
                             found.extend(in_use(body, at));
+                            found.extend(qualified(body, at));
                         }
                     }
                 }
@@ -61,6 +62,13 @@ fn alone(token: Token) -> Option<Mention> {
 fn instructions(string: &str) -> impl Iterator<Item = Mention> {
     let families = [("atom", "ptx.atomic"), ("red", "ptx.atomic"), ("bar", "ptx.barrier")];
     families.into_iter().filter(|(piece, _)| string.contains(piece)).map(|(_, family)| Mention::call(family))
+}
+
+/// The `b` of `a::b(..)`.
+fn qualified(body: &[Token], at: usize) -> Option<Mention> {
+    let is_qualified = at >= 2 && body.is(at - 1, Symbol::SCOPE) && body.word_at(at - 2);
+    (is_qualified && matches!(body.mark(at + 1), b'(' | b'<'))
+        .then(|| Mention::associated(body.text(at - 2), body.text(at)))
 }
 
 fn in_use(body: &[Token], at: usize) -> Option<Mention> {

@@ -78,6 +78,7 @@ impl Builder<'_> {
     fn take_notes(&mut self, output: &mut Output, skimmed: &Skimmed, text_length: usize) {
         let (unit, outermost) = (&mut self.unit, Outermost::new(output));
         let first = |found: &[usize], kind| found.first().map(|&at| Flaw { span: outermost.token(at), kind });
+        unit.macros = self.script.named_numbers();
         unit.flaws.extend(output.flaws.iter().cloned());
         unit.flaws.extend(first(&skimmed.brackets.too_deep, FlawKind::Nesting));
         unit.flaws.extend(self.script.flaws.iter().cloned());
@@ -180,9 +181,10 @@ impl Items<'_> {
             Shape::Enumerator { base, value } => {
                 ItemKind::Constant(self.later(move |output| lower::enumerator(output, base, &value, name_span)))
             }
-            Shape::Enum { base, variants } => ItemKind::Enum(self.later(|output| Enum {
-                repr: lower::enum_base(output, base),
+            Shape::Enum { base, variants, opaque } => ItemKind::Enum(self.later(move |output| Enum {
+                repr: if opaque { Type::Unknown } else { lower::enum_base(output, base) },
                 variants: variants.into_iter().map(|name| (name, Vec::new())).collect(),
+                discriminants: Vec::new(),
             })),
         };
         let owner = owner.map(|name| self.owner(name, owner_generics));

@@ -44,6 +44,17 @@ impl Scalar {
         matches!(self, Scalar::F8 | Scalar::F16 | Scalar::BF16 | Scalar::F32 | Scalar::F64)
     }
 
+    /// The largest value of an integer type, as far as an `i128` holds it.
+    pub fn most(self) -> i128 {
+        use Scalar::*;
+        match self {
+            Bool => 1,
+            I8 | I16 | I32 | I64 | Isize => (1 << (8 * self.size() - 1)) - 1,
+            U8 | U16 | U32 | U64 | Usize => (1 << (8 * self.size())) - 1,
+            I128 | U128 | F8 | F16 | BF16 | F32 | F64 => i128::MAX,
+        }
+    }
+
     pub fn rust_name(self) -> &'static str {
         use Scalar::*;
         match self {

@@ -104,8 +104,14 @@ entries! {
         arguments: Option<Operand>,
         /// The kernel's arguments are the call's own, from this position on.
         arguments_from: Option<usize>,
+        /// The driver's `extra` list, whose buffer holds the arguments side by side.
+        packed: Option<Operand>,
+        /// A graph node's parameters, which hold the kernel and its arguments.
+        node: Option<Operand>,
         /// A `LaunchConfig`.
         config: Option<Operand>,
+        /// A `CUlaunchConfig` or a `cudaLaunchConfig_t`, which holds the stream too.
+        descriptor: Option<Operand>,
         /// One operand, or three for x, y and z.
         #[serde(default)]
         grid: Vec<Operand>,
@@ -131,12 +137,16 @@ entries! {
         module: Option<Operand>,
         /// The pointer that receives the handle, when it is not the result.
         out: Option<Operand>,
+        /// Set when `module` is an image, which the call loads as this.
+        loads: Option<ImageFormat>,
     }
     /// Makes or loads an image of device code.
     LoadApi {
         step: LoadStep,
         image: Operand,
         format: Option<ImageFormat>,
+        /// A constant that names the format, such as `CU_JIT_INPUT_PTX`.
+        kind: Option<Operand>,
         out: Option<Operand>,
         /// The name that look-ups will know the module by.
         module: Option<Operand>,
@@ -149,6 +159,10 @@ entries! {
         direction: Option<Direction>,
         from: Option<Operand>,
         to: Option<Operand>,
+        #[serde(default)]
+        ends: Ends,
+        /// A struct that holds the ends and the direction, such as `CUDA_MEMCPY2D`.
+        descriptor: Option<Operand>,
         /// A `cudaMemcpyKind`.
         kind: Option<Operand>,
         /// Where an asynchronous copy has its stream.
@@ -180,6 +194,10 @@ entries! {
         /// What it acts on: the buffer that it fills, the graph that it replays.
         target: Option<Operand>,
         stream: Option<Operand>,
+        /// thrust's execution policy, which holds the stream.
+        policy: Option<Operand>,
+        /// cub's temporary storage. With a null one the call only asks for a size; its stream is last, or left out.
+        scratch: Option<Operand>,
         /// The pointer that receives what it makes, when that is not the result.
         out: Option<Operand>,
     }
@@ -201,6 +219,18 @@ pub enum LoadStep {
 pub enum ImageFormat {
     Ptx,
     Binary,
+}
+
+/// What a copy's `from` and `to` are.
+#[derive(Clone, Copy, Debug, Default, Deserialize, PartialEq, Eq)]
+#[serde(rename_all = "kebab-case")]
+pub enum Ends {
+    #[default]
+    Buffers,
+    /// Arrays of addresses, one for each copy of a batch.
+    Arrays,
+    /// C++ iterators. The call is a copy only if one of them is the device's.
+    Iterators,
 }
 
 #[derive(Clone, Copy, Debug, Deserialize, PartialEq, Eq)]
@@ -249,6 +279,8 @@ pub enum Operation {
     Replay,
     /// Gives an instantiated graph new kernel arguments.
     Update,
+    /// Swaps the thread's capture mode with the one that `target` points to.
+    ExchangeMode,
     /// Creates a stream.
     NewStream,
     /// Opens or counts devices, so it fails when there is no GPU.
@@ -256,6 +288,8 @@ pub enum Operation {
     DefaultStream,
     /// Gives the device's address of mapped memory.
     DevicePointer,
+    /// Gives another kind of handle for the same kernel.
+    Handle,
     /// Lets a kernel use more than the default shared memory.
     SetAttribute,
 }

@@ -15,8 +15,16 @@ pub struct Body {
     pub const_blocks: Box<[Span]>,
     /// The name of the macro behind each [`ExprKind::Expansion`] of a Rust body, sorted by span.
     pub macros: Box<[(Span, Name)]>,
+    /// C's jumps to a later label, which the expressions do not show.
+    pub gotos: Box<[Goto]>,
     /// Set when part of the body was left out.
     pub flaw: Option<Flaw>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Goto {
+    pub keyword: Span,
+    pub label: Span,
 }
 
 impl Body {

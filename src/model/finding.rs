@@ -1,6 +1,6 @@
 //! What a rule reports.
 
-use super::{Name, Severity, Span};
+use super::{FileId, Name, Severity, Span};
 
 /// A rule's verdict on one place, before settings, suppressions and the baseline have their say.
 #[derive(Clone, Debug)]
@@ -21,6 +21,25 @@ pub struct Violation {
     pub is_per_symbol: bool,
     /// In how many ways the code comes to it, besides the one that `related` shows.
     pub other_routes: u32,
+    /// They carry out `fix`, all together. None if that takes judgement.
+    pub edits: Vec<Edit>,
+}
+
+/// Puts `text`, whose lines end in `\n`, in the place of `span`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Edit {
+    pub span: Span,
+    pub text: String,
+}
+
+impl Edit {
+    pub fn replace(span: Span, text: impl Into<String>) -> Self {
+        Edit { span, text: text.into() }
+    }
+
+    pub fn insert(file: FileId, offset: u32, text: impl Into<String>) -> Self {
+        Edit::replace(Span { file, start: offset, end: offset }, text)
+    }
 }
 
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -43,6 +62,7 @@ impl Violation {
             related: Vec::new(),
             is_per_symbol: false,
             other_routes: 0,
+            edits: Vec::new(),
         }
     }
 
@@ -52,6 +72,10 @@ impl Violation {
 
     pub fn kind(self, kind: impl Into<String>) -> Self {
         Violation { kind: kind.into(), ..self }
+    }
+
+    pub fn edits(self, edits: impl IntoIterator<Item = Edit>) -> Self {
+        Violation { edits: edits.into_iter().collect(), ..self }
     }
 
     pub fn citing(self, memory: impl Into<String>) -> Self {

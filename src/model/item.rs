@@ -142,6 +142,8 @@ pub struct Marks {
     pub should_panic: bool,
     /// A macro from a missing header, named for exporting, stands in front of it.
     pub export_macro: bool,
+    /// A library's macro declares this kernel, and has the compiler hold its launches to the declaration.
+    pub types_launches: bool,
 }
 
 /// The hash of a name that a body uses. Equal names give equal mentions; rarely, so do others.
@@ -159,7 +161,7 @@ impl Mention {
         Self::of((1u8, name))
     }
 
-    /// Rust's `Type::name`, in addition to the call.
+    /// `Type::name` or `space::name`, in addition to the call.
     pub fn associated(owner: &str, name: &str) -> Self {
         Self::of((2u8, owner, name))
     }
@@ -200,6 +202,8 @@ pub struct Signature {
     pub variadic: bool,
     /// The first operand of `__launch_bounds__`.
     pub launch_bounds: Option<Expr>,
+    /// The operands of `__cluster_dims__`.
+    pub cluster_dims: Vec<Expr>,
     /// False when a parse error, an unknown macro or an undecided `#if` could change the parameters.
     pub reliable: bool,
 }
@@ -254,6 +258,18 @@ pub struct Enum {
     /// The integer that holds it: `Unknown` for a Rust enum without a `repr`.
     pub repr: Type,
     pub variants: Vec<(Name, Vec<Field>)>,
+    /// Those of a Rust enum whose variants have no fields. A C enumerator is an item of its own.
+    pub discriminants: Vec<NamedNumber>,
+}
+
+/// A macro or a variant that may stand for an integer.
+#[derive(Clone, Debug)]
+pub struct NamedNumber {
+    pub name: Name,
+    /// Of its name.
+    pub span: Span,
+    /// `None` unless literals alone settle it.
+    pub value: Option<i128>,
 }
 
 #[derive(Debug, Default)]

@@ -70,6 +70,10 @@ pub struct Package {
     /// Normal and development dependencies, for any target.
     pub dependencies: Vec<Name>,
     pub build_dependencies: Vec<Name>,
+    /// The version that is asked of each dependency that states one.
+    pub requirements: Vec<(Name, Name)>,
+    /// It has a `links` key, so a rerun of its script reruns those of its dependents.
+    pub links: bool,
     /// Each feature with what it enables; an optional dependency is one too.
     pub features: Vec<(Name, Vec<Name>)>,
 }

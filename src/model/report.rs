@@ -79,6 +79,8 @@ pub struct Finding {
     pub memory: String,
     pub symbols: Vec<Name>,
     pub related: Vec<(Location, String)>,
+    /// What to put in each place to mend it, with the line ends of that file. They are in order, and do not overlap.
+    pub edits: Vec<(Location, String)>,
     pub identity: Identity,
     pub gravity: Gravity,
     /// Equal between runs, and different for each finding of a run.

@@ -22,6 +22,7 @@ pub enum RuleSet {
     Guard,
     Defects,
     Coverage,
+    Robustness,
     Deterministic,
 }
 

@@ -1,6 +1,6 @@
 //! What a front end makes of one file.
 
-use super::{Cfg, Deferred, FileId, Item, Name, Sources, Span};
+use super::{Cfg, Deferred, FileId, Item, Name, NamedNumber, Sources, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Language {
@@ -16,6 +16,8 @@ pub struct Unit {
     /// The string literal, for CUDA inside Rust.
     pub embedded: Option<Span>,
     pub items: Vec<Item>,
+    /// The macros without parameters that a CUDA unit defines, in any branch and in order.
+    pub macros: Vec<NamedNumber>,
     /// The project's files that a CUDA unit includes, at any depth.
     pub includes: Vec<FileId>,
     /// The files that a Rust unit names with `mod x;`, `#[path]` or `include!`, relative to its folder.
@@ -40,6 +42,7 @@ impl Unit {
             language,
             embedded: None,
             items: Vec::new(),
+            macros: Vec::new(),
             includes: Vec::new(),
             modules: Vec::new(),
             imports: Deferred::ready(Vec::new()),
@@ -123,4 +126,12 @@ pub struct EmbeddedCuda {
 
 impl EmbeddedCuda {
     pub const HOLE: &str = "__hole";
+}
+
+impl Import {
+    /// The old name and the new one, if it renames a function or a module.
+    pub fn renaming(&self) -> Option<[&Name; 2]> {
+        let old = self.path.last().filter(|&old| *old != self.name && self.name.starts_with(char::is_lowercase))?;
+        Some([old, &self.name])
+    }
 }

@@ -29,6 +29,17 @@ struct Entry<'a> {
     fix: String,
     fingerprint: &'a str,
     related: Vec<Related<'a>>,
+    edits: Vec<Edit<'a>>,
+}
+
+#[derive(Serialize)]
+struct Edit<'a> {
+    path: &'a str,
+    line: u32,
+    column: u32,
+    end_line: u32,
+    end_column: u32,
+    text: &'a str,
 }
 
 #[derive(Serialize)]
@@ -90,6 +101,18 @@ fn entry(finding: &Finding) -> Entry<'_> {
         memory: &finding.memory,
         fix: from_cwd(finding, &finding.fix),
         fingerprint: &finding.fingerprint,
+        edits: finding
+            .edits
+            .iter()
+            .map(|(at, text)| Edit {
+                path: &at.path,
+                line: at.start.line,
+                column: at.start.column,
+                end_line: at.end.line,
+                end_column: at.end.column,
+                text,
+            })
+            .collect(),
         related: related
             .map(|(at, message)| Related { path: &at.path, line: at.start.line, column: at.start.column, message })
             .collect(),

@@ -8,8 +8,10 @@ mod json;
 mod line_hash;
 pub mod map;
 pub mod notes;
+pub mod patch;
 mod pretty;
 mod sarif;
+pub mod statistics;
 pub mod table;
 pub mod text;
 

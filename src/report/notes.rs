@@ -11,8 +11,11 @@ pub fn notes(report: &Report, palette: Palette) -> String {
     let gaps =
         report.gaps.iter().map(|(at, gap)| format!("{}:{}: not fully analysed: {}", at.path, at.start.line, gap.cause));
     let lines = skipped(report, false).chain(gaps).chain(report.notes.iter().cloned()).chain(hidden);
-    let label = palette.severity(Severity::Low, "note:");
-    lines.chain([coverage(&report.coverage)]).map(|line| format!("{label} {}\n", inert(&line))).collect()
+    lines.map(|line| note(&line, palette)).collect()
+}
+
+fn note(message: &str, palette: Palette) -> String {
+    format!("{} {}\n", palette.severity(Severity::Low, "note:"), inert(message))
 }
 
 /// Why the audit is incomplete, if it is.
@@ -29,7 +32,8 @@ fn skipped(report: &Report, fatal: bool) -> impl Iterator<Item = String> {
     files.map(|file| format!("{}: {}", file.path, file.reason))
 }
 
-fn coverage(coverage: &Coverage) -> String {
+/// How much was checked.
+pub fn coverage(coverage: &Coverage, palette: Palette) -> String {
     let Coverage { files, kernels_tried, kernels_analysed, launches, launches_checked, ffi, ffi_checked, .. } =
         *coverage;
     let is_partial = launches_checked < launches || ffi_checked < ffi || kernels_analysed < kernels_tried;
@@ -39,7 +43,8 @@ fn coverage(coverage: &Coverage) -> String {
         0 => String::new(),
         _ => format!(", and analysed {kernels_analysed} of {}", counted(kernels_tried, "kernel")),
     };
-    format!(
+    let line = format!(
         "checked {launches_checked} of {launches} launches and {ffi_checked} of {ffi} FFI declarations in {files}{kernels}{hint}"
-    )
+    );
+    note(&line, palette)
 }

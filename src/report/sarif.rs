@@ -75,7 +75,7 @@ fn result(finding: &Finding, rules: &[&RuleInfo], line_hash: Option<&String>) ->
         message += &format!("\n[{}]({id})", plain(label));
         related.push(json!({ "id": id, "physicalLocation": physical(location), "message": { "text": plain(label) } }));
     }
-    json!({
+    let mut result = json!({
         "ruleId": finding.rule.code,
         "ruleIndex": rules.partition_point(|rule| rule.code < finding.rule.code),
         "level": level(finding.severity),
@@ -84,7 +84,21 @@ fn result(finding: &Finding, rules: &[&RuleInfo], line_hash: Option<&String>) ->
         "relatedLocations": related,
         "partialFingerprints": { "foxaudit/v1": finding.fingerprint, "primaryLocationLineHash": line_hash },
         "properties": { "memory": finding.memory },
-    })
+    });
+    if !finding.edits.is_empty() {
+        result["fixes"] = json!([fix(finding)]);
+    }
+    result
+}
+
+fn fix(finding: &Finding) -> Value {
+    let change = |edits: &[(Location, String)]| {
+        let replacement = |(at, text): &(Location, String)| json!({ "deletedRegion": physical(at)["region"], "insertedContent": { "text": text } });
+        let replacements: Vec<_> = edits.iter().map(replacement).collect();
+        json!({ "artifactLocation": physical(&edits[0].0)["artifactLocation"], "replacements": replacements })
+    };
+    let changes: Vec<_> = finding.edits.chunk_by(|(a, _), (b, _)| a.path == b.path).map(change).collect();
+    json!({ "description": { "text": plain(&text::from_repository(finding, &finding.fix)) }, "artifactChanges": changes })
 }
 
 fn physical(Location { repository_path, start, end, .. }: &Location) -> Value {

@@ -10,6 +10,9 @@ pub const RULE: Rule = rule! {
     summary: "A call that the configuration bans",
 };
 
+/// The function that each variable holds.
+type Held<'e> = rustc_hash::FxHashMap<LocalId, &'e Path>;
+
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let project = analysis.project;
     let has_bans = |unit: UnitId| {
@@ -19,19 +22,20 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     };
     let units = || project.unit_ids().filter(|&unit| has_bans(unit));
     let mut found =
-        analysis.kernels.search_functions(units(), |_, _| true, |code| banned_calls(code.root, code.id, project));
+        analysis.kernels.search_functions(units(), |_, _| true, |code| banned_calls(code.root, code.id, analysis));
     for (id, item) in units().flat_map(|unit| project.items_of(unit)) {
         if let ItemKind::Constant(constant) = &item.kind {
-            found.extend(constant.get().value.iter().flat_map(|body| banned_calls(&body.value, id, project)));
+            found.extend(constant.get().value.iter().flat_map(|body| banned_calls(&body.value, id, analysis)));
         }
     }
     found
 }
 
-fn banned_calls(code: &Expr, within: ItemId, project: Program) -> Vec<Violation> {
-    let mut found = Vec::new();
-    code.walk(&mut |expr| {
-        let Some((span, spellings)) = spellings(expr, project.unit(within.unit)) else { return };
+fn banned_calls(code: &Expr, within: ItemId, analysis: &Analysis) -> Vec<Violation> {
+let (project, mut found, mut held) = (analysis.project, Vec::new(), Held::default());
+code.walk(&mut |expr| {
+if let ExprKind::Let(declaration) = &expr.kind && let (Pattern::Bind(local), Some(Expr { kind: ExprKind::Path(path), .. })) = (&declaration.pattern, &declaration.value) { held.insert(*local, path); }
+let Some((span, spellings)) = spellings(expr, &held, &|path| analysis.resolver.index.full_path(path, within.unit)) else { return };
         let mut bans = bans_in(project, span.file);
         if let Some(ban) = bans.find(|ban| spellings.iter().any(|spelling| ban.pattern.is_match(spelling))) {
             found.push(violation(ban, span, &spellings[0], &project.item(within).name));
@@ -47,17 +51,16 @@ fn bans_in(project: Program<'_>, file: FileId) -> impl Iterator<Item = &Ban> {
 }
 
 /// Where a call is, with its name and then each longer ending of its path.
-fn spellings(expr: &Expr, unit: &Unit) -> Option<(Span, Vec<String>)> {
+fn spellings(expr: &Expr, held: &Held, resolved: &dyn Fn(&[Name]) -> Vec<Name>) -> Option<(Span, Vec<String>)> {
     let written = match &expr.kind {
         ExprKind::Method(call) => return Some((call.name_span, vec![call.name.to_string()])),
         ExprKind::Macro { name, .. } => return Some((expr.span, vec![name.to_string(), format!("{name}!")])),
         ExprKind::Launch(launch) if let ExprKind::Path(kernel) = &launch.kernel.kind => &kernel.segments,
-        _ => &called_path(expr)?.segments,
+        ExprKind::Call { callee, .. } if let ExprKind::Local(local) = callee.kind => &held.get(&local)?.segments,
+_ => &called_path(expr)?.segments,
     };
-    let imports = unit.imports.get();
-    let import = imports.iter().find(|import| Some(&import.name) == written.first());
-    let imported = import.map(|import| [&import.path[..], &written[1..]].concat());
-    let paths = [written].into_iter().chain(&imported);
+    let imported = resolved(written);
+let paths = [written, &imported].into_iter();
     let endings = paths.flat_map(|path| (0..path.len()).rev().map(|from| path[from..].join("::")));
     Some((expr.span, endings.collect()))
 }

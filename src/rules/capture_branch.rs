@@ -17,7 +17,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let decides = match branch.decides {
             Decision::Work => "which GPU work is recorded",
             Decision::Arguments => "with which arguments GPU work is recorded",
-            Decision::Rounds => "how often GPU work is recorded",
+            Decision::Rounds | Decision::Count => "how often GPU work is recorded",
         };
         let begin = sources.locate(branch.chain.begin);
         let changes = branch.change().filter(|&change| !branch.span.contains(change));

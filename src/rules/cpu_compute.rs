@@ -32,7 +32,7 @@ fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
         "`{computation}` runs on the host with device data from `{read}`, and the result {outcome} at {end}{excuse}."
     );
     let fix = match trip.destination {
-        Destination::Launch => format!("Always launch, and let the kernel test `{computation}` and return early."),
+        Destination::Launch => format!("Move `{computation}` and the decision that rests on it into the kernel, and launch it every time."),
         _ => format!("Compute `{computation}` in a kernel, and leave the result in device memory."),
     };
     let violation = Violation::new(trip.computation, what, fix)

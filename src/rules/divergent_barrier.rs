@@ -32,5 +32,5 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             .related(found.condition, "this differs between threads")
             .related(found.work, "threads that skip the barrier go on to this")
     };
-    analysis.kernels.divergent_barriers().into_iter().map(violation).collect()
+    analysis.linker.divergent_barriers().into_iter().map(violation).collect()
 }

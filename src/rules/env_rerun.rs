@@ -1,3 +1,4 @@
+use crate::edits::Editor;
 use super::prelude::*;
 use crate::analysis::facts::scripts::{Read, Script};
 
@@ -11,11 +12,11 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let scripts = analysis.scripts.all();
-    scripts.iter().flat_map(|script| script.unwatched_reads.iter().map(|read| violation(script, read))).collect()
+    let (scripts, editor) = (analysis.scripts.all(), Editor::new(analysis));
+    scripts.iter().flat_map(|script| script.unwatched_reads.iter().map(|read| violation(&editor, script, read))).collect()
 }
 
-fn violation(script: &Script, read: &Read) -> Violation {
+fn violation(editor: &Editor, script: &Script, read: &Read) -> Violation {
     let (name, variable) = (&script.name, &read.variable);
     let what = format!(
         "`{name}` reads `{variable}` and never tells Cargo to watch it, so a new value does not rerun the script."
@@ -26,13 +27,19 @@ fn violation(script: &Script, read: &Read) -> Violation {
         ", and `cargo:rerun-if-changed=` for the script's sources too, since a first directive ends Cargo's scan of \
          the package"
     };
-    let fix = format!("Print `cargo:rerun-if-env-changed={variable}`{sources}.");
+    let directive = format!("cargo:rerun-if-env-changed={variable}");
+let fix = format!("Print `{directive}`{sources}.");
     let mut violation =
         Violation { is_per_symbol: true, ..Violation::new(read.span, what, fix).symbol(variable.clone()) };
-    if let Some(span) = read.through {
+    // Which files a first directive must name along with it is the author's to say.
+if script.prints_directives() {
+violation.edits = editor.print_ahead_of(read.span, &[directive]).unwrap_or_default();
+}
+if let Some(span) = read.through {
         violation = violation.related(span, "read here");
     }
-    if read.only_logs || matches!(variable.as_str(), "PATH" | "HOME") {
+    // docs.rs builds from clean, and a count of threads changes no output.
+if read.only_logs || matches!(variable.as_str(), "PATH" | "HOME" | "DOCS_RS") || has_any_of(variable, "jobs") || variable.ends_with("NVCC_THREADS") {
         violation.severity(Severity::Low)
     } else {
         violation

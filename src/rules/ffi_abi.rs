@@ -1,3 +1,4 @@
+use crate::edits::Editor;
 use super::prelude::*;
 use super::wording::{count_for_count, type_for_type};
 use crate::analysis::boundary::compare::{compare, rust_spelling};
@@ -14,15 +15,20 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = analysis.project.sources;
-    let violations = |found: Disagreement| {
+    let (sources, editor) = (analysis.project.sources, Editor::new(analysis));
+let violations = |found: Disagreement| {
         let violation = |fault: &Fault| match fault {
             Fault::Count => count(&found, sources),
             Fault::Order(positions) => order(&found, positions, sources).kind("order"),
             Fault::Type(index, mismatch) => {
-                parameter(&found, *index, mismatch.consequence(), sources).severity(mismatch.severity())
+                let Disagreement { rust, c, .. } = &found;
+// Parameters of different names may be out of step, which another type would hide.
+let is_same = rust.plain_name(*index) == c.plain_name(*index) || found.faults.len() == 1;
+let edits = is_same.then(|| editor.retype_parameter(rust.id, *index, &rust.params[*index], &c.params[*index]));
+let violation = parameter(&found, *index, mismatch.consequence(), sources);
+violation.severity(mismatch.severity()).edits(edits.flatten().unwrap_or_default())
             }
-            Fault::Result => result(&found, sources),
+            Fault::Result => result(&found, sources).edits(editor.retype_result(found.rust.id, &found.c.result).unwrap_or_default()),
             Fault::IgnoredResult => result(&found, sources).severity(Severity::Low),
         };
         found
@@ -30,6 +36,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             .iter()
             .map(|fault| {
                 let mut violation = violation(fault).symbol(found.symbol.clone());
+if found.is_only_address { violation = violation.severity(Severity::Low); }
                 violation
                     .related
                     .extend([&found.rust, &found.c].into_iter().flat_map(|side| typedefs(analysis, side, fault)));
@@ -93,7 +100,7 @@ fn parameter(found: &Disagreement, index: usize, consequence: &str, sources: &So
         declared.trim_end(),
         if is_alias { format!(", which is `{wanted}`") } else { String::new() },
     );
-    Violation::new(ours.span, what, format!("Declare it as `{name}: {wanted}`."))
+    Violation::new(ours.span, what, format!("Declare it as `{name}: {wanted}`, and pass that type in each call."))
         .kind(type_for_type(&rust.params[index], &c.params[index]))
         .related(theirs.span, "the C parameter")
 }

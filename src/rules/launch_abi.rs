@@ -1,10 +1,11 @@
 use super::prelude::*;
-use super::wording::{count_for_count, listed, type_for_type};
+use super::wording::{count_for_count, listed, passing_as, type_for_type};
 use crate::analysis::boundary::compare::{Mismatch, compare, rust_spelling};
 use crate::analysis::boundary::fit::{Misfit, unpaired_arguments};
 use crate::analysis::boundary::launches::{Fault, JudgedLaunch};
-use crate::analysis::term::{Kind};
-use crate::analysis::resolve::{Ty};
+use crate::analysis::boundary::mends::Demands;
+use crate::analysis::boundary::shapes::{Passed, Wanted};
+use crate::edits::Editor;
 
 pub const RULE: Rule = rule! {
     code: "FX004",
@@ -16,22 +17,50 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let mut found = Vec::new();
-    for launch in analysis.linker.launches().iter().flat_map(|own| own.iter()) {
-        for (fault, misfit) in
-            launch.faults.iter().flat_map(|fault| fault.misfits.iter().map(move |misfit| (fault, misfit)))
-        {
-            let violation = match *misfit {
-                Misfit::Count { passed, wanted } => count(analysis, launch, fault, passed, wanted),
-                Misfit::Type { argument, wanted, mismatch } => wrong_type(analysis, fault, argument, wanted, mismatch),
-                Misfit::Swap { first, second, .. } => swap(analysis, fault, first, second),
-            };
-            found.extend(
-                violation.map(|violation| with_kernels(analysis, violation.severity(misfit.severity()), fault)),
-            );
+    let (editor, mut found) = (Editor::new(analysis), Vec::new());
+    for own in analysis.linker.launches().iter().filter(|own| own.iter().any(|launch| !launch.faults.is_empty())) {
+        let demands = analysis.linker.demands(own);
+        for (launch, fault) in own.iter().flat_map(|launch| launch.faults.iter().map(move |fault| (launch, fault))) {
+            for misfit in &fault.misfits {
+                let violation = match *misfit {
+                    Misfit::Count { passed, wanted } => count(analysis, launch, fault, passed, wanted),
+                    Misfit::Type { argument, wanted, mismatch } => {
+                        let wrong = Wrong { launch, fault, argument: &fault.arguments[argument], wanted, mismatch };
+                        wrong_type(analysis, &editor, &demands, wrong)
+                    }
+                    Misfit::Swap { first, second, .. } => swap(analysis, fault, first, second),
+                };
+                found.extend(violation.map(|it| with_kernels(analysis, it.severity(misfit.severity()), fault)));
+            }
         }
     }
     found
+}
+
+/// An argument of the wrong type.
+#[derive(Clone, Copy)]
+struct Wrong<'w> {
+    launch: &'w JudgedLaunch,
+    fault: &'w Fault,
+    argument: &'w Passed,
+    /// The position of its parameter.
+    wanted: usize,
+    mismatch: Mismatch,
+}
+
+impl Wrong<'_> {
+    /// A cast would hide that the argument is in another's place, or that one side has the wrong idea of it.
+    fn is_in_its_place(&self) -> bool {
+        let Wrong { fault, argument, wanted, .. } = *self;
+        let is_gross = |misfit: &&Misfit| {
+            use Mismatch::*;
+            !matches!(misfit, Misfit::Type { mismatch: FloatType | NarrowerInteger | WiderInteger | BufferFloatType, .. })
+        };
+        let is_named_like = |param: &Wanted| !argument.stem.is_empty() && param.stem == argument.stem;
+        let allowed = usize::from(self.mismatch == Mismatch::IntegerForFloat);
+        is_named_like(&fault.wanted[wanted])
+            || fault.misfits.iter().filter(is_gross).count() <= allowed && !fault.wanted.iter().any(is_named_like)
+    }
 }
 
 /// Names every kernel that was tried, with an end in each of their files: an edit there may be the cause.
@@ -63,14 +92,9 @@ fn count(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, passed: usiz
     Some(Violation::new(launch.span, what, fix).kind(count_for_count(passed, wanted)).related(kernel.name_span, format!("`{name}` takes {wanted}")))
 }
 
-fn wrong_type(
-    analysis: &Analysis,
-    fault: &Fault,
-    position: usize,
-    wanted: usize,
-    mismatch: Mismatch,
-) -> Option<Violation> {
-    let (sources, argument, abi) = (analysis.project.sources, &fault.arguments[position], &fault.wanted[wanted].abi);
+fn wrong_type(analysis: &Analysis, editor: &Editor, demands: &Demands, wrong: Wrong) -> Option<Violation> {
+    let Wrong { launch, fault, argument, wanted, mismatch } = wrong;
+    let (sources, abi) = (analysis.project.sources, &fault.wanted[wanted].abi);
     let (param, name) =
         (analysis.linker.parameter(fault.kernel, &fault.wanted[wanted])?, &analysis.project.item(fault.kernel).name);
     let (written, right) = (sources.excerpt(argument.span), rust_spelling(abi));
@@ -80,46 +104,33 @@ fn wrong_type(
         wanted + 1,
         argument.ty
     );
-    let is_literal = matches!(argument.value.kind(), Kind::Int(_) | Kind::Float)
-        && written.starts_with(|first: char| first.is_ascii_digit())
-        && !written.contains(' ');
-    let bare = written
-        .trim_start_matches('(')
-        .strip_suffix(&format!(" as {})", argument.ty))
-        .or(written.strip_suffix(&format!(" as {}", argument.ty)))
-        .unwrap_or(&written);
+    let mut edits = Vec::new();
     let fix = match (mismatch, abi) {
-        (Mismatch::BufferElement | Mismatch::BufferFloatType, Abi::Pointer(element)) => {
-            format!(
-                "Pass a buffer of `{}`, or launch a kernel that takes one of `{}`.",
-                rust_spelling(element),
-                argument.ty.element()
-            )
-        }
+        (Mismatch::BufferElement | Mismatch::BufferFloatType, Abi::Pointer(element)) => format!(
+            "Pass a buffer of `{}`, or launch a kernel that takes one of `{}`.",
+            rust_spelling(element),
+            argument.ty.element()
+        ),
         (Mismatch::ScalarForPointer, _) => {
             format!("Pass a device buffer for `{}`, or take the value itself in `{name}`.", param.name)
         }
-        (Mismatch::PointerForScalar | Mismatch::Aggregate, _) => {
-            format!("Pass a `{right}` by value for `{}`.", param.name)
+        (_, Abi::Scalar(scalar)) => {
+            let retyping = editor.retype(launch, argument, *scalar, &param.name);
+            let fix = passing_as(&retyping, &written, &argument.ty, *scalar);
+            if wrong.is_in_its_place() && demands.agree_on(argument.span, abi) {
+                edits = retyping.edits;
+            }
+            fix
         }
-        (_, Abi::Scalar(Scalar::Bool)) => format!("Pass a `bool`, such as `{bare} != 0`."),
-        (_, Abi::Scalar(half @ (Scalar::F16 | Scalar::BF16))) => {
-            format!("Pass `{}::from_f32({bare} as f32)`.", half.rust_name())
-        }
-        _ if is_literal && (argument.ty.is_float() == matches!(abi, Abi::Scalar(scalar) if scalar.is_float())) => {
-            format!("Pass `{}{right}`.", written.trim_end_matches(&argument.ty.to_string()))
-        }
-        _ if argument.ty == Ty::BOOL && right.starts_with('f') => format!("Pass `{bare} as u8 as {right}`."),
-        _ if bare.contains(' ') && !bare.ends_with(')') => format!("Pass `({bare}) as {right}`."),
-        _ => format!("Pass `{bare} as {right}`."),
+        _ => format!("Pass a `{right}` by value for `{}`.", param.name),
     };
     let mut violation = Violation::new(argument.span, what, fix)
+        .edits(edits)
         .kind(type_for_type(&argument.abi, abi))
         .related(param.span, format!("declared as `{declared}`, so {}", mismatch.consequence()));
     violation.related.extend(analysis.linker.type_definitions(&param.ty, fault.kernel));
-    violation
-        .related
-        .extend(analysis.linker.declaration_of(&argument.value).filter(|related| related.span.file != argument.span.file));
+    let origin = analysis.linker.declaration_of(&argument.value);
+    violation.related.extend(origin.filter(|related| related.span.file != argument.span.file));
     Some(violation)
 }
 

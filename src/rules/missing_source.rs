@@ -27,6 +27,10 @@ pub enum Lack {
     Empty,
     /// It is a submodule that is not checked out.
     Submodule,
+    /// It is a folder with other files, and no `.cu` file.
+    NoKernels,
+    /// It is a Makefile or a script that compiles `.cu` files, and the project has none.
+    AllOfRecipe,
 }
 
 fn check(sources: &[MissingSource]) -> Vec<Violation> {
@@ -40,12 +44,17 @@ fn violation(MissingSource { span, paths, lack, launches }: &MissingSource) -> V
         Lack::Absent => "does not exist",
         Lack::Empty if are_several => "are empty",
         Lack::Empty => "is empty",
+        Lack::NoKernels => "holds no `.cu` file",
+        Lack::AllOfRecipe => "compiles `.cu` files although the checkout has none",
         Lack::Submodule => "is a submodule that is not checked out",
     };
     let count = if let [_] = launches[..] { "1 launch goes".into() } else { format!("{} launches go", launches.len()) };
-    let what = format!("The build takes CUDA source from {named}, which {state}, and {count} unchecked.");
+    let takes = if *lack == Lack::AllOfRecipe { "gets its kernels" } else { "takes CUDA source" };
+    let what = format!("The build {takes} from {named}, which {state}, and {count} unchecked.");
     let fix = match lack {
         Lack::Absent | Lack::Empty => format!("Restore {named} before the audit, or correct the path here."),
+        Lack::NoKernels => format!("Restore the kernels in {named} before the audit, or correct the path here."),
+        Lack::AllOfRecipe => format!("Restore the kernels that {named} compiles, or give a `--root` that holds them."),
         Lack::Submodule => format!("Run `git submodule update --init {}` before the audit.", paths.join(" ")),
     };
     let mut violation = paths.iter().fold(Violation::new(*span, what, fix), Violation::symbol);

@@ -1,5 +1,6 @@
 //! One file a rule: a pure function from the analysis to violations.
 
+mod accesses;
 mod witness;
 mod wording;
 
@@ -84,7 +85,7 @@ registry! {
     struct_abi,
     unknown_kernel,
     launch_config,
-    default_stream_launch,
+    default_stream_launch, mirror_constant,
     capture_illegal_call,
     capture_unclosed,
     capture_frozen_value,
@@ -99,6 +100,9 @@ registry! {
     float_atomic,
     nvcc_flags,
     integer_only,
+    stream_race,
+    unsynchronised_read,
+    dangling_buffer, launch_limit, index_overflow, unchecked_launch,
     bad_suppression,
     banned_api,
     unverified_launch,

@@ -26,6 +26,11 @@ fn violation(script: &str, found: Inexact) -> Violation {
             ),
             if has_fmad_off { "Remove `--use_fast_math`." } else { "Replace `--use_fast_math` with `--fmad=false`." },
         ),
+        Inexact::Switch { flag, name } => Violation::new(
+            flag,
+            format!("`{script}` compiles CUDA with `--{name}`, which gives other results than IEEE 754 arithmetic."),
+            format!("Remove `--{name}`, and pass `--fmad=false` if nothing does yet."),
+        ),
         Inexact::FusedOn { flag } => Violation::new(
             flag,
             format!("`{script}` compiles CUDA with `--fmad=true`, {FUSES}."),

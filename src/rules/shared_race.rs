@@ -1,6 +1,8 @@
 use super::prelude::*;
 use super::witness::Wording;
-use crate::analysis::kernel::witness::{Fault, Remedy, Witness};
+use crate::analysis::kernel::witness::{Fault, Race, Remedy, Witness};
+use crate::analysis::kernel::Placement;
+use crate::edits::Editor;
 
 pub const RULE: Rule = rule! {
     Threads,
@@ -42,7 +44,17 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             ),
         };
         let violation = words.race(race, &format!("{}, with no barrier between", words.meeting(race)), fix);
-        Some(if race.is_within_warp { violation.severity(Severity::Low) } else { violation })
+        Some(if race.is_within_warp { violation.severity(Severity::Low) } else { violation.edits(insertion(analysis, witness, race)) })
     };
     analysis.linker.each_witness(violation)
+}
+
+fn insertion(analysis: &Analysis, witness: &Witness, race: &Race) -> Option<Edit> {
+    let Placement { block, index, model } = analysis.kernels.barrier_for(&witness.kernel, race)?;
+    let call = match witness.language {
+        Language::Cuda => "__syncthreads()",
+        // Its path depends on the library and on what the file imports.
+        Language::Rust => Some(analysis.project.sources.text(model?)).filter(|call| call.ends_with("sync_threads()"))?,
+    };
+    Editor::new(analysis).insert(block, index, &format!("{call};"))
 }

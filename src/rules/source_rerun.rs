@@ -1,3 +1,4 @@
+use crate::edits::Editor;
 use super::prelude::*;
 use super::wording::listed;
 use crate::analysis::facts::scripts::{Directive, Fault, Script, Unwatched, Watched};
@@ -12,18 +13,21 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let mut violations = Vec::new();
+    let (editor, mut violations) = (Editor::new(analysis), Vec::new());
     for script in analysis.scripts.all() {
         let unwatched = analysis.scripts.unwatched_sources(&script);
         let reads = if analysis.run.has("env-rerun") { &script.unwatched_reads[..] } else { &[] };
 let strays = analysis.scripts.stray_directives(&script, unwatched.as_ref(), reads);
-        violations.extend(strays.into_iter().filter_map(|directive| malformed(analysis, &script, directive)));
-        violations.extend(unwatched.map(|unwatched| stale(&script, &unwatched)));
+        // One that was meant for an unwatched file would be a finding of its own once that is watched.
+let hides_stray = analysis.scripts.stray_directives(&script, None, reads).len() > strays.len();
+violations.extend(strays.into_iter().filter_map(|directive| malformed(analysis, &editor, &script, directive)));
+let stale = unwatched.map(|unwatched| stale(&editor, &script, &unwatched));
+violations.extend(stale.map(|violation| if hides_stray { violation.edits([]) } else { violation }));
     }
     violations
 }
 
-fn stale(script: &Script, found: &Unwatched) -> Violation {
+fn stale(editor: &Editor, script: &Script, found: &Unwatched) -> Violation {
     let files: Vec<_> = found.kernels.iter().chain(&found.headers).collect();
     let compiled = match (&found.kernels[..], &found.headers[..]) {
         (kernels, []) => listed(kernels),
@@ -37,10 +41,12 @@ fn stale(script: &Script, found: &Unwatched) -> Violation {
     folders.dedup_by(|inner, outer| std::path::Path::new(inner).starts_with(outer));
     let directives: Vec<_> = folders.iter().map(|folder| format!("cargo:rerun-if-changed={folder}")).collect();
     let violation = Violation::new(found.span, what, format!("Print {}.", listed(&directives)));
-    files.into_iter().fold(violation, Violation::symbol)
+    let violation = violation.edits(editor.print_ahead_of(found.span, &directives).unwrap_or_default());
+let violation = found.files.iter().fold(violation, |violation, &file| violation.related(file, "a change of this file does not rerun the script"));
+files.into_iter().fold(violation, Violation::symbol)
 }
 
-fn malformed(analysis: &Analysis, script: &Script, directive: &Directive) -> Option<Violation> {
+fn malformed(analysis: &Analysis, editor: &Editor, script: &Script, directive: &Directive) -> Option<Violation> {
     let (key, subject) = (directive.watched.key(), directive.subject());
     let proper = format!("Print `cargo:{key}={subject}` with `println!`.");
     let (how, fix) = match directive.fault.as_ref()? {
@@ -66,5 +72,14 @@ fn malformed(analysis: &Analysis, script: &Script, directive: &Directive) -> Opt
         }
     };
     let what = format!("`{}` prints `{key}={subject}` {how}.", script.name);
-    Some(Violation::new(directive.span, what, fix).symbol(subject))
+    // A first directive would end Cargo's scan of the package, and a subject may have a second fault.
+let is_only_fault = script.prints_directives() && !subject.contains([',', ' ', ';', '*']);
+let meant = match directive.fault.as_ref()? {
+    Fault::NoPrefix | Fault::Stderr | Fault::Misspelled(_) if !subject.contains(['/', '.']) => Some(directive.watched),
+    Fault::NoPrefix | Fault::Stderr | Fault::Misspelled(_) | Fault::PathAsVariable => Some(Watched::Path),
+    Fault::NoSingleName | Fault::Glob => None,
+};
+let line = meant.filter(|_| is_only_fault).map(|meant| format!("cargo:{}={subject}", meant.key()));
+let edit = line.and_then(|line| editor.reprint(directive.span, subject, &line));
+Some(Violation::new(directive.span, what, fix).symbol(subject).edits(edit))
 }

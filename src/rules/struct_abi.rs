@@ -1,3 +1,5 @@
+use crate::edits::Editor;
+use crate::analysis::boundary::mends::Mend;
 use super::prelude::*;
 use super::wording::type_for_type;
 use crate::analysis::boundary::compare::rust_spelling;
@@ -14,16 +16,29 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let sources = analysis.project.sources;
+    let (sources, editor) = (analysis.project.sources, Editor::new(analysis));
     let violation = |StructFault { kind, crossing }| {
-        let Crossing { at, param, symbol, .. } = crossing;
+        let Crossing { at, param, symbol, .. } = &crossing;
         let violation = match kind {
-            StructFaultKind::Unordered { name, span, c } => unordered(name, span, c.unwrap_or(param), sources).kind("repr"),
-            StructFaultKind::Layout(difference) => layout(&difference, param, analysis)?,
+            StructFaultKind::Unordered { name, span, c } => {
+                let edit = editor.add_attribute(span, "#[repr(C)]").filter(|_| crossing.is_mended_by(Mend::Order(span)));
+                unordered(name, span, c.unwrap_or(*param), sources).kind("repr").edits(edit)
+            }
+            StructFaultKind::Layout(difference) => {
+                layout(&difference, *param, analysis)?.edits(retyped(&editor, &difference, &crossing).unwrap_or_default())
+            }
         };
-        Some(violation.related(at, format!("it crosses here, to `{symbol}`")))
+        Some(violation.related(*at, format!("it crosses here, to `{symbol}`")))
     };
     analysis.linker.struct_faults().into_iter().filter_map(violation).collect()
+}
+
+/// Gives a field the type of its namesake, where that is all that differs.
+fn retyped(editor: &Editor, difference: &Difference, crossing: &Crossing) -> Option<Vec<Edit>> {
+    let (ours, theirs) = (&difference.rust.fields[difference.rust_field?], &difference.c.fields[difference.c_field?]);
+    let Abi::Scalar(scalar) = theirs.abi else { return None };
+    let is_all = plain(&ours.name) == plain(&theirs.name) && crossing.is_mended_by(Mend::Field(ours.span?, scalar));
+    is_all.then(|| editor.retype_field(ours, scalar))?
 }
 
 fn unordered(name: Name, span: Span, c: Span, sources: &Sources) -> Violation {

@@ -1,3 +1,5 @@
+use super::wording::passing_as;
+use crate::edits::Editor;
 use super::prelude::*;
 
 pub const RULE: Rule = rule! {
@@ -10,22 +12,23 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    let (sources, launches) = (analysis.project.sources, analysis.linker.launches());
-    let unproven = launches.iter().flat_map(|own| own.iter()).flat_map(|launch| &launch.unproven).filter_map(|(argument, kernel, position)| {
-        let kernel = analysis.project.item(*kernel);
-        let (param, written) =
-            (kernel.function()?.signature.get().params.get(*position)?, sources.excerpt(argument.span));
-        let (name, place) = (&kernel.name, sources.locate(param.span));
-        let what = format!(
-            "The type of `{written}` cannot be shown from the source, and {place} declares `float {}` in `{name}`.",
-            param.name
-        );
-        let violation = Violation::new(
-            argument.span,
-            what,
-            format!("Pass `{written} as f32`, or give it the type `f32` where it is bound."),
-        );
-        Some(violation.symbol(name.clone()).related(param.span, "this must receive an `f32`"))
-    });
-    unproven.collect()
+    let (sources, editor, mut found) = (analysis.project.sources, Editor::new(analysis), Vec::new());
+    for own in analysis.linker.launches().iter().filter(|own| own.iter().any(|launch| !launch.unproven.is_empty())) {
+        let demands = analysis.linker.demands(own);
+        for (launch, (argument, kernel, position)) in own.iter().flat_map(|it| it.unproven.iter().map(move |one| (it, one))) {
+            let kernel = analysis.project.item(*kernel);
+            let Some(param) = kernel.function().and_then(|it| it.signature.get().params.get(*position)) else { continue };
+            let (name, place, written) = (&kernel.name, sources.locate(param.span), sources.excerpt(argument.span));
+            let what = format!(
+                "The type of `{written}` cannot be shown from the source, and {place} declares `float {}` in `{name}`.",
+                param.name
+            );
+            let retyping = editor.retype(launch, argument, Scalar::F32, &param.name);
+            let fix = passing_as(&retyping, &written, &argument.ty, Scalar::F32);
+            let is_mechanical = demands.agree_on(argument.span, &Abi::Scalar(Scalar::F32));
+            let violation = Violation::new(argument.span, what, fix).edits(retyping.edits.into_iter().filter(|_| is_mechanical));
+            found.push(violation.symbol(name.clone()).related(param.span, "this must receive an `f32`"));
+        }
+    }
+    found
 }

@@ -36,7 +36,7 @@ fn outline(file: &Arc<SourceFile>, macros: &Arc<MacroTable>, has_gpu: bool) -> (
     let (is_written, budget) = (lexed.broken.is_none(), &mut Budget::new(Limits::FILE, 0));
     Outliner { tokens: &tokens, surveys: &surveys, is_written, has_gpu, budget, outline: &mut outline }
         .items(all, &Scope::default());
-    let Outline { items, modules, uses, gates, flaws } = outline;
+    let Outline { items, modules, uses, gates, flaws, .. } = outline;
     let embedded = if has_cuda { strings::embedded_cuda(&tokens) } else { Vec::new() };
     let imports = Deferred::new(move || imports::parse(&uses));
     let comments = addressed_comments(&tokens, &lexed.comments);

@@ -202,6 +202,13 @@ impl Tokens {
     pub fn with_list(&self, list: Vec<Token>) -> Tokens {
         Tokens { context: self.context.clone(), list, pasted: self.pasted.clone() }
     }
+
+    /// An identifier that is not spelled in the source.
+    pub fn made_word(&mut self, name: Name, span: Span) -> Token {
+        let all = Arc::make_mut(self.pasted.get_or_insert_default());
+        all.push(name);
+        Token { link: all.len() as u32 - 1, ..Token::new(Kind::Pasted, span) }
+    }
 }
 
 /// Tokens to parse later. Written code is kept as a span and lexed again, which costs less than keeping it.

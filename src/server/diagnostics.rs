@@ -80,7 +80,7 @@ fn collect(project: &OpenProject, uris: &Uris, by_file: &mut ByFile) {
     by_file.append(&mut own);
 }
 
-fn of_finding(finding: &Finding, uris: &Uris) -> Diagnostic {
+pub fn of_finding(finding: &Finding, uris: &Uris) -> Diagnostic {
     let Finding { rule, location, what, fix, memory, .. } = finding;
     let severity = match finding.severity {
         Severity::Blocker => DiagnosticSeverity::ERROR,

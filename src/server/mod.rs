@@ -1,5 +1,6 @@
 //! The language server. Each edit is answered with the findings that a fresh run would give.
 
+mod actions;
 mod diagnostics;
 
 mod navigation;
@@ -32,6 +33,7 @@ pub fn run(overrides: Overrides) -> io::Result<bool> {
         session: Session::new(Arc::new(overrides)),
         phase: Phase::Starting,
         can_watch: false,
+        takes_snippets: false,
         outbox: Vec::new(),
     };
     loop {
@@ -55,6 +57,7 @@ struct Server {
     session: Session,
     phase: Phase,
     can_watch: bool,
+    takes_snippets: bool,
     outbox: Vec<Message>,
 }
 
@@ -99,6 +102,9 @@ impl Server {
                 Ok(Value::Null)
             }
             (_, requests::GotoDefinition::METHOD) => Ok(json!(self.session.definition(&parse(params)?))),
+            (_, requests::CodeActionRequest::METHOD) => {
+                Ok(json!(self.session.actions(&parse(params)?, self.takes_snippets)))
+            }
             (_, requests::HoverRequest::METHOD) => Ok(json!(self.session.hover(&parse(params)?))),
             _ => Err((ErrorCode::MethodNotFound, format!("`{method}` is not supported"))),
         }
@@ -108,6 +114,7 @@ impl Server {
     fn initialize(&mut self, params: &Value) -> Value {
         self.phase = Phase::Serving;
         self.can_watch = params["capabilities"]["workspace"]["didChangeWatchedFiles"]["dynamicRegistration"] == true;
+        self.takes_snippets = params["capabilities"]["workspace"]["workspaceEdit"]["snippetEditSupport"] == true;
         let folders = params["workspaceFolders"].as_array().into_iter().flatten().map(|folder| &folder["uri"]);
         self.session.add_folders(folders.chain([&params["rootUri"]]).filter_map(Value::as_str));
         json!({
@@ -115,6 +122,7 @@ impl Server {
                 "textDocumentSync": { "openClose": true, "change": lsp_types::TextDocumentSyncKind::INCREMENTAL, "save": true },
                 "definitionProvider": true,
                 "hoverProvider": true,
+                "codeActionProvider": { "codeActionKinds": ["quickfix"] },
             },
             "serverInfo": { "name": "foxaudit", "version": env!("CARGO_PKG_VERSION") },
         })

@@ -1,18 +1,20 @@
 //! The open documents, their projects, and the work that is owed on them.
 
+use super::actions::Actions;
 use super::diagnostics::Published;
 use super::project::OpenProject;
 use super::uris::{self, Uris};
 use super::{navigation, positions};
 use crate::audit::{Scope, contained};
 use crate::config::Overrides;
-use crate::model::{Definition, Location};
+use crate::model::{Definition, Finding, Location};
 use crate::source::{discover, paths, root};
 use lsp_server::Message;
 use lsp_types::{
     DidChangeTextDocumentParams, DidCloseTextDocumentParams, DidOpenTextDocumentParams, DidSaveTextDocumentParams,
     Hover, TextDocumentPositionParams,
 };
+use serde_json::Value;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -32,6 +34,14 @@ pub struct Session {
     published: Published,
     edited: BTreeSet<PathBuf>,
     is_disk_stale: bool,
+}
+
+/// The part of a request for code actions that matters.
+#[derive(serde::Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub struct Selection {
+    text_document: lsp_types::TextDocumentIdentifier,
+    range: lsp_types::Range,
 }
 
 struct Document {
@@ -143,6 +153,20 @@ impl Session {
 
     pub fn hover(&mut self, at: &TextDocumentPositionParams) -> Option<Hover> {
         navigation::hover(&self.targets(at)?)
+    }
+
+    /// For the findings that touch the range.
+    pub fn actions(&self, Selection { text_document, range }: &Selection, takes_snippets: bool) -> Option<Vec<Value>> {
+        let path = uris::resolve(text_document.uri.as_str())?;
+        let (root, project) = self.projects.iter().rev().find(|(root, _)| path.starts_with(root))?;
+        let path = paths::relative(&path, root);
+        let is_here = |finding: &&Finding| {
+            let own = Some(&finding.location).filter(|own| own.file.path == path).map(|own| self.uris.range(own));
+            own.is_some_and(|own| own.start <= range.end && range.start <= own.end)
+        };
+        let document = &|at: &Location| self.documents.get(&at.absolute()).map(|document| document.text.as_str());
+        let actions = Actions { uris: &self.uris, takes_snippets, document };
+        Some(project.findings.iter().filter(is_here).flat_map(|finding| actions.of(finding)).collect())
     }
 
     fn targets(&mut self, at: &TextDocumentPositionParams) -> Option<Vec<(Location, Definition)>> {

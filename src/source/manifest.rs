@@ -76,6 +76,8 @@ fn manifest(dir: &Path, toml: &DeValue, workspace: Option<&DeValue>) -> Manifest
         build_script: None,
         dependencies: crates(toml, workspace, &["dependencies", "dev-dependencies", "dev_dependencies"]),
         build_dependencies: crates(toml, workspace, &["build-dependencies", "build_dependencies"]),
+        requirements: requirements(toml, workspace),
+        links: at(toml, &["package", "links"]).is_some(),
         features: features(toml),
     };
     Manifest { package, build_script }
@@ -92,6 +94,15 @@ fn crates(toml: &DeValue, workspace: Option<&DeValue>, sections: &[&str]) -> Vec
     names.sort();
     names.dedup();
     names
+}
+
+fn requirements(toml: &DeValue, workspace: Option<&DeValue>) -> Vec<(Name, Name)> {
+    let requirement = |(key, own): (&str, &DeValue)| {
+        let entry = if is_set(own, "workspace") { at(workspace?, &["dependencies", key])? } else { own };
+        let name = at(entry, &["package"]).and_then(DeValue::as_str).unwrap_or(key);
+        Some((crate_name(name), Name::new(at(entry, &["version"]).unwrap_or(entry).as_str()?)))
+    };
+    dependencies(toml, &["dependencies", "dev-dependencies"]).filter_map(requirement).collect()
 }
 
 fn features(toml: &DeValue) -> Vec<(Name, Vec<Name>)> {

@@ -8,6 +8,7 @@ pub mod gather;
 pub mod git;
 mod gitignore;
 pub mod manifest;
+pub mod original;
 pub mod paths;
 pub mod read;
 pub mod root;

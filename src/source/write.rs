@@ -19,7 +19,7 @@ pub fn destination(path: &Path) -> io::Result<PathBuf> {
 }
 
 /// A link to the file stays a link, and the file keeps its permissions.
-pub fn whole(path: &Path, text: &str) -> io::Result<()> {
+pub fn whole(path: &Path, content: impl AsRef<[u8]>) -> io::Result<()> {
     let path = destination(path)?;
     let permissions = fs::metadata(&path).ok().map(|metadata| metadata.permissions());
     if permissions.as_ref().is_some_and(fs::Permissions::readonly) {
@@ -28,7 +28,7 @@ pub fn whole(path: &Path, text: &str) -> io::Result<()> {
     // Created like any other file, since a temporary one would be readable by its owner alone.
     let mut scratch = tempfile::Builder::new().make_in(folder_of(&path), |path| File::create_new(path))?;
     permissions.map_or(Ok(()), |permissions| scratch.as_file().set_permissions(permissions))?;
-    scratch.as_file_mut().write_all(text.as_bytes())?;
+    scratch.as_file_mut().write_all(content.as_ref())?;
     scratch.as_file().sync_all()?;
     scratch.persist(&path).map(drop).map_err(io::Error::from)
 }

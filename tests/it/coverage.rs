@@ -92,7 +92,7 @@ fn each_caller_counts_where_a_wrapper_converts_the_list() {
 }
 
 #[test]
-fn a_list_is_followed_through_two_wrappers_and_counted_where_the_receiver_is_unknown() {
+fn a_list_is_followed_through_two_wrappers_whatever_is_known_of_the_receiver() {
     let project = project(
         "use cudarc::driver::*;
         pub struct Queue(CudaStream);
@@ -108,8 +108,8 @@ fn a_list_is_followed_through_two_wrappers_and_counted_where_the_receiver_is_unk
             pool::current().launch(kernel, &mut [&mut depth as *mut _ as *mut c_void]);
         }",
     );
-    assert_eq!(unverified(&project), (2, vec!["src/lib.rs:12".into()]));
-    assert_eq!(project.found(&["--select", "launch-abi"]), ["launch-abi src/lib.rs:11"]);
+    assert_eq!(unverified(&project), (2, vec![]));
+    assert_eq!(project.found(&["--select", "launch-abi"]), ["launch-abi src/lib.rs:11", "launch-abi src/lib.rs:12"]);
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! The rules' pages, their examples, and the table of rules in the docs.
 
+use crate::edits::{apply_patch, has_edits};
 use crate::support::{Project, check_all, files_in, repository};
 use std::collections::BTreeSet;
 
@@ -51,6 +52,40 @@ fn examples_show_what_they_claim() {
             (!is_right).then(|| format!("{}: the {side} example has {own} findings; {}", rule.name(), run.stderr))
         });
         faults.collect()
+    });
+}
+
+/// Where there are edits, they make the good example. Elsewhere it has the new code that each `Fix` quotes.
+#[test]
+fn the_good_example_is_what_the_fix_says() {
+    check_all(&rules(), |rule| {
+        let (bad, good) = (rule.example("bad"), rule.example("good"));
+        // Rules that share a page share its example.
+        let title = rule.page.lines().next().unwrap();
+        let codes: Vec<_> = title.split(' ').filter(|word| word.starts_with("FX")).collect();
+        let selection = format!("{},{}", selection(rule), codes.join(","));
+        let (project, args) = (Project::of(&bad), ["--root", ".", "--select", &selection]);
+        let findings = project.json(&args).findings();
+        if findings.iter().all(has_edits) && apply_patch(&project, &args) {
+            let differing = good.iter().filter(|(path, code)| project.read(path) != *code);
+            return differing
+                .map(|(path, _)| format!("{}: the edits make\n{}", rule.name(), project.read(path)))
+                .collect();
+        }
+        let [bad, good] =
+            [bad, good].map(|files| files.iter().flat_map(|(_, code)| code.split_whitespace()).collect::<String>());
+        let is_followed = |fix: &&str| {
+            // What follows ", or" is a second way.
+            let quoted =
+                fix.split(", or ").next().unwrap().split('`').skip(1).step_by(2).map(|code| code.replace(' ', ""));
+            let new: Vec<_> = quoted.filter(|code| !bad.contains(code)).collect();
+            new.is_empty() || new.iter().any(|code| good.contains(code))
+        };
+        let fixes = findings.iter().filter(|it| it["rule"] == rule.name()).map(|it| it["fix"].as_str().unwrap());
+        fixes
+            .filter(|fix| !is_followed(fix))
+            .map(|fix| format!("{}: the good example ignores: {fix}", rule.name()))
+            .collect()
     });
 }
 

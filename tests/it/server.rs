@@ -291,3 +291,49 @@ fn after_each_random_edit_the_diagnostics_are_those_of_a_fresh_run() {
         faults
     });
 }
+
+impl Editor {
+    fn actions(&mut self, path: &str, range: &Value) -> Vec<Value> {
+        let params =
+            json!({ "textDocument": { "uri": self.uri(path) }, "range": range, "context": { "diagnostics": [] } });
+        self.ask("textDocument/codeAction", params).unwrap().as_array().unwrap().clone()
+    }
+
+    fn apply(&mut self, path: &str, action: &Value) {
+        for edit in action["edit"]["changes"][self.uri(path)].as_array().unwrap().iter().rev() {
+            self.change(path, json!({ "range": edit["range"], "text": edit["newText"] }));
+        }
+    }
+}
+
+#[test]
+fn a_quick_fix_clears_its_finding() {
+    let mut editor = Editor::start(Project::sample());
+    editor.open(HOST, &editor.project.read(HOST));
+    let found = editor.expect(HOST, &[json!("FX004")]).remove(0);
+    assert_eq!(editor.actions(HOST, &range(0, 0, 3)), [] as [Value; 0]);
+    let fix = editor.actions(HOST, &found["range"]).remove(0);
+    assert_eq!((&fix["title"], &fix["diagnostics"][0]), (&json!("Pass `rate as f32`"), &found));
+    editor.apply(HOST, &fix);
+    editor.expect(HOST, &[]);
+}
+
+#[test]
+fn a_suppression_works_once_its_reason_is_typed() {
+    let mut editor = Editor::start(Project::sample());
+    let in_macro = "#define SAY \\\r\n    printf(\"x\");\r\n__global__ void k() { SAY }\r\n";
+    for (path, text, line, end) in [("a.cu", NOISY, 1, "\n"), ("b.cu", in_macro, 0, "\r\n")] {
+        editor.open(path, text);
+        let found = editor.expect(path, &[json!("FX101")]).remove(0);
+        let [action] = &editor.actions(path, &found["range"])[..] else { panic!("only a suppression is offered") };
+        let comment = action["edit"]["changes"][editor.uri(path)][0]["newText"].as_str().unwrap();
+        assert_eq!(comment.trim_start(), format!("// foxaudit: allow(device-printf): {end}"));
+        editor.apply(path, action);
+        editor.expect(path, &[json!("FX901"), json!("FX101")]);
+        editor.change(path, json!({ "range": range(line, 99, 99), "text": "for the self-test" }));
+        editor.expect(path, &[]);
+    }
+    editor.open("c.cu", crate::support::RACY);
+    let found = editor.expect("c.cu", &[json!("FX001")]).remove(0);
+    assert_eq!(editor.actions("c.cu", &found["range"]), [] as [Value; 0]);
+}

@@ -3,6 +3,8 @@
 use crate::support::{NOTHING, Project, check_all, files_in, place, repository};
 
 const BUILD: &str = "crates/kernels/build.rs";
+const COMMON: &str = "crates/kernels/cuda/common.cuh";
+const CONSTANTS: &str = "crates/kernels/src/lib.rs";
 const KERNELS: &str = "crates/kernels/cuda/monitor.cu";
 const MEMORY: &str = "crates/gpu/src/memory.rs";
 const MODEL: &str = "crates/trainer/src/model.rs";
@@ -18,7 +20,7 @@ struct Hurry {
     found_at: [&'static str; 2],
 }
 
-const HURRIES: [Hurry; 10] = [
+const HURRIES: [Hurry; 21] = [
     Hurry {
         rule: "atomic-add",
         edit: [KERNELS, "moments[2 * blockIdx.x] = sum / size;", "atomicAdd(&moments[2 * blockIdx.x], sum / size);"],
@@ -96,6 +98,107 @@ const HURRIES: [Hurry; 10] = [
         ],
         found_at: [TRAINER, "let rate ="],
     },
+    Hurry {
+        rule: "shared-race",
+        edit: [COMMON, "partial[threadIdx.x] = value;\n    __syncthreads();", "partial[threadIdx.x] = value;"],
+        found_at: [COMMON, "+= partial"],
+    },
+    Hurry {
+        rule: "warp-mask",
+        edit: [
+            KERNELS,
+            "sum += values[i] * values[i];",
+            "sum += values[i] * values[i];\nif (threadIdx.x < 16) sum += __shfl_down_sync(0xffffffff, sum, 8);",
+        ],
+        found_at: [KERNELS, "__shfl_down_sync"],
+    },
+    Hurry {
+        rule: "out-of-bounds",
+        edit: [COMMON, "return partial[0];", "return partial[THREADS];"],
+        found_at: [COMMON, "return partial"],
+    },
+    Hurry {
+        rule: "global-race",
+        edit: [KERNELS, "if (threadIdx.x == 0) status[slot] = sqrtf(sum);", "status[slot] += sqrtf(sum);"],
+        found_at: [KERNELS, "status[slot] +="],
+    },
+    Hurry {
+        rule: "mirror-constant",
+        edit: [CONSTANTS, "THREADS: u32 = 128", "THREADS: u32 = 64"],
+        found_at: [CONSTANTS, "THREADS"],
+    },
+    Hurry {
+        rule: "stream-race",
+        edit: [
+            TRAINER,
+            "fn report(",
+            "pub fn probe(&self) -> Result<()> {
+                 let side = cudarc::driver::result::stream::create(StreamKind::NonBlocking)?;
+                 self.model.forward(self.device.stream())?;
+                 self.monitor.norm(side, &self.model.errors, self.model.rows, &self.status, slot::LOSS)
+             }
+             
+             fn report(",
+        ],
+        found_at: [MONITOR, "raw_launch(self.root_of_squares"],
+    },
+    Hurry {
+        rule: "unsynchronised-read",
+        edit: [
+            TRAINER,
+            "self.device.wait()?;\n        println!",
+            "assert!(self.monitor.moments()[0].is_finite());\nself.device.wait()?;\nprintln!",
+        ],
+        found_at: [TRAINER, "is_finite"],
+    },
+    Hurry {
+        rule: "dangling-buffer",
+        edit: [
+            MONITOR,
+            "args.push_ptr(weights.address())",
+            "let scratch = DeviceArray::zeroed(self.groups)?.address();\nargs.push_ptr(scratch)",
+        ],
+        found_at: [MONITOR, "raw_launch(self.group_moments"],
+    },
+    Hurry {
+        rule: "launch-limit",
+        edit: [
+            MONITOR,
+            "pub fn moments(",
+            "pub fn check_each(&self, stream: CUstream, status: &MappedBuffer<f32>, rows: u32) -> Result<()> {
+                 let mut args = RawArgs::default();
+                 args.push_ptr(status.address());
+                 unsafe { raw_launch(self.gradient_canary, 1, rows, stream, &mut args) }
+             }
+             
+             pub fn moments(",
+        ],
+        found_at: [MONITOR, "1, rows,"],
+    },
+    Hurry {
+        rule: "index-overflow",
+        edit: [
+            MONITOR,
+            "pub fn moments(",
+            "pub fn summarise_all(&self, stream: CUstream, values: &DeviceArray, count: usize) -> Result<()> {
+                 let mut args = RawArgs::default();
+                 args.push_ptr(values.address()).push_i32(1).push_ptr(self.moments.address());
+                 unsafe { raw_launch(self.group_moments, count as u32, THREADS, stream, &mut args) }
+             }
+             
+             pub fn moments(",
+        ],
+        found_at: [MONITOR, "count as u32"],
+    },
+    Hurry {
+        rule: "unchecked-launch",
+        edit: [
+            MODEL,
+            "unsafe { raw_launch(self.anneal, 1, 1, stream, &mut args) }",
+            "let _ = unsafe { raw_launch(self.anneal, 1, 1, stream, &mut args) };\nOk(())",
+        ],
+        found_at: [MODEL, "self.anneal, 1"],
+    },
 ];
 
 fn trainer() -> Project {
@@ -110,7 +213,7 @@ fn hurried(hurry: &Hurry) -> Project {
 
 #[test]
 fn is_clean_and_wholly_understood() {
-    let run = trainer().json(&["--strict"]).exits(0);
+    let run = trainer().json(&["--strict", "--extend-select", "robustness"]).exits(0);
     assert_eq!(run.places(), NOTHING);
     let coverage = &run.value()["coverage"];
     assert_eq!([&coverage["launches"], &coverage["launches_checked"]], [7, 7]);
@@ -122,7 +225,7 @@ fn each_hurried_edit_gives_one_finding() {
         let (project, [path, text]) = (hurried(hurry), hurry.found_at);
         let line = project.read(path).lines().position(|line| line.contains(text)).unwrap() + 1;
         let expected = [format!("{} {path}:{line}", hurry.rule)];
-        let found = project.found(&[]);
+        let found = project.found(&["--extend-select", "robustness"]);
         Vec::from_iter((found != expected).then(|| format!("expected {expected:?}, found {found:?}")))
     });
 }

@@ -18,6 +18,8 @@ use std::sync::Arc;
 pub struct UnknownKernel {
     pub span: Span,
     pub name: String,
+    /// The one string that spells the name, if there is one.
+    pub literal: Option<Span>,
     pub cause: Absence,
     /// The files that the module is made from, if that is known.
     pub module: Vec<UnitId>,
@@ -104,7 +106,8 @@ impl Linker<'_> {
                     || self.may_be_generated(text, &module, from)
             };
             if (is_evident || removed.contains(name.as_str())) && !is_excused() {
-                found.push(UnknownKernel { span: lookup.span, name, cause, module: module.units.clone() });
+                let literal = if let [only] = text.literals[..] { Some(only) } else { None };
+                found.push(UnknownKernel { span: lookup.span, name, literal, cause, module: module.units.clone() });
             }
         }
         found

@@ -15,6 +15,8 @@ pub struct Disagreement<'p> {
     pub rust: Side<'p>,
     pub c: Side<'p>,
     pub faults: Vec<Fault>,
+    /// The declaration stands for a kernel and is never called, so only its address is used.
+    pub is_only_address: bool,
 }
 
 /// One side's view of a function.
@@ -68,7 +70,9 @@ impl<'p> Linker<'p> {
         let judge = |tie: &Tie<'p>| {
             let (rust, targets) = self.sides(tie).ok()?;
             let (c, faults) = closest(&rust, targets, self.returns_value(tie.declaration))?;
-            (!faults.is_empty()).then_some(Disagreement { symbol: tie.symbol, rust, c, faults })
+            let is_kernel = c.item.function().is_some_and(|function| function.role == Role::Kernel);
+            let is_only_address = is_kernel && !rust.item.function()?.marks.types_launches;
+            (!faults.is_empty()).then_some(Disagreement { symbol: tie.symbol, rust, c, faults, is_only_address })
         };
         in_parallel(&self.ties(), judge)
     }

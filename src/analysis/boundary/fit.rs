@@ -47,12 +47,22 @@ pub(super) fn misfits(arguments: &[Passed], wanted: &[Wanted]) -> Vec<Misfit> {
     if !is_exact {
         return open_misfits(arguments, wanted);
     }
-    let mismatch = |argument: usize, param: usize| compare(&arguments[argument].abi, &wanted[param].abi);
+    let mismatch =
+        |argument: usize, param: usize| compare(arguments[argument].abi_for(&wanted[param].abi), &wanted[param].abi);
     let mut found: Vec<_> = (0..passed)
         .filter_map(|at| Some(Misfit::Type { argument: at, wanted: at, mismatch: mismatch(at, at)? }))
         .collect();
     let names: Vec<_> = wanted.iter().map(|wanted| &wanted.stem).collect();
-    let given: Vec<_> = arguments.iter().map(|argument| &argument.stem).collect();
+    let given = arguments.iter().map(|argument| match &argument.buffer {
+        Some((_, stem)) if !names.contains(&&argument.stem) => stem,
+        _ => &argument.stem,
+    });
+    let given: Vec<_> = given.collect();
+    // Buffers that take turns as input and output are lent as the kernel takes them.
+    let is_lent_right = |at: usize| arguments[at].lending.is_some() && arguments[at].lending == wanted[at].lending;
+    let take_turns = |first: usize, second: usize| {
+        is_lent_right(first) && is_lent_right(second) && wanted[first].lending != wanted[second].lending
+    };
     // A parameter that is named like some other argument, and not like its own.
     let place_of = |argument: usize| {
         names
@@ -68,6 +78,7 @@ pub(super) fn misfits(arguments: &[Passed], wanted: &[Wanted]) -> Vec<Misfit> {
             Some((first, place_of(first).filter(|&second| second > first && place_of(second) == Some(first))?))
         })
         .collect();
+    swaps.retain(|&(first, second)| !take_turns(first, second) || wrong.contains(&first));
     if let [first, second] = wrong[..]
         && swaps.is_empty()
         && names[first] != given[first]

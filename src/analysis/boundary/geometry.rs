@@ -41,13 +41,25 @@ pub enum GeometryFault {
         bound: u64,
         at: Span,
     },
-    /// More than a kernel gets without opting in.
-    SharedBytes(i128),
+    /// More than a kernel gets without opting in, with its static bytes.
+    SharedBytes {
+        dynamic: i128,
+        fixed: i128,
+    },
+    /// A size of the grid that is no multiple of the cluster's, with where that is written.
+    Cluster {
+        axis: char,
+        size: i128,
+        cluster: i128,
+        at: Span,
+    },
     /// With the kernel's `extern __shared__`.
     NoSharedBytes(Span),
 }
 
+pub use witness::GRID_LIMITS;
 pub const MOST_THREADS: i128 = witness::MOST_THREADS as i128;
+pub const MOST_THREADS_IN_Z: i128 = 64;
 pub const DEFAULT_SHARED_BYTES: i128 = 48 * 1024;
 
 impl Linker<'_> {
@@ -79,7 +91,7 @@ impl Linker<'_> {
         // A caller that passes zero means that nothing is needed, which only a run can show to be wrong.
         faults
             .filter(|fault| match fault.kind {
-                GeometryFault::SharedBytes(_) => !self.opts_in(event.home),
+                GeometryFault::SharedBytes { .. } => !self.opts_in(event.home),
                 _ => !matches!(fault.kind, GeometryFault::Size { size: 0, .. } | GeometryFault::NoSharedBytes(_)),
             })
             .map(|fault| BadGeometry { launch: event.span, ..fault })
@@ -110,10 +122,8 @@ impl Linker<'_> {
                 .find(|&span| own.contains(span));
             found.push(BadGeometry { span: span.unwrap_or(at), launch: at, kernels: reached(guard), kind });
         };
-        let limits = [
-            (false, &launch.grid, [i32::MAX.into(), 65_535, 65_535]),
-            (true, &launch.block, [i128::MAX, i128::MAX, 64]),
-        ];
+        let limits =
+            [(false, &launch.grid, GRID_LIMITS), (true, &launch.block, [i128::MAX, i128::MAX, MOST_THREADS_IN_Z])];
         for (of_block, sizes, limits) in limits {
             for ((size, limit), axis) in sizes.iter().zip(limits).zip(['x', 'y', 'z']) {
                 // A variable that starts at zero is usually set on the paths that launch.
@@ -134,18 +144,38 @@ impl Linker<'_> {
                 _ => {}
             }
         }
+        for (position, (size, axis)) in launch.grid.iter().zip(['x', 'y', 'z']).enumerate() {
+            for (guard, value, size) in constants(size, &launch.guard).into_iter() {
+                let clusters: Option<Vec<_>> = reached(&guard)
+                    .into_iter()
+                    .map(|kernel| self.cluster_size(kernel, position).filter(|(cluster, _)| size % cluster != 0))
+                    .collect();
+                if let Some(&[(cluster, at), ..]) = clusters.as_deref() {
+                    add(&value, &guard, GeometryFault::Cluster { axis, size, cluster, at });
+                }
+            }
+        }
         let Some(shared) = &launch.shared else { return found };
         let sizes = constants(shared, &launch.guard);
-        for (guard, value, bytes) in
-            sizes.iter().filter(|(.., bytes)| *bytes > DEFAULT_SHARED_BYTES && !self.opts_in(from))
-        {
-            add(value, guard, GeometryFault::SharedBytes(*bytes));
+        for (guard, value, dynamic) in sizes.iter().filter(|(.., bytes)| *bytes > 0) {
+            let fixed =
+                reached(guard).into_iter().map(|kernel| self.kernels.static_shared_bytes(kernel)).min().unwrap_or(0);
+            if dynamic.saturating_add(fixed) > DEFAULT_SHARED_BYTES && !self.opts_in(from) {
+                add(value, guard, GeometryFault::SharedBytes { dynamic: *dynamic, fixed });
+            }
         }
         let is_always_zero = sizes.iter().all(|(.., bytes)| *bytes == 0)
             && sizes.len() == shared.under(&launch.guard).alternatives().len();
         if let Some((_, zero, _)) = sizes.first().filter(|_| is_always_zero) {
-            let uses: Option<Vec<_>> =
-                launched.kernels.iter().map(|&(_, kernel)| self.dynamic_shared(kernel)).collect();
+            let uses: Option<Vec<_>> = launched
+                .kernels
+                .iter()
+                .map(|&(_, kernel)| {
+                    self.dynamic_shared(kernel).filter(|&declared| {
+                        self.kernels.is_used_by_instance(kernel, declared, &self.template_arguments(at, from))
+                    })
+                })
+                .collect();
             if let Some(&[first, ..]) = uses.as_deref() {
                 add(zero, &launch.guard, GeometryFault::NoSharedBytes(first));
             }
@@ -153,9 +183,37 @@ impl Linker<'_> {
         found
     }
 
-    fn launch_bound(&self, kernel: ItemId) -> Option<(u64, Span)> {
+    pub(super) fn launch_bound(&self, kernel: ItemId) -> Option<(u64, Span)> {
         let bound = self.project.item(kernel).function()?.signature.get().launch_bounds.as_ref()?;
         Some((self.resolver.c_constant(bound, kernel)?.try_into().ok()?, bound.span))
+    }
+
+    fn cluster_size(&self, kernel: ItemId, axis: usize) -> Option<(i128, Span)> {
+        let size = self.project.item(kernel).function()?.signature.get().cluster_dims.get(axis)?;
+        Some((self.resolver.c_constant(size, kernel).filter(|&size| size > 0)?, size.span))
+    }
+
+    /// The numbers among the template arguments of the `<<<>>>` at `launch`.
+    fn template_arguments(&self, launch: Span, from: ItemId) -> Vec<Option<i128>> {
+        let number = |arg: &Type| match arg {
+            Type::Constant(value) => self.resolver.c_constant(value, from),
+            Type::Named(path) => {
+                self.resolver.c_constant(&Expr::new(launch, ExprKind::Path(path.clone().into())), from)
+            }
+            _ => None,
+        };
+        let mut numbers = Vec::new();
+        self.project.body(from).into_iter().for_each(|body| {
+            body.value.walk(&mut |expr| {
+                if let ExprKind::Launch(written) = &expr.kind
+                    && let ExprKind::Path(kernel) = &written.kernel.kind
+                    && expr.span == launch
+                {
+                    numbers = kernel.args.iter().map(number).collect();
+                }
+            })
+        });
+        numbers
     }
 
     fn dynamic_shared(&self, kernel: ItemId) -> Option<Span> {
@@ -166,7 +224,7 @@ impl Linker<'_> {
     }
 
     /// Whether the launching crate, or file, asks for more shared memory anywhere.
-    fn opts_in(&self, from: ItemId) -> bool {
+    pub fn opts_in(&self, from: ItemId) -> bool {
         let setters = self
             .resolver
             .functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::SetAttribute));

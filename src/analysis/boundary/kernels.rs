@@ -2,6 +2,7 @@
 
 use super::Linker;
 use super::spelling::Sketch;
+use super::spelling::demangled;
 use crate::analysis::host::summary::Launch;
 use crate::analysis::origin::Text;
 use crate::analysis::resolve::Ty;
@@ -16,6 +17,8 @@ pub struct Candidates {
     pub kernels: Vec<(Guard, ItemId)>,
     /// The names that were looked up and that no kernel has.
     pub missing: Vec<Text>,
+    /// The template arguments that some of the kernels are named with.
+    pub(super) instances: Vec<(Guard, ItemId, Arc<Vec<Ty>>)>,
     /// The kernels without their guards, each once.
     pub(super) distinct: std::sync::OnceLock<Arc<[ItemId]>>,
     /// One of the kernels for each list of parameters among them.
@@ -89,6 +92,20 @@ impl Linker<'_> {
             match source.kind() {
                 Kind::Handle { name, module } => self.add_named(name, module.as_ref(), &guard, from, found),
                 Kind::Text(..) | Kind::Join(_) if is_direct => self.add_named(&source, None, &guard, from, found),
+                Kind::Derived { how: How::Instance(types), operands } => {
+                    let first = found.kernels.len();
+                    self.add_kernels(&operands[0], &guard, from, seen, found);
+                    found
+                        .instances
+                        .extend(found.kernels[first..].iter().map(|(guard, id)| (guard.clone(), *id, types.clone())));
+                }
+                // A function that gives a kernel's address, passed on to be called.
+                Kind::Item(id) if let Some(getter) = self.getter(*id) => {
+                    if !seen.insert(source.key()) {
+                        continue;
+                    }
+                    self.add_kernels(&self.host.summary(getter).result, &guard, from, seen, found);
+                }
                 Kind::Item(id) => {
                     let item = self.project.declaration(*id);
                     let name = if let Some(Function { linkage: Linkage::Imported(symbol), .. }) = item.function() {
@@ -116,8 +133,9 @@ impl Linker<'_> {
                 }
                 // The project's wrapper of a handle.
                 Kind::Record { fields, .. } => {
-                    let holds_handle =
-                        |field: &&Value| field.involves(|part| matches!(part.kind(), Kind::Handle { .. }));
+                    let holds_handle = |field: &&Value| {
+                        fields.len() == 1 || field.involves(|part| matches!(part.kind(), Kind::Handle { .. }))
+                    };
                     fields
                         .iter()
                         .map(|(_, field)| field)
@@ -134,7 +152,10 @@ impl Linker<'_> {
                         }
                     }
                     match operands.first() {
-                        Some(receiver) if named.kernels.is_empty() && operands.len() == 1 => {
+                        Some(receiver)
+                            if named.kernels.is_empty()
+                                && (operands.len() == 1 || matches!(receiver.kind(), Kind::Handle { .. })) =>
+                        {
                             self.add_kernels(receiver, &guard, from, seen, found)
                         }
                         _ => found.kernels.append(&mut named.kernels),
@@ -151,6 +172,13 @@ impl Linker<'_> {
         operands
             .iter()
             .any(|operand| matches!(operand.kind(), Kind::Text(name, _) if self.kernels_named(name).next().is_some()))
+    }
+
+    fn getter(&self, function: ItemId) -> Option<ItemId> {
+        let defined = self.resolver.c_definition(function).unwrap_or(function);
+        let gives_address = self.resolver.is_bare_address(&self.resolver.result_type(function, &[]));
+        (gives_address && self.resolver.is_host_function(defined) && self.resolver.is_defined(defined))
+            .then_some(defined)
     }
 
     fn add_named(&self, name: &Value, module: Option<&Value>, guard: &Guard, from: UnitId, found: &mut Candidates) {
@@ -219,7 +247,7 @@ impl Linker<'_> {
 
     pub(super) fn kernels_matching(&self, text: &Text) -> Vec<ItemId> {
         if let Some(name) = text.whole() {
-            return self.kernels_named(name).collect();
+            return self.kernels_named(demangled(name).unwrap_or(name)).collect();
         }
         let mut pieces = text.pieces();
         let (prefix, suffix) = (pieces.next().unwrap_or_default(), pieces.next_back().unwrap_or_default());

@@ -2,10 +2,12 @@
 
 use super::Linker;
 use super::fit::{Misfit, misfits};
+use super::kernels::Candidates;
 use super::shapes::{Passed, Shape, Wanted};
 use super::structs::{Crossing, holds_struct};
 use crate::analysis::graph::CallSite;
 use crate::analysis::host::summary::{Event, Launch, Passing, Summary, has};
+use crate::analysis::limits::Limit;
 use crate::analysis::memo::in_parallel;
 use crate::analysis::resolve::Ty;
 use crate::analysis::term::{Guard, Kind};
@@ -16,7 +18,10 @@ use std::sync::Arc;
 pub struct JudgedLaunch {
     /// The launch, or the invocation of the macro that its arguments are written in.
     pub span: Span,
+    /// The call that starts the kernel.
+    pub call: Span,
     pub home: ItemId,
+    pub(super) candidates: Arc<super::kernels::Candidates>,
     pub kernels: Arc<[ItemId]>,
     pub unchecked: Option<Unchecked>,
     pub standing: Standing,
@@ -76,14 +81,13 @@ impl Linker<'_> {
     }
 
     /// A wrapper's launch is counted where it is called, and a GPU library's own is its API.
-    pub(super) fn is_seen_by_callers(&self, launch: &Launch, home: ItemId) -> bool {
+    pub fn is_seen_by_callers(&self, launch: &Launch, home: ItemId) -> bool {
         let is_seen =
             |site: &CallSite| has(&site.call.events, &mut |event| event.launch().is_some() && event.span == site.span);
         launch.forwards && (self.resolver.is_gpu_library(home.unit) || self.graph.call_sites(home).iter().any(is_seen))
     }
 
     fn judge(&self, launch: &Launch, event: &Event, summary: &Summary) -> JudgedLaunch {
-        const UNLIKE: usize = 4;
         let mut candidates = self.kernels_launched(launch, summary.function);
         // So many unlike kernels mean that the trail was lost in a holder of all of them.
         let is_table = self.table_behind(&launch.function, summary.function).is_some();
@@ -93,7 +97,9 @@ impl Linker<'_> {
             .take_while(|_| !is_table)
             .filter_map(|&(_, kernel)| Some(self.wanted(kernel)?.len()))
             .collect();
-        if counts.len() > UNLIKE && !matches!(launch.function.kind(), Kind::Handle { .. } | Kind::Choice(_)) {
+        if !matches!(launch.function.kind(), Kind::Handle { .. } | Kind::Choice(_))
+            && !self.resolver.gaps.allow(Limit::Signatures, counts.len(), launch.start)
+        {
             candidates = Default::default();
         }
         let shapes =
@@ -110,7 +116,9 @@ impl Linker<'_> {
         });
         let mut judged = JudgedLaunch {
             span: invocation.unwrap_or(launch.start),
+            call: event.span,
             home: event.home,
+            candidates: candidates.clone(),
             kernels,
             unchecked: None,
             standing: match (launch.forwards, launch.is_disabled) {
@@ -126,7 +134,8 @@ impl Linker<'_> {
         judged.unchecked =
             self.why_unchecked(launch, &distinct(compared.iter().map(|(_, id)| *id)), &candidates.missing, &shapes);
         if !launch.is_disabled {
-            let verdicts: Vec<_> = shapes.iter().map(|shape| self.judge_shape(shape, compared, &mut judged)).collect();
+            let verdicts: Vec<_> =
+                shapes.iter().map(|shape| self.judge_shape(shape, compared, &candidates, &mut judged)).collect();
             // Two branches that each add or leave out an argument may well depend on each other.
             let any_fits = verdicts.iter().any(|verdict| {
                 verdict.as_ref().is_none_or(|fault| !matches!(fault.misfits[..], [Misfit::Count { .. }]))
@@ -150,13 +159,23 @@ impl Linker<'_> {
             .collect()
     }
 
-    fn judge_shape(&self, shape: &Shape, candidates: &[(Guard, ItemId)], judged: &mut JudgedLaunch) -> Option<Fault> {
-        let reached = distinct(candidates.iter().filter(|(guard, _)| guard.allows(&shape.guard)).map(|(_, id)| *id));
-        let each = reached.iter().map(|&kernel| {
-            let wanted = self.wanted(kernel)?;
-            Some((kernel, misfits(&shape.arguments, &wanted), wanted))
-        });
-        let each: Vec<_> = each.collect::<Option<_>>()?;
+    fn judge_shape(
+        &self,
+        shape: &Shape,
+        compared: &[(Guard, ItemId)],
+        candidates: &Candidates,
+        judged: &mut JudgedLaunch,
+    ) -> Option<Fault> {
+        let reached = distinct(compared.iter().filter(|(guard, _)| guard.allows(&shape.guard)).map(|(_, id)| *id));
+        let mut each = Vec::new();
+        for &kernel in &reached {
+            let declared = self.wanted(kernel)?;
+            let instances =
+                candidates.instances.iter().filter(|(guard, id, _)| *id == kernel && guard.allows(&shape.guard));
+            let mut lists: Vec<_> = instances.map(|(.., types)| self.instantiated(kernel, &declared, types)).collect();
+            lists.extend(lists.is_empty().then_some(declared));
+            each.extend(lists.into_iter().map(|wanted| (kernel, misfits(&shape.arguments, &wanted), wanted)));
+        }
         let lined_up: Vec<_> =
             each.iter().filter(|(.., wanted)| shape.is_exact() && wanted.len() == shape.arguments.len()).collect();
         for (position, argument) in shape.arguments.iter().enumerate() {

@@ -35,7 +35,10 @@ struct Run<'a> {
 
 pub fn difference(rust: &Arc<Layout>, c: &Arc<Layout>) -> Option<Difference> {
     let (ours, theirs) = (runs(rust), runs(c));
-    let (rust_field, c_field) = first_mismatch(&ours, &theirs).or((rust.size != c.size).then_some((None, None)))?;
+    let Some((rust_field, c_field)) = first_mismatch(&ours, &theirs).or((rust.size != c.size).then_some((None, None)))
+    else {
+        return swapped(rust, c);
+    };
     // The cause may lie in a field that comes earlier and is itself too long or too short.
     let so_far = &rust.fields[..rust_field.map_or(rust.fields.len(), |index| index + 1)];
     for (index, field) in so_far.iter().enumerate() {
@@ -62,6 +65,40 @@ pub fn difference(rust: &Arc<Layout>, c: &Arc<Layout>) -> Option<Difference> {
     Some(Difference { rust: rust.clone(), c: c.clone(), rust_field, c_field, shifts })
 }
 
+/// In structs that are laid out alike, the first of two fields that have each other's names.
+fn swapped(rust: &Arc<Layout>, c: &Arc<Layout>) -> Option<Difference> {
+    let names = |layout: &Layout| {
+        layout
+            .fields
+            .iter()
+            .map(|field| (field.offset, plain(&field.name)))
+            .collect::<std::collections::BTreeMap<_, _>>()
+    };
+    let (ours, theirs) = (names(rust), names(c));
+    let misplaced: Vec<_> =
+        ours.iter().filter_map(|(offset, own)| Some((own, theirs.get(offset).filter(|its| *its != own)?))).collect();
+    rust.fields.iter().enumerate().find_map(|(index, field)| {
+        let other = c.fields.binary_search_by_key(&field.offset, |other| other.offset).ok()?;
+        match (element(&field.abi), element(&c.fields[other].abi)) {
+            _ if c.span.is_some()
+                && !is_padding(field)
+                && !is_padding(&c.fields[other])
+                && misplaced.contains(&(&theirs[&field.offset], &ours[&field.offset])) =>
+            {
+                Some(Difference {
+                    rust: rust.clone(),
+                    c: c.clone(),
+                    rust_field: Some(index),
+                    c_field: Some(other),
+                    shifts: true,
+                })
+            }
+            (Abi::Record(ours), Abi::Record(theirs)) => swapped(ours, theirs),
+            _ => None,
+        }
+    })
+}
+
 /// The pointers that lie at one offset on both sides, as what each points to.
 pub fn pointees<'a>(rust: &'a Layout, c: &'a Layout) -> Vec<(&'a Abi, &'a Abi)> {
     let theirs = runs(c);
@@ -78,9 +115,7 @@ pub fn plain(name: &str) -> String {
 }
 
 pub fn is_padding(field: &LaidField) -> bool {
-    let name = plain(&field.name);
-    let name = name.trim_end_matches(|letter: char| letter.is_ascii_digit());
-    matches!(name, "pad" | "padding" | "bindgenpadding" | "reserved" | "unused" | "spare" | "dummy" | "align")
+    crate::analysis::resolve::vocabulary::is_padding(&field.name)
 }
 
 fn first_mismatch(ours: &[Run], theirs: &[Run]) -> Option<(Option<usize>, Option<usize>)> {
@@ -94,6 +129,7 @@ fn first_mismatch(ours: &[Run], theirs: &[Run]) -> Option<(Option<usize>, Option
                 our.end().min(their.end())
             }
             (Some(our), Some(their)) if our.offset == their.offset && our.packs(their) => our.offset + our.width(),
+            (Some(our), Some(their)) if our.offset == their.offset && our.has_limbs_of(their) => our.end(),
             (Some(filler), other) | (other, Some(filler)) if filler.covers(other) => filler.end(),
             (our, their) => return Some((our.map(|run| run.field), their.map(|run| run.field))),
         };
@@ -181,6 +217,12 @@ impl Run<'_> {
         matches!(self.abi, Abi::Scalar(word) if !word.is_float()) && other.vector == Some(self.width())
     }
 
+    /// Whether both are one long integer, in arrays of words of different widths.
+    fn has_limbs_of(self, other: Run) -> bool {
+        let is_limbs = |run: Run| run.count > 1 && matches!(run.abi, Abi::Scalar(word) if !word.is_float());
+        is_limbs(self) && is_limbs(other) && self.end() == other.end()
+    }
+
     /// Whether this is a filler that hides no shift: what starts inside it on the other side also ends there.
     fn covers(self, other: Option<Run>) -> bool {
         let fits = |other: Run| other.offset >= self.end() || other.offset >= self.offset && other.end() <= self.end();
@@ -241,7 +283,7 @@ mod tests {
         assert_eq!(verdict(&flat(&[("a", F32), ("b", F32)]), &c), Some((None, false)));
         assert_eq!(verdict(&flat(&[("a", F64), ("b", F32), ("n", I32)]), &c), Some((Some(0), true)));
         assert_eq!(verdict(&flat(&[("x", F32), ("count", I32)]), &c), Some((Some(1), true)));
-        assert_eq!(verdict(&flat(&[("b", F32), ("a", F32), ("n", I32)]), &c), None);
+        assert_eq!(verdict(&flat(&[("b", F32), ("a", F32), ("n", I32)]), &c), Some((Some(0), true)));
     }
 
     #[test]

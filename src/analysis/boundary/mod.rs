@@ -11,6 +11,7 @@ mod kernels;
 pub mod launches;
 pub mod layout;
 mod lookups;
+pub mod mends;
 mod modules;
 pub mod shapes;
 pub mod sites;

@@ -2,6 +2,7 @@
 
 use super::Linker;
 use super::fit::stem;
+use crate::analysis::host::summary::Lending;
 use crate::analysis::host::summary::{Launch, Passing, Summary};
 use crate::analysis::limits::Limit;
 use crate::analysis::resolve::Ty;
@@ -18,6 +19,9 @@ pub struct Passed {
     pub span: Span,
     /// The stem of the variable or the field that it is, or empty.
     pub stem: Name,
+    /// For an address that is held as a number: what the buffer that it was taken from is, and the stem of its name.
+    pub buffer: Option<(Abi, Name)>,
+    pub lending: Option<Lending>,
     /// Stands for any number of arguments like it.
     pub is_many: bool,
 }
@@ -31,6 +35,13 @@ pub struct Shape {
     pub decisions: usize,
 }
 
+impl Passed {
+    /// What it is to a parameter of this layout: an address is its buffer where a pointer is wanted.
+    pub fn abi_for(&self, wanted: &Abi) -> &Abi {
+        self.buffer.as_ref().filter(|_| matches!(wanted, Abi::Pointer(_))).map_or(&self.abi, |(buffer, _)| buffer)
+    }
+}
+
 impl Shape {
     pub fn is_exact(&self) -> bool {
         self.arguments.iter().all(|argument| !argument.is_many)
@@ -38,28 +49,25 @@ impl Shape {
 }
 
 /// One launch argument's worth of a kernel's parameters: a Rust slice is two.
+#[derive(Clone)]
 pub struct Wanted {
     pub abi: Abi,
     /// Its position among the declared parameters.
     pub param: usize,
     /// The stem of its name.
     pub stem: Name,
+    pub lending: Option<Lending>,
 }
 
 impl Linker<'_> {
     /// `None` when there are too many to tell apart.
     pub fn shapes(&self, launch: &Launch, entries: &[Entry], summary: &Summary) -> Option<Vec<Shape>> {
         let start = vec![Shape { guard: launch.guard.clone(), ..Shape::default() }];
-        let Some(mut shapes) = self.extended(start, entries, launch.passing, summary) else {
+        let shapes = self.extended(start, entries, launch.passing, summary);
+        if shapes.is_none() {
             self.resolver.gaps.record(Limit::Shapes, launch.start);
-            return None;
-        };
-        for shape in shapes.iter_mut().filter(|_| launch.passing == Passing::Addresses) {
-            shape
-                .arguments
-                .pop_if(|last| matches!(last.value.kind(), Kind::Null) && !last.is_many && last.abi.size().is_none());
         }
-        Some(shapes)
+        shapes
     }
 
     fn extended(
@@ -118,14 +126,55 @@ impl Linker<'_> {
         let ty = value.map(|value| summary.type_of(value)).unwrap_or_default();
         let (span, is_many) = if let Entry::One(_, span) = entry { (*span, false) } else { (given.span, true) };
         let value = value.unwrap_or(given).clone();
+        let written = summary.written.get(&span);
         Passed {
-            stem: summary.argument_names.get(&span).map(|name| stem(name)).unwrap_or_default(),
+            stem: written.map(|written| stem(&written.name)).unwrap_or_default(),
+            lending: written
+                .and_then(|written| written.lending)
+                .filter(|_| passing == Passing::Values && !ty.is_number()),
+            buffer: self.addressed(&value, &ty),
             value,
             abi: self.resolver.rust_abi(&ty),
             ty,
             span,
             is_many,
         }
+    }
+
+    /// The buffer whose start an integer or an untyped pointer is the address of.
+    fn addressed(&self, address: &Value, ty: &Ty) -> Option<(Abi, Name)> {
+        let is_untyped = matches!(ty, Ty::Scalar(Scalar::U64 | Scalar::Usize))
+            || matches!(ty, Ty::Pointer(to) if matches!(**to, Ty::Unknown | Ty::Void));
+        let bases = std::iter::successors(Some(address).filter(|_| is_untyped), |view| match view.kind() {
+            Kind::View { base, offset: None } => Some(base),
+            _ => None,
+        });
+        let buffer =
+            bases.skip(1).find(|base| base.ty.name().is_some_and(|name| self.resolver.apis.is_buffer_type(name)))?;
+        let name = match buffer.kind() {
+            Kind::Field { name, .. } => Some(name),
+            Kind::Param { function, index } => self.resolver.parameter(*function, *index).map(|param| &param.name),
+            _ => None,
+        };
+        Some((self.resolver.rust_abi(&buffer.ty), name.map(|name| stem(name)).unwrap_or_default()))
+    }
+
+    /// The `declared` parameters of a kernel template, with those of its arguments that are numbers filled in.
+    pub(super) fn instantiated(&self, kernel: ItemId, declared: &[Wanted], types: &[Ty]) -> Arc<[Wanted]> {
+        let generics = self.project.signature(kernel).map_or(&[][..], |signature| &signature.generics);
+        let given = |ty: &Type| {
+            let Type::Named(path) = ty else { return None };
+            let (_, given) = generics.iter().zip(types).find(|(generic, _)| path.segments == [generic.name.clone()])?;
+            if let Ty::Scalar(scalar) = given { Some(Abi::Scalar(*scalar)) } else { None }
+        };
+        let filled = |wanted: &Wanted| {
+            let abi = self.parameter(kernel, wanted).and_then(|param| match &param.ty {
+                Type::Pointer { to, .. } => given(to).map(Abi::pointer_to),
+                ty => given(ty),
+            });
+            Wanted { abi: abi.unwrap_or(wanted.abi.clone()), ..wanted.clone() }
+        };
+        declared.iter().map(filled).collect()
     }
 
     /// `None` when the signature cannot be trusted.
@@ -138,7 +187,11 @@ impl Linker<'_> {
                     Language::Cuda => vec![self.resolver.c_abi(&declared.ty, kernel)],
                     Language::Rust => self.rust_kernel_abis(&declared.ty, kernel)?,
                 };
-                all.extend(abis.into_iter().map(|abi| Wanted { abi, param, stem: stem(&declared.name) }));
+                let lending = match declared.ty {
+                    Type::Pointer { constant, .. } => Some(if constant { Lending::Shared } else { Lending::Exclusive }),
+                    _ => None,
+                };
+                all.extend(abis.into_iter().map(|abi| Wanted { abi, param, lending, stem: stem(&declared.name) }));
             }
             (signature.reliable && !signature.variadic).then(|| all.into())
         })

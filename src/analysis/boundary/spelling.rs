@@ -58,3 +58,16 @@ pub fn edits_between(a: &str, b: &str, most: usize) -> Option<usize> {
 pub fn type_words(name: &str) -> impl Iterator<Item = &str> {
     name.split('_').filter(|word| word.contains(|letter: char| letter.is_ascii_digit()))
 }
+
+/// The function's own name in an Itanium-mangled one: the `fill` of `_Z4fillPfi` and of `_ZN3ops4fillIfEEvPT_`.
+pub fn demangled(symbol: &str) -> Option<&str> {
+    let rest = symbol.strip_prefix("_Z")?;
+    let (is_nested, mut rest, mut name) = (rest.starts_with('N'), rest.trim_start_matches(['N', 'L']), None);
+    while let digits @ 1.. = rest.bytes().take_while(u8::is_ascii_digit).count()
+        && (is_nested || name.is_none())
+    {
+        let (own, after) = rest[digits..].split_at_checked(rest[..digits].parse().ok()?)?;
+        (name, rest) = (Some(own), after);
+    }
+    name
+}

@@ -149,7 +149,7 @@ fn identity(layout: &Arc<Layout>) -> (Name, Option<Span>, u64) {
 }
 
 /// What is wrong with the struct that crosses, and with those that it points to.
-fn faults(crossing: &Crossing) -> Vec<StructFault> {
+pub(super) fn faults(crossing: &Crossing) -> Vec<StructFault> {
     let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
     let mut pending = vec![(&crossing.rust, &crossing.c, false)];
     while let Some((rust, c, is_buffer)) = pending.pop() {

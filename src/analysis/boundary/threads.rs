@@ -8,6 +8,7 @@ use super::kernels::Candidates;
 use super::shapes::{Passed, Shape, Wanted};
 use crate::analysis::graph::CallSite;
 use crate::analysis::host::summary::{Event, EventKind, Launch, Passing, Stream, Summary};
+use crate::analysis::kernel::Divergence;
 use crate::analysis::kernel::witness::{self, Verdict, Witness};
 use crate::analysis::limits::Limit;
 use crate::analysis::memo::{Memo, Once, in_parallel};
@@ -25,6 +26,7 @@ pub struct Tables {
     launches: Memo<ItemId, Arc<[Described]>>,
     assertions: Memo<ItemId, Arc<[Value]>>,
     verdicts: Memo<(ItemId, Vec<witness::Launch>), Arc<Verdict>>,
+    by_kernel: Once<FxHashMap<ItemId, Vec<witness::Launch>>>,
     all: Once<Vec<(ItemId, Arc<Verdict>)>>,
 }
 
@@ -44,6 +46,18 @@ impl Linker<'_> {
         self.verdicts().iter().flat_map(|(_, verdict)| &verdict.witnesses).filter_map(make).collect()
     }
 
+    /// Less those whose condition every thread of every launch passes.
+    pub fn divergent_barriers(&self) -> Vec<Divergence> {
+        let is_passed = |&(kernel, bound): &(ItemId, i128)| {
+            let fits = |launch: &witness::Launch| matches!(launch.block[0], witness::Extent::Exactly(size) | witness::Extent::AtMost(size) if i128::from(size) <= bound);
+            self.launch_bound(kernel).is_some_and(|(most, _)| i128::from(most) <= bound)
+                || self.launches_by_kernel().get(&kernel).is_some_and(|all| !all.is_empty() && all.iter().all(fits))
+        };
+        let mut all = self.kernels.divergent_barriers();
+        all.retain(|found| !found.passed_below.as_ref().is_some_and(is_passed));
+        all
+    }
+
     /// Says of each of the boundary's kernels how far its threads could be run.
     pub fn inspected(&self, mut boundary: Boundary) -> Boundary {
         let verdicts = self.verdicts();
@@ -58,12 +72,18 @@ impl Linker<'_> {
         boundary
     }
 
+    pub(super) fn launches_by_kernel(&self) -> Arc<FxHashMap<ItemId, Vec<witness::Launch>>> {
+        let tables = &self.tables.threads;
+        tables.by_kernel.get(|| {
+            let in_home = |home| self.graph.in_events(home, |summary, event| self.described(event, summary));
+            self.by_kernel(&in_parallel(&self.launch_homes(), |&home| [tables.launches.get(home, || in_home(home))]))
+        })
+    }
+
     fn verdicts(&self) -> Arc<Vec<(ItemId, Arc<Verdict>)>> {
         let tables = &self.tables.threads;
         tables.all.get(|| {
-            let in_home = |home| self.graph.in_events(home, |summary, event| self.described(event, summary));
-            let launches = self
-                .by_kernel(&in_parallel(&self.launch_homes(), |&home| [tables.launches.get(home, || in_home(home))]));
+            let launches = self.launches_by_kernel();
             let mut kernels: Vec<_> = self.all_kernels().by_name.iter().map(|kernel| kernel.id).collect();
             kernels.sort_unstable();
             in_parallel(&kernels, |&kernel| {

@@ -2,9 +2,13 @@
 
 pub mod calls;
 pub mod capture;
+pub mod mirrors;
+pub mod order;
 pub mod passes;
 pub mod scripts;
+pub mod sizes;
 mod suppose;
+mod syntax;
 pub mod taint;
 pub mod tests;
 mod work;
@@ -18,6 +22,7 @@ mod prelude {
 
     pub use rustc_hash::{FxHashMap, FxHashSet};
 
+    pub use super::syntax::*;
     pub use super::work::*;
     pub use crate::analysis::boundary::Linker;
     pub use crate::analysis::graph::{Goal, Graph};

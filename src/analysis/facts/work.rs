@@ -13,6 +13,9 @@ pub fn name_of_work(linker: Linker, project: Program, event: &Event) -> String {
         EventKind::Launch(launch) => name_of_launch(linker, project, &launch.function, event.home),
         EventKind::Copy(copy) => format!("`{}`", copy.call),
         EventKind::Alloc { call, .. } | EventKind::Operation { call, .. } => format!("`{call}`"),
+        EventKind::Call(call) if let Some(&callee) = call.callees().first() => {
+            format!("`{}`", project.declaration(callee).name)
+        }
         EventKind::Call(call) => format!("`{}`", call.library_name().unwrap_or_default()),
         _ => String::new(),
     }

@@ -45,6 +45,31 @@ impl<'a> Evaluator<'a> {
         })
     }
 
+    /// `&&` and `||` are a branch only where the right operand may use the GPU.
+    pub(super) fn short_circuit(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, span: Span) -> Value {
+        let first = self.eval(left);
+        let (second, events) = self.nested(|this| this.eval(right));
+        let uses_gpu = summary::has(&events, &mut |event| {
+            event.stream().is_some()
+                || event.unfollowed_callees().iter().any(|&callee| self.resolver.may_reach(callee, Reach::Gpu))
+        });
+        let guard = |truth| {
+            let mut tests = Vec::new();
+            assume(&first, truth, &mut tests).then(|| Guard::of(&tests))?
+        };
+        let runs_when = op == BinaryOp::And;
+        match uses_gpu.then(|| guard(runs_when).zip(guard(!runs_when))).flatten() {
+            Some((runs, skips)) => {
+                let (subject, kind) = (first.clone(), kind_of(&first));
+                let head = Head { subject, subject_span: left.span, kind, form: BranchForm::Implied, span };
+                let arm = |guard, events, span| summary::Arm { guard, ..summary::Arm::of(events, span) };
+                self.note_branch(&head, kind, vec![arm(runs, events, right.span), arm(skips, Vec::new(), span)]);
+            }
+            None => self.events.extend(events),
+        }
+        self.binary(op, first, second, span)
+    }
+
     pub(super) fn let_else(&mut self, fits: Value, otherwise: &'a Expr, span: Span) {
         let head = Head {
             subject: fits.clone(),

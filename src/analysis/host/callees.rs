@@ -27,7 +27,8 @@ impl<'a> Evaluator<'a> {
         let type_of = |id: ItemId| self.resolver.result_type(id, &self.bindings(id, call));
         let ty =
             Some(type_of(first)).filter(|ty| targets[1..].iter().all(|&id| type_of(id) == *ty)).unwrap_or_default();
-        if let (Some(owner), Ty::Text) = (&call.owner, &ty) {
+        let gives_kernel = || self.resolver.is_bare_address(&ty) && call.operands().all(|arg| arg.value.ty.is_number());
+        if let Some(owner) = call.owner.as_ref().filter(|_| ty == Ty::Text || gives_kernel()) {
             let each = targets
                 .iter()
                 .map(|&id| (self.implementation_guard(owner, id, call.span), self.call_function(id, call)))
@@ -68,8 +69,8 @@ impl<'a> Evaluator<'a> {
             .function()
             .is_some_and(|it| it.body.is_some() && !matches!(it.role, Role::Kernel | Role::Device));
         let (mut site, args) = (self.site(&[callee], call, bindings), self.operands_now(call));
-        if is_host
-            && self.must_inline(callee, call, &ty)
+        let is_shim = || callee != declared && self.forwards(callee, call) && self.can_enter(call.span);
+        if (is_host && self.must_inline(callee, call, &ty) || is_shim())
             && let Some(body) = self.project.body(callee)
         {
             let (launches, operands) = (self.counts.launches, Vec::from_iter(call.operands().cloned()));
@@ -78,6 +79,7 @@ impl<'a> Evaluator<'a> {
             if self.counts.launches == launches {
                 self.launch_by_convention(call);
             }
+            let result = if callee == declared { result } else { result.typed(ty) };
             let result = if args.iter().any(|arg| arg.key() == result.key()) { result } else { result.at(call.span) };
             return self.note_project_call(
                 call,
@@ -91,8 +93,11 @@ impl<'a> Evaluator<'a> {
             );
         }
         self.infer_operands(declared, &site.bindings, call);
+        self.read_lent_slices(callee, call);
         let need = if is_host { self.need(callee, call, &ty) } else { Need::Nothing };
-        if need == Need::Name {
+        // What a blanket implementation makes of its receiver depends on that one's type.
+        let is_blanket = || matches!(ty, Ty::Pointer(_)) && self.resolver.is_blanket(callee);
+        if need == Need::Name || need == Need::Term && is_blanket() {
             site.specialisation = site.bindings.iter().filter(|(_, ty)| is_plain(ty)).cloned().collect();
         }
         let outputs = if is_host { self.output_operands(callee, call) } else { Vec::new() };
@@ -218,14 +223,40 @@ impl<'a> Evaluator<'a> {
                 || self.is_script && (is_list || arg.value.ty == Ty::Text)
                 || is_list && arg.is_writable && may_be_pushed_whole(&arg.value.ty) && may_launch(self.root)
         };
-        let forwards = || {
-            call.operands().any(|arg| may_hold_arguments(arg.value.buffer()))
-                && may_launch(callee)
-                && self.host.unless_recursive(callee, &[]).is_some_and(|summary| summary.forwards)
-        };
-        (call.operands().any(needs_body) || self.resolver.is_argument_type(result) || forwards())
+        (call.operands().any(needs_body) || self.resolver.is_argument_type(result) || self.forwards(callee, call))
             && !self.is_running(callee)
             && self.can_enter(call.span)
+    }
+
+    /// Whether the callee launches a kernel on arguments that one of the call's operands holds.
+    fn forwards(&self, callee: ItemId, call: &Invocation) -> bool {
+        // A struct that the callee knows only by a trait may list its fields.
+        let lists_itself = |(position, arg): (usize, &Argument)| {
+            let declared =
+                || self.resolver.parameter(callee, position).map(|param| self.resolver.parameter_type(callee, param));
+            position > 0
+                && arg.value.ty.definition().is_some()
+                && matches!(declared(), Some(Ty::Unknown | Ty::Generic(_)))
+        };
+        self.resolver.may_reach(callee, Reach::Launch)
+            && (call.operands().any(|arg| may_hold_arguments(arg.value.buffer()))
+                || call.operands().enumerate().any(lists_itself))
+            && self.host.unless_recursive(callee, &[]).is_some_and(|summary| summary.forwards)
+    }
+
+    /// The launch wrapper that a method is taken for when it is given a list of arguments and its receiver's type is unknown.
+    pub(super) fn wrapper_named(&self, call: &Invocation) -> Option<ItemId> {
+        call.args.iter().find(|arg| self.is_argument_list(&arg.value))?;
+        let (index, from) = (&self.resolver.index, self.function().unit);
+        let fits = |&method: &ItemId| {
+            self.project
+                .signature(method)
+                .is_some_and(|its| its.has_receiver() && its.params.len() == call.args.len() + 1)
+                && index.crates.sees(from, method.unit)
+                && !self.is_running(method)
+                && self.forwards(method, call)
+        };
+        index.named(&call.name).iter().copied().find(fits)
     }
 
     fn need(&self, callee: ItemId, call: &Invocation, result: &Ty) -> Need {
@@ -337,7 +368,7 @@ fn is_plain(ty: &Ty) -> bool {
 
 /// A list of sizes or of addresses may become a kernel's arguments, so its length matters.
 fn may_be_pushed_whole(list: &Ty) -> bool {
-    matches!(list, Ty::Sequence(element, None) if !element.is_float() && (element.is_number() || matches!(**element, Ty::Pointer(_) | Ty::Unknown)))
+    matches!(list, Ty::Sequence(element, None) if !element.is_float() && (element.is_number() || matches!(**element, Ty::Pointer(_) | Ty::Unknown) || element.is_trait_object()))
 }
 
 /// Whether a launch wrapper could take `value` for the kernel's arguments.

@@ -142,6 +142,9 @@ impl<'a> Evaluator<'a> {
         if !targets.is_empty() {
             return self.call_on_wrapper(&targets, &call, receiver);
         }
+        if let Some(wrapper) = self.wrapper_named(&call) {
+            return self.call_project(&[wrapper], &call);
+        }
         // No other method of the library's builder adds an argument.
         if matches!(receiver.kind(), Kind::Builder { .. }) && !call.name.contains("arg") && !call.name.contains("push")
         {
@@ -172,6 +175,10 @@ impl<'a> Evaluator<'a> {
                     value.clone().typed(if callee.ty.is_number() { callee.ty.clone() } else { value.ty.clone() })
                 })
             }
+            Kind::Constant(name) => {
+                call.name = name.clone();
+                self.library_call(&call, Some(std::slice::from_ref(name)), &[])
+            }
             _ => None,
         };
         known.unwrap_or_else(|| {
@@ -179,9 +186,7 @@ impl<'a> Evaluator<'a> {
             let bounds = if let Ty::Generic(generic) = &callee.ty { &generic.args[..] } else { &[] };
             let ty =
                 bounds.iter().find(|bound| bound.name().is_some_and(|name| name.starts_with("Fn"))).map(Ty::element);
-            if let Kind::Constant(name) = callee.kind() {
-                call.name = name.clone();
-            }
+
             call.receiver = Some(Argument::of(callee.clone()));
             self.call_unknown(&call, Target::Method(call.name.clone()), ty.filter(Ty::is_concrete).unwrap_or_default())
         })
@@ -204,7 +209,9 @@ impl<'a> Evaluator<'a> {
     /// `T(a, b)` in C++.
     fn c_construction(&mut self, path: &'a Path, call: &Invocation) -> Option<Value> {
         if call.name == "dim3" {
-            return Some(self.dim3(call.values(), call.span));
+            return Some(
+                self.dim3(call.args.iter().map(|arg| arg.value.clone().used_at(arg.span)).collect(), call.span),
+            );
         }
         self.resolver.index.named(&call.name).first()?;
         let ty = Some(self.resolve(&Type::Named(path.clone()))).filter(|ty| ty.definition().is_some())?;
@@ -297,7 +304,7 @@ fn takes_address(expr: &Expr) -> bool {
     }
 }
 
-/// Whether a standard call does more than give its result: it may end the program, or change, order or reduce a list.
+/// Whether a standard call does more than give its result: it may fail or end the program, or change, order or reduce a list.
 fn is_observed(name: &str) -> bool {
     matches!(
         name,
@@ -305,6 +312,8 @@ fn is_observed(name: &str) -> bool {
             | "expect"
             | "exit"
             | "exists"
+            | "try_from"
+            | "try_into"
             | "eq"
             | "ne"
             | "push"

@@ -36,6 +36,9 @@ impl<'a> Evaluator<'a> {
             ExprKind::Call { callee, args } => self.call(callee, args, span),
             ExprKind::Method(call) => self.method(call, span),
             ExprKind::Unary(op, operand) => self.unary(*op, operand, span),
+            ExprKind::Binary(op @ (BinaryOp::And | BinaryOp::Or), left, right) => {
+                self.short_circuit(*op, left, right, span)
+            }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.eval(left), self.eval(right));
                 self.binary(*op, left, right, span)

@@ -2,6 +2,7 @@
 
 use super::places::settled;
 use super::prelude::*;
+use crate::analysis::term::Measure;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn iterator_method(&mut self, call: &Invocation, receiver: &Value, span: Span) -> Option<Value> {
@@ -13,6 +14,9 @@ impl<'a> Evaluator<'a> {
                 | "values_mut" | "drain"),
                 _,
             ) => {
+                if name != "iter_mut" && self.is_locked_type(&receiver.ty) {
+                    self.read_whole(receiver, span);
+                }
                 let is_map =
                     receiver.ty.name().is_some_and(|name| name.ends_with("Map")) && !name.starts_with("values");
                 let over = match receiver.ty {
@@ -41,10 +45,10 @@ impl<'a> Evaluator<'a> {
             ("map", Some(function))
                 if is_iterator || matches!(receiver.ty, Ty::Sequence(_, Some(_))) && self.has_scalar_use(receiver) =>
             {
-                let results = self.for_each(receiver, function, span);
+                let results = self.mapped(receiver, function, span);
                 let mut ty = Ty::Unknown;
                 results.iter().take(1).for_each(|entry| entry.each_value(&mut |value| ty = settled(value.ty.clone())));
-                self.list_from(Some(receiver), results, if is_iterator { ty.iterator() } else { ty.sequence() }, span)
+                self.as_long_as(receiver, results, if is_iterator { ty.iterator() } else { ty.sequence() }, span)
             }
             (_, _) if !is_iterator => return self.collection_method(call, receiver, span),
             ("copied" | "cloned", None) => receiver.clone().lent(false),
@@ -60,7 +64,7 @@ impl<'a> Evaluator<'a> {
                     .filter(|ty| ty.is_concrete())
                     .cloned()
                     .unwrap_or(settled(element).sequence());
-                self.list_from(Some(receiver), entries, ty, span)
+                self.as_long_as(receiver, entries, ty, span)
             }
             ("chain", Some(other)) => {
                 let entries = [self.entries_of(receiver), self.entries_of(other)].concat();
@@ -119,6 +123,7 @@ impl<'a> Evaluator<'a> {
                 self.linked(result, &so_far)
             }
             ("sum" | "product" | "min" | "max", None) => {
+                self.read_whole(receiver, span);
                 let ty = call.type_args.first().cloned().unwrap_or(settled(element));
                 Value::derived(call.how(None), vec![self.settle(receiver)], ty, span)
             }
@@ -138,6 +143,38 @@ impl<'a> Evaluator<'a> {
             Kind::Constant(name) if matches!(name.as_str(), "ok" | "unwrap" | "into_path") => element,
             _ => this.apply(function, &[element]),
         })
+    }
+
+    /// The results of `map`. Trait objects differ in type, so each of a few has a run of its own.
+    fn mapped(&mut self, over: &Value, function: &Value, span: Span) -> Vec<Entry> {
+        let over = self.settle(over);
+        match (over.kind(), over.elements()) {
+            (Kind::List(list), Some(all))
+                if (over.ty.element().is_trait_object() || differ_in_type(&all)) && all.len() <= SHORT_LIST =>
+            {
+                let each = |entry: &Entry| match entry {
+                    Entry::One(element, written) => {
+                        Entry::One(self.apply(function, std::slice::from_ref(element)), *written)
+                    }
+                    other => other.clone(),
+                };
+                list.entries.iter().map(each).collect()
+            }
+            _ => self.for_each(&over, function, span),
+        }
+    }
+
+    /// A list with one entry for each element of `source`, whose length a caller may know.
+    fn as_long_as(&mut self, source: &Value, entries: Vec<Entry>, ty: Ty, span: Span) -> Value {
+        let whole = || {
+            (
+                Value::derived(How::Size, vec![source.clone().typed(source.ty.element().sequence())], Ty::USIZE, span),
+                Measure::Elements,
+            )
+        };
+        let length =
+            source.length().cloned().or_else(|| source.is_param().then(whole)).filter(|_| !matches!(ty, Ty::Named(_)));
+        self.list_from(Some(source), entries, ty, span).measured(length)
     }
 
     fn any_element(&mut self, over: &Value, span: Span) -> Value {
@@ -270,4 +307,15 @@ impl<'a> Evaluator<'a> {
         }
         self.void(span)
     }
+}
+
+/// Only trait objects can.
+fn differ_in_type(elements: &[&Value]) -> bool {
+    let mut types = elements.iter().map(|one| &one.ty).filter(|ty| !matches!(ty, Ty::Unknown | Ty::Number(_)));
+    types.next().is_some_and(|first| {
+        types.any(|other| {
+            std::mem::discriminant(other) != std::mem::discriminant(first)
+                || other.is_concrete() && first.is_concrete() && other != first
+        })
+    })
 }

@@ -1,25 +1,22 @@
 //! Launches, in every style, as one kind of event.
 
+use super::argument_lists::ArgumentList;
 use super::gpu::{operand, stream_of, value_of};
 use super::prelude::*;
-use super::summary::{self, Event, Launch, Passing, Stream};
+use super::summary::{Event, Launch, Passing, Stream};
 use crate::model::api::{LaunchApi, Operand};
-use rustc_hash::{FxHashMap, FxHashSet};
-
-/// A launch's arguments, and the age of the oldest frame that had a hand in them.
-struct ArgumentList {
-    entries: Vec<Entry>,
-    passing: Passing,
-    made_in: u32,
-    /// It was put together over several statements.
-    is_gradual: bool,
-}
 
 impl<'a> Evaluator<'a> {
     pub(super) fn api_launch(&mut self, entry: &LaunchApi, call: &Invocation) -> Value {
-        let given = value_of(call, entry.arguments);
+        let node = value_of(call, entry.node);
+        let given = match &node {
+            Some(node) => self.node_arguments(node),
+            None => value_of(call, entry.arguments),
+        };
         let builder = given.as_ref().and_then(|given| self.builder_parts(given));
-        let function = value_of(call, entry.function).or(builder.as_ref().map(|(function, _)| function.clone()));
+        let in_node = node.and_then(|node| self.member(&node, "func", 0));
+        let function =
+            value_of(call, entry.function).or(in_node).or(builder.as_ref().map(|(function, _)| function.clone()));
         let function = function
             .unwrap_or_else(|| self.made_from(How::Other, Vec::from_iter(given.clone()), Ty::Unknown, call.span));
         let list = match (entry.arguments_from, &given) {
@@ -33,7 +30,12 @@ impl<'a> Evaluator<'a> {
                 })
             }
             (None, Some(given)) if builder.is_some() || self.has_typed_pushes(given) => Some(self.argument_list(given)),
-            (None, given) => self.enclosing_pushes().or(given.as_ref().map(|given| self.argument_list(given))),
+            (None, given) => {
+                let is_null = given.as_ref().is_some_and(|given| matches!(given.kind(), Kind::Null | Kind::Int(0)));
+                let packed =
+                    value_of(call, entry.packed).filter(|_| is_null).and_then(|extra| self.packed_arguments(&extra));
+                self.enclosing_pushes().or(packed).or(given.as_ref().map(|given| self.argument_list(given)))
+            }
         };
         let mut launch = self.launch(function, call.span);
         launch.config = value_of(call, entry.config);
@@ -51,6 +53,9 @@ impl<'a> Evaluator<'a> {
             .as_ref()
             .and_then(|(_, stream)| stream.clone())
             .map_or_else(|| stream_of(call, entry.stream), Stream::Given);
+        if let Some(descriptor) = value_of(call, entry.descriptor) {
+            self.describe_launch(&descriptor, &mut launch);
+        }
         if let Some(builder) = operand(call, entry.arguments).filter(|_| builder.is_some()) {
             launch.start = builder.value.span;
         }
@@ -61,6 +66,10 @@ impl<'a> Evaluator<'a> {
         let (function, config, args) =
             (self.eval(&written.kernel), self.eval_all(&written.config), self.arguments(&written.args));
         config.iter().for_each(|part| self.infer(part, &Ty::Unknown));
+        let function = match function.kind() {
+            Kind::Derived { how: How::Instance(_), operands } => operands[0].clone(),
+            _ => function,
+        };
         let mut launch = self.launch(function, span);
         if let ExprKind::Path(kernel) = &written.kernel.kind
             && !kernel.args.is_empty()
@@ -95,33 +104,6 @@ impl<'a> Evaluator<'a> {
             _ => Key::of(self.resolve(arg)),
         };
         Key::of(args.iter().map(one).collect::<Vec<_>>())
-    }
-
-    /// The variable or the field that each argument of a launch is written as.
-    pub(super) fn argument_names(&self) -> FxHashMap<Span, Name> {
-        fn add_spans(entries: &[Entry], spans: &mut FxHashSet<Span>) {
-            for entry in entries {
-                match entry {
-                    Entry::One(_, span) => _ = spans.insert(*span),
-                    Entry::Many(_) => {}
-                    Entry::Fork(arms) => arms.iter().for_each(|(_, inner)| add_spans(inner, spans)),
-                }
-            }
-        }
-        let (mut wanted, mut names, mut searched) = (FxHashSet::default(), FxHashMap::default(), FxHashSet::default());
-        summary::walk(&self.events, &mut |event| {
-            add_spans(event.launch().and_then(|launch| launch.arguments.as_deref()).unwrap_or_default(), &mut wanted)
-        });
-        for frame in self.frames.iter().filter(|frame| !wanted.is_empty() && searched.insert(frame.item)) {
-            frame.body.value.walk(&mut |expr| {
-                if wanted.contains(&expr.span)
-                    && let Some(name) = written_name(expr, frame.body)
-                {
-                    names.insert(expr.span, name.clone());
-                }
-            });
-        }
-        names
     }
 
     /// A call with `launch` in its name that is handed typed pushes, and in which no launch could be seen.
@@ -208,80 +190,6 @@ impl<'a> Evaluator<'a> {
         (!functions.is_empty()).then(|| (self.choice(functions, value.span), on))
     }
 
-    /// A raw call inside a wrapper gets the typed pushes that the wrapper was given, however it stores them.
-    fn enclosing_pushes(&mut self) -> Option<ArgumentList> {
-        let mut given = self.stack.iter().skip(1).rev().flat_map(|activation| &activation.args);
-        let list = given.find(|arg| self.has_typed_pushes(arg))?.clone();
-        Some(self.argument_list(&list))
-    }
-
-    fn argument_list(&mut self, given: &Value) -> ArgumentList {
-        let mut whole = given;
-        loop {
-            whole = match whole.kind() {
-                Kind::View { base, offset: None } | Kind::Address(base) => base,
-                // `args.as_raw()` and the like.
-                Kind::Derived { how: How::Call { .. }, operands }
-                    if let [only] = &operands[..]
-                        && self.has_typed_pushes(only) =>
-                {
-                    only
-                }
-                _ => break,
-            };
-        }
-        let whole = self.settle(&self.state.current(whole.clone()));
-        let pushed = self.state.pushed(whole.key());
-        // A parameter is older than any call.
-        let age = if matches!(whole.kind(), Kind::Param { .. }) { 0 } else { self.counts.calls };
-        let (more, made_in) = pushed.map_or((Vec::new(), age), |pushed| (pushed.entries.clone(), pushed.made_in));
-        let is_gradual =
-            pushed.is_some_and(|pushed| pushed.opened_in != self.counts.statements && !pushed.entries.is_empty());
-        let is_pushed_to = pushed.is_some_and(|pushed| pushed.is_typed) || whole.ty.is_builder();
-        match whole.kind() {
-            Kind::List(list) => {
-                let passing =
-                    if matches!(whole.ty, Ty::Tuple(_) | Ty::Void) { Passing::Values } else { Passing::Addresses };
-                ArgumentList { entries: list.entries.clone(), passing, made_in: list.made_in, is_gradual }
-            }
-            Kind::Null => ArgumentList {
-                entries: vec![Entry::Many(whole.clone())],
-                passing: Passing::Addresses,
-                made_in,
-                is_gradual,
-            },
-            Kind::Choice(_) if let Some(each) = self.unless_open(whole.key(), |this| this.argument_lists(&whole)) => {
-                let (passing, made_in) =
-                    each.first().map_or((Passing::Values, made_in), |(_, first)| (first.passing, first.made_in));
-                ArgumentList {
-                    entries: vec![Entry::Fork(each.into_iter().map(|(guard, list)| (guard, list.entries)).collect())],
-                    passing,
-                    made_in,
-                    is_gradual,
-                }
-            }
-            Kind::Builder { .. } => ArgumentList { entries: more, passing: Passing::Values, made_in, is_gradual },
-            Kind::Record { .. } | Kind::Opaque | Kind::Derived { how: How::Call { callee: None, .. }, .. }
-                if self.has_typed_pushes(&whole) =>
-            {
-                ArgumentList { entries: more, passing: Passing::Values, made_in, is_gradual }
-            }
-            _ => {
-                let passing = if is_pushed_to { Passing::Values } else { Passing::Addresses };
-                ArgumentList {
-                    entries: std::iter::once(Entry::Many(whole.clone())).chain(more).collect(),
-                    passing,
-                    made_in,
-                    is_gradual,
-                }
-            }
-        }
-    }
-
-    fn argument_lists(&mut self, choice: &Value) -> Vec<(Guard, ArgumentList)> {
-        choice.alternatives().into_iter().map(|(guard, one)| (guard, self.argument_list(&one))).collect()
-    }
-
     fn geometry(&mut self, call: &Invocation, operands: &[Operand]) -> Vec<Value> {
         let sizes: Vec<_> = operands.iter().filter_map(|&which| value_of(call, Some(which))).collect();
         sizes.iter().for_each(|size| self.infer(size, &Ty::Unknown));
@@ -289,14 +197,22 @@ impl<'a> Evaluator<'a> {
     }
 
     /// The sizes in a number, a tuple or a `dim3`.
-    fn dimensions(&mut self, size: &Value) -> Vec<Value> {
+    pub(super) fn dimensions(&mut self, size: &Value) -> Vec<Value> {
         let names = match size.alternatives().first().map(|(_, one)| one.kind()) {
             Some(Kind::Record { .. }) => &["x", "y", "z"][..],
             Some(Kind::List(list)) => &["0", "1", "2"][..list.entries.len().min(3)],
             _ if size.ty.is_number() || size.int().is_some() => return vec![size.clone()],
             _ => return vec![self.made_from(How::Other, vec![size.clone()], Ty::Unknown, size.span)],
         };
-        let sizes: Vec<_> = names.iter().map(|&name| self.field(size, None, &name.into(), size.span)).collect();
+        let written = |axis: usize| match size.kind() {
+            Kind::List(list) if let Some(Entry::One(_, span)) = list.entries.get(axis) => *span,
+            _ => size.span,
+        };
+        let sizes: Vec<_> = names
+            .iter()
+            .enumerate()
+            .map(|(axis, &name)| self.field(size, None, &name.into(), size.span).used_at(written(axis)))
+            .collect();
         sizes.iter().for_each(|size| self.infer(size, &Ty::Scalar(Scalar::U32)));
         sizes
     }
@@ -313,21 +229,4 @@ fn is_from_caller(entries: &[Entry]) -> bool {
     let is_whole = |entry: &Entry| matches!(entry, Entry::Many(value) if is_param(value));
     let is_given = |entry: &Entry| matches!(entry, Entry::Many(value) if value.involves(is_param));
     entries.iter().any(is_whole) || entries.first().is_some_and(is_given)
-}
-
-/// Casts and the like aside: `xs.len()` is not `xs`, though `xs.as_device_ptr()` is.
-fn written_name<'e>(expr: &'e Expr, body: &'e Body) -> Option<&'e Name> {
-    match &expr.kind {
-        ExprKind::Local(local) => Some(&body.local(*local).name),
-        ExprKind::Field { name, .. } => Some(name),
-        ExprKind::Path(path) if let [only] = &path.segments[..] => Some(only),
-        ExprKind::Cast { value: inner, .. }
-        | ExprKind::Unary(UnaryOp::Deref | UnaryOp::Borrow | UnaryOp::BorrowMut | UnaryOp::Address, inner) => {
-            written_name(inner, body)
-        }
-        ExprKind::Method(call) if call.name.starts_with("as_") || has_any_of(&call.name, "ptr") => {
-            written_name(&call.receiver, body)
-        }
-        _ => None,
-    }
 }

@@ -18,6 +18,7 @@ impl<'a> Evaluator<'a> {
                 self.leave_with(Some(failure), span);
             }
             ("assert_eq" | "assert_ne" | "debug_assert_eq" | "debug_assert_ne", [left, right, ..]) => {
+                [left, right].into_iter().for_each(|side| self.read_whole(side, span));
                 self.unify(left, right)
             }
             ("write", [text, more]) if text.ty == Ty::Text => {

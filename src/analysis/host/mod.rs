@@ -3,6 +3,7 @@
 //! It asks nothing about callers, so a summary depends on its function and that function's callees alone.
 //! Each arm is run once. So is a loop's body, on values that are widened to stand for every round.
 
+mod argument_lists;
 mod branches;
 mod callees;
 mod calls;
@@ -22,11 +23,13 @@ mod options;
 mod patterns;
 mod places;
 mod pushes;
+mod reads;
 mod standard_functions;
 mod standard_methods;
 mod state;
 pub mod summary;
 mod unfold;
+mod written;
 
 pub use unfold::View;
 
@@ -113,6 +116,7 @@ impl<'p> Host<'p> {
     /// What the term of a call of one of the project's functions stands for.
     pub fn result_of(self, term: &Value) -> Option<Value> {
         let Kind::Derived { how: How::Call { callee: Some(callee), .. }, operands } = term.kind() else { return None };
+        let callee = &self.resolver.c_definition(*callee).unwrap_or(*callee);
         let summary = self.resolver.is_defined(*callee).then(|| self.summary(*callee))?;
         let mut call = Substitution::new(*callee, operands, &[], &summary.inferred, Renaming::new(term.key()));
         Some(call.value(&summary.result))
@@ -244,7 +248,7 @@ impl<'a> Evaluator<'a> {
             forwards: self.counts.launches > 0 && summary::has(&self.events, &mut |event| is_forwarded(event)),
             diverges: self.diverges,
             constructed: self.constructed.iter().map(|record| self.as_it_stands(record)).collect(),
-            argument_names: self.argument_names(),
+            written: self.written_arguments(),
             events: self.events,
             inferred: self.numbers.settle(),
             modules: self.lookups.modules,

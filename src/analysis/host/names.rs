@@ -141,6 +141,10 @@ impl<'a> Evaluator<'a> {
                     let ty = self.resolve(&declared.get().ty);
                     self.fresh(Kind::Int(number), if ty.is_number() { ty } else { Ty::Scalar(Scalar::I32) }, span)
                 }
+                (ItemKind::Function(function), _) if function.role == Role::Kernel && !path.args.is_empty() => {
+                    let types = path.args.iter().map(|arg| self.resolve(arg)).collect();
+                    Value::derived(How::Instance(Arc::new(types)), vec![self.item_value(id, span)], Ty::Unknown, span)
+                }
                 _ => self.item_value(id, span),
             },
             None if NAMES.default_streams.has(name) => self.fresh(Kind::DefaultStream, Ty::Unknown, span),

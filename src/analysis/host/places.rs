@@ -16,7 +16,7 @@ impl<'a> Evaluator<'a> {
 
     /// The operand of `&mut` or of C's `&`. A constant may be written through it, so it gets an identity of its own.
     pub(super) fn eval_place(&mut self, expr: &'a Expr) -> Value {
-        let value = self.eval(expr);
+        let value = self.eval_unread(expr);
         match &expr.kind {
             ExprKind::Local(local) if matches!(value.kind(), Kind::Constant(_) | Kind::Item(_)) => {
                 let (slot, own) = (self.slot_of(*local), value.rekeyed(self.fresh_key()));
@@ -58,9 +58,17 @@ impl<'a> Evaluator<'a> {
     fn declare_blank(&mut self, local: LocalId, span: Span) {
         let ty = self.resolve(&self.frame().body.local(local).ty);
         let value = match &ty {
-            Ty::Sequence(element, _) => {
+            Ty::Sequence(element, length) => {
                 let blank = self.fresh(Kind::Null, (**element).clone(), span);
-                self.list(vec![Entry::Many(blank)], ty, span)
+                // An array of pointers is filled in place by place, to be a kernel's arguments.
+                let slots = length
+                    .map(|length| length as usize)
+                    .filter(|&length| length <= SHORT_LIST && **element == Ty::Void.pointer());
+                self.list(
+                    slots.map_or(vec![Entry::Many(blank.clone())], |length| vec![Entry::One(blank, span); length]),
+                    ty,
+                    span,
+                )
             }
             _ if ty.name() == Some("dim3") => self.dim3(Vec::new(), span),
             _ => self.opaque(ty, span),
@@ -146,7 +154,7 @@ impl<'a> Evaluator<'a> {
         let value = match (known, base.ty.element()) {
             (Some(value), ty @ Ty::Scalar(_)) => value.typed(ty),
             (Some(value), _) => value,
-            (None, ty) => Value::of(Kind::Element { base, index }, settled(ty), span),
+            (None, ty) => self.noted_read(Value::of(Kind::Element { base, index }, settled(ty), span)),
         };
         self.state.current(value)
     }

@@ -22,11 +22,18 @@ impl<'a> Evaluator<'a> {
         builder
     }
 
-    pub(super) fn api_push(&mut self, entry: &PushApi, call: &Invocation) -> Value {
+    pub(super) fn api_push(&mut self, entry: &PushApi, call: &Invocation, targets: &[ItemId]) -> Value {
         let mut operands = call.operands();
         let Some(list) = operands.next().map(|list| list.value.clone()) else { return self.void(call.span) };
-        if let Some(arg) = operands.next() {
-            self.push_argument(&list, arg, entry.pushes.as_deref().and_then(type_named));
+        let Some(arg) = operands.next() else { return list };
+        let takes_it = |&&id: &&ItemId| {
+            let declared = self.resolver.parameter(id, 1).map(|param| self.resolver.parameter_type(id, param));
+            self.resolver.extends_builder(id)
+                && declared.is_some_and(|ty| ty.definition().is_some() && ty.definition() == arg.value.ty.definition())
+        };
+        match targets.iter().find(takes_it) {
+            Some(&own) if !self.is_running(own) => _ = self.push_through(&[own], call, &list, arg),
+            _ => self.push_argument(&list, arg, entry.pushes.as_deref().and_then(type_named)),
         }
         list
     }
@@ -101,12 +108,16 @@ impl<'a> Evaluator<'a> {
         Some(receiver.clone())
     }
 
-    /// Calls a method of the project's. If that turns its one argument into one push to a builder
-    /// that the receiver wraps, the push is the caller's, whatever storage it went through.
+    /// Calls a method of the project's, whose receiver may wrap a builder.
     pub(super) fn call_on_wrapper(&mut self, targets: &[ItemId], call: &Invocation, receiver: &Value) -> Value {
-        let (Some(builder), [arg]) = (wrapped_builder(receiver), &call.args[..]) else {
-            return self.call_project(targets, call);
-        };
+        match (wrapped_builder(receiver), &call.args[..]) {
+            (Some(builder), [arg]) => self.push_through(targets, call, builder, arg),
+            _ => self.call_project(targets, call),
+        }
+    }
+
+    /// If the call turns `arg` into one push to `builder`, the push is the caller's, whatever storage it went through.
+    fn push_through(&mut self, targets: &[ItemId], call: &Invocation, builder: &Value, arg: &Argument) -> Value {
         let before = self.state.pushed(builder.key()).map_or(0, |pushed| pushed.entries.len());
         let result = self.call_project(targets, call);
         let mut types = Vec::new();
@@ -115,12 +126,16 @@ impl<'a> Evaluator<'a> {
         {
             added.each_value(&mut |value| types.push(value.ty.clone()));
         }
-        if let Some(ty) = types.first().filter(|first| types.iter().all(|ty| ty == *first)) {
-            let entry = Entry::One(arg.value.clone().typed(ty.clone()), arg.span);
-            let entries = &mut self.append(builder.key(), []).entries;
-            entries.truncate(before);
-            entries.push(entry);
-        }
+        let is_buffer = |ty: &Ty| ty.name().is_some_and(|name| self.resolver.apis.is_buffer_type(name));
+        let ty = match types.first() {
+            Some(first) if types.iter().all(|ty| ty == first) => first.clone(),
+            // Which variant of an enum of buffers it is goes with which kernel is launched, out of sight.
+            Some(_) if types.iter().all(is_buffer) => Ty::Unknown.pointer(),
+            _ => return result,
+        };
+        let entries = &mut self.append(builder.key(), []).entries;
+        entries.truncate(before);
+        entries.push(Entry::One(arg.value.clone().typed(ty), arg.span));
         result
     }
 

@@ -54,6 +54,10 @@ impl<'a> Evaluator<'a> {
                 receiver.clone().typed(Ty::Unknown)
             }
             ("into" | "try_into", None) => receiver.clone(),
+            ("downcast" | "downcast_ref" | "downcast_mut", None) => {
+                Value::derived(call.how(None), call.values(), call.type_args.first()?.clone(), span)
+                    .lent(call.name != "downcast")
+            }
             ("take", None) => {
                 let nothing = self.fresh(Kind::Absent, Ty::Unknown, span);
                 self.overwrite(receiver, nothing, span);

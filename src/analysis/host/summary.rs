@@ -28,8 +28,21 @@ pub struct Summary {
     pub modules: Vec<(Value, Value)>,
     /// The look-ups and the calls that are allowed to fail.
     pub probed: FxHashSet<Key>,
-    /// The variable or the field that each argument of a launch is written as.
-    pub argument_names: FxHashMap<Span, Name>,
+    /// By the span of each argument of a launch.
+    pub written: FxHashMap<Span, Written>,
+}
+
+/// The variable or the field that an argument is written as.
+pub struct Written {
+    pub name: Name,
+    pub lending: Option<Lending>,
+}
+
+/// `&x` and `const T*`, or `&mut x` and `T*`.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Lending {
+    Shared,
+    Exclusive,
 }
 
 #[derive(Debug)]
@@ -86,6 +99,10 @@ pub enum EventKind {
     Store {
         place: Value,
         value: Value,
+    },
+    /// A read of an `Element` of memory that may be pinned, mapped or managed.
+    Read {
+        place: Value,
     },
     /// A Rust macro such as `println!` or `assert_eq!`.
     Macro {

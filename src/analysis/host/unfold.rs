@@ -61,7 +61,7 @@ impl Host<'_> {
             outputs: Vec::new(),
             modules: Vec::new(),
             probed: Default::default(),
-            argument_names: Default::default(),
+            written: Default::default(),
             ..*own
         })
     }
@@ -88,6 +88,7 @@ impl Unfolding<'_> {
             let is_order = self.view == View::Order;
             let (kind, leaves) = match &event.kind {
                 EventKind::Launch(_) | EventKind::Copy(_) | EventKind::Alloc { .. } if is_order => continue,
+                EventKind::Read { .. } if self.view != View::Work => continue,
                 EventKind::Macro { .. } | EventKind::Exit(Exit::Try(_)) if self.view < View::All => continue,
                 EventKind::Store { place, .. } if is_order && place.place().is_none() => continue,
                 EventKind::Store { place, value } if is_order && value.depth() > 0 => {
@@ -342,6 +343,7 @@ fn restated(old: &EventKind, terms: &mut Substitution) -> Option<EventKind> {
         EventKind::Exit(Exit::Return(value)) => EventKind::Exit(Exit::Return(terms.optional(value))),
         EventKind::Exit(Exit::Throw) => EventKind::Exit(Exit::Throw),
         EventKind::Store { place, value } => EventKind::Store { place: terms.place(place), value: terms.value(value) },
+        EventKind::Read { place } => EventKind::Read { place: terms.place(place) },
         EventKind::Macro { name, args } => EventKind::Macro { name: name.clone(), args: terms.values(args) },
         _ => return None,
     })

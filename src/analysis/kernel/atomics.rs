@@ -92,7 +92,7 @@ impl<'p> Kernels<'p> {
                 match mode_of_tile_atomic(name, args) {
                     Some("AddF") => (name, Some(target), float().or(Some(Scalar::F32))),
                     Some(_) => (name, Some(target), None),
-                    None if is_adding_exchange(expr) && !is_adding_name(&code.item.name) => {
+                    None if is_adding_exchange(expr, code.root) && !is_adding_name(&code.item.name) => {
                         let mut added = None;
                         args.last()?.walk(&mut |part| added = added.or_else(|| floating(part)));
                         (name, Some(target), added)
@@ -132,14 +132,21 @@ impl<'p> Kernels<'p> {
 
 /// `atomicAdd_block`, `__nv_atomic_fetch_sub`, `fetch_add`, `atom_add_f16x2`, `atomicAddHalf`.
 pub fn is_adding_name(name: &str) -> bool {
-    if !name.as_bytes().windows(3).any(|letters| matches!(letters, b"add" | b"Add" | b"sub" | b"Sub")) {
+    if !name
+        .as_bytes()
+        .windows(3)
+        .any(|letters| matches!(letters, b"add" | b"Add" | b"sub" | b"Sub" | b"Inc" | b"Dec" | b"inc" | b"dec"))
+    {
         return false;
     }
     let after = |word: &str| name.split_once(word).map(|(_, rest)| rest.trim_start_matches('_'));
     let operation = after("atomic").or_else(|| after("Atomic")).or_else(|| name.strip_prefix("atom_"));
     let operation = operation.map(|rest| rest.trim_start_matches("fetch_")).or_else(|| name.strip_prefix("fetch_"));
-    let rest = operation
-        .and_then(|rest| ["add", "Add", "sub", "Sub", "xadd", "xsub"].iter().find_map(|verb| rest.strip_prefix(verb)));
+    let rest = operation.and_then(|rest| {
+        ["add", "Add", "sub", "Sub", "xadd", "xsub", "inc", "Inc", "dec", "Dec"]
+            .iter()
+            .find_map(|verb| rest.strip_prefix(verb))
+    });
     rest.is_some_and(|rest| !rest.starts_with(|next: char| next.is_ascii_lowercase()))
 }
 
@@ -147,8 +154,8 @@ fn is_exchange(name: &str) -> bool {
     name.starts_with("atomicCAS") || name.starts_with("compare_exchange")
 }
 
-/// `atomicCAS(p, seen, seen + x)`, through any conversions.
-fn is_adding_exchange(call: &Expr) -> bool {
+/// `atomicCAS(p, seen, seen + x)`, through any conversions and variables.
+fn is_adding_exchange<'e>(call: &'e Expr, body: &'e Expr) -> bool {
     fn unconverted(expr: &Expr) -> &Expr {
         match (&plain(expr).kind, called(plain(expr))) {
             (ExprKind::Cast { value, .. }, _) => unconverted(value),
@@ -157,9 +164,27 @@ fn is_adding_exchange(call: &Expr) -> bool {
         }
     }
     let Some((name, [_, seen, new])) = called(call) else { return false };
-    let ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) = &unconverted(new).kind else { return false };
-    name.starts_with("atomicCAS")
-        && [left, right].iter().any(|side| same_expression(unconverted(side), unconverted(seen)))
+    if !name.starts_with("atomicCAS") {
+        return false;
+    }
+    // The expression, and all that the variables which it only converts are given.
+    let values_of = |start: &'e Expr| {
+        let (mut all, mut next) = (vec![unconverted(start)], 0);
+        while let Some(&value) = all.get(next) {
+            next += 1;
+            let ExprKind::Local(variable) = value.kind else { continue };
+            body.walk(&mut |expr| {
+      let given = match &expr.kind {
+        ExprKind::Let(declaration) if matches!(declaration.pattern, Pattern::Bind(its) if its == variable) => declaration.value.as_ref(),
+        ExprKind::Assign { op: None, target, value: new } if same_expression(target, value) => Some(&**new),
+        _ => None };
+      all.extend(given.map(unconverted).filter(|given| !all.iter().any(|known| std::ptr::eq(*known, *given))));
+    });
+        }
+        all
+    };
+    let is_seen = |side: &'e Expr| values_of(side).iter().any(|value| same_expression(value, unconverted(seen)));
+    values_of(new).iter().any(|value| matches!(&value.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) if is_seen(left) || is_seen(right)))
 }
 
 /// cutile names the operation in an argument.
@@ -184,7 +209,7 @@ fn opcode_in_text(expr: &Expr) -> Option<&str> {
     found
 }
 
-/// The first atomic or reducing instruction that has `add` among its dotted parts.
+/// The first atomic or reducing instruction that has `add`, `inc` or `dec` among its dotted parts.
 fn adding_opcode(template: &str) -> Option<&str> {
     let code = template.lines().filter_map(|line| line.split("//").next());
     let mut words = code.flat_map(|line| line.split(|c: char| !(c.is_alphanumeric() || matches!(c, '.' | '_' | ':'))));
@@ -192,7 +217,7 @@ fn adding_opcode(template: &str) -> Option<&str> {
         let label = word.split('.').next().and_then(|first| first.rfind(':'));
         let opcode = &word[label.map_or(0, |colon| colon + 1)..];
         ["atom.", "red.", "multimem.red.", "cp.reduce.", "sured."].iter().any(|start| opcode.starts_with(start))
-            && opcode.split('.').any(|part| part == "add")
+            && opcode.split('.').any(|part| matches!(part, "add" | "inc" | "dec"))
     })
 }
 

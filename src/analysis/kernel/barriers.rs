@@ -1,6 +1,9 @@
 //! Block barriers that some threads skip on their way to more work.
 
+use super::Kernels;
+use super::code::{Code, built_in, plain};
 use super::flow::{EventKind, Flow, Guard, GuardKind};
+use super::typing::Typer;
 use crate::analysis::memo::with_stack;
 use crate::model::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -16,12 +19,71 @@ pub struct Divergence {
     /// What the threads that skip the barrier do next.
     pub work: Span,
     pub function: Name,
+    /// The kernel, and the number that the condition only asks `threadIdx.x` to be below.
+    pub passed_below: Option<(ItemId, i128)>,
 }
 
-pub fn divergences(flow: &Flow, function: &Name) -> Vec<Divergence> {
-    let mut found = Vec::new();
-    search(flow, function, &mut FxHashSet::default(), &mut found);
+/// The first barrier under each condition.
+pub fn divergences(kernels: Kernels, flow: &Flow, code: Code) -> Vec<Divergence> {
+    let (mut found, mut conditions) = (Vec::new(), FxHashSet::default());
+    search(flow, &code.item.name, &mut FxHashSet::default(), &mut found);
+    found.extend(code.body.gotos.iter().filter_map(|goto| jumped_barrier(flow, code, goto)));
+    found.retain(|it| conditions.insert(it.condition));
+    for it in found.iter_mut().filter(|_| code.function.role == Role::Kernel) {
+        it.passed_below = thread_bound(kernels, code, it.condition).map(|bound| (code.id, bound));
+    }
     found
+}
+
+/// The `n` of a condition `threadIdx.x < n`, through variables that keep their first value.
+fn thread_bound(kernels: Kernels, code: Code, condition: Span) -> Option<i128> {
+    let (mut test, mut values) = (None, FxHashMap::default());
+    code.root.walk(&mut |expr| match &expr.kind {
+        ExprKind::Binary(op @ (BinaryOp::Lt | BinaryOp::Le), index, bound) if expr.span == condition => {
+            test = Some((*op, &**index, &**bound))
+        }
+        ExprKind::Let(declaration)
+            if let (Pattern::Bind(local), Some(value)) = (&declaration.pattern, &declaration.value) =>
+        {
+            _ = values.insert(*local, value)
+        }
+        ExprKind::Assign { target, .. } if let ExprKind::Local(local) = target.kind => _ = values.remove(&local),
+        _ => {}
+    });
+    let (op, mut index, bound) = test?;
+    while built_in(index) != Some(("threadIdx", 0)) {
+        index = match &plain(index).kind {
+            ExprKind::Local(local) => values.remove(local)?,
+            ExprKind::Cast { value, .. } => value,
+            _ => return None,
+        };
+    }
+    Typer::new(kernels, code).constant(bound)?.checked_add((op == BinaryOp::Le).into())
+}
+
+/// A barrier that only some threads jump over, on their way to more work.
+fn jumped_barrier(flow: &Flow, code: Code, goto: &Goto) -> Option<Divergence> {
+    let mut around = Vec::new();
+    code.root.walk(&mut |expr| {
+        if let ExprKind::If { condition, .. } = &expr.kind
+            && expr.span.contains(goto.keyword)
+        {
+            around.push((condition.span, expr.span));
+        }
+    });
+    let varies = |(condition, _): &&(Span, Span)| {
+        flow.guards.iter().any(|guard| guard.span == *condition && guard.condition.varies)
+    };
+    let &(condition, branch) = around.iter().find(varies)?;
+    let jumped = Span { start: branch.end, end: goto.label.start, ..branch };
+    let barrier = flow.events.iter().find(|event| event.kind.has_barrier() && jumped.contains(event.span))?;
+    let work = flow
+        .events
+        .iter()
+        .find(|event| event.kind.is_work() && Span { end: u32::MAX, ..goto.label }.contains(event.span))?
+        .span;
+    let (is_call, function) = (matches!(barrier.kind, EventKind::Call(_)), code.item.name.clone());
+    Some(Divergence { span: barrier.span, is_call, condition, is_loop: false, work, function, passed_below: None })
 }
 
 fn search(flow: &Flow, function: &Name, seen: &mut FxHashSet<*const Flow>, found: &mut Vec<Divergence>) {
@@ -45,7 +107,15 @@ fn search(flow: &Flow, function: &Name, seen: &mut FxHashSet<*const Flow>, found
         };
         if let Some((guard, work)) = event.guard.and_then(|guard| culprits[guard]) {
             let (is_loop, function) = (guard.kind == GuardKind::Loop, function.clone());
-            found.push(Divergence { span: event.span, is_call, condition: guard.span, is_loop, work, function });
+            found.push(Divergence {
+                span: event.span,
+                is_call,
+                condition: guard.span,
+                is_loop,
+                work,
+                function,
+                passed_below: None,
+            });
         }
     }
 }

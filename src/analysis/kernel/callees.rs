@@ -4,6 +4,7 @@ use super::Kernels;
 use super::code::{Code, called, called_path};
 use crate::analysis::resolve::{Named, Ty, TypeScope};
 use crate::model::*;
+use rustc_hash::FxHashSet;
 
 impl Kernels<'_> {
     /// The definitions that `call` may reach: several for overloads and for a trait's method.
@@ -12,6 +13,23 @@ impl Kernels<'_> {
             Language::Cuda => self.c_callees(call, code),
             Language::Rust => self.rust_callees(call, code),
         }
+    }
+
+    pub(super) fn all_callees(&self, code: Code) -> Vec<ItemId> {
+        let mut all = Vec::new();
+        code.root.walk(&mut |expr| all.extend(self.callees(expr, code)));
+        all
+    }
+
+    /// The kernel and all that it calls.
+    pub fn code_behind(&self, kernel: ItemId) -> Vec<ItemId> {
+        let (mut all, mut seen, mut next) = (vec![kernel], FxHashSet::from_iter([kernel]), 0);
+        while let Some(&function) = all.get(next) {
+            let callees = self.code(function).map(|code| self.all_callees(code)).unwrap_or_default();
+            all.extend(callees.into_iter().filter(|&callee| seen.insert(callee)));
+            next += 1;
+        }
+        all
     }
 
     /// Whether calls lead from the function back to it.

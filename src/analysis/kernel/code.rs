@@ -70,15 +70,20 @@ impl<'p> Kernels<'p> {
         promising: impl Fn(ItemId, &Function) -> bool,
         search: impl Fn(Code<'p>) -> Vec<T> + Sync,
     ) -> Vec<T> {
-        let in_rust = self.rust_device_code();
+        let functions = self.device_functions(promising);
+        let searched = |id| self.code(id).into_iter().flat_map(device_parts).flat_map(&search).collect();
+        in_parallel(&functions, |&id| table.get(id, || searched(id)).to_vec())
+    }
+
+    /// Those that hold device code, in order.
+    pub(super) fn device_functions(&self, promising: impl Fn(ItemId, &Function) -> bool) -> Vec<ItemId> {
         let is_wanted = |id: ItemId, function: &Function| {
             (runs_on_device(function) || function.mentions(Mention::call("__device__"))) && promising(id, function)
         };
         let mut functions = self.functions(self.project.units_in(Language::Cuda), is_wanted);
-        functions.extend(in_rust.iter());
+        functions.extend(self.rust_device_code().iter());
         functions.sort_unstable();
-        let searched = |id| self.code(id).into_iter().flat_map(device_parts).flat_map(&search).collect();
-        in_parallel(&functions, |&id| table.get(id, || searched(id)).to_vec())
+        functions
     }
 
     fn functions(
@@ -203,4 +208,12 @@ pub fn same_expression(first: &Expr, second: &Expr) -> bool {
         (Cast { value: a, .. }, Cast { value: b, .. }) => same_expression(a, b),
         _ => false,
     }
+}
+
+/// `blockIdx.y` and its kind, with the axis from 0.
+pub fn built_in(expr: &Expr) -> Option<(&str, usize)> {
+    let ExprKind::Field { base, name } = &expr.kind else { return None };
+    let ExprKind::Path(path) = &plain(base).kind else { return None };
+    let axis = ["x", "y", "z"].iter().position(|axis| axis == name)?;
+    matches!(path.name(), "threadIdx" | "blockIdx" | "blockDim" | "gridDim").then(|| (path.name(), axis))
 }

@@ -55,6 +55,8 @@ pub struct Statistic {
     pub inputs: Vec<usize>,
     /// The parameters that receive the results.
     pub outputs: Vec<usize>,
+    /// The scalar parameters that have a say in which elements are read, or where a result goes.
+    pub selectors: Vec<usize>,
 }
 
 impl Kernels<'_> {
@@ -142,7 +144,11 @@ impl Effects {
 
 fn statistic(flow: &Flow) -> Option<Statistic> {
     let (mut inputs, mut outputs, mut does_more) = (Params::default(), Params::default(), false);
+    let mut selectors = flow.guards.iter().fold(Params::default(), |all, guard| all.with(guard.condition.selectors));
     flow.visit(&mut |event, context| {
+        if let EventKind::Load(address) = &event.kind {
+            selectors = selectors.with(address.selectors);
+        }
         // What unknown code does with a buffer may make this a product.
         does_more |= matches!(event.kind, EventKind::Escape(pointer) if !pointer.targets.is_empty());
         let EventKind::Store(store) = &event.kind else { return };
@@ -152,19 +158,25 @@ fn statistic(flow: &Flow) -> Option<Statistic> {
         if is_result(store, context) {
             inputs = inputs.with(store.value.data.reduced);
             outputs = outputs.with(store.address.targets);
+            selectors = selectors.with(store.address.selectors);
         } else {
             let is_per_element = store.address.term == Term::Thread && !context.single || store.address.iterated > 0;
             does_more |= store.value.data.product || is_per_element && !store.value.data.is_empty();
         }
     });
     let inputs: Vec<_> = inputs.without(outputs).indices().collect();
-    (!does_more && !inputs.is_empty() && !outputs.is_empty())
-        .then(|| Statistic { inputs, outputs: outputs.indices().collect() })
+    (!does_more && !inputs.is_empty() && !outputs.is_empty()).then(|| Statistic {
+        inputs,
+        outputs: outputs.indices().collect(),
+        selectors: selectors.indices().collect(),
+    })
 }
 
 fn is_result(store: &Store, context: Context) -> bool {
     let data = store.value.data;
     let is_once_a_group =
         if data.cooperative { context.single || store.address.term < Term::Thread } else { !data.elementwise };
-    !data.reduced.is_empty() && !data.product && store.value.fresh == 0 && is_once_a_group
+    let adjusts =
+        store.update == Update::Overwrite && store.address.loaded && data.sources.overlaps(store.address.targets);
+    !data.reduced.is_empty() && !data.product && !adjusts && store.value.fresh == 0 && is_once_a_group
 }

@@ -28,7 +28,7 @@ impl Kernels<'_> {
         let search = |code: Code| {
             let flow = self.flow(code);
             let bins = contended_bins(&flow, code).into_iter().map(Hazard::Bin);
-            bins.chain(divergences(&flow, &code.item.name).into_iter().map(Hazard::Barrier)).collect()
+            bins.chain(divergences(*self, &flow, code).into_iter().map(Hazard::Barrier)).collect()
         };
         let cooperating = self.cooperating();
         self.search_device_code(&self.tables.hazards, |id, _| cooperating.contains(&id), search).into_iter()

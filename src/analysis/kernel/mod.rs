@@ -10,10 +10,14 @@ mod floats;
 mod flow;
 mod hazards;
 mod instances;
+mod overflow;
+mod placement;
 mod promotion;
 mod protocol;
 mod regions;
 mod services;
+mod shared_memory;
+mod strides;
 #[cfg(test)]
 mod tests;
 mod twins;
@@ -25,7 +29,9 @@ pub use barriers::Divergence;
 pub use bins::ContendedBin;
 pub use code::called_path;
 pub use effects::{Effects, ParamEffects, Slot};
-pub use promotion::Promotion;
+pub use overflow::{Given, Overflow, Wrap};
+pub use placement::Placement;
+pub use promotion::{Promoted, Promotion};
 pub use services::{HostCode, Service, ServiceUse};
 
 use super::memo::{Memo, Once, Recursive};
@@ -52,7 +58,7 @@ pub struct Tables {
     atomic_types: Memo<FileId, bool>,
     atomic_adds: Searched<AtomicAdd>,
     services: Searched<ServiceUse>,
-    promotions: Searched<(Promotion, Name)>,
+    promotions: Searched<Promoted>,
     floats: Searched<(Span, Name)>,
     hazards: Searched<hazards::Hazard>,
     flows: Recursive<flow::Key, Arc<flow::Flow>>,

@@ -1,7 +1,7 @@
 //! Finds `float` computations that C's conversions carry out in `double`.
 
 use super::Kernels;
-use super::code::{Code, Cues, called, called_path};
+use super::code::{Code, Cues, called, called_path, descend};
 use super::regions::Regions;
 use super::typing::{Ty, Typer};
 use crate::analysis::resolve::vocabulary::{is_overloaded_math, is_single_math};
@@ -17,7 +17,21 @@ pub enum Promotion {
     /// `operation` is double precision because of its operand `cause`.
     Operand { operation: Span, cause: Span },
     /// The double-precision function is called on `operand`, a run-time double or integer.
-    Call { call: Span, operand: Span },
+    Call {
+        call: Span,
+        operand: Span,
+        /// The operand or the result is declared `double`, which may well be meant.
+        is_declared: bool,
+    },
+}
+
+/// The first promotion in a full expression.
+#[derive(Clone)]
+pub struct Promoted {
+    pub promotion: Promotion,
+    pub function: Name,
+    /// The operands that, made `float`, end every promotion in the expression. Empty if that may do other harm.
+    pub operands: Vec<Span>,
 }
 
 impl Promotion {
@@ -45,8 +59,7 @@ enum Precision {
 }
 
 impl<'p> Kernels<'p> {
-    /// At most one promotion for each full expression, with the name of its function.
-    pub fn double_promotions(&self) -> Vec<(Promotion, Name)> {
+    pub fn double_promotions(&self) -> Vec<Promoted> {
         let others = ["double", "rsqrt", "exp2", "log2", "log10", "floor", "ceil", "tan", "tanh"];
         let cues = Cues::of(COSTLY.into_iter().chain(MIXING).chain(others));
         self.search_device_code(
@@ -58,20 +71,25 @@ impl<'p> Kernels<'p> {
                 }
                 let mut search = Search::new(*self, code);
                 search.statement(code.root);
-                search.found.into_iter().map(|promotion| (promotion, code.item.name.clone())).collect()
+                search.found
             },
         )
     }
 }
 
 struct Search<'p> {
+    code: Code<'p>,
     regions: Regions<'p>,
     typer: Typer<'p>,
     result: Ty,
     double_in_signature: bool,
     /// Those of the expression in hand.
     pending: Vec<Promotion>,
-    found: Vec<Promotion>,
+    /// The operands of that expression that are supposed to be `float`.
+    singles: Vec<Span>,
+    /// Whether a type is deduced from a promoted part of it.
+    is_deduced: bool,
+    found: Vec<Promoted>,
 }
 
 impl<'p> Search<'p> {
@@ -79,14 +97,20 @@ impl<'p> Search<'p> {
         let typer = Typer::new(kernels, code);
         let signature = code.function.signature.get();
         let mut types = signature.params.iter().map(|param| &param.ty).chain([&signature.result]);
-        let double_in_signature = types.any(|ty| typer.declared(ty, code.id).element() == Some(Scalar::F64));
+        let double_in_signature = types.any(|ty| {
+            typer.declared(ty, code.id).element() == Some(Scalar::F64)
+                || is_of_doubles(&kernels.resolver.c_abi(ty, code.id))
+        });
         let result = if code.is_lambda() { Ty::default() } else { typer.declared(&signature.result, code.id) };
         Search {
             regions: Regions::new(kernels),
             typer,
             result,
             double_in_signature,
+            code,
             pending: Vec::new(),
+            singles: Vec::new(),
+            is_deduced: false,
             found: Vec::new(),
         }
     }
@@ -100,20 +124,76 @@ impl<'p> Search<'p> {
             | ExprKind::Match { .. }
             | ExprKind::Expansion(_) => expr.each_child(&mut |child| self.statement(child)),
             _ => {
-                let outer = std::mem::take(&mut self.pending);
-                self.used_as(expr, Ty::default());
-                let pending = std::mem::replace(&mut self.pending, outer);
+                let pending = self.promotions_in(expr);
                 // What is spelled in a macro's body is an expression of its own.
                 for is_own in [true, false] {
                     let group = pending.iter().filter(|it| expr.span.contains(it.span()) == is_own);
-                    self.found.extend(group.min_by_key(|it| it.span().start));
+                    if let Some(&promotion) = group.min_by_key(|it| it.span().start) {
+                        let operands = self.operands_to_narrow(expr).filter(|_| is_own).unwrap_or_default();
+                        self.found.push(Promoted { promotion, function: self.code.item.name.clone(), operands });
+                    }
                 }
             }
         }
     }
 
+    fn promotions_in(&mut self, expr: &Expr) -> Vec<Promotion> {
+        let outer = std::mem::take(&mut self.pending);
+        self.used_as(expr, Ty::default());
+        std::mem::replace(&mut self.pending, outer)
+    }
+
+    /// Supposes each cause in turn to be a `float`, until no promotion is left.
+    fn operands_to_narrow(&mut self, expr: &Expr) -> Option<Vec<Span>> {
+        const MOST_ROUNDS: usize = 32;
+        // A macro may serve code that is double precision by design.
+        let mut own = Vec::new();
+        descend(expr, &mut |part| {
+            own.push(part);
+            !matches!(part.kind, ExprKind::Expansion(_) | ExprKind::Closure(_) | ExprKind::Block { .. })
+        });
+        if self.code.is_macro_made() || !self.code.item.span.contains(expr.span) || !self.singles.is_empty() {
+            return None;
+        }
+        let (found, was_deduced) = (self.found.len(), std::mem::take(&mut self.is_deduced));
+        let is_settled = (0..MOST_ROUNDS).find_map(|_| {
+            let pending = self.promotions_in(expr);
+            let causes: Option<Vec<_>> = pending.iter().map(|it| self.source_of_double(*it, &own)).collect();
+            match causes {
+                Some(causes) if !causes.is_empty() => self.singles.extend(causes),
+                settled => return Some(settled.is_some()),
+            }
+            None
+        });
+        self.found.truncate(found);
+        let is_deduced = std::mem::replace(&mut self.is_deduced, was_deduced);
+        let mut singles = std::mem::take(&mut self.singles);
+        singles.sort_unstable();
+        singles.dedup();
+        let are_apart = singles.windows(2).all(|pair| pair[0].end <= pair[1].start);
+        (is_settled? && are_apart && !is_deduced).then_some(singles)
+    }
+
+    /// The cause, or in `1.0 / n` the literal, so that the division is single precision too.
+    fn source_of_double(&self, promotion: Promotion, own: &[&Expr]) -> Option<Span> {
+        let Promotion::Operand { cause, .. } = promotion else { return None };
+        let whole = own.iter().find(|part| part.span == cause)?;
+        let is_double = |part: &&&Expr| {
+            matches!(part.kind, ExprKind::Literal(Literal::Float(_, Some(Scalar::F64))))
+                && cause.contains(part.span)
+                && !self.singles.contains(&part.span)
+        };
+        let is_arithmetic = matches!(whole.kind, ExprKind::Binary(..)) && !self.typer.is_compile_time(whole);
+        Some(own.iter().find(is_double).filter(|_| is_arithmetic).unwrap_or(whole).span)
+    }
+
     fn used_as(&mut self, expr: &Expr, ty: Ty) {
-        let precision = self.precision(expr);
+        let (earlier, precision) = (self.pending.len(), self.precision(expr));
+        for promotion in self.pending.iter_mut().skip(earlier).filter(|_| ty.scalar() == Some(Scalar::F64)) {
+            if let Promotion::Call { is_declared, .. } = promotion {
+                *is_declared = true;
+            }
+        }
         self.convert(precision, ty);
     }
 
@@ -128,6 +208,7 @@ impl<'p> Search<'p> {
 
     fn precision(&mut self, expr: &Expr) -> Precision {
         match &expr.kind {
+            _ if self.singles.contains(&expr.span) => return Precision::Single,
             ExprKind::Literal(Literal::Float(value, Some(Scalar::F64))) => {
                 return Precision::Constant(*value, expr.span);
             }
@@ -215,6 +296,7 @@ impl<'p> Search<'p> {
 
     fn initialise(&mut self, id: LocalId, value: &Expr) {
         let ty = self.typer.annotated(id);
+        self.is_deduced |= ty.element().is_none();
         match &value.kind {
             ExprKind::Array(elements) => {
                 let element = ty.element().map(Ty::from).unwrap_or_default();
@@ -241,7 +323,9 @@ impl<'p> Search<'p> {
                     _ => None,
                 };
                 let declared = || self.typer.in_callees(call, |signature| Some(&signature.params.get(index)?.ty));
-                self.convert(precision, library.or_else(declared).unwrap_or_default());
+                let ty = library.or_else(declared).unwrap_or_default();
+                self.is_deduced |= ty.scalar().is_none() && args.len() > 1;
+                self.convert(precision, ty);
             }
         }
     }
@@ -250,12 +334,12 @@ impl<'p> Search<'p> {
         use Precision::*;
         let keeps_integers = matches!(name, "min" | "max" | "abs");
         let operands: Vec<_> = args.iter().map(|arg| (self.precision(arg), arg.span)).collect();
-        if let [(Integer(None) | Undeclared(_) | Declared, operand)] = operands[..]
+        if let [(precision @ (Integer(None) | Undeclared(_) | Declared), operand)] = operands[..]
             && COSTLY.contains(&name)
             && !self.double_in_signature
             && !self.typer.is_compile_time(call)
         {
-            self.pending.push(Promotion::Call { call: call.span, operand });
+            self.pending.push(Promotion::Call { call: call.span, operand, is_declared: matches!(precision, Declared) });
             return Declared;
         }
         let widened = operands.into_iter().map(|(precision, span)| match precision {
@@ -328,4 +412,13 @@ fn is_double_constant(name: &str) -> bool {
         ["PI", "PIO2", "PIO4", "2_OVER_PI", "SQRT_TWO", "SQRT_HALF", "SQRT_2PI", "L2E", "LN2", "LG2"];
     name.strip_prefix("M_").is_some_and(|rest| MATH.contains(&rest))
         || name.strip_prefix("CUDART_").is_some_and(|rest| CUDA.contains(&rest))
+}
+
+/// Whether the type is, or points to, a struct of nothing but doubles.
+fn is_of_doubles(abi: &Abi) -> bool {
+    match abi {
+        Abi::Pointer(inner) | Abi::Array(inner, _) => is_of_doubles(inner),
+        Abi::Record(layout) => !layout.fields.is_empty() && layout.fields.iter().all(|field| is_of_doubles(&field.abi)),
+        other => matches!(other, Abi::Scalar(Scalar::F64)),
+    }
 }

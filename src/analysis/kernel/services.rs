@@ -28,6 +28,8 @@ pub struct HostCode {
     pub span: Span,
     /// The first use that is not silenced.
     pub first_use: Option<ServiceUse>,
+    /// Its file is a program with a `main`, or has no device code, so there is no other side to move it to.
+    pub is_in_host_file: bool,
 }
 
 const STREAMS: [&str; 4] = ["stdout", "stderr", "cout", "cerr"];
@@ -112,7 +114,11 @@ impl<'p> Kernels<'p> {
             }
             let in_macro = || code.function.signature.get().result_span.filter(|&span| !code.item.span.contains(span));
             let span = if code.is_macro_made() { in_macro().unwrap_or(code.root.span) } else { code.item.name_span };
-            vec![HostCode { function: code.item.name.clone(), span, first_use }]
+            let functions =
+                || self.project.declarations_of(code.id.unit).filter_map(|(_, item)| Some((item, item.function()?)));
+            let is_in_host_file = functions().any(|(item, _)| item.name == "main")
+                || !functions().any(|(_, function)| runs_on_device(function));
+            vec![HostCode { function: code.item.name.clone(), span, first_use, is_in_host_file }]
         })
     }
 

@@ -326,9 +326,10 @@ fn agreed(mut types: impl Iterator<Item = Option<Ty>>) -> Option<Ty> {
 fn converted(left: Ty, right: Ty) -> Option<Ty> {
     match (left.depth, right.depth) {
         (0, 0) if left == right => Some(left),
-        (0, 0) => {
-            [left.scalar()?, right.scalar()?].into_iter().max_by_key(|it| (it.is_float(), it.size())).map(Ty::from)
-        }
+        (0, 0) => [left.scalar()?, right.scalar()?]
+            .into_iter()
+            .max_by_key(|it| (it.is_float(), it.size(), it.most()))
+            .map(Ty::from),
         (_, 0) => Some(left),
         (0, _) => Some(right),
         _ => None,

@@ -1,10 +1,12 @@
 //! Looks backwards over summaries: where a field, a parameter or a result gets its value.
 
+mod holders;
 mod memory;
 mod search;
 mod texts;
 mod usage;
 
+pub use holders::Holders;
 pub use memory::HostMemory;
 pub use texts::Text;
 

@@ -3,8 +3,9 @@
 use super::Origin;
 use crate::analysis::limits::Limit;
 use crate::analysis::memo::with_stack;
-use crate::analysis::term::{Guard, Key, Kind, Value};
+use crate::analysis::term::{Guard, Kind, Value};
 use crate::model::{Span, fits_pieces};
+use rustc_hash::FxHashSet;
 
 /// One string, with a hole for each part that is unknown.
 #[derive(Clone, Debug, Default)]
@@ -54,14 +55,30 @@ impl std::fmt::Display for Text {
     }
 }
 
+/// A value that was traced back, and where the strings that it may be are put together.
+#[derive(Clone)]
+struct Traced {
+    from: Span,
+    joins: FxHashSet<Span>,
+}
+
+impl Traced {
+    /// Whether a search inside this one has met a string that is built from its own kind, as a printer's is.
+    /// That has no end of spellings. One helper that is called on its own result is no such thing.
+    fn comes_round(&self, inner: &Traced, join: &Value) -> bool {
+        let site = join.made_at();
+        inner.joins.contains(&site) && self.joins.contains(&site) && (self.from == inner.from || self.joins.len() > 1)
+    }
+}
+
 impl Origin<'_> {
     /// A closing NUL is left out.
     pub fn texts(&self, value: &Value) -> Vec<Text> {
         self.texts_within(value, &mut 0, &mut Vec::new())
     }
 
-    /// `steps` counts the sources so far, and `open` holds the joins that this is a part of.
-    fn texts_within(&self, value: &Value, steps: &mut usize, open: &mut Vec<Key>) -> Vec<Text> {
+    /// `steps` counts the sources and spellings so far, and `open` holds the searches that have led here.
+    fn texts_within(&self, value: &Value, steps: &mut usize, open: &mut Vec<Traced>) -> Vec<Text> {
         let mut all = Vec::new();
         for (outer, alternative) in value.alternatives() {
             // How a number or a struct is spelled is not worth a search.
@@ -69,6 +86,10 @@ impl Origin<'_> {
             let sources =
                 if is_text { self.sources(&alternative) } else { vec![(Guard::default(), alternative.clone())] };
             *steps += sources.len();
+            let traced = sources.iter().map(|(_, source)| source).filter(|source| !source.is(&alternative));
+            let joins = traced.filter(|source| matches!(source.kind(), Kind::Join(_))).map(Value::made_at).collect();
+            let (this, outside) = (Traced { from: alternative.span, joins }, open.len());
+            open.extend((!this.joins.is_empty()).then(|| this.clone()));
             for (guard, source) in sources {
                 let Some(guard) = outer.and(&guard) else { continue };
                 let known = |letters: String, literals| {
@@ -79,14 +100,12 @@ impl Origin<'_> {
                     Kind::Int(number) => known(number.to_string(), Vec::new()),
                     Kind::Join(parts)
                         if self.resolver.gaps.allow(Limit::Sources, *steps, value.span)
-                            && !open.contains(&source.key()) =>
+                            && !open[..outside].iter().any(|search| search.comes_round(&this, &source)) =>
                     {
-                        open.push(source.key());
-                        let all = parts.iter().fold(known(String::new(), Vec::new()), |so_far, part| {
-                            self.product(&so_far, with_stack(|| self.texts_within(part, steps, open)), source.span)
-                        });
-                        open.pop();
-                        all
+                        parts.iter().fold(known(String::new(), Vec::new()), |so_far, part| {
+                            let ends = with_stack(|| self.texts_within(part, steps, open));
+                            self.product(&so_far, ends, steps, source.span)
+                        })
                     }
                     _ => vec![Text::hole(guard)],
                 };
@@ -97,15 +116,18 @@ impl Origin<'_> {
                 }
                 all.append(&mut texts);
             }
+            open.truncate(outside);
         }
         all
     }
 
-    fn product(&self, starts: &[Text], mut ends: Vec<Text>, span: Span) -> Vec<Text> {
+    fn product(&self, starts: &[Text], mut ends: Vec<Text>, steps: &mut usize, span: Span) -> Vec<Text> {
         let longest =
             |all: &[Text]| all.iter().map(|text| text.letters.len().max(text.literals.len())).max().unwrap_or(0);
         let size = (starts.len() * ends.len()).max(longest(starts) + longest(&ends));
-        if ends.is_empty() || !self.resolver.gaps.allow(Limit::Texts, size, span) {
+        *steps += starts.len() * ends.len();
+        let allow = |limit, amount| self.resolver.gaps.allow(limit, amount, span);
+        if ends.is_empty() || !allow(Limit::Texts, size) || !allow(Limit::Sources, *steps) {
             ends = vec![Text::hole(Guard::default())];
         }
         starts.iter().flat_map(|start| ends.iter().filter_map(|end| start.followed_by(end))).collect()

@@ -49,6 +49,16 @@ impl Resolver<'_> {
         if !found.is_empty() || is_standard_method(name) || self.apis.knows(name) {
             return found;
         }
+        // Types do not show the `Option` or the `Result` that an extension trait is for, and those of one trait do alike.
+        let extends_result = |id: &ItemId| {
+            let owner = self.project.declaration(*id).owner.as_ref();
+            owner.is_some_and(|its| its.name == "Option" || its.name == "Result")
+                && index.crates.sees(from, id.unit)
+                && fits(id)
+        };
+        if let Some(extension) = index.named(name).iter().copied().find(extends_result) {
+            return vec![extension];
+        }
         // The receiver's type is unknown or hidden behind `Deref`: only a name that one method has will do.
         let owner = |id: &ItemId| self.project.declaration(*id).owner.as_ref();
         let is_method = |id: &ItemId| {
@@ -90,14 +100,15 @@ impl Resolver<'_> {
                     self.implementations(only)
                 }
                 Some(found) if !found.is_empty() => found,
-                _ if owner.definition().is_some() => {
-                    Vec::from_iter(self.trait_declaration(name, from).filter(|&id| self.is_defined(id)))
-                }
+                _ if owner.definition().is_some() => Vec::from_iter(self.inherited(owner, name, from)),
                 _ => Vec::new(),
             },
         };
         if found.iter().any(|&id| self.is_defined(id)) {
             found.retain(|&id| self.is_defined(id));
+        }
+        if found.len() > 1 {
+            found.retain(|&id| !self.is_always_overridden(id));
         }
         found
     }
@@ -109,23 +120,6 @@ impl Resolver<'_> {
             ItemKind::Constant(constant) => constant.get().value.is_some(),
             _ => false,
         }
-    }
-
-    fn is_trait_declaration(&self, id: ItemId) -> bool {
-        self.project.declaration(id).owner.as_ref().is_some_and(|owner| owner.of_trait.as_ref() == Some(&owner.name))
-    }
-
-    /// The one trait in sight that declares `name`.
-    fn trait_declaration(&self, name: &str, from: UnitId) -> Option<ItemId> {
-        let named = if is_standard_method(name) { &[] } else { self.index.named(name) };
-        let declared =
-            named.iter().copied().filter(|&id| self.is_trait_declaration(id) && self.index.crates.sees(from, id.unit));
-        if let [only] = self.index.nearest(from, declared.collect())[..] { Some(only) } else { None }
-    }
-
-    fn implementations(&self, declaration: ItemId) -> Vec<ItemId> {
-        let item = self.project.declaration(declaration);
-        self.index.trait_members(item.owner.as_ref().map_or("", |owner| &owner.name), &item.name, declaration.unit)
     }
 
     /// C++ parameters may have defaults.

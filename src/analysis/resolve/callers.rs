@@ -71,7 +71,7 @@ impl Resolver<'_> {
                     route(Mention::method(name), if is_standard { Proviso::NamesOwner } else { Proviso::None }),
                     route(Mention::associated(&owner.name, name), Proviso::None),
                     route(Mention::call(name), Proviso::NamesTrait)
-                        .filter(|_| owner.of_trait.is_some() && !is_standard),
+                        .filter(|_| owner.of_trait.is_some() && (!is_standard || self.is_called_through_bound(callee))),
                 ]
             }
         }

@@ -8,6 +8,7 @@ pub mod index;
 mod program;
 mod reach;
 mod rust_abi;
+mod traits;
 mod ty;
 mod type_facts;
 mod types;
@@ -39,6 +40,7 @@ pub struct Tables {
     type_names: types::Names,
     c_abi: c_abi::Tables,
     argument_types: Memo<ItemId, bool>,
+    implementors: Memo<ItemId, std::sync::Arc<std::collections::BTreeSet<crate::model::Name>>>,
 }
 
 impl<'p> Resolver<'p> {

@@ -94,6 +94,9 @@ impl Resolver<'_> {
         for spelling in self.apis.spellings().filter(|spelling| wanted(spelling.api)) {
             let users = spelling.mentions().into_iter().flat_map(|mention| self.index.mentioning(mention));
             found.extend(users.filter(|id| spelling.selector.library.is_empty() || self.project.names_gpu(id.unit)));
+            found.extend(
+                self.index.aliases_of(spelling.name).flat_map(|alias| self.index.mentioning(Mention::call(alias))),
+            );
         }
         self.host_functions(found)
     }

@@ -130,6 +130,11 @@ impl Ty {
         NAMES.builder_types.has(self.name())
     }
 
+    /// `dyn Trait`, or `impl Trait`.
+    pub fn is_trait_object(&self) -> bool {
+        matches!(self, Ty::Generic(generic) if generic.name == "impl")
+    }
+
     /// What indexing, dereferencing or iterating gives.
     pub fn element(&self) -> Ty {
         match self {

@@ -46,8 +46,41 @@ impl<'p> Resolver<'p> {
                     .apis
                     .typed_push_names()
                     .any(|name| !self.index.members(&item.name, Some(id), &name, id.unit).is_empty())
+                || self.packs_values(id)
         };
         ty.is_builder() || ty.definition().is_some_and(|id| self.tables.argument_types.get(id, || collects(id)))
+    }
+
+    /// Whether the struct holds bytes, in a file of launches, and has a `push` that takes a value of any type.
+    fn packs_values(&self, id: ItemId) -> bool {
+        let is_bytes = |field: &Field| matches!(self.resolve_type(&field.ty, super::TypeScope::new(id, &[])), Ty::Sequence(byte, _) if *byte == Ty::Scalar(crate::model::Scalar::U8));
+        let takes_any = |&push: &ItemId| {
+            self.parameter(push, 1).is_some_and(|value| matches!(self.parameter_type(push, value), Ty::Generic(_)))
+        };
+        let pushes = |name| {
+            self.index.members(&self.project.declaration(id).name, Some(id), name, id.unit).iter().any(takes_any)
+        };
+        ["push", "arg", "push_arg"].into_iter().any(pushes)
+            && self.fields_of(id).iter().any(is_bytes)
+            && self.project.names_gpu(id.unit)
+    }
+
+    /// Whether the function is the project's implementation of a trait for a library's builder.
+    pub fn extends_builder(&self, function: ItemId) -> bool {
+        let owner = self.project.declaration(function).owner.as_ref();
+        owner.is_some_and(|owner| owner.of_trait.is_some() && NAMES.builder_types.has(owner.name.as_str()))
+            && !self.is_gpu_library(function.unit)
+    }
+
+    /// Whether a value of this type is one untyped address, as that of a kernel is.
+    pub fn is_bare_address(&self, ty: &Ty) -> bool {
+        match (ty, ty.definition().map(|id| self.fields_of(id))) {
+            (Ty::Pointer(target), _) => **target == Ty::Void,
+            (_, Some([only])) => {
+                matches!(self.field_type(ty, None, &only.name), Ty::Pointer(target) if *target == Ty::Void)
+            }
+            _ => false,
+        }
     }
 
     /// Whether `function` builds an `owner`. A builder's method, which takes the value and gives it back, does too.

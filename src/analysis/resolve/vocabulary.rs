@@ -74,3 +74,10 @@ pub fn is_option_method(name: &str) -> bool {
 pub fn says_test(name: &str) -> bool {
     crate::model::has_any_of(name, "test tests testing testutil testutils")
 }
+
+/// Whether a field of this name only takes up room.
+pub fn is_padding(name: &str) -> bool {
+    let letters: String =
+        name.chars().filter(char::is_ascii_alphabetic).map(|letter| letter.to_ascii_lowercase()).collect();
+    matches!(&*letters, "pad" | "padding" | "bindgenpadding" | "reserved" | "unused" | "spare" | "dummy" | "align")
+}

@@ -29,7 +29,13 @@ pub fn fold(how: &How, operands: &[Value], key: Key, ty: &Ty, span: Span) -> Opt
             }
             _ => return None,
         },
-        (How::Size, [list]) if matches!(list.ty, Ty::Sequence(..)) => Kind::Int(list.elements()?.len() as i128),
+        (How::Size, [list]) if matches!(list.ty, Ty::Sequence(..)) => match (list.kind(), list.length()) {
+            (Kind::View { base, offset: None }, _) if base.ty.element() == list.ty.element() => {
+                return fold(how, std::slice::from_ref(base), key, ty, span);
+            }
+            (Kind::List(_), Some((length, _))) => return Some(length.clone()),
+            _ => Kind::Int(list.elements()?.len() as i128),
+        },
         (How::Call { name, callee: None }, [receiver, rest @ ..]) if rest.len() < 2 && !ty.is_float() => {
             Kind::Int(number_method(without_overflow_mode(name), receiver.int(), rest.first().and_then(Value::int))?)
         }

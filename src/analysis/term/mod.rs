@@ -174,6 +174,8 @@ pub enum How {
     CompileTime(Name),
     /// One of the operands, which were too many to keep the conditions that choose among them.
     Widened,
+    /// The operand, a kernel template, with these arguments.
+    Instance(Arc<Vec<Ty>>),
     /// What a call gives. For one of the project's, `callee`'s summary says more.
     Call {
         name: Name,
@@ -392,6 +394,11 @@ impl Value {
 
     pub fn at(self, span: Span) -> Value {
         Value { span, ..self }
+    }
+
+    /// A bare parameter has only its declaration for a place, so a use of it is a better one.
+    pub fn used_at(self, span: Span) -> Value {
+        if self.is_param() && self.span == self.made_at() { self.at(span) } else { self }
     }
 
     /// What a [`Test`] calls this value, if it is a constant.

@@ -11,16 +11,30 @@ use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Flag, Token, Tokens};
 use crate::cuda::words;
 use crate::model::{
-    Alias, BinaryOp, Body, Constant, EmbeddedCuda, Expr, ExprKind, Field, Generic, Literal, Name, Param, Path, Record,
-    Repr, Scalar, Signature, Span, Storage, Type,
+    Alias, BinaryOp, Body, Constant, EmbeddedCuda, Expr, ExprKind, Field, Generic, Goto, Literal, Name, Param, Path,
+    Record, Repr, Scalar, Signature, Span, Storage, Type,
 };
+use rustc_hash::FxHashMap;
 use std::ops::Range;
 
 pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Signature {
     let mut lowerer = Lowerer::new(output, generics);
     let tokens = lowerer.tokens;
     let inside = shape.params.clone().unwrap_or_default();
-    let params = lowerer.parameters_at(inside.clone()).into_iter().map(|one| param(output, one, generics)).collect();
+    let mut declared = lowerer.parameters_at(inside.clone());
+    // A macro that the build chooses, in the place of one parameter's type, hides that type alone.
+    let is_chosen = |at: &usize| tokens[*at].has(Flag::Doubtful) && tokens[*at].in_macro_body() && tokens.word_at(*at);
+    let mut excused = Vec::new();
+    for one in declared.iter_mut().filter(|one| one.name_at.is_some_and(|name| !tokens[name].has(Flag::Doubtful))) {
+        let known = excused.len();
+        excused.extend(one.tokens.clone().filter(is_chosen));
+        match &mut one.ty.ty {
+            _ if excused.len() == known => {}
+            Type::Pointer { to, .. } => **to = Type::Unknown,
+            ty => *ty = Type::Unknown,
+        }
+    }
+    let params = declared.into_iter().map(|one| param(output, one, generics)).collect();
     // One word that is not a type's name may be a macro or a hole that lists several parameters.
     let is_unknown = |part: &Range<usize>| {
         let is_call = tokens.mark(part.start + 1) == b'(' && tokens.mark(part.start + 2) != b'*';
@@ -31,20 +45,23 @@ pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> S
             part.len() > 2 && tokens.word_at(part.end - 2) && tokens.text(part.end - 1).starts_with(EmbeddedCuda::HOLE);
         (alone && !is_generic) || is_decorated || ends_in_hole
     };
-    let is_doubtful =
-        tokens.get(inside.start..=inside.end).is_some_and(|all| all.iter().any(|t| t.has(Flag::Doubtful)));
+    let is_doubtful = (inside.start..=inside.end)
+        .any(|at| tokens.get(at).is_some_and(|token| token.has(Flag::Doubtful)) && excused.binary_search(&at).is_err());
     let parts = tokens.split_commas(inside.clone());
     let reliable = shape.params.is_some() && lowerer.flaw.is_none() && !is_doubtful && !parts.iter().any(is_unknown);
     let (result, result_span) = lowerer.result(shape);
-    let bounds = shape.head.clone().find(|&at| tokens.text(at) == "__launch_bounds__");
-    let bounds = bounds.and_then(|at| tokens.split_commas(at + 2..tokens.closer(at + 1)?).into_iter().next());
+    let operands = |attribute: &str| {
+        let at = shape.head.clone().find(|&at| tokens.text(at) == attribute);
+        at.and_then(|at| Some(tokens.split_commas(at + 2..tokens.closer(at + 1)?))).unwrap_or_default().into_iter()
+    };
     Signature {
         params,
         result,
         result_span,
         generics: plain_generics(generics),
         variadic: tokens[inside].iter().any(|token| token.symbol == Symbol::ELLIPSIS),
-        launch_bounds: bounds.and_then(|operand| lowerer.expression_at(operand)),
+        launch_bounds: operands("__launch_bounds__").next().and_then(|operand| lowerer.expression_at(operand)),
+        cluster_dims: operands("__cluster_dims__").map_while(|operand| lowerer.expression_at(operand)).collect(),
         reliable,
     }
 }
@@ -57,7 +74,21 @@ pub fn body(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Body {
     let initializers = lowerer.tokens.split_commas(shape.initializers.clone());
     let initializers = initializers.into_iter().filter_map(|one| lowerer.member_initializer(one)).collect();
     let value = lowerer.block_at(shape.body.clone().unwrap_or_default());
-    lowerer.finish(params, preceded(initializers, value))
+    let gotos = gotos(&output.tokens[shape.body.clone().unwrap_or_default()]);
+    Body { gotos, ..lowerer.finish(params, preceded(initializers, value)) }
+}
+
+fn gotos(body: &[Token]) -> Box<[Goto]> {
+    let (mut pending, mut found) = (FxHashMap::<_, Vec<_>>::default(), Vec::new());
+    for at in 1..body.len() {
+        if body.text(at - 1) == "goto" {
+            pending.entry(body[at].symbol).or_default().push(body[at - 1].span());
+        } else if body.mark(at + 1) == b':' && matches!(body.mark(at - 1), b';' | b'{' | b'}' | b':') {
+            let jumps = pending.remove(&body[at].symbol).into_iter().flatten();
+            found.extend(jumps.map(|keyword| Goto { keyword, label: body[at].span() }));
+        }
+    }
+    found.into()
 }
 
 pub fn record(output: &Output, shape: &RecordShape, generics: &[Name]) -> Record {
@@ -161,7 +192,9 @@ impl Lowerer<'_> {
         let flaw = self.flaw.take();
         let (ty, _) = self.typed_name(defined, &[start..typedef, end.min(typedef + 1)..end, declarator.tokens.clone()]);
         let is_chosen_by_build = |at: usize| self.tokens[at].has(Flag::Doubtful) && self.tokens[at].in_macro_body();
-        let is_sure = self.flaw.is_none() && !(start..end).chain(declarator.tokens.clone()).any(is_chosen_by_build);
+        let is_sure = self.flaw.is_none()
+            && !declarator.opaque
+            && !(start..end).chain(declarator.tokens.clone()).any(is_chosen_by_build);
         let ty = if is_sure { ty } else { Qualified::default() };
         self.flaw = flaw.or(self.flaw.take());
         ty

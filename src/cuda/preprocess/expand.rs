@@ -4,6 +4,7 @@ use super::condition::Doubt;
 use super::macros::{Binding, Macro, Macros};
 use super::output::{Expansion, Output};
 use super::substitute::substitute;
+use crate::cuda::lex::Lexer;
 use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Flag, Place, Token, Tokens};
 use crate::model::{Flaw, FlawKind, MAX_NESTING, Span};
@@ -127,7 +128,11 @@ impl<'a> Expander<'a> {
             match self.binding(&mut token, macros) {
                 Some((binding, definition)) => self.replace(token, binding, definition, &mut frames, macros, out)?,
                 None if token.symbol == Symbol::PRAGMA && opens_arguments(&frames) => {
-                    self.arguments(&mut frames, 1, out.len())?;
+                    let (operand, _) = self.arguments(&mut frames, 1, out.len())?;
+                    let text = operand.concat().text(0).trim_matches(['"', ' ']);
+                    if text.starts_with("pack") && self.argument_depth == 0 {
+                        self.output.pack(&Lexer::detached(text), out.len());
+                    }
                 }
                 None if token.symbol == Symbol::DEFINED && self.condition.is_some() => {
                     let operand = if opens_arguments(&frames) { 3 } else { 1 };

@@ -144,7 +144,6 @@ fn finished<'s>(root: &'s Linked, headers: &'s Headers, prelude: &'s Prelude, go
         held: Vec::new(),
         held_depth: 0,
         doubt_next: false,
-        packs: Vec::new(),
         c_linkage: false,
         finished: false,
     };
@@ -181,7 +180,6 @@ struct Run<'s> {
     held_depth: isize,
     /// An undecided directive has just been passed.
     doubt_next: bool,
-    packs: Vec<Option<u64>>,
     c_linkage: bool,
     finished: bool,
 }
@@ -212,7 +210,10 @@ impl<'s> Run<'s> {
                 Step::Undefine(name) => self.bind(*name, None),
                 Step::Include(include) => self.include(linked, *include, wanted),
                 Step::Once => drop(self.closed_files.insert(linked.file, self.expander.in_alternative)),
-                Step::Pack(operands) => self.pack(operands),
+                Step::Pack(operands) => {
+                    let output = &mut self.expander.output;
+                    output.pack(operands, output.tokens.len());
+                }
                 Step::Code(_) | Step::Else(_) | Step::End(_) => {}
             }
         }
@@ -352,19 +353,6 @@ impl<'s> Run<'s> {
             }
         }
         context
-    }
-
-    fn pack(&mut self, operands: &[Token]) {
-        let output = &mut self.expander.output;
-        let mut current = output.packing.last().and_then(|(_, pack)| *pack);
-        let says = |word| operands.iter().any(|token| token.text() == word);
-        if says("push") {
-            self.packs.push(current);
-        } else {
-            current = if says("pop") { self.packs.pop().flatten() } else { None };
-        }
-        let given = operands.iter().find_map(|token| token.text().parse().ok());
-        output.packing.push((output.tokens.len(), given.or(current)));
     }
 }
 

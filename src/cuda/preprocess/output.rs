@@ -18,6 +18,8 @@ pub struct Output {
     pub branches: Vec<Branch>,
     /// From which token on each `#pragma pack` holds.
     pub packing: Vec<(usize, Option<u64>)>,
+    /// What `#pragma pack(push)` has saved.
+    saved_packing: Vec<Option<u64>>,
     /// The tokens that a header supplies because this file's macros change what it says.
     pub instances: Vec<Range<usize>>,
     pub dead: Vec<Span>,
@@ -47,6 +49,19 @@ pub struct Branch {
 const REACH: usize = 32;
 
 impl Output {
+    /// Applies a `pack` pragma with these operands from the token at `from` on.
+    pub(super) fn pack(&mut self, operands: &[Token], from: usize) {
+        let mut current = self.packing.last().and_then(|(_, pack)| *pack);
+        let says = |word| operands.iter().any(|token| token.text() == word);
+        if says("push") {
+            self.saved_packing.push(current);
+        } else {
+            current = if says("pop") { self.saved_packing.pop().flatten() } else { None };
+        }
+        let given = operands.iter().find_map(|token| token.text().parse().ok());
+        self.packing.push((from, given.or(current)));
+    }
+
     /// The expansions that start within `range`.
     fn expansions_from(&self, range: Range<usize>) -> &[Expansion] {
         let first = self.expansions.partition_point(|expansion| expansion.tokens.start < range.start);

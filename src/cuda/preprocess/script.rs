@@ -97,6 +97,21 @@ enum Brace {
 }
 
 impl Script {
+    /// Its macros that have a body and no parameters.
+    pub fn named_numbers(&self) -> Vec<crate::model::NamedNumber> {
+        let number = |step: &Step| match step {
+            Step::Define(found) if found.params.is_none() && !found.body.is_empty() => {
+                Some(crate::model::NamedNumber {
+                    name: crate::model::Name::new_static(found.name.text()),
+                    span: found.span?,
+                    value: super::condition::constant(&found.body).map(i128::from),
+                })
+            }
+            _ => None,
+        };
+        self.steps.iter().filter_map(number).collect()
+    }
+
     /// `text` is the whole of `file`, unless `offsets` place it there.
     pub fn new(file: &SourceFile, text: &str, offsets: Option<&[u32]>) -> Script {
         let mut lexer = Lexer::new(text, file.id, offsets);

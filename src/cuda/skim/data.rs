@@ -14,7 +14,9 @@ impl Skimmer<'_> {
         let (name_at, end) = (range.start, self.statement_end(range));
         let equals = outer_tokens(self.tokens, name_at..end).nth(1).filter(|&at| self.tokens.mark(at) == b'=');
         if let Some(specifiers) = equals.map(|equals| equals + 1..end) {
-            let alias = Declarator { specifiers, defined_type: None, tokens: end..end, name_at, initializer: end..end };
+            let opaque = !self.is_plain(name_at..end);
+            let alias =
+                Declarator { specifiers, defined_type: None, tokens: end..end, name_at, initializer: end..end, opaque };
             self.declare(Name::new_static(self.tokens.text(name_at)), name_at, end + 1, prefix, Shape::Alias(alias));
         }
         end + 1
@@ -50,12 +52,14 @@ impl Skimmer<'_> {
             || format!("(unnamed {} {})", tokens.text(key), tokens[key].span().start as usize + key).into(),
             |at| Name::new_static(tokens.text(at)),
         );
+        let attributes_end = outer_tokens(tokens, close + 1..end).next().unwrap_or(end);
         let shape = if tokens.text(key) == "enum" {
             let scoped = words::is_class_key(tokens.text(key + 1)).then(|| name.clone());
-            self.enumerators(open + 1..close, colon.map_or(open, |colon| colon + 1)..open, scoped, prefix.scope)
+            let base = colon.map_or(open, |colon| colon + 1)..open;
+            let variants = self.enumerators(open + 1..close, base.clone(), scoped, prefix.scope);
+            Shape::Enum { base, variants, opaque: !self.is_plain(key..open) || !self.is_plain(close + 1..end) }
         } else {
             let mut record = self.members(open + 1..close, key, &name, prefix);
-            let attributes_end = outer_tokens(tokens, close + 1..end).next().unwrap_or(end);
             let asked = self.alignment(range.start..open).zip(self.alignment(close + 1..attributes_end));
             let (before, after) = asked.unwrap_or_default();
             record.alignment.at_least = before.at_least.max(after.at_least);
@@ -64,6 +68,7 @@ impl Skimmer<'_> {
             let has_macro = head().filter(is_name).count() > 1 && !head().any(|at| tokens.is(at, Symbol::SCOPE));
             record.opaque |= colon.is_some() || tokens.text(key) == "union" || asked.is_none();
             record.opaque |= is_specialised || has_macro || runs_on;
+            record.opaque |= is_typedef && !self.is_plain(attributes_end..end);
             Shape::Record(record)
         };
         self.declare(name.clone(), name_at.unwrap_or(key), end + 1, prefix, shape);
@@ -95,7 +100,7 @@ impl Skimmer<'_> {
         packing[..packing.partition_point(|(from, _)| *from <= at)].last()?.1
     }
 
-    /// What the attributes in `range` ask for. `None` when that is not a number.
+    /// What the attributes in `range` ask for. `None` when that is not a number, or is more than an alignment.
     fn alignment(&self, range: Range<usize>) -> Option<Alignment> {
         let mut asked = Alignment::default();
         for at in range {
@@ -105,13 +110,26 @@ impl Skimmer<'_> {
                     let operand = &self.tokens[at + 2..self.found.brackets.closer(at + 1)?];
                     asked.at_least = asked.at_least.max(Some(constant(operand)?));
                 }
+                ("aligned", b')' | b',' | b']') | ("vector_size" | "ext_vector_type" | "mode", b'(') => return None,
+                ("no_unique_address", _) => return None,
                 _ => {}
             }
         }
         Some(asked)
     }
 
-    fn enumerators(&mut self, range: Range<usize>, base: Range<usize>, scoped: Option<Name>, scope: &Scope) -> Shape {
+    /// Whether no attribute in `range` changes a layout.
+    fn is_plain(&self, range: Range<usize>) -> bool {
+        self.alignment(range).is_some_and(|asked| asked.at_least.is_none() && asked.packed_to.is_none())
+    }
+
+    fn enumerators(
+        &mut self,
+        range: Range<usize>,
+        base: Range<usize>,
+        scoped: Option<Name>,
+        scope: &Scope,
+    ) -> Vec<Name> {
         let (mut variants, mut last_written, mut count) = (Vec::new(), None, 0);
         for part in self.tokens.split_commas(range).into_iter().filter(|part| self.tokens.word_at(part.start)) {
             let name = Name::new_static(self.tokens.text(part.start));
@@ -129,7 +147,7 @@ impl Skimmer<'_> {
             let declared = self.declare(name, part.start, part.end, &prefix, shape);
             declared.owner = scoped.clone().or(declared.owner.take());
         }
-        Shape::Enum { base, variants }
+        variants
     }
 
     /// Declares the variables, fields or aliases of `range`. `defined` is a type that it defines on the way.
@@ -160,8 +178,20 @@ impl Skimmer<'_> {
             let (is_alias, is_static, is_friend) = (says("typedef"), says("static"), says("friend"));
             let untyped = specifiers.is_empty() && defined.is_none();
             let align = self.alignment(specifiers.clone()).zip(self.alignment(start..end));
-            let declarator =
-                Declarator { specifiers, defined_type, tokens: start..end, name_at, initializer: end..part.end };
+            let opaque = match align {
+                _ if is_alias && defined.is_some() => !self.is_plain(name_at..end),
+                _ if is_alias => !self.is_plain(specifiers.clone()) || !self.is_plain(start..end),
+                Some((shared, own)) => shared.packed_to.or(own.packed_to).is_some() && defined.is_none(),
+                None => members.is_some(),
+            };
+            let declarator = Declarator {
+                specifiers,
+                defined_type,
+                tokens: start..end,
+                name_at,
+                initializer: end..part.end,
+                opaque,
+            };
             match members.as_deref_mut() {
                 _ if is_friend || (is_alias && is_itself) => {}
                 _ if is_alias => drop(self.declare(name, name_at, range.end + 1, prefix, Shape::Alias(declarator))),

@@ -18,7 +18,7 @@ pub struct Declared {
 pub enum Shape {
     Function(FunctionShape),
     Record(RecordShape),
-    Enum { base: Range<usize>, variants: Vec<Name> },
+    Enum { base: Range<usize>, variants: Vec<Name>, opaque: bool },
     Enumerator { base: Range<usize>, value: EnumeratorValue },
     Variable(Declarator),
     Alias(Declarator),
@@ -70,4 +70,6 @@ pub struct Declarator {
     pub name_at: usize,
     /// From its `=`, `(` or `{`.
     pub initializer: Range<usize>,
+    /// An attribute gives it another layout than its type has.
+    pub opaque: bool,
 }

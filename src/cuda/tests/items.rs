@@ -98,7 +98,8 @@ fn a_signature_is_reliable_unless_something_unknown_can_change_it() {
     );
     let reliable: Vec<_> =
         fixture.items().filter(|item| fixture.signature(&item.name).reliable).map(|item| &item.name).collect();
-    assert_eq!(reliable, ["defaulted", "recent", "after", "inside"]);
+    assert_eq!(reliable, ["contested", "defaulted", "recent", "after", "inside"]);
+    assert_eq!(params(&fixture, "contested"), "x:Unknown");
     assert_eq!(params(&fixture, "recent"), "a:I64");
     assert_eq!(fixture.items().filter(|item| item.name == "split").count(), 1);
 }

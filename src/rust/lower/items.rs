@@ -28,6 +28,7 @@ pub fn signature(header: &Snippet) -> Signature {
             generics,
             variadic: signature.variadic.is_some(),
             launch_bounds: None,
+            cluster_dims: Vec::new(),
             reliable,
         })
     })
@@ -107,7 +108,17 @@ pub fn enumeration(item: &Snippet, attributes: &Attributes) -> Enum {
             .collect();
         let integer = attributes.integer_repr.or((attributes.repr == Some(Repr::C)).then_some(Scalar::I32));
         let integer = integer.filter(|_| variants.iter().all(|(_, fields)| fields.is_empty()));
-        Some(Enum { repr: integer.map_or(Type::Unknown, Type::Scalar), variants })
+        let (mut next, mut discriminants) = (Some(0), Vec::new());
+        for variant in item.variants.iter().filter(|_| variants.iter().all(|(_, fields)| fields.is_empty())) {
+            let value = variant.discriminant.as_ref().map_or(next, |(_, written)| match lowerer.expr(written).kind {
+                ExprKind::Literal(Literal::Int(number, _)) => Some(number.into()),
+                _ => None,
+            });
+            let (name, span) = (lowerer.name(&variant.ident), lowerer.span(variant.ident.span()));
+            discriminants.push(NamedNumber { name, span, value });
+            next = value.map(|value| value + 1).filter(|_| lowerer.cfg(&variant.attrs).is_none());
+        }
+        Some(Enum { repr: integer.map_or(Type::Unknown, Type::Scalar), variants, discriminants })
     })
     .unwrap_or_default()
 }
@@ -146,7 +157,7 @@ impl Lowerer {
         self.macros.sort();
         let (const_blocks, macros) = (self.const_blocks.drain(..).collect(), self.macros.drain(..).collect());
         let locals = std::mem::take(&mut self.locals).into();
-        Body { locals, params, value, const_blocks, macros, flaw: self.flaw.take() }
+        Body { locals, params, value, const_blocks, macros, flaw: self.flaw.take(), ..Body::default() }
     }
 
     fn span_of(&self, range: Range<usize>) -> Span {

@@ -76,6 +76,29 @@ impl Lowerer {
         Some(ExprKind::Launch(ChevronLaunch { kernel, config: lower(config)?, args: lower(args)? }.into()))
     }
 
+    /// cuda-oxide's `kernel: .., config: .., args: [..], stream: ..`, as a call with those operands.
+    fn named_launch(&mut self, name: &str, input: Range<usize>, span: Span) -> Option<ExprKind> {
+        let parts = self.tokens.split(input);
+        let operand =
+            |key| parts.iter().find(|part| self.tokens.word(part.start) == key).map(|part| part.start + 2..part.end);
+        let [kernel, config, list, stream] = ["kernel", "config", "args", "stream"].map(operand);
+        let (list, mut passed) = (list.filter(|list| self.tokens.opens(list.start, b'['))?.start, Vec::new());
+        for part in self.tokens.split(self.tokens.inside(list)) {
+            // A slice is its address and its length.
+            let is_slice = matches!(self.tokens.word(part.start), "slice" | "slice_mut")
+                && self.tokens.opens(part.start + 1, b'(');
+            let value = self.parsed_expr(if is_slice { self.tokens.inside(part.start + 1) } else { part })?;
+            let unknown = Box::new(Expr::new(value.span, ExprKind::default()));
+            let length =
+                Expr::new(value.span, ExprKind::Cast { value: unknown, ty: Type::Scalar(Scalar::Usize).into() });
+            passed.extend([value].into_iter().chain(is_slice.then_some(length)));
+        }
+        let passed = Expr::new(self.tokens.span(list), ExprKind::Tuple(passed));
+        let args = vec![self.parsed_expr(kernel?)?, self.parsed_expr(config?)?, passed, self.parsed_expr(stream?)?];
+        let callee = Expr::new(span, ExprKind::Path(Path { segments: vec![name.into()], args: Vec::new() }.into()));
+        Some(ExprKind::Call { callee: callee.into(), args })
+    }
+
     fn well_known(&mut self, name: &str, input: Range<usize>, span: Span) -> Option<ExprKind> {
         let first_end = self.tokens.expression_end(input.clone());
         Some(match name {
@@ -95,6 +118,7 @@ impl Lowerer {
             "concat" | "concatcp" => ExprKind::Format(self.arguments(name, input)),
             "stringify" => ExprKind::Literal(Literal::Text(self.tokens.spell(input).into())),
             "cfg" => cfg_test(&self.tokens.spell(input), span).kind,
+            "cuda_launch" => self.named_launch(name, input, span)?,
             "cfg_if" => self.cfg_branches(input)?.kind,
             "addr_of" | "addr_of_mut" => ExprKind::Unary(UnaryOp::Address, self.parsed_expr(input)?.into()),
             "dbg" | "indoc" | "cstr" | "c_str" => self.parsed_expr(input)?.kind,

@@ -2,7 +2,6 @@
 
 use crate::rust::lexer::link;
 use crate::rust::token::{Kind, Token, Tokens};
-use std::sync::Arc;
 
 /// Pasting more than this is taken as runaway growth, and the name is cut.
 const LONGEST_NAME: usize = 1024;
@@ -17,9 +16,7 @@ pub fn paste(input: &[Token], names: &mut Tokens) -> Vec<Token> {
                 if open.kind == Kind::Punct(b'<') && close.kind == Kind::Punct(b'>') =>
             {
                 let name = joined(parts, names).into();
-                let all = Arc::make_mut(names.pasted.get_or_insert_default());
-                output.push(Token { link: all.len() as u32, ..Token::new(Kind::Pasted, first.span.to(last.span)) });
-                all.push(name);
+                output.push(names.made_word(name, first.span.to(last.span)));
                 rest = &rest[first.link as usize + 1..];
             }
             _ => {

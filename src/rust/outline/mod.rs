@@ -2,6 +2,7 @@
 
 mod function;
 mod initializer;
+mod kernel_macros;
 
 use super::attributes::Attributes;
 use super::lexer::Survey;
@@ -19,6 +20,7 @@ pub struct Outline {
     pub uses: Vec<Snippet>,
     pub gates: Vec<Cfg>,
     pub flaws: Vec<Flaw>,
+    pub declarers: Vec<kernel_macros::Declarer>,
 }
 
 /// Where a run of items stands.
@@ -288,7 +290,7 @@ impl Outliner<'_> {
             self.expansion(pasted, scope);
         } else if tokens.word(name) == "include" && tokens.kind(input.start) == Some(Kind::Str) {
             self.outline.modules.push(super::strings::value(tokens.text(input.start)));
-        } else {
+        } else if !self.kernel_declaration(name, input.clone(), &Scope { invocation, ..scope.clone() }) {
             self.items(input, &Scope { in_body: true, in_macro: true, ..scope.clone() });
         }
         Some(end)

@@ -24,7 +24,7 @@ impl Calls<'_> {
         functions.extend(self.resolver.functions_calling(|api| match api {
             Api::Copy(entry) => entry.stream.is_some(),
             Api::Alloc(entry) => entry.stream.is_some(),
-            Api::Operation(entry) => entry.stream.is_some(),
+            Api::Operation(entry) => entry.stream.or(entry.policy).or(entry.scratch).is_some(),
             _ => false,
         }));
         in_parallel(&self.resolver.host_functions(functions), |&id| {
@@ -37,7 +37,21 @@ impl Calls<'_> {
         let is_parameter =
             |value: &Value| value.parameter() == Some(position + self.resolver.hidden_parameters(function));
         let (summary, mut found) = (self.host.summary(function), Vec::new());
-        on_default_stream(&summary.events, &is_parameter, &mut found);
+        let leaves_out = |call: &Call| {
+            let defaulted = |&callee: &ItemId| {
+                self.stream_parameter(callee).is_some_and(|(position, stream)| {
+                    let is_null =
+                        |default: &Expr| matches!(default.kind, ExprKind::Literal(Literal::Null | Literal::Int(0, _)));
+                    position + self.resolver.hidden_parameters(callee) >= call.args.len()
+                        && stream.default.as_deref().is_some_and(is_null)
+                        && self.graph.reaches(callee, Goal::Gpu)
+                })
+            };
+            self.project.language(function.unit) == Language::Cuda
+                && !call.callees().is_empty()
+                && call.callees().iter().all(defaulted)
+        };
+        on_default_stream(&summary.events, &is_parameter, &leaves_out, &mut found);
         found.retain(|event| event.home == function);
         let (first, later) = found.split_first()?;
         let given = if let Some(Stream::Given(stream)) = first.stream() { Some(stream.span) } else { None };
@@ -79,7 +93,12 @@ impl Calls<'_> {
 }
 
 /// Code that looks at the stream first has chosen the default one on purpose.
-fn on_default_stream<'e>(events: &'e [Event], is_parameter: &impl Fn(&Value) -> bool, found: &mut Vec<&'e Event>) {
+fn on_default_stream<'e>(
+    events: &'e [Event],
+    is_parameter: &impl Fn(&Value) -> bool,
+    leaves_out: &impl Fn(&Call) -> bool,
+    found: &mut Vec<&'e Event>,
+) {
     for event in events {
         match (&event.kind, &event.stream()) {
             (EventKind::Branch(branch), _) if is_test_of(&branch.condition, is_parameter) => {
@@ -88,8 +107,9 @@ fn on_default_stream<'e>(events: &'e [Event], is_parameter: &impl Fn(&Value) -> 
                 }
             }
             (_, Some(Stream::Omitted)) => found.push(event),
+            (EventKind::Call(call), _) if leaves_out(call) => found.push(event),
             (_, Some(Stream::Given(stream))) if is_null(stream) => found.push(event),
-            _ => event.children().for_each(|inner| on_default_stream(inner, is_parameter, found)),
+            _ => event.children().for_each(|inner| on_default_stream(inner, is_parameter, leaves_out, found)),
         }
     }
 }

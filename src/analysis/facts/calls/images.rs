@@ -18,8 +18,11 @@ pub struct RunTimeCompile {
 
 impl Calls<'_> {
     pub fn run_time_compiles(&self) -> Vec<RunTimeCompile> {
-        let loaders =
-            self.resolver.functions_calling(|api| matches!(api, Api::Load(entry) if entry.step != LoadStep::Wrap));
+        let loaders = self.resolver.functions_calling(|api| match api {
+            Api::Load(entry) => entry.step != LoadStep::Wrap,
+            Api::Lookup(entry) => entry.loads.is_some(),
+            _ => false,
+        });
         in_parallel(&loaders, |&loader| self.tables.compiles.get(loader, || self.compiles_in(loader)).to_vec())
     }
 

@@ -2,6 +2,7 @@
 
 pub mod copies;
 pub mod default_stream;
+pub mod failures;
 pub mod images;
 
 use crate::analysis::facts::prelude::*;

@@ -40,6 +40,8 @@ pub enum Decision {
     Work,
     Arguments,
     Rounds,
+    /// The bound of a counted loop, which matters only where it is shown to change.
+    Count,
 }
 
 impl Captures<'_> {
@@ -67,6 +69,7 @@ impl Captures<'_> {
             });
             branch.standing = change.map_or(branch.standing, Standing::Changed);
         }
+        all.retain(|branch| !matches!(branch.decides, Decision::Count) || branch.change().is_some());
         all.sort_by_key(|branch| matches!(branch.standing, Standing::Unchanged));
         all
     }
@@ -169,6 +172,15 @@ impl<'t> Judge<'t> {
             EventKind::Loop(repeat) if !repeat.is_counted && self.records(timeline.inside(at)) => {
                 (Decision::Rounds, repeat.condition.as_ref()?, timeline.captures.project.sources.head(event.span, None))
             }
+            EventKind::Loop(repeat) if self.records(timeline.inside(at)) => {
+                let range =
+                    repeat.over.as_ref().filter(|over| matches!(over.kind(), Kind::Derived { how: How::Range, .. }));
+                (
+                    Decision::Count,
+                    range.or(repeat.condition.as_ref())?,
+                    timeline.captures.project.sources.head(event.span, None),
+                )
+            }
             _ => return None,
         };
         let parts = self.states.run_time_parts(condition, region);
@@ -181,7 +193,9 @@ impl<'t> Judge<'t> {
         if parts.is_empty() && !is_open_ended {
             return None;
         }
-        let is_in_callee = timeline.context.is_some() || timeline.site_in(region.begin, event.home).is_none();
+        let is_in_callee = matches!(decides, Decision::Count)
+            || timeline.context.is_some()
+            || timeline.site_in(region.begin, event.home).is_none();
         let causes = parts.iter().filter(|_| is_in_callee).flat_map(|part| self.states.changes_of(part)).collect();
         let standing = match is_in_callee {
             true if is_open_ended => Standing::Changed(span),
@@ -202,7 +216,12 @@ impl<'t> Judge<'t> {
     fn decision(&self, at: usize, branch: &Branch, region: &Region) -> Option<Decision> {
         let (timeline, event) = (self.timeline, self.timeline.steps[at].event);
 
-        if branch.form == BranchForm::Implied
+        // `&&` and `then` decide as an `if` does. What an `Option`'s methods choose is seldom the work.
+        let is_tested = !matches!(
+            branch.condition.kind(),
+            Kind::Derived { how: How::Matches(Some(PatternTest::Present(_) | PatternTest::Success(_))), .. }
+        );
+        if branch.form == BranchForm::Implied && !(is_tested && self.records(timeline.inside(at)))
             || matches!(branch.kind, BranchKind::CompileTime | BranchKind::Disabled)
             || failure::handles_errors(branch)
             || timeline.asks_about_capture(branch)

@@ -21,6 +21,8 @@ pub struct Context {
     pub mode: Mode,
     /// The call may make calls that a capture does not survive: it is meant to fail, say.
     pub is_excused: bool,
+    /// The call is made only when diagnostics are switched on.
+    pub is_diagnostic: bool,
     /// Recorded work is given its result.
     pub gives_operand: bool,
 }
@@ -31,6 +33,8 @@ pub struct Mode {
     pub is_strict: bool,
     /// The stream may wait for the default stream.
     pub is_blocking: bool,
+    /// The stream is the thread's own default one.
+    pub is_per_thread: bool,
 }
 
 #[derive(Clone)]
@@ -68,6 +72,7 @@ impl Context {
             self.known.key(),
             self.mode,
             self.is_excused,
+            self.is_diagnostic,
             self.gives_operand,
         ))
     }
@@ -105,6 +110,7 @@ impl Timeline<'_> {
         let given = |(index, param): (usize, &Value)| {
             let unknown = Given { value: param.clone(), is_fixed: false, changes: Vec::new(), is_apart: false };
             let Some(arg) = call.args.get(index).filter(|_| uses.contains(&Use::Tests(index))) else { return unknown };
+            let arg = &arg.under(&self.steps[region.begin].known);
             let parts = judge.states.run_time_parts(arg, region);
             Given {
                 value: constants_of(arg, param)
@@ -127,13 +133,15 @@ impl Timeline<'_> {
             .known
             .0
             .iter()
+            .chain(self.steps[at].flags.0.iter().filter(|_| self.context.is_none()))
             .filter_map(|test| Some(test.of(&host.in_callee(&test.term, call, &params)?)));
         Context {
             function: callee,
             args: params.iter().enumerate().map(given).collect(),
             stream: region.stream.and_then(|stream| host.in_callee(handle_of(stream), call, &params)),
             known: Guard(known.collect()),
-            mode: self.mode_of(region),
+            mode: self.mode_at(at, region),
+            is_diagnostic: self.is_diagnostic(at, region),
             is_excused: self.is_refused(region) || self.is_excused(at, region),
             gives_operand: false,
         }
@@ -212,7 +220,7 @@ impl Captures<'_> {
                 graphs: graphs.clone(),
                 ..it.clone()
             }));
-            let calls = inner.illegal_calls.iter().filter(|it| is_new(it.span, Key::of("call")));
+            let calls = inner.illegal_calls.iter().filter(|it| is_new(it.span, Key::of(("call", it.is_diagnostic))));
             found.illegal_calls.extend(calls.map(|it| IllegalCall { chain: whole(&it.chain), ..it.clone() }));
             let scalars = inner.scalars.iter().filter(|it| is_new(it.argument, Key::of("scalar")));
             found.scalars.extend(scalars.map(|it| Captured {

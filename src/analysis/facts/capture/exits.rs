@@ -1,5 +1,6 @@
 //! Exits that leave a stream capturing.
 
+use super::timeline::Step;
 use super::timeline::{Region, Timeline};
 use super::{Captures, guards};
 use crate::analysis::facts::prelude::*;
@@ -94,11 +95,19 @@ impl Timeline<'_> {
 
     /// Whether the next begin or end call after `call` is an end.
     fn is_ended_by_caller(&self, call: Option<usize>) -> bool {
-        let later = &self.steps[self.steps_of(call).end..];
-        let next = later
-            .iter()
-            .find_map(|step| if let EventKind::Capture { phase, .. } = step.event.kind { Some(phase) } else { None });
-        next == Some(CapturePhase::End)
+        let first = self.steps_of(call).end;
+        let later = &self.steps[first..];
+        let is_begin = |step: &Step| matches!(step.event.kind, EventKind::Capture { phase: CapturePhase::Begin, .. });
+        // A helper that is told whether to end it may have been unfolded with the flag of the path that does not fail.
+        let may_end = |(at, step): (usize, &Step)| match &step.event.kind {
+            EventKind::Call(call) => {
+                call.is_followed
+                    && call.callees().iter().any(|&callee| self.captures.graph.reaches(callee, Goal::Capture))
+                    && !later[at..at + self.inside(first + at).len() + 1].iter().any(is_begin)
+            }
+            kind => matches!(kind, EventKind::Capture { .. }),
+        };
+        later.iter().take_while(|step| !is_begin(step)).enumerate().any(may_end)
     }
 
     /// Whether the exit passes on the failure of a begin or an end call, or of a callee that makes one.

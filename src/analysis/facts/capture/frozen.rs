@@ -10,6 +10,8 @@ pub struct FrozenValue {
     /// The launch, as a sentence names it.
     pub work: String,
     pub change: Change,
+    /// It is a buffer, which the host replaces.
+    pub is_buffer: bool,
     pub chain: Chain,
 }
 
@@ -39,6 +41,8 @@ pub(super) enum Sink {
     Launch(Value, ItemId),
     /// The parameter at this position, which the callee gives to kernels.
     Parameter(ItemId, usize),
+    /// A buffer, whose address goes to the work of this name.
+    Address(String),
 }
 
 impl Captures<'_> {
@@ -122,8 +126,10 @@ impl Captures<'_> {
                     argument,
                     work: name_of_launch(self.linker, self.project, &kernel, home),
                     change,
+                    is_buffer: false,
                     chain,
                 }),
+                Sink::Address(work) => found.push(FrozenValue { argument, work, change, is_buffer: true, chain }),
                 Sink::Parameter(callee, index) if seen.insert((callee, index)) => {
                     walk(&self.host.summary(callee).events, &mut |event| {
                         for (value, argument, sink) in self.copied_by(event) {
@@ -173,6 +179,25 @@ impl Captures<'_> {
         .collect()
     }
 
+    /// The fields that a launch is given the buffers of, and that nothing but a new allocation is ever written to.
+    fn replaced_buffers(&self, event: &Event) -> Vec<(Place, Span)> {
+        let replaced = |entry: &Entry| {
+            let Entry::One(value, span) = entry else { return None };
+            let Kind::Field { base, name, .. } = value.buffer().kind() else { return None };
+            let is_buffer = self
+                .resolver
+                .field_type(&base.ty, None, name)
+                .name()
+                .is_some_and(|ty| self.resolver.apis.is_buffer_type(ty));
+            let owner = base.owner().filter(|_| is_buffer && !self.resolver.is_optional_field(&base.ty, name))?;
+            let writes = self.origin.writes(owner, name);
+            (!writes.is_empty()
+                && writes.iter().all(|write| !write.is_element && matches!(write.value.kind(), Kind::Memory(_))))
+            .then(|| ((owner, name.clone()), *span))
+        };
+        event.launch().into_iter().flat_map(|launch| launch.arguments.iter().flatten()).filter_map(replaced).collect()
+    }
+
     /// The value and those that it is computed from, down to the places that hold them.
     pub(super) fn inputs(&self, value: &Value) -> Vec<Value> {
         let mut parts = Vec::new();
@@ -193,6 +218,21 @@ impl Timeline<'_> {
         let (captures, mut replays, mut found) = (self.captures, FxHashMap::default(), Vec::new());
         for (at, event, region) in self.captured() {
             let replays = replays.entry(region.begin).or_insert_with(|| self.replays_of(region));
+            for (place, argument) in
+                captures.replaced_buffers(event).into_iter().filter(|_| self.is_recorded(at, region))
+            {
+                let (sink, chain) =
+                    (Sink::Address(name_of_work(captures.linker, captures.project, event)), self.chain(at, region));
+                found.push(Captured {
+                    argument,
+                    sink,
+                    chain,
+                    graphs: self.marks_of(region),
+                    places: vec![place],
+                    is_from_caller: false,
+                    change: None,
+                });
+            }
             for (value, argument, sink) in
                 captures.copied_by(event).into_iter().filter(|_| self.is_recorded(at, region))
             {
@@ -311,7 +351,16 @@ impl Timeline<'_> {
             let (event, EventKind::Loop(repeat)) = (self.steps[at].event, &self.steps[at].event.kind) else {
                 return None;
             };
-            let is_stale = repeat.varying.iter().any(has) && self.keeps_graph(self.inside(at), replay);
+            // A holder that the round makes has a graph of its own.
+            let graph = self.replays().find(|&(step, _)| step == replay)?.1;
+            let makes_holder = |step: usize| {
+                self.steps[step].event.call().is_some_and(|call| {
+                    call.result.ty.definition().is_some() && graph.involves(|part| part.key() == call.result.key())
+                })
+            };
+            let is_stale = repeat.varying.iter().any(has)
+                && !(at..region.begin).any(|step| self.steps[step].end <= region.begin && makes_holder(step))
+                && self.keeps_graph(self.inside(at), replay);
             is_stale.then(|| self.captures.project.sources.head(event.span, None))
         })
     }

@@ -1,9 +1,12 @@
 //! Calls that a capture does not survive.
 
 use super::callees::Mode;
+use super::timeline::Step;
 use super::timeline::{Region, Timeline};
 use super::{Captures, Chain};
 use crate::analysis::facts::prelude::*;
+use crate::analysis::facts::scripts::DefaultStream;
+use crate::analysis::resolve::api::unversioned;
 
 #[derive(Clone)]
 pub struct IllegalCall {
@@ -11,6 +14,8 @@ pub struct IllegalCall {
     /// The call or the launch, as a sentence names it.
     pub work: String,
     pub offence: Offence,
+    /// It happens only when diagnostics are switched on.
+    pub is_diagnostic: bool,
     pub chain: Chain,
 }
 
@@ -22,6 +27,10 @@ pub enum Offence {
     /// A blocking copy or fill.
     Blocks,
     UsesDefaultStream,
+    /// A launch on the default stream that runs at once, beside a stream that does not wait for it.
+    Escapes,
+    /// No capture can record it.
+    Unrecordable,
     /// With where the stream is written.
     CapturesDefaultStream(Span),
     /// With the buffer's name and where it is made.
@@ -33,7 +42,10 @@ impl Captures<'_> {
         self.distinct(
             |root| &root.illegal_calls,
             |call| Key::of(call.span),
-            |first, other| first.chain.join(&other.chain),
+            |first, other| {
+                first.chain.join(&other.chain);
+                first.is_diagnostic &= other.is_diagnostic;
+            },
         )
     }
 
@@ -46,6 +58,14 @@ impl Captures<'_> {
         });
         each.reduce(|one, other| Some(one? && other?))?
     }
+
+    /// The functions that may exchange the thread's capture mode, as a guard's constructor does.
+    fn exchangers(&self) -> Arc<Vec<ItemId>> {
+        self.tables.exchangers.get(|| {
+            self.resolver
+                .functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::ExchangeMode))
+        })
+    }
 }
 
 impl Timeline<'_> {
@@ -57,6 +77,7 @@ impl Timeline<'_> {
                 span: event.span,
                 work: name_of_work(self.captures.linker, self.captures.project, event),
                 offence,
+                is_diagnostic: self.is_diagnostic(at, region),
                 chain,
             });
         };
@@ -77,14 +98,57 @@ impl Timeline<'_> {
     /// Whether the capture is of the default stream, and so never begins.
     pub(super) fn is_refused(&self, region: &Region) -> bool {
         *region.is_refused.get_or_init(|| {
-            self.context.is_none() && region.stream.is_some_and(|stream| self.captures.is_default_stream(stream))
+            let home = self.steps[region.begin].event.home;
+            self.context.is_none()
+                && region.stream.is_some_and(|stream| self.captures.is_default_stream(stream))
+                && self.captures.scripts.default_stream_in(home.unit) != DefaultStream::PerThread
         })
     }
 
-    pub(super) fn mode_of(&self, region: &Region) -> Mode {
+    /// The capture's mode, unless the thread has exchanged it for another, by itself or through a guard.
+    pub(super) fn mode_at(&self, at: usize, region: &Region) -> Mode {
+        let is_exchange =
+            |event: &Event| matches!(event.kind, EventKind::Operation { kind: Operation::ExchangeMode, .. });
+        let exchanges = |step: &&Step| {
+            is_exchange(step.event)
+                || step.event.unfollowed_callees().iter().any(|callee| self.captures.exchangers().contains(callee))
+        };
+        let mode = self.mode_of(region);
+        let is_exchanged = || {
+            !self.captures.exchangers().is_empty()
+                && self.steps[region.begin..at].iter().filter(exchanges).count() % 2 == 1
+        };
+        Mode { is_strict: mode.is_strict && !is_exchanged(), ..mode }
+    }
+
+    /// Whether a branch around the step is on an environment variable, or on a switch for tracing or profiling.
+    pub(super) fn is_diagnostic(&self, at: usize, region: &Region) -> bool {
+        let is_switch = |condition: &Value| {
+            let mut is_switch = false;
+            self.captures.host.walk_inputs(condition, &mut |part| {
+                is_switch |= self.captures.name_of(part).is_some_and(|name| {
+                    matches!(name, "var" | "var_os" | "getenv")
+                        || has_any_of(name, "debug trace verbose profile profiler profiling")
+                });
+                !is_switch && !matches!(part.kind(), Kind::Field { .. })
+            });
+            is_switch
+        };
+        let mut around =
+            self.path(at).take_while(|&step| step > region.begin).filter_map(|step| self.steps[step].event.branch());
+        let is_switched_on = |branch: &Branch| {
+            branch.form == BranchForm::If
+                && branch.arms.get(1).is_some_and(|otherwise| otherwise.events.is_empty())
+                && is_switch(&branch.condition)
+        };
+        self.context.is_some_and(|context| context.is_diagnostic) || around.any(is_switched_on)
+    }
+
+    fn mode_of(&self, region: &Region) -> Mode {
         let own = || Mode {
             is_strict: self.captures.is_relaxed(region.mode) == Some(false),
             is_blocking: !region.stream.is_some_and(|stream| self.captures.is_non_blocking(stream)),
+            is_per_thread: region.stream.is_some_and(|stream| self.captures.is_per_thread(stream)),
         };
         self.context.map_or_else(|| *region.known_mode.get_or_init(own), |context| context.mode)
     }
@@ -98,11 +162,24 @@ impl Timeline<'_> {
 
     fn offence(&self, at: usize, event: &Event, region: &Region) -> Option<Offence> {
         let captures = self.captures;
-        let is_strict = || self.mode_of(region).is_strict;
+        let is_strict = || self.mode_at(at, region).is_strict;
         let is_blocking = || self.mode_of(region).is_blocking;
         // Old cudarc leaves the stream to the device, which may have one of its own.
         let is_c = captures.resolver.index.language(event.home) == Language::Cuda;
-        match (&event.kind, &event.stream()?) {
+        let stream = event.stream()?;
+        let is_on_default =
+            || matches!(&stream, Stream::Given(stream) if is_null(stream)) || is_c && matches!(stream, Stream::Omitted);
+        match (&event.kind, &stream) {
+            (EventKind::Operation { call, .. }, _)
+                if NAMES.uncapturable_calls.has(unversioned(call)) && self.is_recorded(at, region) =>
+            {
+                Some(Offence::Unrecordable)
+            }
+            (EventKind::Copy(copy), _)
+                if NAMES.uncapturable_calls.has(unversioned(&copy.call)) && self.is_recorded(at, region) =>
+            {
+                Some(Offence::Unrecordable)
+            }
             (EventKind::Operation { kind: Operation::Synchronize, call, target, .. }, _) => {
                 let is_apart = |target: &Value| {
                     if is_event(call, target) {
@@ -118,9 +195,15 @@ impl Timeline<'_> {
             (EventKind::Copy(_) | EventKind::Operation { kind: Operation::Fill, .. }, Stream::None) => {
                 is_blocking().then_some(Offence::Blocks)
             }
-            (_, Stream::Omitted) if is_c && is_blocking() => Some(Offence::UsesDefaultStream),
-            (_, Stream::Given(stream)) if is_null(stream) && is_blocking() => Some(Offence::UsesDefaultStream),
-            (EventKind::Copy(copy), _) if self.is_recorded(at, region) => {
+            _ if is_on_default() => match captures.scripts.default_stream_in(event.home.unit) {
+                DefaultStream::PerThread if region.stream.is_some_and(is_null) => None,
+                DefaultStream::PerThread | DefaultStream::Unknown if self.mode_of(region).is_per_thread => None,
+                DefaultStream::Legacy | DefaultStream::Unknown if is_blocking() => Some(Offence::UsesDefaultStream),
+                _ => event.launch().map(|_| Offence::Escapes),
+            },
+            (EventKind::Copy(copy), _)
+                if self.is_recorded(at, region) && !NAMES.owning_uploads.has(copy.call.as_str()) =>
+            {
                 self.dying_buffer(at, copy, region).map(|(name, span)| Offence::OutlivesBuffer(name, span))
             }
             _ => None,

@@ -30,6 +30,7 @@ pub struct Captures<'p> {
     pub graph: Graph<'p>,
     pub origin: Origin<'p>,
     pub linker: Linker<'p>,
+    pub scripts: super::scripts::Scripts<'p>,
     pub tables: &'p Tables,
 }
 
@@ -41,6 +42,7 @@ pub struct Tables {
     roots: Memo<ItemId, Arc<Findings>>,
     unbalanced: crate::analysis::memo::Recursive<ItemId, bool>,
     all_roots: Once<Vec<ItemId>>,
+    exchangers: Once<Vec<ItemId>>,
     scalars: Memo<ItemId, Arc<[frozen::Captured]>>,
     passed_places: Solver<(ItemId, usize), BTreeSet<Place>>,
     many_instances: Memo<ItemId, bool>,
@@ -119,7 +121,10 @@ impl Captures<'_> {
             let only_replays =
                 |callee| self.graph.reaches(callee, Goal::Replay) && !self.graph.reaches(callee, Goal::Capture);
             let wanted = |call: &Call, callee| {
-                self.begins_or_ends(callee) || only_replays(callee) || self.copies_local(call, callee)
+                self.begins_or_ends(callee)
+                    || only_replays(callee)
+                    || self.copies_local(call, callee)
+                    || self.sets_flag(call, callee)
             };
             let mut found = Findings::of(&Timeline::of(self, &self.host.unfolded(function, &wanted)));
             self.descend(&mut found);
@@ -169,6 +174,13 @@ impl Captures<'_> {
             .iter()
             .enumerate()
             .any(|(index, arg)| may_be_local(arg) && self.uses(callee).contains(&Use::Copies(index)))
+    }
+
+    /// Whether the callee does nothing but keep the truth value that it is given.
+    fn sets_flag(&self, call: &Call, callee: ItemId) -> bool {
+        let is_store = |event: &Event| matches!(&event.kind, EventKind::Store { value, .. } if value.ty == Ty::BOOL);
+        matches!(&call.args[..], [_, flag] if matches!(flag.kind(), Kind::Bool(_)))
+            && matches!(&self.host.summary(callee).events[..], [only] if is_store(only))
     }
 
     /// Whether a parameter is a closure, a function, or of a type that the caller chooses.

@@ -18,18 +18,22 @@ pub struct States<'t> {
     unrolled: FxHashSet<Key>,
     /// What varies in any loop.
     carried: FxHashSet<Key>,
+    /// What varies in the loops around a replay.
+    repeated: FxHashSet<Key>,
     /// The results of calls that a type parameter decides.
     constants: FxHashSet<Key>,
 }
 
 impl<'t> States<'t> {
     pub fn new(timeline: &'t Timeline<'t>) -> Self {
-        let (unrolled, carried, constants) = Default::default();
-        let mut states = States { timeline, unrolled, carried, constants };
+        let (unrolled, carried, repeated, constants) = Default::default();
+        let mut states = States { timeline, unrolled, carried, repeated, constants };
         for step in &timeline.steps {
             match &step.event.kind {
                 EventKind::Loop(repeat) => {
                     states.carried.extend(repeat.varying.iter().map(Value::key));
+                    let replays = timeline.captures.graph.leads_to(step.event, Goal::Replay);
+                    states.repeated.extend(repeat.varying.iter().map(Value::key).filter(|_| replays));
                     states.unrolled.extend(repeat.varying.iter().map(Value::key).filter(|_| step.region.is_some()));
                 }
                 EventKind::Call(call) if call.args.is_empty() && is_of_type_parameter(&call.target) => {
@@ -122,7 +126,8 @@ impl<'t> States<'t> {
                     variables.find(|it| it.value.key() == part.key()).and_then(|it| it.assignments.last().copied());
                 // What varies in a callee does so alike in each capture.
                 assigned
-                    .or(self.timeline.context.is_none().then(|| part.made_at()))
+                    .or((self.timeline.context.is_none() && self.repeated.contains(&part.key()))
+                        .then(|| part.made_at()))
                     .filter(|_| self.timeline.replays().next().is_some())
             }
             Kind::Derived { how: How::Call { name, .. }, .. } if is_volatile(name) && name != "load" => {

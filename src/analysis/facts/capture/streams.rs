@@ -9,7 +9,34 @@ impl Captures<'_> {
     /// Through fields and callers.
     pub(super) fn is_default_stream(&self, stream: &Value) -> bool {
         let sources = self.origin.sources(handle_of(stream));
-        is_null(stream) || !sources.is_empty() && sources.iter().all(|(_, source)| is_null(source))
+        is_null(stream)
+            || !sources.is_empty()
+                && sources.iter().all(|(_, source)| is_null(source) || self.is_of_default_device(source))
+    }
+
+    /// Up to 0.9, a device of candle's works on the default stream unless it is made with one of its own.
+    fn is_of_default_device(&self, stream: &Value) -> bool {
+        let is_old = |package: &Package| {
+            package.requirements.iter().any(|(name, version)| {
+                name == "candle_core" && version.trim_start_matches(['=', '^', '~']).starts_with("0.9")
+            })
+        };
+        let is_near = |unit: &UnitId| self.project.unit(*unit).file == stream.made_at().file;
+        stream.call_name() == Some("cuda_stream")
+            && stream.involves(|part| NAMES.default_stream_devices.has(part.call_name()))
+            && self
+                .project
+                .unit_ids()
+                .find(is_near)
+                .and_then(|unit| self.resolver.index.crates.package(unit))
+                .is_some_and(is_old)
+    }
+
+    pub(super) fn is_per_thread(&self, stream: &Value) -> bool {
+        self.origin
+            .sources(handle_of(stream))
+            .iter()
+            .any(|(_, source)| NAMES.per_thread_streams.has(self.name_of(source)))
     }
 
     /// Whether the stream is shown not to wait for the default stream.

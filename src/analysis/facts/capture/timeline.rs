@@ -29,6 +29,8 @@ pub struct Step<'t> {
     pub region: Option<usize>,
     /// What holds whenever it is reached.
     pub known: Rc<Guard>,
+    /// What the function has last set its flags to.
+    pub flags: Rc<Guard>,
     /// It is only reached once something has failed, or once the code has asked whether it is being captured.
     pub follows_error: bool,
 }
@@ -58,6 +60,7 @@ struct PathState {
     open: Vec<usize>,
     ended: Vec<usize>,
     known: Rc<Guard>,
+    flags: Rc<Guard>,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -114,7 +117,15 @@ impl<'t> Timeline<'t> {
             });
             let (at, Nesting { parent, follows_error }) = (self.steps.len(), nesting);
             let (region, known) = (state.open.last().copied(), state.known.clone());
-            self.steps.push(Step { event, parent, end: at + 1, region, known, follows_error });
+            self.steps.push(Step {
+                event,
+                parent,
+                end: at + 1,
+                region,
+                known,
+                flags: state.flags.clone(),
+                follows_error,
+            });
             let inside = Nesting { parent: Some(at), follows_error };
             match &event.kind {
                 EventKind::Capture { phase: CapturePhase::Begin, stream, mode, graph, variables } => {
@@ -142,6 +153,11 @@ impl<'t> Timeline<'t> {
                 EventKind::Capture { stream, graph, .. } => self.end(at, stream.as_ref(), graph, state),
 
                 EventKind::Branch(branch) => self.add_branch(branch, inside, state, returns),
+                EventKind::Store { place, value } if value.ty == Ty::BOOL => {
+                    let flags = Rc::make_mut(&mut state.flags);
+                    flags.0.retain(|test| test.subject != place.key());
+                    flags.0.extend(crate::analysis::term::decided(value).map(|truth| Test::is_true(place, truth)));
+                }
                 EventKind::Loop(repeat) => {
                     let known = state.known.clone();
                     self.add_all(&repeat.events, inside, state, returns);
@@ -180,11 +196,14 @@ impl<'t> Timeline<'t> {
             let is_error = failure::is_error_arm(self.captures, self.steps[at].event, branch, arm);
             inner.open.retain(|&region| {
                 let has_not_begun = is_error && self.tests_begin(at, branch, region);
-                self.steps[self.regions[region].begin].known.allows(&arm.guard) && !has_not_begun
+                self.steps[self.regions[region].begin].known.allows(&arm.guard)
+                    && !has_not_begun
+                    && state.flags.allows(&arm.guard)
             });
             let follows_error = inside.follows_error || is_error || is_careful;
             self.add_all(&arm.events, Nesting { follows_error, ..inside }, &mut inner, returns);
             match arm.leaves {
+                _ if !state.open.is_empty() && !state.flags.allows(&arm.guard) => {}
                 None if !arm.gives_error => going_on.push(inner),
                 Some(Leave::Return) if !is_error => returns.push(inner),
                 Some(Leave::Break | Leave::Continue) if !is_error => cut_short.push(inner),
@@ -223,7 +242,8 @@ impl<'t> Timeline<'t> {
     /// Code that asks whether the stream is capturing is taken to do the right thing either way.
     pub fn asks_about_capture(&self, branch: &Branch) -> bool {
         let is_question = |name: &str| {
-            has_any_of(name, "capturing") || has_any_of(name, "capture") && has_any_of(name, "status in info active")
+            has_any_of(name, "capturing recording")
+                || has_any_of(name, "capture") && has_any_of(name, "status in info active")
         };
         let (mut pending, mut seen) = (vec![&branch.condition], FxHashSet::default());
         while let Some(part) = pending.pop() {
@@ -302,7 +322,10 @@ fn joined(mut paths: Vec<PathState>) -> PathState {
     };
     let (mut open, ended) = (all(|state| &state.open), all(|state| &state.ended));
     open.retain(|region| !ended.contains(region));
-    PathState { open, ended, known: Guard::any(paths.iter().map(|state| &*state.known)).into() }
+    // Only the paths that capture have a say in the flags of a capture.
+    let capturing = paths.iter().filter(|state| open.is_empty() || !state.open.is_empty());
+    let flags = Guard::any(capturing.map(|state| &*state.flags)).into();
+    PathState { open, ended, flags, known: Guard::any(paths.iter().map(|state| &*state.known)).into() }
 }
 
 impl<'p> Captures<'p> {

@@ -7,7 +7,7 @@ use crate::analysis::facts::prelude::*;
 
 /// A function, and a buffer in its terms.
 #[derive(Clone)]
-pub struct Question(ItemId, Value);
+pub struct Question(pub ItemId, pub Value);
 
 impl PartialEq for Question {
     fn eq(&self, other: &Question) -> bool {

@@ -6,13 +6,17 @@ mod pass;
 mod region;
 mod statistics;
 
+pub(super) use changes::Question;
 pub use order::{EarlyRead, Staleness};
+pub(super) use pass::Pass;
+pub(super) use region::{Cells, Overlap, Position, Region, contains};
 pub use statistics::{Repetition, SplitStatistic};
 
 use crate::analysis::facts::prelude::*;
 use crate::analysis::kernel::Kernels;
 use crate::analysis::memo::Recursive;
 
+#[derive(Clone, Copy)]
 pub struct Passes<'p> {
     pub project: Program<'p>,
     pub resolver: &'p Resolver<'p>,

@@ -68,7 +68,11 @@ impl<'t> Pass<'t> {
                             || call.seems_gpu_work
                             || call.result.call_name() == call.library_name())
                 }
-                EventKind::Copy(_) | EventKind::Alloc { .. } | EventKind::Operation { .. } => true,
+                EventKind::Copy(_)
+                | EventKind::Alloc { .. }
+                | EventKind::Operation { .. }
+                | EventKind::Read { .. }
+                | EventKind::Capture { .. } => true,
                 EventKind::Store { place, .. } => matches!(place.kind(), Kind::Element { .. }),
                 _ => false,
             };
@@ -155,18 +159,26 @@ impl<'t> Pass<'t> {
 
     /// The elements of `buffer` that the kernel touches in the way that `kind` picks.
     pub fn cells(&self, variant: &Variant, buffer: Key, kind: fn(&ParamEffects) -> &BTreeSet<Slot>) -> Vec<Cells> {
-        let mut cells = Vec::new();
-        for (param, start) in variant.params_for(buffer) {
-            let effects = self.passes.kernels.effects(variant.kernel);
-            cells.extend(effects.params.get(param).into_iter().flat_map(kind).map(|slot| match *slot {
-                Slot::Constant(number) => Cells::One(start.plus(Position::at(number.into()))),
-                Slot::Param { index, offset } if let Some(given) = variant.operands.get(index) => {
-                    Cells::One(start.plus(self.slot_number(&given.value)).plus(Position::at(offset.into())))
-                }
-                _ => Cells::From(start),
-            }));
-        }
-        cells
+        variant.params_for(buffer).flat_map(|(param, start)| self.cells_at(variant, param, start, kind)).collect()
+    }
+
+    /// The same for one parameter, which points at `start`.
+    pub fn cells_at(
+        &self,
+        variant: &Variant,
+        param: usize,
+        start: Position,
+        kind: fn(&ParamEffects) -> &BTreeSet<Slot>,
+    ) -> Vec<Cells> {
+        let effects = self.passes.kernels.effects(variant.kernel);
+        let cells = |slot: &Slot| match *slot {
+            Slot::Constant(number) => Cells::One(start.plus(Position::at(number.into()))),
+            Slot::Param { index, offset } if let Some(given) = variant.operands.get(index) => {
+                Cells::One(start.plus(self.slot_number(&given.value)).plus(Position::at(offset.into())))
+            }
+            _ => Cells::From(start),
+        };
+        effects.params.get(param).into_iter().flat_map(kind).map(cells).collect()
     }
 
     /// A field that only ever holds one number is that number.
@@ -314,6 +326,33 @@ impl<'t> Step<'t> {
 
     pub fn is_in_call(&self, call: &Call) -> bool {
         self.calls().any(|(_, around)| std::ptr::eq(around, call))
+    }
+
+    /// The arms around it, outermost first.
+    pub fn arms(&self) -> impl Iterator<Item = &'t Arm> {
+        self.within.iter().filter_map(|&(event, arm)| event.branch()?.arms.get(arm))
+    }
+
+    /// Whether a round of `repeat`, which is around it, can go on from it to the next round.
+    pub fn goes_round(&self, repeat: &Loop) -> bool {
+        let is_outside = |(event, _): &&(&Event, usize)| !matches!(&event.kind, EventKind::Loop(its) if std::ptr::eq(&**its, repeat));
+        let (mut is_in_call, mut is_in_loop) = (false, false);
+        self.within.iter().skip_while(is_outside).skip(1).all(|&(event, arm)| {
+            is_in_call |= event.call().is_some();
+            is_in_loop |= matches!(event.kind, EventKind::Loop(_));
+            match event.branch().and_then(|branch| branch.arms[arm].leaves) {
+                None | Some(Leave::Continue) => true,
+                Some(Leave::Return) => is_in_call,
+                Some(Leave::Break) => is_in_loop,
+                Some(Leave::Fail | Leave::Panic) => false,
+            }
+        })
+    }
+
+    /// The outermost call that holds it and not `other`, or else its own event.
+    pub fn apart_from(&self, other: &Step) -> &'t Event {
+        let mut own = self.within[self.shared_depth(other)..].iter().map(|&(event, _)| event);
+        own.find(|event| event.call().is_some_and(|call| !call.callees().is_empty())).unwrap_or(self.event)
     }
 
     fn shared_depth(&self, other: &Step) -> usize {

@@ -264,6 +264,8 @@ impl Pass<'_> {
     fn in_loop(&self, reduction: &Reduction) -> Option<SplitStatistic> {
         let step = reduction.step;
         let (launch, variant) = (self.steps[step].launch()?, self.variants(step).first()?);
+        let effects = self.passes.kernels.effects(variant.kernel);
+        let selectors = &effects.statistic.as_ref()?.selectors;
         self.steps[step].loops().rev().find_map(|(event, repeat)| {
             let rounds = Rounds::of(repeat);
             let buffers: Vec<_> =
@@ -282,7 +284,9 @@ impl Pass<'_> {
                 _ if buffers.iter().any(|buffer| rounds.vary(buffer)) => return None,
                 _ if slice.is_some() => Repetition::PerGroup(event.span),
                 others if !others.is_empty() && rounds.vary(&launch.function) => Repetition::InTurn(event.span, others),
-                _ if variant.operands.iter().any(names_group) => Repetition::PerGroup(event.span),
+                _ if selectors.iter().filter_map(|&param| variant.operands.get(param)).any(names_group) => {
+                    Repetition::PerGroup(event.span)
+                }
                 _ => return None,
             };
             // An earlier statistic's result, such as the mean, is no new data.

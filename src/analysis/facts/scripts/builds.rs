@@ -7,6 +7,9 @@ use super::steps::{Rounds, Step};
 use super::tools::{Tool, ToolKind, Word};
 use crate::analysis::facts::prelude::*;
 
+/// Defining it does what `--default-stream per-thread` does.
+pub const PER_THREAD_MACRO: &str = "CUDA_API_PER_THREAD_DEFAULT_STREAM";
+
 /// One run of nvcc.
 pub struct Build {
     pub kind: ToolKind,
@@ -21,6 +24,10 @@ pub struct Build {
     /// Parts of the paths of files that are left out.
     pub excluded: Vec<Pattern>,
     pub flags: Vec<Word>,
+    /// Its tool tells Cargo to watch the sources, though not their headers.
+    pub watches_sources: bool,
+    /// An omitted stream is `cudaStreamPerThread`.
+    pub has_per_thread_stream: bool,
 }
 
 impl Scripts<'_> {
@@ -31,9 +38,16 @@ impl Scripts<'_> {
         for (step, call) in steps.iter().filter_map(|step| Some((step, step.call()?))) {
             let (meant, method, args) = match (&call.target, &call.args[..]) {
                 (Target::Library(path), args) if let (Some(kind), Some(name)) = (ToolKind::of(path), path.last()) => {
-                    let is_cuda = matches!(kind, ToolKind::BindgenCuda | ToolKind::Cudaforge);
+                    let is_cuda = kind.helper().is_some_and(|helper| helper.runs_nvcc);
                     let span = self.in_script(step.event.span, step);
-                    tools.push(Tool { kind, span, words: Vec::new(), is_cuda, has_run: false });
+                    tools.push(Tool {
+                        kind,
+                        span,
+                        made: call.result.clone(),
+                        words: Vec::new(),
+                        is_cuda,
+                        calls: Vec::new(),
+                    });
                     (vec![tools.len() - 1], name, args)
                 }
                 (Target::Method(name), [receiver, args @ ..]) => (tools_behind(receiver, &handles), name, args),
@@ -43,8 +57,8 @@ impl Scripts<'_> {
                 let tool = &mut tools[index];
                 tool.words.extend(args.iter().flat_map(|arg| self.words(method, arg, step)));
                 tool.is_cuda |= asks_for_nvcc(tool.kind, method, args);
+                tool.calls.extend(tool.kind.call(method, args));
                 if tool.kind.is_run_by(method) {
-                    tool.has_run = true;
                     builds.extend(build(tool, call));
                 }
             }
@@ -60,7 +74,7 @@ impl Scripts<'_> {
         elements(value).into_iter().flat_map(|one| self.origin.texts(one)).collect()
     }
 
-    fn words(&self, method: &Name, arg: &Value, step: &Step) -> Vec<Word> {
+    pub(super) fn words(&self, method: &Name, arg: &Value, step: &Step) -> Vec<Word> {
         let is_list = matches!(arg.kind(), Kind::List(_));
         let rounds = is_list.then(|| Arc::new(Rounds { over: arg.key(), tests: Vec::new() })).or(step.rounds.clone());
         let word = |value: &Value, text: Pattern, literals: &[Span]| {
@@ -109,27 +123,18 @@ fn tools_behind(receiver: &Value, handles: &FxHashMap<Key, Vec<usize>>) -> Vec<u
 
 fn asks_for_nvcc(kind: ToolKind, method: &str, args: &[Value]) -> bool {
     match (kind, method, args) {
-        (ToolKind::Command, "new", [program]) | (ToolKind::Cc, "compiler", [program]) => {
+        (ToolKind::Command, "new", [program]) | (ToolKind::Helper(_), "compiler", [program]) => {
             program.involves(|part| says(part, "nvcc"))
         }
-        (ToolKind::Cc, "cuda", [is_on]) => !matches!(is_on.kind(), Kind::Bool(false)),
+        (ToolKind::Helper(_), "cuda", [is_on]) => !matches!(is_on.kind(), Kind::Bool(false)),
         _ => false,
     }
 }
 
 /// What `tool` does when `run` sets it to work, if that is to run nvcc.
 fn build(tool: &Tool, run: &Call) -> Option<Build> {
-    let given = |methods| tool.given(methods).cloned().collect::<Vec<_>>();
     let is_kernel = |word: &Word| word.text.0.ends_with(".cu") && !word.text.0.starts_with('-');
-    let (sources, flags) = match tool.kind {
-        ToolKind::Command => command_line(tool),
-        ToolKind::Cc => (given(&["file", "files"]), given(&["flag", "flags", "flag_if_supported"])),
-        _ => {
-            let below = |folder: &Word| Word { text: Pattern(format!("{}/**.cu", folder.text.0)), ..folder.clone() };
-            let folders = tool.given(&["source_dir"]).map(below);
-            (folders.chain(given(&["source_files", "source_glob"])).collect(), given(&["arg", "args"]))
-        }
-    };
+    let (sources, flags) = tool.sources_and_flags();
     let has_kernel = sources.iter().any(is_kernel);
     let compiles = match tool.kind {
         ToolKind::Command => has_kernel || !sources.is_empty() && flags.iter().any(|flag| is_phase(&flag.text.0)),
@@ -138,9 +143,34 @@ fn build(tool: &Tool, run: &Call) -> Option<Build> {
     // A program that is not named is nvcc if it is given a kernel and one of nvcc's phases.
     let is_unnamed = tool.given(&["new"]).any(|program| program.text.is_unknown());
     let is_cuda = tool.is_cuda || is_unnamed && has_kernel && flags.iter().any(|flag| is_phase(&flag.text.0));
-    let excluded = tool.given(&["exclude"]).map(|word| Pattern(format!("*{}*", word.text.0))).collect();
-    let (kind, span, outcome) = (tool.kind, tool.span, run.result.key());
-    is_cuda.then_some(Build { kind, span, outcome, compiles, sources, excluded, flags })
+    let excluded = tool.kind.helper().into_iter().flat_map(|helper| tool.given_to(&helper.excludes));
+    let asks_per_thread = |word: &Word| word.text.0.ends_with("per-thread") || word.text.0.contains(PER_THREAD_MACRO);
+    is_cuda.then(|| Build {
+        kind: tool.kind,
+        span: tool.span,
+        outcome: run.result.key(),
+        compiles,
+        sources,
+        excluded: excluded.map(|word| Pattern(format!("*{}*", word.text.0))).collect(),
+        flags,
+        watches_sources: tool.calls.last().is_some_and(|call| call.watches_sources),
+        has_per_thread_stream: tool.kind.helper().is_some_and(|helper| helper.per_thread_stream)
+            || tool.words.iter().any(asks_per_thread),
+    })
+}
+
+impl Tool {
+    /// The paths that may be `.cu` files, and the compiler's flags.
+    pub fn sources_and_flags(&self) -> (Vec<Word>, Vec<Word>) {
+        let Some(helper) = self.kind.helper() else { return command_line(self) };
+        let below = |folder: &Word| Word { text: Pattern(format!("{}/**.cu", folder.text.0)), ..folder.clone() };
+        let mut sources: Vec<_> =
+            self.given_to(&helper.folders).map(below).chain(self.given_to(&helper.files).cloned()).collect();
+        if sources.is_empty() {
+            sources.extend(helper.default_files.as_ref().map(|glob| self.implied(glob)));
+        }
+        (sources, self.given_to(&helper.flags).cloned().collect())
+    }
 }
 
 /// Whether the flag says what to compile the input to.
@@ -153,7 +183,7 @@ fn is_phase(flag: &str) -> bool {
 fn command_line(tool: &Tool) -> (Vec<Word>, Vec<Word>) {
     const WITH_OPERAND: &str = "o output-file odir output-directory I include-path isystem L l D U x arch \
         gpu-architecture code gpu-code gencode generate-code ccbin compiler-bindir Xcompiler compiler-options Xptxas \
-        ptxas-options Xlinker MF std fmad maxrregcount default-stream t threads";
+        ptxas-options Xlinker MF std fmad ftz prec-div prec-sqrt maxrregcount default-stream t threads";
     let takes_operand = |flag: &Word| {
         flag.text.0.starts_with('-')
             && WITH_OPERAND.split_whitespace().any(|it| it == flag.text.0.trim_start_matches('-'))

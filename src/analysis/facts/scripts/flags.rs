@@ -2,13 +2,18 @@
 
 use super::Script;
 use super::builds::Build;
-use super::tools::{ToolKind, Word};
+use super::tools::Word;
 use crate::analysis::facts::prelude::*;
 
 pub enum Inexact {
     FastMath {
         flag: Span,
         has_fmad_off: bool,
+    },
+    /// One of the switches that `--use_fast_math` stands for, such as `ftz=true`.
+    Switch {
+        flag: Span,
+        name: &'static str,
     },
     /// `--fmad=true`
     FusedOn {
@@ -34,20 +39,19 @@ fn inexact(build: &Build) -> Option<Inexact> {
     if let Some(flag) = find("use_fast_math") {
         return Some(Inexact::FastMath { flag, has_fmad_off });
     }
+    let switches = ["ftz=true", "prec-div=false", "prec-sqrt=false"];
+    if let Some(found) = switches.into_iter().find_map(|name| Some(Inexact::Switch { flag: find(name)?, name })) {
+        return Some(found);
+    }
     // One unknown word is the source, unless that is known.
     let unknown = words().filter(|word| may_be_any_flag(word)).count();
-    let lacks_source = build.kind == ToolKind::Command && build.sources.iter().all(|word| word.text.is_unknown());
+    let lacks_source = build.kind.is_command() && build.sources.iter().all(|word| word.text.is_unknown());
     let unknown_files = build.sources.iter().filter(|word| may_be_any_flag(word)).count();
-    let excused = if build.kind == ToolKind::Command { usize::from(lacks_source) } else { unknown_files };
+    let excused = if build.kind.is_command() { usize::from(lacks_source) } else { unknown_files };
     if has_fmad_off || unknown > excused {
         return None;
     }
-    let compiler = match build.kind {
-        ToolKind::Cc => "cc",
-        ToolKind::BindgenCuda => "bindgen_cuda",
-        ToolKind::Cudaforge => "cudaforge",
-        _ => "nvcc",
-    };
+    let compiler = build.kind.helper().map_or("nvcc", |helper| &helper.name);
     let by_default = Inexact::FusedByDefault { call: build.span, compiler };
     Some(find("fmad=true").map_or(by_default, |flag| Inexact::FusedOn { flag }))
 }
@@ -71,7 +75,7 @@ fn spelled(word: &Word) -> Vec<(String, Span)> {
 }
 
 /// Extra flags from the environment do not count: a plain build has none.
-fn may_be_any_flag(word: &Word) -> bool {
+pub(super) fn may_be_any_flag(word: &Word) -> bool {
     let is_understood = word.value.involves(|part| match part.kind() {
         Kind::Derived { how: How::Call { name, .. }, .. } => {
             matches!(name.as_str(), "var" | "var_os" | "split_whitespace" | "split")

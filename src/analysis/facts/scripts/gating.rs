@@ -3,7 +3,6 @@
 use super::builds::Build;
 use super::directives::says;
 use super::steps::variable_read;
-use super::tools::ToolKind;
 use super::variables::is_set_by_cargo;
 use super::{Script, Scripts};
 use crate::analysis::facts::prelude::*;
@@ -86,7 +85,8 @@ impl PlainBuild<'_> {
         }
         let runs = |build: &&Build| call.library_name().is_some_and(|name| build.kind.is_run_by(name));
         let build = self.script.builds.iter().filter(runs).find(|build| build.outcome == call.result.key());
-        if let Some(build) = build.filter(|build| build.kind != ToolKind::Cc || self.cc_is_cuda) {
+        if let Some(build) = build.filter(|build| build.kind.helper().is_none_or(|it| it.runs_nvcc) || self.cc_is_cuda)
+        {
             self.reached.push(build);
             if self.lacks_nvcc && call.library_name() == Some("compile") {
                 return Break(Stop::Failure);

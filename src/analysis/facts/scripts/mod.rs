@@ -4,9 +4,11 @@ mod builds;
 mod directives;
 mod flags;
 mod gating;
+mod inputs;
 mod paths;
 mod roots;
 mod steps;
+mod streams;
 mod tools;
 mod variables;
 mod watching;
@@ -18,9 +20,12 @@ use tools::Tool;
 
 pub use directives::{Directive, Fault, Watched};
 pub use flags::Inexact;
+pub use inputs::{Demand, Input, Supplies};
+pub use streams::DefaultStream;
 pub use variables::Read;
 pub use watching::Unwatched;
 
+#[derive(Clone, std::marker::Copy)]
 pub struct Scripts<'p> {
     pub project: Program<'p>,
     pub resolver: &'p Resolver<'p>,
@@ -32,6 +37,7 @@ pub struct Scripts<'p> {
 #[derive(Default)]
 pub struct Tables {
     scripts: Memo<UnitId, Arc<Script>>,
+    default_streams: Memo<UnitId, DefaultStream>,
     files: Once<FxHashSet<FileId>>,
     cuda_files: Once<(watching::Files, FxHashMap<FileId, UnitId>)>,
 }
@@ -39,7 +45,7 @@ pub struct Tables {
 pub struct Script {
     /// Its path from the project's root.
     pub name: String,
-    unit: UnitId,
+    pub unit: UnitId,
     /// The package's folder, which is where the script runs.
     dir: PathBuf,
     mains: Vec<Arc<Summary>>,
@@ -50,6 +56,7 @@ pub struct Script {
     /// Every use of a library or a program that may compile or print directives.
     tools: Vec<Tool>,
     builds: Vec<Build>,
+    pub supplies: Supplies,
 }
 
 impl Script {
@@ -91,6 +98,7 @@ impl Scripts<'_> {
             unit,
             dir: package.dir.clone(),
             unwatched_reads: self.unwatched_reads(&steps, &directives, &tools),
+            supplies: self.supplies(package, &steps, &tools, &directives),
             mains,
 
             directives,

@@ -53,6 +53,13 @@ impl Pattern {
     }
 }
 
+/// How code that runs in `folder` names `file`. Both are from the project's root.
+pub fn from_folder(folder: &Path, file: &Path) -> String {
+    let shared = folder.iter().zip(file).take_while(|(ours, its)| ours == its).count();
+    let up = folder.iter().skip(shared).map(|_| "..".into());
+    up.chain(file.iter().skip(shared).map(|part| part.to_string_lossy())).collect::<Vec<_>>().join("/")
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

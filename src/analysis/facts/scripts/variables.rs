@@ -18,7 +18,7 @@ pub struct Read {
 impl Scripts<'_> {
     pub(super) fn unwatched_reads(&self, steps: &[Step], directives: &[Directive], tools: &[Tool]) -> Vec<Read> {
         let declared: FxHashSet<_> = directives.iter().filter_map(|it| it.watches(Watched::Variable)).collect();
-        let tools: Vec<_> = tools.iter().filter(|tool| tool.kind != ToolKind::Command).collect();
+        let tools: Vec<_> = tools.iter().filter(|tool| !tool.kind.is_command()).collect();
         let is_watched = |name: &str| {
             is_set_by_cargo(name)
                 || declared.iter().any(|pattern| pattern.matches(name))

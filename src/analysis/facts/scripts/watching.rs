@@ -1,17 +1,20 @@
 //! The kernels and headers that a script compiles and Cargo does not watch.
 
 use super::directives::{Directive, Fault, Watched};
-use super::paths::Pattern;
+use super::paths::{Pattern, from_folder};
 use super::tools::{Tool, ToolKind, Word};
 use super::{Script, Scripts};
 use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::api::build_helpers::HelperCall;
 
 pub struct Unwatched {
     /// Where the script names the first source that is affected.
     pub span: Span,
-    /// Relative to the package where they lie in it, as a directive would name them.
+    /// Relative to the package, as a directive would name them.
     pub kernels: Vec<String>,
     pub headers: Vec<String>,
+    /// Where each of those begins.
+    pub files: Vec<Span>,
 }
 
 /// The project's CUDA and C files by their paths from the root, in order.
@@ -19,26 +22,29 @@ pub(super) type Files = Vec<(String, UnitId)>;
 
 impl Scripts<'_> {
     pub fn unwatched_sources(&self, script: &Script) -> Option<Unwatched> {
-        // `bindgen_cuda` watches its headers too.
-        let builds = script.builds.iter().filter(|build| build.compiles && build.kind != ToolKind::BindgenCuda);
-        builds.clone().next().filter(|_| script.prints_directives())?;
+        script.builds.iter().find(|build| build.compiles)?;
+        let mut watched = self.watched_paths(script, &self.cuda_files().0);
+        let by_directives = self.outside(&watched, script)?;
+        if script.prints_directives() {
+            return Some(by_directives);
+        }
+        // Cargo scans the package. The directive for what lies outside will end that, so all is listed.
+        watched.insert(Pattern(".".into()).inside(&script.dir));
+        Some(Unwatched { span: self.outside(&watched, script)?.span, ..by_directives })
+    }
+
+    /// What the script compiles that is not among the `watched` paths.
+    fn outside(&self, watched: &FxHashSet<Pattern>, script: &Script) -> Option<Unwatched> {
         let (files, units_by_file) = &*self.cuda_files();
-        let watched = self.watched_paths(script, files);
         let open: Vec<_> = watched.iter().filter(|pattern| pattern.0.contains('*')).collect();
-        let is_watched = |path: &str| {
-            Pattern::covering(path).any(|whole| watched.contains(&Pattern(whole.into())))
-                || open.iter().any(|pattern| pattern.may_cover(path))
+        let is_watched = |file: &SourceFile| {
+            let path = file.display_path();
+            Pattern::covering(&path).any(|whole| watched.contains(&Pattern(whole.into())))
+                || open.iter().any(|pattern| pattern.may_cover(&path))
+                || units_by_file.get(&file.id).is_some_and(|&unit| self.is_left_to_dependency(unit, script))
         };
-        // A dependency's script answers for its headers, and its rerun brings about this one's.
-        let is_dependency = |unit: &UnitId| {
-            let crates = &self.resolver.index.crates;
-            crates.package(*unit).is_some_and(|package| package.build_script.is_some())
-                && !crates.same_package(script.unit, *unit)
-                && crates.sees(script.unit, *unit)
-        };
-        let folder = format!("{}/", Pattern(".".into()).inside(&script.dir).0);
-        let shown = |path: &str| path.strip_prefix(&folder).unwrap_or(path).to_owned();
         let (mut first, mut kernels, mut headers, mut seen) = (None, Vec::new(), Vec::new(), FxHashSet::default());
+        let builds = script.builds.iter().filter(|build| build.compiles);
         for (build, source) in builds.flat_map(|build| build.sources.iter().map(move |source| (build, source))) {
             let pattern = source.text.inside(&script.dir);
             let start = pattern.0.split('*').next().unwrap_or_default();
@@ -50,20 +56,28 @@ impl Scripts<'_> {
                 if build.excluded.iter().any(|excluded| excluded.matches(path)) || !seen.insert(unit.file) {
                     continue;
                 }
-                if build.kind != ToolKind::Cudaforge && !is_watched(path) {
-                    kernels.push(shown(path));
-                }
-                let own = unit.includes.iter().filter(|file| !units_by_file.get(file).is_some_and(is_dependency));
-                let included =
-                    own.filter(|&&file| seen.insert(file)).filter_map(|&file| self.project.sources.get(file));
-                let included = included.map(|file| file.display_path()).filter(|header| !is_watched(header));
-                headers.extend(included.map(|header| shown(&header)));
+                let unwatched = |file: FileId| self.project.sources.get(file).filter(|file| !is_watched(file));
+                kernels.extend(unwatched(unit.file).filter(|_| !build.watches_sources));
+                headers.extend(
+                    unit.includes.iter().filter(|&&file| seen.insert(file)).filter_map(|&file| unwatched(file)),
+                );
                 if kernels.len() + headers.len() > count {
                     first = first.or_else(|| self.spelled_at(source, path));
                 }
             }
         }
-        first.map(|span| Unwatched { span, kernels, headers })
+        let shown = |all: &[&Arc<SourceFile>]| all.iter().map(|file| from_folder(&script.dir, &file.path)).collect();
+        let files = kernels.iter().chain(&headers).map(|file| Span { file: file.id, ..Span::default() }).collect();
+        first.map(|span| Unwatched { span, kernels: shown(&kernels), headers: shown(&headers), files })
+    }
+
+    /// A dependency's script answers for its own files, if its rerun brings about this one's.
+    fn is_left_to_dependency(&self, unit: UnitId, script: &Script) -> bool {
+        let crates = &self.resolver.index.crates;
+        let (Some(own), Some(other)) = (crates.package(script.unit), crates.package(unit)) else { return false };
+        other.build_script.is_some()
+            && !crates.same_package(script.unit, unit)
+            && (other.links && crates.sees(script.unit, unit) || own.build_dependencies.contains(&other.name))
     }
 
     fn cuda_files(&self) -> Arc<(Files, FxHashMap<FileId, UnitId>)> {
@@ -114,16 +128,8 @@ impl Scripts<'_> {
     fn watched_by(&self, tool: &Tool, script: &Script, files: &Files) -> Vec<Pattern> {
         let path = |word: &Word| word.text.inside(&script.dir);
         match tool.kind {
-            ToolKind::Cudaforge => tool.given(&["watch"]).map(path).collect(),
-            ToolKind::BindgenCuda if tool.has_run => {
-                tool.words.iter().map(path).chain([Pattern("src".into()).inside(&script.dir)]).collect()
-            }
-            ToolKind::Bindgen => {
-                let headers: Vec<_> = tool.given(&["header", "headers"]).map(path).collect();
-                let units = files.iter().filter(|(file, _)| headers.iter().any(|header| header.matches(file)));
-                let included = units.flat_map(|(_, unit)| &self.project.unit(*unit).includes);
-                let included = included.filter_map(|&file| self.project.sources.get(file));
-                included.map(|file| Pattern(file.display_path())).chain(headers.iter().cloned()).collect()
+            ToolKind::Helper(_) => {
+                tool.calls.iter().flat_map(|call| self.watched_in(call, tool, script, files)).collect()
             }
             // One that is pointed at some of the project's files is taken to keep to those.
             ToolKind::Unknown => {
@@ -133,8 +139,24 @@ impl Scripts<'_> {
                 let paths: Vec<_> = tool.words.iter().map(path).filter(is_there).collect();
                 if paths.is_empty() { vec![Pattern::anything()] } else { paths }
             }
-            ToolKind::Command | ToolKind::Cc | ToolKind::BindgenCuda | ToolKind::PkgConfig => Vec::new(),
+            ToolKind::Command => Vec::new(),
         }
+    }
+
+    fn watched_in(&self, call: &HelperCall, tool: &Tool, script: &Script, files: &Files) -> Vec<Pattern> {
+        let mut words: Vec<_> = call.headers.iter().flat_map(|headers| tool.given_to(&headers.from)).cloned().collect();
+        if words.is_empty() {
+            words.extend(call.headers.iter().map(|headers| tool.implied(&headers.default)));
+        }
+        let mut paths: Vec<_> =
+            words.iter().chain(tool.given_to(&call.watches)).map(|word| word.text.inside(&script.dir)).collect();
+        if call.watches_includes {
+            let named = files.iter().filter(|(file, _)| paths.iter().any(|path| path.matches(file)));
+            let included = named.flat_map(|(_, unit)| &self.project.unit(*unit).includes);
+            let included: Vec<_> = included.filter_map(|&file| self.project.sources.get(file)).collect();
+            paths.extend(included.into_iter().map(|file| Pattern(file.display_path())));
+        }
+        paths
     }
 
     /// The malformed directives that no other finding accounts for, given the `unwatched` sources and `reads` that are reported.

@@ -11,7 +11,7 @@ impl Walk<'_> {
             (Target::Function(_) | Target::OneOf(_), _) if !call.is_followed => {
                 call.callees().iter().for_each(|&callee| self.enter(callee, call, span, context))
             }
-            (Target::Method(name), [receiver, given @ ..]) if self.taints.names.is_type(&receiver.ty) => {
+            (Target::Method(name), [receiver, given @ ..]) if self.taints.names.holders.is_type(&receiver.ty) => {
                 if ["write", "set", "store", "copy_from", "fill", "put"].iter().any(|prefix| name.starts_with(prefix)) {
                     let taints =
                         context.control.into_iter().chain(given.iter().filter_map(|value| self.taints.of(value)));
@@ -54,7 +54,7 @@ impl Walk<'_> {
             call.args.iter().enumerate().filter(|(_, arg)| self.taints.may_hold_data(arg) && !self.is_size(arg))
         {
             match self.taints.of_elements(arg).filter(|_| self.taints.is_mapped(arg)) {
-                Some(_) if names.is_type(&arg.ty) && *self.taints.source == Source::Device => {}
+                Some(_) if names.holders.is_type(&arg.ty) && *self.taints.source == Source::Device => {}
                 Some(_) => sources.push((Source::Mapped(index), None)),
                 None => sources.extend(
                     self.taints
@@ -119,7 +119,7 @@ impl Walk<'_> {
         }
         results.into_iter().for_each(|(field, taint)| self.write_part(&call.result, field.as_ref(), taint));
         let is_shared = |arg: &Value| matches!(arg.buffer().kind(), Kind::Memory(Space::Managed));
-        if (!self.taints.has_device_run && !names.users.is_empty() || call.args.iter().any(is_shared))
+        if (!self.taints.has_device_run && !names.holders.users.is_empty() || call.args.iter().any(is_shared))
             && trips.graph.reaches(callee, Goal::Work)
         {
             self.run_device(&call.args, span);

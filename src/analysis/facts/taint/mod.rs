@@ -3,14 +3,13 @@
 //! A function is walked once for each source of device data: its own reads, one field, or one parameter.
 
 mod calls;
-mod mapped;
 mod rarity;
 mod sizes;
 mod values;
 mod walk;
 
 use crate::analysis::facts::prelude::*;
-use mapped::MappedNames;
+use crate::analysis::origin::Holders;
 use values::Taint;
 use walk::Walk;
 
@@ -33,6 +32,15 @@ pub struct Tables {
     plain: Memo<ItemId, bool>,
     periodic_branches: Memo<ItemId, Arc<[rarity::Periodic]>>,
     frequent: Solver<ItemId, bool>,
+}
+
+/// Where mapped memory is kept.
+pub struct MappedNames {
+    holders: Holders,
+    /// Its users, and the functions whose names can lead to one.
+    reach: FxHashSet<ItemId>,
+    /// Equal when the rest is.
+    key: Key,
 }
 
 #[derive(Clone, Copy)]
@@ -90,7 +98,7 @@ impl RoundTrips<'_> {
             Api::Alloc(entry) => entry.space == Space::Managed,
             _ => false,
         });
-        readers.extend(&mapped.users);
+        readers.extend(&mapped.holders.users);
         let (mut found, mut reported, mut stored) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
         let mut pending = std::collections::VecDeque::from([(Source::Device, readers, None::<Taint>)]);
         while let Some((source, readers, given)) = pending.pop_front() {
@@ -129,6 +137,12 @@ impl RoundTrips<'_> {
         found
     }
 
+    fn mapped_names(&self) -> MappedNames {
+        let holders = self.origin.holders(&[Space::Mapped]);
+        let reach = self.resolver.with_possible_callers(holders.users.clone());
+        MappedNames { key: Key::of((holders.key, BTreeSet::from_iter(&reach))), holders, reach }
+    }
+
     fn effects(&self, mapped: &MappedNames, function: ItemId, source: Source) -> BTreeSet<Effect> {
         let key = mapped.key;
         self.tables.effects.solve((function, source, key), &|(function, source, _), of| {
@@ -139,7 +153,7 @@ impl RoundTrips<'_> {
 
     /// Whether what the function reads counts as device data in its callers. A tensor that is built on it does not.
     fn hands_on(&self, mapped: &MappedNames, function: ItemId) -> bool {
-        mapped.users.binary_search(&function).is_ok() || self.tables.plain.get(function, || {
+        mapped.holders.users.binary_search(&function).is_ok() || self.tables.plain.get(function, || {
             let is_read = |event: &Event| matches!(&event.kind, EventKind::Copy(copy) if matches!(copy.direction, None | Some(Direction::DeviceToHost)))
                 || matches!(event.kind, EventKind::Alloc { space: Space::Managed, .. });
             self.gives_plain_data(function) || self.resolver.may_reach(function, Reach::Readback) && self.host.summary(function).own_events().any(is_read)

@@ -1,6 +1,6 @@
 //! Whether a host value stems from the device, and where the host first computed with it.
 
-use super::mapped::MappedNames;
+use super::MappedNames;
 use super::{RoundTrips, Source};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::vocabulary::is_arithmetic;
@@ -96,14 +96,14 @@ impl<'a> Taints<'a> {
     }
 
     pub fn is_mapped(&self, pointer: &Value) -> bool {
-        self.mapped.contains(&pointer.buffer().key()) || self.names.hold(self.trips, pointer)
+        self.mapped.contains(&pointer.buffer().key()) || self.names.holders.hold(self.trips.origin, pointer)
     }
 
     fn is_clean(&self) -> bool {
         self.contents.is_empty()
             && self.mapped.is_empty()
             && match self.source {
-                Source::Device => self.names.users.is_empty(),
+                Source::Device => self.names.holders.users.is_empty(),
                 source => !matches!(source, Source::Place(_)),
             }
     }
@@ -232,7 +232,7 @@ impl<'a> Taints<'a> {
                 let receiver = operands.first()?;
                 if is_arithmetic(name) {
                     any(operands).or_else(|| self.mapped_read(receiver, receiver)).map(computed)
-                } else if self.names.is_type(&receiver.ty) {
+                } else if self.names.holders.is_type(&receiver.ty) {
                     is_read(name).then(|| self.mapped_read(receiver, value))?
                 } else {
                     is_conversion(name).then(|| any(operands))?

@@ -1,6 +1,6 @@
 //! Goes through one summary in order, noting what holds device data and where that goes back.
 
-use super::mapped::MappedNames;
+use super::MappedNames;
 use super::values::{Taint, Taints};
 use super::{Destination, Effect, RoundTrips, Source};
 use crate::analysis::facts::prelude::*;

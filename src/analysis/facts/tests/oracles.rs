@@ -149,7 +149,9 @@ impl<'t> Dataflow<'t> {
             && !is_on_gpu
             && match callee {
                 Some(callee) if names::only_converts(name) || !names::says_cpu(name) && self.is_getter(callee) => false,
-                Some(_) if may_reach_gpu => names::says_cpu(name) || call.args.iter().any(is_cpu_backend),
+                Some(callee) if tests.graph.reaches(callee, Goal::Gpu) || tests.resolver.calls_into_cuda(callee) => {
+                    names::says_cpu(name) || call.args.iter().any(is_cpu_backend)
+                }
                 Some(_) => true,
                 None => names::says_cpu(name) || names::computes_over(name),
             };
@@ -211,7 +213,18 @@ impl<'t> Dataflow<'t> {
                 Kind::List(_) if is_shape(&part.ty) => {}
                 Kind::List(list) if !matches!(part.ty, Ty::Tuple(_)) => {
                     let own = list.entries.iter().filter(|entry| !is_filler(entry));
-                    own.for_each(|entry| entry.each_value(&mut |one| self.data.extend([one.key()])));
+                    let test = self.tests.project.item(self.test).span;
+                    // A named constant among the inputs is as much the test's as the GPU's.
+                    let is_named = |one: &Value| match one.kind() {
+                        Kind::Constant(_) | Kind::Derived { how: How::CompileTime(_), .. } => true,
+                        Kind::Int(_) | Kind::Float => {
+                            !part.made_at().contains(one.made_at()) && !test.contains(one.made_at())
+                        }
+                        _ => false,
+                    };
+                    own.for_each(|entry| {
+                        entry.each_value(&mut |one| self.data.extend((!is_named(one)).then(|| one.key())))
+                    });
                     self.data.insert(part.key());
                 }
                 _ if is_collection(part) => self.data.extend([part.key()]),

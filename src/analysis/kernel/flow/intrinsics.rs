@@ -171,6 +171,7 @@ impl<'p> Interpreter<'p> {
             self.escape(expr.span, value);
             all = all.join(value.derived());
         }
+        all.data.product |= has_any_of(template, "mma wmma wgmma");
         if template.split(';').any(|instruction| PTX_BARRIERS.contains(&instruction.trim())) {
             self.barrier(expr.span);
         }

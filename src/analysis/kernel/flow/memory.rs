@@ -140,7 +140,13 @@ impl<'p> Interpreter<'p> {
     }
 
     pub fn load(&mut self, place: &Expr, address: Value) -> Value {
-        let value = Value { fresh: address.iterated, fixed: false, optional: false, ..address.derived() };
+        let value = Value {
+            fresh: address.iterated,
+            selectors: Default::default(),
+            fixed: false,
+            optional: false,
+            ..address.derived()
+        };
         if !address.space.is_memory() {
             // The parts of a struct are not told apart, so none is shown to vary.
             let is_element = matches!(plain(place).kind, ExprKind::Index { .. });
@@ -217,7 +223,11 @@ impl<'p> Interpreter<'p> {
                 // A running total is no result until its loop ends.
                 let fresh = if variable.is_some() { taken.fresh } else { 0 };
                 new = Value { data: new.data.join(taken.data).reduce(in_tree), fresh, ..new };
+                // One bit for each element is a repacking.
+                new.data.product |= op == Some(BinaryOp::BitOr) && value.data.is_empty() && value.iterated > 0;
             }
+            // The least of many distances is a search.
+            new.data.product |= selects && !in_tree && taken.data.distance && !taken.data.reduced.is_empty();
         }
         match variable {
             Some(id) => self.set(id, new),

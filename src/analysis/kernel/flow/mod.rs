@@ -191,6 +191,7 @@ impl<'p> Kernels<'p> {
             } else {
                 Value {
                     number: index.try_into().ok().map(|param| Number { param: Some(param), offset: 0 }),
+                    selectors: Params::only(index),
                     ..Value::default()
                 }
             };

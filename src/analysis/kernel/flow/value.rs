@@ -103,6 +103,8 @@ pub struct Data {
     pub elementwise: bool,
     /// It multiplies elements that were loaded at different indices, as a matrix product does, or packs their bits.
     pub product: bool,
+    /// It subtracts the elements of one buffer from those of another.
+    pub distance: bool,
     /// A fingerprint of the index that it was loaded at, or 0.
     pub index: u16,
 }
@@ -119,6 +121,7 @@ impl Data {
             cooperative: self.cooperative || other.cooperative,
             elementwise: self.elementwise || other.elementwise,
             product: self.product || other.product,
+            distance: self.distance || other.distance,
             index,
         }
     }
@@ -165,6 +168,8 @@ pub struct Value {
     pub space: Space,
     /// The buffers that a pointer may point into.
     pub targets: Params,
+    /// The scalar parameters that it is an index made from, or a test of for equality.
+    pub selectors: Params,
     pub data: Data,
 }
 
@@ -211,6 +216,7 @@ impl Value {
             optional: self.optional || other.optional,
             space,
             targets: self.targets.with(other.targets),
+            selectors: self.selectors.with(other.selectors),
             data: self.data.join(other.data),
         }
     }
@@ -225,12 +231,13 @@ impl Value {
         // The position of a maximum is as much a statistic as the maximum.
         let is_position = self.data.is_empty() && !condition.data.reduced.is_empty();
         let elementwise = condition.data.elementwise && condition.fresh == 0;
+        let product = self.data.product || condition.data.product && self.data.reduced.overlaps(condition.data.reduced);
         Value {
             fresh: if is_position { condition.fresh } else { self.fresh },
             varies: self.varies || condition.varies,
             loaded: self.loaded || condition.loaded,
             fixed: self.fixed && condition.fixed,
-            data: if is_position { Data { elementwise, ..condition.data } } else { self.data },
+            data: if is_position { Data { elementwise, ..condition.data } } else { Data { product, ..self.data } },
             ..self
         }
     }
@@ -273,6 +280,8 @@ impl Value {
             Add => value.number = sum(self.number, other.number, 1),
             Sub => {
                 value.number = sum(self.number, other.number, -1);
+                value.data.distance |=
+                    !self.data.is_empty() && !other.data.is_empty() && !self.data.sources.overlaps(other.data.sources);
                 // `i - threadIdx.x` may be where the block starts.
                 value.varies &= !(self.is_thread_index() && other.is_thread_index());
             }
@@ -290,6 +299,9 @@ impl Value {
             And if elects(true) => value.election = Election::When(true),
             Or if elects(false) => value.election = Election::When(false),
             _ => {}
+        }
+        if matches!(op, BitXor | Lt | Le | Gt | Ge) {
+            value.selectors = Params::default();
         }
         value.optional |= op == And && !(self.varies && other.varies);
         value

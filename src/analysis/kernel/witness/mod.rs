@@ -25,7 +25,7 @@ mod worlds;
 pub use super::protocol::Mode;
 pub use launch::{Argument, Extent, Launch, Length, Origin};
 pub use sample::Thread;
-pub use sizes::MOST_THREADS;
+pub use sizes::{GRID_LIMITS, MOST_THREADS};
 
 use crate::model::{Inspection, Language, Name, Span};
 

@@ -4,6 +4,8 @@ use super::{Extent, Launch, Origin};
 use crate::analysis::kernel::protocol::{Routine, Traits};
 
 pub const MOST_THREADS: u32 = 1024;
+/// The most blocks along each axis.
+pub const GRID_LIMITS: [i128; 3] = [i32::MAX as i128, 65_535, 65_535];
 const WARP: u32 = 32;
 
 pub struct BlockSizes {

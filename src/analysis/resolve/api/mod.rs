@@ -1,8 +1,10 @@
 //! Library knowledge: which entry of the API table a call is.
 
+pub mod build_helpers;
 mod names;
+pub mod order;
 
-pub use names::NAMES;
+pub use names::{NAMES, Names as NameList};
 
 use crate::model::api::*;
 use crate::model::{Mention, Name, Project};
@@ -88,7 +90,7 @@ impl<'p> Apis<'p> {
 
     /// The entries whose name, form and arity fit, best first.
     pub fn candidates<'a>(&'a self, call: &'a Written) -> impl Iterator<Item = &'a Spelling<'p>> {
-        let named = self.by_name.get(call.name).or_else(|| self.by_name.get(call.name.strip_suffix("_v2")?));
+        let named = self.by_name.get(call.name).or_else(|| self.by_name.get(unversioned(call.name)));
         named.into_iter().flatten().filter(|spelling| {
             let fits_form = match (spelling.form, call.path) {
                 (Form::Any, _) | (Form::Method, None) => true,
@@ -108,8 +110,9 @@ impl<'p> Apis<'p> {
             .flat_map(|prefix| ["ptr", "i32", "u32", "f32", "u64", "usize"].map(|ty| format!("{prefix}{ty}")))
     }
 
+    /// Whether a method of this name may be a library's.
     pub fn knows(&self, name: &str) -> bool {
-        self.by_name.contains_key(name)
+        self.by_name.get(name).into_iter().flatten().any(|it| it.is_declared || !matches!(it.form, Form::Qualified(_)))
     }
 
     /// Whether `foxaudit.toml` describes a launch wrapper of this name.
@@ -137,21 +140,35 @@ impl<'p> Apis<'p> {
 impl Spelling<'_> {
     /// What a body that makes this call mentions.
     pub fn mentions(&self) -> Vec<Mention> {
-        let versioned = format!("{}_v2", self.name);
         match self.form {
             Form::Method => vec![Mention::method(self.name)],
             Form::Qualified(owner) if owner.starts_with(char::is_uppercase) && !self.is_declared => {
                 vec![Mention::associated(owner, self.name)]
             }
-            Form::Qualified(module) if !self.is_declared && !self.name.contains('_') => {
+            Form::Qualified(module) if !self.is_declared && (!self.name.contains('_') || self.is_algorithm()) => {
                 vec![Mention::associated(module, self.name)]
             }
-            _ => [self.name, &versioned]
-                .into_iter()
-                .flat_map(|name| [Mention::call(name), Mention::method(name)])
-                .collect(),
+            _ => {
+                let endings = if self.name.starts_with("cu") { &ENDINGS[..] } else { &ENDINGS[..1] };
+                let names = endings.iter().map(|ending| format!("{}{ending}", self.name)).chain([self.name.to_owned()]);
+                names.flat_map(|name| [Mention::call(&name), Mention::method(&name)]).collect()
+            }
         }
     }
+
+    /// thrust's names are also the standard library's, and are written with their namespace.
+    fn is_algorithm(&self) -> bool {
+        matches!(self.api, Api::Operation(entry) if entry.policy.is_some())
+            || matches!(self.api, Api::Copy(entry) if entry.ends == Ends::Iterators)
+    }
+}
+
+/// What CUDA's headers add to a name for a later version, and for per-thread default streams.
+const ENDINGS: [&str; 7] = ["_v2", "_v3", "_v2_ptds", "_v2_ptsz", "_v3_ptsz", "_ptds", "_ptsz"];
+
+/// The name under which the tables know a call.
+pub fn unversioned(name: &str) -> &str {
+    ENDINGS.iter().find_map(|ending| name.strip_suffix(ending)).unwrap_or(name)
 }
 
 fn entries(table: &ApiTable) -> Vec<(Api<'_>, Selector<'_>)> {

@@ -19,6 +19,19 @@ pub struct LibraryNames {
     pub default_streams: Names,
     /// The methods that make a stream which does not wait for the default one.
     pub new_streams: Names,
+    pub per_thread_streams: Names,
+    /// The calls that make a tensor library's device on the default stream.
+    pub default_stream_devices: Names,
+    /// The calls on a stream that fail while it is being captured, in any mode.
+    pub uncapturable_calls: Names,
+    /// The copies that keep their host buffer alive themselves.
+    pub owning_uploads: Names,
+    /// The C++ calls that give the start of the memory that they are given, and those that mark it as the device's.
+    pub range_starts: Names,
+    pub device_iterators: Names,
+    /// thrust's policies that run on the device, and those of them that do not wait for it.
+    pub device_policies: Names,
+    pub unsynchronised_policies: Names,
     /// What a launch is given besides its arguments: a kernel, or geometry.
     pub kernel_types: Names,
     /// What a C function gives through a pointer.
@@ -28,6 +41,11 @@ pub struct LibraryNames {
     /// The buffer types that are one address in memory.
     pub pointer_types: Names,
     pub status_types: Names,
+    /// The calls that give the runtime's last error.
+    pub error_queries: Names,
+    /// The methods that give a tensor's dimensions, and those that give a count of elements.
+    pub shape_calls: Names,
+    pub count_calls: Names,
     /// The traits that let a type be passed to a kernel as it lies in memory.
     pub device_markers: Names,
     /// What comes before the type in a method that pushes one argument, as in `push_i32`.

@@ -53,6 +53,7 @@ fn scalar(name: &str) -> Option<Scalar> {
         | "cublasSideMode_t"
         | "cudnnStatus_t"
         | "cudnnDataType_t"
+        | "cudnnRNNDataLayout_t"
         | "curandStatus_t"
         | "cusparseStatus_t"
         | "cusolverStatus_t"
@@ -100,7 +101,7 @@ pub fn is_handle(name: &str) -> bool {
         "GraphicsResource",
     ];
     const LIBRARIES: [&str; 6] = ["cublas", "cudnn", "cusparse", "cusolver", "cutensor", "curand"];
-    const OPAQUE: [&str; 6] = ["Handle_t", "Descriptor_t", "Desc_t", "Descr_t", "Layout_t", "Generator_t"];
+    const OPAQUE: [&str; 6] = ["Handle_t", "Descriptor_t", "Desc_t", "Descr_t", "MatrixLayout_t", "Generator_t"];
     name.strip_prefix("CU").is_some_and(|rest| DRIVER.contains(&rest))
         || name
             .strip_prefix("cuda")

@@ -3,7 +3,7 @@
 use super::library;
 use super::names::generics_of;
 use crate::analysis::resolve::Resolver;
-use crate::model::{Abi, Item, ItemId, ItemKind, LaidField, Layout, Path, Record, Repr, Scalar, Type};
+use crate::model::{Abi, Enum, Item, ItemId, ItemKind, LaidField, Layout, Path, Record, Repr, Scalar, Type};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -104,7 +104,16 @@ impl<'a> Scope<'a> {
                 let elements = Abi::Array(Box::new(self.abi(element)), length.try_into().ok()?);
                 library::record("array", &["elements"], elements, None)
             }
-            ("complex", [part]) => library::record("complex", &["re", "im"], self.abi(part), None),
+            ("complex", [part]) => {
+                // The standard library's is aligned as its part, and CUDA's and thrust's as the pair.
+                let is_paired = match path.segments.first()?.as_str() {
+                    "std" => false,
+                    _ if path.segments.iter().any(|space| space == "cuda" || space == "thrust") => true,
+                    _ => return None,
+                };
+                let part = self.abi(part);
+                library::record("complex", &["re", "im"], part.clone(), is_paired.then_some(2 * part.size()?))
+            }
             (name, _) => self.resolver.tables.c_abi.library.get(name.into(), || library::named(name)),
         }
     }
@@ -126,16 +135,26 @@ impl<'a> Scope<'a> {
         self.resolver.tables.c_abi.types.get((id, arguments.to_vec(), scope.depth), || {
             match &self.resolver.project.item(id).kind {
                 ItemKind::Alias(alias) => scope.abi(&alias.get().ty),
-                ItemKind::Enum(definition) => match &definition.get().repr {
-                    Type::Unknown => Abi::Scalar(Scalar::I32),
-                    repr => scope.abi(repr),
-                },
+                ItemKind::Enum(definition) if scope.has_wide_value(definition.get()) => Abi::Scalar(Scalar::I64),
+                ItemKind::Enum(definition) => scope.abi(&definition.get().repr),
                 ItemKind::Record(record) => {
                     scope.layout(item, record.get()).map(Arc::new).map_or(Abi::Unknown, Abi::Record)
                 }
                 _ => Abi::Unknown,
             }
         })
+    }
+
+    /// An enum that names no type grows past `int` to hold its values.
+    fn has_wide_value(self, definition: &Enum) -> bool {
+        let (resolver, unit) = (self.resolver, self.within.unit);
+        let whole = resolver.project.item(self.within).span;
+        let enumerators = definition.variants.iter().flat_map(|(name, _)| resolver.index.named_in(name, unit));
+        let values = enumerators
+            .filter(|&&id| whole.contains(resolver.project.item(id).span))
+            .filter_map(|&id| Scope { within: id, ..self }.constant(&resolver.project.body(id)?.value));
+        matches!(definition.repr, Type::Scalar(Scalar::I32))
+            && values.into_iter().any(|value| !(i32::MIN.into()..=u32::MAX.into()).contains(&value))
     }
 
     fn layout(self, item: &Item, record: &Record) -> Option<Layout> {

@@ -3,6 +3,7 @@
 use crate::analysis::resolve::api::NAMES;
 use crate::model::{Language, Package, Project, UnitId, tidy};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::ffi::OsStr;
 use std::path::Path;
 use std::sync::OnceLock;
 
@@ -16,42 +17,26 @@ pub struct Crates<'p> {
     /// Each build script's own unit, with its package.
     pub scripts: Vec<(UnitId, &'p Package)>,
     is_script: Vec<bool>,
+    is_compiled: OnceLock<Vec<bool>>,
+    project: &'p Project,
 }
 
 impl<'p> Crates<'p> {
     pub fn new(project: &'p Project) -> Self {
         let packages = &project.packages[..];
-        let path_of =
-            |unit: UnitId| project.sources.get(project.unit(unit).file).map_or(Path::new(""), |file| &file.path);
+
         let by_dir: FxHashMap<_, _> =
             packages.iter().enumerate().map(|(index, package)| (package.dir.as_os_str(), index)).collect();
         let package_of = project
             .unit_ids()
-            .map(|unit| path_of(unit).ancestors().find_map(|dir| by_dir.get(dir.as_os_str()).copied()))
+            .map(|unit| path_of(project, unit).ancestors().find_map(|dir| by_dir.get(dir.as_os_str()).copied()))
             .collect();
-        let rust = project.unit_ids().filter(|&unit| project.unit(unit).language == Language::Rust);
-        let by_path: FxHashMap<_, _> = rust.map(|unit| (path_of(unit).as_os_str(), unit)).collect();
+        let by_path = rust_units(project);
         let script_of =
             |package: &Package| by_path.get(project.sources.get(package.build_script?)?.path.as_os_str()).copied();
         let scripts: Vec<_> = packages.iter().filter_map(|package| Some((script_of(package)?, package))).collect();
 
-        let mut pending: Vec<_> = scripts.iter().map(|(unit, _)| *unit).collect();
-        let mut script_units: FxHashSet<_> = pending.iter().copied().collect();
-        while let Some(unit) = pending.pop() {
-            let path = path_of(unit);
-            let folders = [path.parent().unwrap_or(path).to_path_buf(), path.with_extension("")];
-            let modules = project
-                .unit(unit)
-                .modules
-                .iter()
-                .flat_map(|module| folders.iter().map(move |folder| tidy(&folder.join(module))));
-            pending.extend(
-                modules
-                    .filter_map(|path| by_path.get(path.as_os_str()).copied())
-                    .filter(|&module| script_units.insert(module)),
-            );
-        }
-        let is_script = project.unit_ids().map(|unit| script_units.contains(&unit)).collect();
+        let is_script = with_modules(project, &by_path, scripts.iter().map(|(unit, _)| *unit).collect());
         let names = packages.iter().map(|package| package.name.as_str()).collect();
         Crates {
             packages,
@@ -61,6 +46,8 @@ impl<'p> Crates<'p> {
             direct: dependencies(packages),
             scripts,
             is_script,
+            is_compiled: OnceLock::new(),
+            project,
         }
     }
 
@@ -97,6 +84,18 @@ impl<'p> Crates<'p> {
         self.is_script[unit.0 as usize]
     }
 
+    /// False for a Rust file that is no crate's root by its name, and that no `mod` or `include!` leads to from one.
+    pub fn is_compiled(&self, unit: UnitId) -> bool {
+        let is_root = |&unit: &UnitId| {
+            let path = path_of(self.project, unit);
+            let in_src = self.package(unit).and_then(|package| path.strip_prefix(package.dir.join("src")).ok());
+            in_src.is_none_or(|path| ["lib.rs", "main.rs", "bin"].iter().any(|root| path.starts_with(root)))
+        };
+        let compiled =
+            || with_modules(self.project, &rust_units(self.project), self.project.unit_ids().filter(is_root).collect());
+        self.is_compiled.get_or_init(compiled)[unit.0 as usize]
+    }
+
     /// Whether a path in `from` that starts with `name` leaves the project.
     pub fn is_external(&self, name: &str, from: UnitId) -> bool {
         let is_dependency = |package: &Package| {
@@ -125,4 +124,31 @@ fn dependencies(packages: &[Package]) -> Vec<Vec<usize>> {
             .collect()
     };
     packages.iter().map(direct).collect()
+}
+
+fn path_of(project: &Project, unit: UnitId) -> &Path {
+    project.sources.get(project.unit(unit).file).map_or(Path::new(""), |file| &file.path)
+}
+
+fn rust_units(project: &Project) -> FxHashMap<&OsStr, UnitId> {
+    let rust = project.unit_ids().filter(|&unit| project.unit(unit).language == Language::Rust);
+    rust.map(|unit| (path_of(project, unit).as_os_str(), unit)).collect()
+}
+
+/// For each unit, whether it is one of `pending` or a module of one, at any depth.
+fn with_modules(project: &Project, by_path: &FxHashMap<&OsStr, UnitId>, mut pending: Vec<UnitId>) -> Vec<bool> {
+    let mut is_reached = vec![false; project.units.len()];
+    while let Some(unit) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[unit.0 as usize], true) {
+            let path = path_of(project, unit);
+            let folders = [path.parent().unwrap_or(path).to_path_buf(), path.with_extension("")];
+            let modules = project
+                .unit(unit)
+                .modules
+                .iter()
+                .flat_map(|module| folders.iter().map(move |folder| tidy(&folder.join(module))));
+            pending.extend(modules.filter_map(|path| by_path.get(path.as_os_str()).copied()));
+        }
+    }
+    is_reached
 }

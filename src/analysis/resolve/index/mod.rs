@@ -18,6 +18,7 @@ pub struct Index<'p> {
     by_name: FxHashMap<&'p str, Vec<ItemId>>,
     pub crates: Crates<'p>,
     mentioners: OnceLock<Mentioners>,
+    renamings: OnceLock<Renamings>,
     tables: &'p Tables,
 }
 
@@ -27,6 +28,9 @@ pub struct Tables {
     /// The definition of the type that a member belongs to.
     owners: Memo<ItemId, Option<ItemId>>,
 }
+
+/// Under its old name and under its new one, each import that renames a function, by its unit and position.
+type Renamings = FxHashMap<Name, Vec<(UnitId, usize)>>;
 
 /// A type's name and definition, and the name of a member in one language.
 type Member = (Name, Option<ItemId>, Name, Language);
@@ -44,6 +48,7 @@ impl<'p> Index<'p> {
             by_name,
             crates: Crates::new(project),
             mentioners: OnceLock::new(),
+            renamings: OnceLock::new(),
             tables,
         }
     }
@@ -76,6 +81,32 @@ impl<'p> Index<'p> {
         let bucket = Mentioners::bucket(mention);
         let entries = &table.entries[table.starts[bucket] as usize..table.starts[bucket + 1] as usize];
         entries.iter().filter(move |(its, _)| *its == mention).map(|(_, id)| *id)
+    }
+
+    /// The imports that rename a function from or to `name`, in the files that name a GPU library.
+    fn renamings(&self, name: &str) -> impl Iterator<Item = (UnitId, &'p Import)> {
+        read(Input::Name(name));
+        let whole = self.whole;
+        let all = self.renamings.get_or_init(|| {
+            let mut all = Renamings::default();
+            let names_gpu = |unit: &Unit| whole.sources.get(unit.file).is_some_and(|file| file.words().name_gpu);
+            for id in
+                whole.unit_ids().filter(|&id| whole.unit(id).language == Language::Rust && names_gpu(whole.unit(id)))
+            {
+                for (position, import) in whole.unit(id).imports.get().iter().enumerate() {
+                    import
+                        .renaming()
+                        .into_iter()
+                        .flatten()
+                        .for_each(|name| all.entry(name.clone()).or_default().push((id, position)));
+                }
+            }
+            all
+        });
+        all.get(name)
+            .into_iter()
+            .flatten()
+            .map(move |&(unit, position)| (unit, &whole.unit(unit).imports.get()[position]))
     }
 
     pub fn language(&self, id: ItemId) -> Language {

@@ -18,7 +18,31 @@ impl Index<'_> {
             };
             path.splice(..1, import.path.iter().cloned());
         }
-        path
+        match &path[..] {
+            [.., module, name] if let Some(original) = self.reexported(module, name, from) => original.to_vec(),
+            _ => path,
+        }
+    }
+
+    /// The path that a module of the project passes on under another name.
+    fn reexported(&self, module: &str, name: &Name, from: UnitId) -> Option<&[Name]> {
+        let is_module = |unit: UnitId| {
+            let is_named = |file: &SourceFile| {
+                file.path.file_stem().is_some_and(|stem| stem == module)
+                    || file.path.iter().nth_back(1).is_some_and(|folder| folder == module)
+            };
+            self.project.file(unit).is_some_and(is_named)
+                || module == "crate" && self.crates.same_package(from, unit)
+                || self.crates.package(unit).is_some_and(|package| package.name == module)
+        };
+        self.renamings(name)
+            .find(|(unit, import)| import.name == *name && self.crates.sees(from, *unit) && is_module(*unit))
+            .map(|(_, import)| &import.path[..])
+    }
+
+    /// The other names that the project gives to a function of this name.
+    pub fn aliases_of(&self, name: &str) -> impl Iterator<Item = &Name> {
+        self.renamings(name).map(|(_, import)| &import.name).filter(move |alias| *alias != name)
     }
 
     /// The item outside any `impl` that `segments` names inside `from`, among those that are `wanted`.
@@ -64,10 +88,24 @@ impl Index<'_> {
             return None;
         }
         candidates.retain(|id| matches(id) == best);
+        // A path to an inline module of another file goes through that file's own name.
+        let is_direct = |id: &ItemId| {
+            let is_on_path = |file: &SourceFile| {
+                file.path.file_stem().is_some_and(|stem| {
+                    ["mod", "lib", "main"].into_iter().chain(qualifiers.iter().map(Name::as_str)).any(|it| stem == it)
+                })
+            };
+            id.unit == from.unit
+                || self.project.declaration(*id).module.is_empty()
+                || self.project.file(id.unit).is_some_and(is_on_path)
+        };
+        if candidates.iter().any(is_direct) {
+            candidates.retain(is_direct);
+        }
         if qualifiers.is_empty() {
             candidates = self.through_globs(candidates, from.unit);
         }
-        let candidates = self.nearest(from.unit, candidates);
+        let candidates = self.nearest(from.unit, self.compiled(from.unit, candidates));
         candidates.first().copied().filter(|first| candidates.iter().all(|id| id.unit == first.unit))
     }
 
@@ -111,7 +149,19 @@ impl Index<'_> {
         let key = (Name::new(owner), definition, Name::new(name), language);
         let all = self.tables.members.get(key, || self.all_members(owner, definition, name, language).into());
         let own = all.iter().copied().filter(|id| id.unit == from);
-        if own.clone().next().is_some() { own.collect() } else { all.to_vec() }
+        if own.clone().next().is_some() { own.collect() } else { self.compiled(from, all.to_vec()) }
+    }
+
+    /// Compiled code cannot name what a file that is never compiled defines.
+    fn compiled(&self, from: UnitId, mut namesakes: Vec<ItemId>) -> Vec<ItemId> {
+        let is_compiled = |id: &ItemId| self.crates.is_compiled(id.unit);
+        if namesakes.iter().any(|id| id.unit != namesakes[0].unit)
+            && self.crates.is_compiled(from)
+            && namesakes.iter().any(is_compiled)
+        {
+            namesakes.retain(is_compiled);
+        }
+        namesakes
     }
 
     fn all_members(&self, owner: &str, definition: Option<ItemId>, name: &str, language: Language) -> Vec<ItemId> {

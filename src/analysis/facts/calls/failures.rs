@@ -1,0 +1,157 @@
+//! Launches whose failure nobody can see.
+
+use super::Calls;
+use crate::analysis::facts::prelude::*;
+
+#[derive(Clone)]
+pub struct UncheckedLaunch {
+    pub span: Span,
+    pub function: ItemId,
+    /// As [`name_of_work`] gives it.
+    pub work: String,
+    pub kernel: Option<ItemId>,
+    pub silence: Silence,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Silence {
+    /// Its `Result` or its status is thrown away.
+    Discarded,
+    /// The runtime keeps its error, and nothing asks for that.
+    Unasked,
+}
+
+impl Calls<'_> {
+    /// The first of each function.
+    pub fn unchecked_launches(&self) -> Vec<UncheckedLaunch> {
+        let homes = self.linker.launch_homes();
+        let readers = NAMES.error_queries.iter().flat_map(|name| self.resolver.index.mentioning(Mention::call(name)));
+        let askers = self.resolver.with_possible_callers(readers.collect());
+        let callers = self.graph.callers(&homes, |caller| self.project.language(caller.unit) == Language::Rust);
+        in_parallel(&self.resolver.host_functions([&homes[..], &callers].concat()), |&function| {
+            let summary = self.host.summary(function);
+            summary.own_events().find_map(|event| self.unchecked(event, &summary, &homes, &askers))
+        })
+    }
+
+    fn unchecked(
+        &self,
+        event: &Event,
+        summary: &Summary,
+        homes: &[ItemId],
+        askers: &FxHashSet<ItemId>,
+    ) -> Option<UncheckedLaunch> {
+        let (function, is_rust) = (summary.function, self.project.language(summary.function.unit) == Language::Rust);
+        let gives_result = |&callee: &ItemId| matches!(self.project.signature(callee).map(|it| &it.result), Some(Type::Named(path)) if path.name().ends_with("Result"));
+        let launch = match &event.kind {
+            EventKind::Launch(launch) if !launch.is_disabled => Some(launch),
+            EventKind::Call(call)
+                if is_rust
+                    && !self.resolver.is_test(function)
+                    && call
+                        .callees()
+                        .iter()
+                        .any(|callee| homes.binary_search(callee).is_ok() && gives_result(callee)) =>
+            {
+                None
+            }
+            _ => return None,
+        };
+        let is_it = |expr: &Expr| {
+            matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Launch(_))
+                && expr.span.contains(event.span)
+                && expr.span.end == event.span.end
+        };
+        let body = self.project.body(function)?;
+        let path = paths_to(&body.value, &is_it).pop()?;
+        let is_wrapper = |other: &Event| {
+            other.span == event.span
+                && other
+                    .call()
+                    .is_some_and(|call| !call.callees().is_empty() && !call.callees().iter().any(gives_result))
+        };
+        let name = path.last()?.as_call().map(|(callee, _)| callee.name());
+        let is_of_runtime = name.map_or(!is_rust, |name| name.starts_with("cudaLaunch"));
+        let is_chevrons = !is_rust && name.is_none();
+        let silence = if is_chevrons { Silence::Unasked } else { Silence::Discarded };
+        let is_unseen = (is_chevrons
+            || is_discarded(&path, body) && !has(&summary.events, &mut |other| is_wrapper(other)))
+            && !(is_of_runtime && self.is_asked_after(event.span, function, askers));
+        let kernel = launch.and_then(|launch| Some(self.linker.kernels_launched(launch, function).kernels.first()?.1));
+        let work = || {
+            format!(
+                "{}{}",
+                if launch.is_none() { "the launch in " } else { "" },
+                name_of_work(self.linker, self.project, event)
+            )
+        };
+        is_unseen.then(|| UncheckedLaunch { span: event.span, function, work: work(), kernel, silence })
+    }
+
+    /// Whether the function may ask for the last error after the event at `span`, or a caller after calling it.
+    fn is_asked_after(&self, span: Span, function: ItemId, askers: &FxHashSet<ItemId>) -> bool {
+        let asks = |event: &Event| {
+            let Some(call) = event.call() else { return false };
+            let declared = || {
+                Some(
+                    self.project
+                        .declaration(*call.callees().first().filter(|&&it| !self.resolver.is_defined(it))?)
+                        .name
+                        .as_str(),
+                )
+            };
+            // A header that is missing may define a check by another name.
+            let is_query = |name: &str| {
+                NAMES.error_queries.has(name)
+                    || has_any_of(name, "check error")
+                        && (call.args.is_empty() || has_any_of(name, "last launch kernel"))
+            };
+            call.library_name().or_else(declared).is_some_and(is_query)
+                || call.callees().iter().any(|callee| askers.contains(callee))
+        };
+        let (mut pending, mut seen) = (vec![(function, span)], FxHashSet::default());
+        while let Some((function, span)) = pending.pop() {
+            let summary = self.host.summary(function);
+            let is_it = |event: &Event| event.span == span;
+            let is_around = |event: &Event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &mut |inner| is_it(inner)));
+            let is_given_it =
+                |event: &Event| event.call().is_some_and(|call| has(&call.events, &mut |inner| is_it(inner)));
+            let later = summary
+                .all_events()
+                .into_iter()
+                .skip_while(|event| !is_it(event) && !is_around(event) && !is_given_it(event));
+            if later.filter(|event| !is_it(event)).any(asks) {
+                return true;
+            } else if seen.insert(function) {
+                pending.extend(self.graph.call_sites(function).iter().map(|site| (site.caller, site.span)));
+            }
+        }
+        false
+    }
+}
+
+/// Whether the value of the last expression on the path is dropped unread.
+fn is_discarded(path: &[&Expr], body: &Body) -> bool {
+    for pair in path.windows(2).rev() {
+        let is_child = |expr: &Expr| std::ptr::eq(expr, pair[1]);
+        match &pair[0].kind {
+            ExprKind::Block { tail, .. } if !tail.as_deref().is_some_and(is_child) => return true,
+            ExprKind::Block { .. } | ExprKind::Expansion(_) | ExprKind::Cast { .. } => {}
+            ExprKind::If { condition: subject, .. } | ExprKind::Match { subject, .. } if !is_child(subject) => {}
+            ExprKind::Method(call)
+                if is_child(&call.receiver)
+                    && matches!(call.name.as_str(), "ok" | "map" | "w" | "context" | "unwrap_or_default") => {}
+            ExprKind::Let(declaration) => {
+                return match declaration.pattern {
+                    Pattern::Bind(local) => {
+                        paths_to(&body.value, &|expr| matches!(expr.kind, ExprKind::Local(its) if its == local))
+                            .is_empty()
+                    }
+                    ref other => matches!(other, Pattern::Any),
+                };
+            }
+            _ => return pair[0].as_call().is_some_and(|(callee, _)| callee.name() == "drop"),
+        }
+    }
+    false
+}

@@ -1,0 +1,81 @@
+//! What happens before what: streams, events and waits, and the lives of allocations.
+//!
+//! Only what can be shown counts. A wait on any path is a wait, two streams that may be one are one, and a call that is
+//! not understood may wait for everything.
+
+mod dangling;
+mod logging;
+mod owners;
+mod races;
+mod roots;
+mod schedule;
+mod streams;
+mod touches;
+mod waits;
+
+pub use dangling::{Dangling, End};
+pub use races::{Access, Race};
+pub use touches::Mode;
+
+use super::passes::Passes;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::origin::Holders;
+
+pub struct Order<'p> {
+    pub project: Program<'p>,
+    pub resolver: &'p Resolver<'p>,
+    pub host: Host<'p>,
+    pub graph: Graph<'p>,
+    pub origin: Origin<'p>,
+    pub linker: Linker<'p>,
+    pub passes: Passes<'p>,
+    pub tables: &'p Tables,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    holders: Once<Holders>,
+    streams: Once<streams::Streams>,
+    /// Where the streams in a field come from.
+    field_streams: Memo<Place, Option<Arc<[streams::Source]>>>,
+    may_wait: Solver<ItemId, bool>,
+    /// Each key stands for what is known of the project's memory, and then of its streams and of its open functions.
+    uses: Solver<(super::passes::Question, Key), bool>,
+    is_open: Memo<(ItemId, Hazard, Key), bool>,
+    races: Memo<(ItemId, Hazard, Key), Arc<[Race]>>,
+    freed: Solver<ItemId, BTreeSet<dangling::Freed>>,
+    lives: Memo<(ItemId, Key), Arc<dangling::Lives>>,
+    late_uses: Memo<(ItemId, Key), Arc<[Dangling]>>,
+}
+
+/// What work on a stream may race with.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Hazard {
+    OtherStream,
+    Host,
+}
+
+impl Order<'_> {
+    /// Where the memory that the host and the device share is kept.
+    fn holders(&self) -> Arc<Holders> {
+        self.tables.holders.get(|| self.origin.holders(&[Space::Pinned, Space::Mapped, Space::Managed]))
+    }
+}
+
+/// The name and the operands of a call whose code is out of sight, and its result.
+fn outside_call<'e>(project: Program<'e>, event: &'e Event) -> Option<(&'e str, &'e [Value], &'e Value)> {
+    let (name, operands, result) = match &event.kind {
+        EventKind::Operation { call, operands, result, .. } => (call.as_str(), operands, result),
+        EventKind::Call(call) => {
+            let declared = || {
+                call.callees()
+                    .first()
+                    .filter(|&&callee| project.declaration(callee).function().is_some_and(|it| it.body.is_none()))
+            };
+            let name = call.library_name().or_else(|| Some(&project.declaration(*declared()?).name))?;
+            (name, &call.args, &call.result)
+        }
+        _ => return None,
+    };
+    Some((crate::analysis::resolve::api::unversioned(name), operands, result))
+}

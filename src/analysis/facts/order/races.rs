@@ -1,0 +1,224 @@
+//! Pairs of steps that meet at one buffer, with nothing to order them.
+
+use super::Hazard;
+use super::schedule::{Schedule, Way};
+use super::streams::identity;
+use super::touches::{Mode, Role, Touch, varies};
+use crate::analysis::facts::passes::{Cells, Overlap, Position};
+use crate::analysis::facts::prelude::*;
+
+#[derive(Clone)]
+pub struct Race {
+    pub earlier: Access,
+    pub later: Access,
+    /// The call or the step before which the wait belongs, and the function that it is in.
+    pub wait: (Span, ItemId),
+    /// The later access is in the next round of a loop.
+    pub is_next_round: bool,
+}
+
+#[derive(Clone)]
+pub struct Access {
+    pub span: Span,
+    /// As [`name_of_work`] gives it. Empty for the host.
+    pub work: String,
+    pub kernel: Option<ItemId>,
+    pub mode: Mode,
+    /// How the code names the buffer, and the stream unless that is the default one.
+    pub buffer: String,
+    pub stream: Option<String>,
+}
+
+/// A race, in the steps of one schedule.
+struct Meeting<'m> {
+    earlier: &'m Touch,
+    later: &'m Touch,
+    /// The step that starts the earlier work: its own, or the replay of its graph.
+    start: usize,
+    modes: (Mode, Mode),
+    is_next_round: bool,
+}
+
+impl Schedule<'_> {
+    /// One for each missing wait.
+    pub fn races(&self, hazard: Hazard) -> Vec<Race> {
+        let mut by_buffer: FxHashMap<Key, Vec<&Touch>> = FxHashMap::default();
+        for touch in self.touches.iter().filter(|touch| !touch.is_host()) {
+            by_buffer.entry(any_element(&touch.buffer)).or_default().push(touch);
+        }
+        let mut found: Vec<Meeting> = Vec::new();
+        for later in self.touches.iter().filter(|touch| touch.is_host() == (hazard == Hazard::Host)) {
+            let Some(others) = by_buffer.get(&any_element(&later.buffer)) else { continue };
+            let (before, after) = others.split_at(others.partition_point(|other| other.step < later.step));
+            let after = if self.pass.steps[later.step].loops().next().is_some() { after } else { &[] };
+            let mut meetings =
+                before.iter().rev().chain(after.iter().rev()).filter_map(|earlier| self.meeting(earlier, later));
+            // The wait that mends one race mends those that span it.
+            let is_mended = |new: &Meeting| {
+                found.iter().any(|old| {
+                    let spans_it = if new.is_next_round {
+                        old.is_next_round || old.later.step > new.start
+                    } else {
+                        new.start < old.later.step
+                    };
+                    spans_it
+                        && (hazard == Hazard::Host
+                            || identity(&self.stream(old.start)) == identity(&self.stream(new.start))
+                                && identity(&self.stream(old.later.step)) == identity(&self.stream(later.step)))
+                })
+            };
+            let new = meetings.next().filter(|new| !is_mended(new));
+            found.extend(new);
+        }
+        found.iter().map(|meeting| self.race(meeting)).collect()
+    }
+
+    /// The step at which the work of `step` is given to the device.
+    pub fn start_of(&self, step: usize) -> Option<usize> {
+        let is_replay = |&at: &usize| {
+            matches!(self.event(at).kind, EventKind::Operation { kind: Operation::Replay, .. })
+                && self.can_follow(step, at)
+        };
+        if self.is_captured[step] { (step..self.pass.steps.len()).find(is_replay) } else { Some(step) }
+    }
+
+    fn meeting<'m>(&self, earlier: &'m Touch, later: &'m Touch) -> Option<Meeting<'m>> {
+        let shares_loop =
+            || self.pass.steps[earlier.step].loops().any(|(_, repeat)| self.pass.steps[later.step].is_in(repeat));
+        if earlier.role == Role::Device(Mode::Free)
+            || earlier.buffer.key() != later.buffer.key() && (!later.is_host() || shares_loop())
+        {
+            return None;
+        }
+        let (start, stream) = if later.is_host() {
+            (self.order.is_shared(self.holders, &earlier.buffer).then(|| self.start_of(earlier.step)).flatten()?, None)
+        } else {
+            let streams = [earlier, later].map(|touch| self.stream(touch.step));
+            let is_tracked = || streams.iter().any(|stream| self.order.tracks(stream, &earlier.buffer));
+            let is_one_phase = self.is_captured[earlier.step] == self.is_captured[later.step];
+            (is_one_phase && self.run_side_by_side(&streams[0], &streams[1]) && !is_tracked()).then_some(())?;
+            (earlier.step, Some(streams[1].clone()))
+        };
+        let way = self.way(&Touch { step: start, ..earlier.clone() }, later)?;
+        let is_excused = || {
+            later.is_host()
+                && (self.polls(later.step, start)
+                    || later.role == Role::Host(Mode::Read) && self.order.is_only_logged(&self.pass, later.step))
+        };
+        if self.may_precede(start, Some(later.step), stream.as_ref(), way) || is_excused() {
+            return None;
+        }
+        Some(Meeting {
+            earlier,
+            later,
+            start,
+            modes: self.conflict(earlier, later)?,
+            is_next_round: matches!(way, Way::Round(_)),
+        })
+    }
+
+    /// How the two clash at one element, if they do whichever kernels they start.
+    fn conflict(&self, earlier: &Touch, later: &Touch) -> Option<(Mode, Mode)> {
+        let [ours, theirs] = [earlier, later].map(|touch| self.order.accesses(self.holders, &self.pass, touch));
+        let are_kernels = earlier.role == Role::Argument && later.role == Role::Argument;
+        let clash = |&(first, our_cells): &(Mode, Cells), &(second, their_cells): &(Mode, Cells)| {
+            let meets = match (our_cells, their_cells) {
+                _ if second == Mode::Free => true,
+                // Each may keep to its own part, or update atomically.
+                (Cells::From(_), _) | (_, Cells::From(_))
+                    if are_kernels && first != Mode::Read && second != Mode::Read =>
+                {
+                    false
+                }
+                _ if are_kernels && first == Mode::Update && second == Mode::Update => false,
+                // A copy's length is not known, and a computed index may lie in another part.
+                (Cells::From(start), Cells::One(one)) if later.is_host() && one != start => {
+                    earlier.role == Role::Argument && start == Position::default() && one.unknown.is_none()
+                }
+                _ => our_cells.overlap(their_cells) == Overlap::Yes,
+            };
+            (meets && (first != Mode::Read || second != Mode::Read)).then_some((first, second))
+        };
+        let mut each = ours.iter().flat_map(|ours| {
+            theirs.iter().map(|theirs| ours.iter().find_map(|one| theirs.iter().find_map(|other| clash(one, other))))
+        });
+        let first = each.next()??;
+        (each.all(|other| other.is_some()) && !(are_kernels && self.share_out(earlier.step, later.step)))
+            .then_some(first)
+    }
+
+    /// Whether two launches of one kernel are told different numbers, which may give each a part of its own.
+    fn share_out(&self, first: usize, second: usize) -> bool {
+        self.pass.variants(first).iter().zip(self.pass.variants(second)).any(|(ours, theirs)| {
+            let mut pairs = ours
+                .operands
+                .iter()
+                .zip(&theirs.operands)
+                .filter(|(ours, _)| ours.region.is_none() && !ours.value.ty.is_float());
+            let name = |value: &Value| value.label().unwrap_or(value.key());
+            ours.kernel == theirs.kernel && pairs.any(|(ours, theirs)| name(&ours.value) != name(&theirs.value))
+        })
+    }
+
+    fn race(&self, meeting: &Meeting) -> Race {
+        let wait = self.pass.steps[meeting.later.step].apart_from(&self.pass.steps[meeting.start]);
+        let (earlier, mut later) =
+            (self.access(meeting.earlier, meeting.modes.0), self.access(meeting.later, meeting.modes.1));
+        if meeting.later.is_host() {
+            later.span = self.accessor_call(meeting.later).unwrap_or(later.span);
+        }
+        Race { earlier, later, wait: (wait.span, wait.home), is_next_round: meeting.is_next_round }
+    }
+
+    /// A method of the buffer's own type stands for the access that it makes.
+    fn accessor_call(&self, touch: &Touch) -> Option<Span> {
+        let is_accessor = |call: &Call| {
+            let is_wrapper = |ty: &Ty| {
+                ty.definition().is_some() && (self.holders.is_type(ty) || self.order.resolver.is_buffer_like(ty))
+            };
+            call.args.first().is_some_and(|receiver| is_wrapper(&receiver.ty))
+                && call.callees().iter().all(|&callee| !self.order.graph.reaches(callee, Goal::Gpu))
+        };
+        self.pass.steps[touch.step]
+            .calls()
+            .rev()
+            .take_while(|(_, call)| is_accessor(call))
+            .last()
+            .map(|(event, _)| event.span)
+    }
+
+    pub fn access(&self, touch: &Touch, mode: Mode) -> Access {
+        let (event, site, project) = (self.event(touch.step), self.pass.site(touch.step), self.order.project);
+        let kernel = site.as_ref().map(|site| site.kernel);
+        let work = match (&event.kind, kernel) {
+            (_, Some(kernel)) => format!("the launch of `{}`", project.declaration(kernel).name),
+            _ => name_of_work(self.order.linker, project, event),
+        };
+        let stream = match self.stream(touch.step) {
+            Stream::Given(stream) if !is_null(&stream) => {
+                Some(name_of_value(project, handle_of(&stream), self.pass.summary.function))
+            }
+            _ => None,
+        };
+        let is_written = touch.span != event.span;
+        let buffer = if is_written {
+            project.sources.excerpt(touch.span)
+        } else {
+            name_of_value(project, &touch.buffer, self.pass.summary.function)
+        };
+        Access { span: site.map_or(event.span, |site| site.span), work, kernel, mode, buffer, stream }
+    }
+}
+
+/// Equal for buffers that differ only in which round of a loop picks them from a list.
+fn any_element(buffer: &Value) -> Key {
+    match buffer.kind() {
+        Kind::Field { base, name, .. } if varies(base) => Key::of((any_element(base), name)),
+        Kind::Element { base, index: Some(index) }
+            if matches!(index.kind(), Kind::Derived { how: How::Round | How::Varying, .. }) =>
+        {
+            Key::of((any_element(base), "any"))
+        }
+        _ => buffer.key(),
+    }
+}

@@ -1,0 +1,256 @@
+//! The functions whose passes may hold a race, and the calls that are unfolded to see it.
+//!
+//! A function is *open* while it leaves work that a caller could race with. Only open functions are climbed from.
+
+use super::schedule::{Schedule, Way};
+use super::streams::identity;
+use super::touches::{Touch, may_point, pointers};
+use super::{Hazard, Order, Race};
+use crate::analysis::facts::passes::{Question, contains};
+use crate::analysis::facts::prelude::*;
+use crate::analysis::origin::Holders;
+use crate::analysis::resolve::TypeScope;
+use crate::analysis::resolve::api::order::ORDER;
+
+/// One search for races.
+struct Search<'s> {
+    order: &'s Order<'s>,
+    hazard: Hazard,
+    holders: &'s Holders,
+    /// The fields that hold a stream beside their struct's main one.
+    sides: BTreeSet<Place>,
+    open: BTreeSet<ItemId>,
+}
+
+impl Order<'_> {
+    pub fn races(&self, hazard: Hazard) -> Vec<Race> {
+        let Some((seeds, sides)) = self.seeds(hazard) else { return Vec::new() };
+        let holders = self.holders();
+        let mut search = Search { order: self, hazard, holders: &holders, sides, open: BTreeSet::new() };
+        let (mut level, mut roots) = (self.resolver.host_functions(seeds), Vec::new());
+        while !level.is_empty() {
+            let key = search.key();
+            let opened = in_parallel(&level, |&root| {
+                self.tables.is_open.get((root, hazard, key), || search.is_open(root)).then_some(root)
+            });
+            search.open.extend(&opened);
+            roots.append(&mut level);
+            level = self.graph.callers(&opened, |caller| !search.open.contains(&caller));
+        }
+        let key = search.key();
+        in_parallel(&self.resolver.host_functions(roots), |&root| {
+            self.tables.races.get((root, hazard, key), || search.races(root).into()).to_vec()
+        })
+    }
+
+    /// The functions to start from, and the fields of side streams. `None` when the project can have no such race.
+    fn seeds(&self, hazard: Hazard) -> Option<(Vec<ItemId>, BTreeSet<Place>)> {
+        let copiers =
+            || self.resolver.functions_calling(|api| matches!(api, Api::Copy(entry) if entry.stream.is_some()));
+        if hazard == Hazard::Host {
+            let holders = self.holders();
+            return (!holders.users.is_empty()).then(|| ([&holders.users[..], &copiers()].concat(), BTreeSet::new()));
+        }
+        let streams = self.streams();
+        let (mut seeds, mut sides) = (streams.makers.clone(), BTreeSet::new());
+        let places = Vec::from_iter(streams.places.iter().cloned());
+        for alike in places.chunk_by(|one, other| one.0 == other.0) {
+            let (owner, others) = (alike[0].0, self.streams_in(alike[0].0));
+            if others > 1 || self.resolver.fields_of(owner).is_empty() {
+                let name = |field: &Name| {
+                    if field.is_empty() { self.project.declaration(owner).name.clone() } else { field.clone() }
+                };
+                let mut readers: Vec<_> =
+                    alike.iter().map(|place| (place, self.origin.possible_readers(owner, &name(&place.1)))).collect();
+                // Each race has a stream other than the one that is used most.
+                readers.sort_by_key(|(_, all)| all.len());
+                readers.truncate(if others == alike.len() { alike.len() - 1 } else { alike.len() });
+                sides.extend(readers.iter().map(|(place, _)| (*place).clone()));
+                seeds.extend(readers.into_iter().flat_map(|(_, all)| all));
+            }
+        }
+        let has_two = |&function: &ItemId| (own_streams(&self.host.summary(function)).len() > 1).then_some(function);
+        (!streams.makers.is_empty()).then(|| {
+            seeds.extend(in_parallel(
+                &self.resolver.host_functions([&self.linker.launch_homes()[..], &copiers()].concat()),
+                has_two,
+            ));
+            (seeds, sides)
+        })
+    }
+
+    /// How many of the struct's fields are a stream, or have one directly inside. A list of them counts as several.
+    fn streams_in(&self, owner: ItemId) -> usize {
+        let types = |owner| {
+            self.resolver
+                .fields_of(owner)
+                .iter()
+                .map(move |field| self.resolver.resolve_type(&field.ty, TypeScope::new(owner, &[])))
+        };
+        let is_stream = |ty: &Ty| ty.is_stream() || ORDER.device_types.has(ty.name());
+        let count = |ty: Ty| match ty.definition() {
+            _ if is_stream(&ty) => 1,
+            Some(inner) => usize::from(types(inner).any(|ty| is_stream(&ty))),
+            None => 2 * usize::from(ty.element().is_stream()),
+        };
+        types(owner).map(count).sum()
+    }
+
+    /// Whether the callee may give the buffer to the device or touch it itself, at any distance.
+    pub(super) fn may_use(&self, holders: &Holders, call: &Call, callee: ItemId, buffer: &Value) -> bool {
+        self.passes_on(holders, call, callee, buffer, &mut |question| {
+            self.tables.uses.solve((question, holders.key), &|(Question(function, buffer), _), of| {
+                let is_it = |pointer: &Value| self.region(holders, pointer, None).buffer.key() == buffer.key();
+                let summary = self.host.summary(*function);
+                has(&summary.events, &mut |event| pointers(event).iter().any(|(pointer, ..)| is_it(pointer)))
+                    || has(&summary.events, &mut |event| {
+                        let mut callees = event.unfollowed_callees().iter();
+                        event.call().is_some_and(|call| {
+                            callees.any(|&callee| {
+                                self.passes_on(holders, call, callee, buffer, &mut |question| {
+                                    of((question, holders.key))
+                                })
+                            })
+                        })
+                    })
+            })
+        })
+    }
+
+    fn passes_on(
+        &self,
+        holders: &Holders,
+        call: &Call,
+        callee: ItemId,
+        buffer: &Value,
+        of: &mut dyn FnMut(Question) -> bool,
+    ) -> bool {
+        let is_inside =
+            |arg: &Value| matches!(arg.buffer().kind(), Kind::Record { .. } | Kind::List(_)) && contains(arg, buffer);
+        let is_holder = |arg: &Value| buffer.holders().skip(1).any(|holder| holder.key() == arg.buffer().key());
+        let is_it = |arg: &Value| {
+            may_point(arg)
+                && arg.involves(|part| buffer.holders().take(2).any(|it| it.key() == part.key()))
+                && self.region(holders, arg, None).buffer.key() == buffer.key()
+        };
+        let is_global = matches!(buffer.kind(), Kind::Item(_));
+        if !self.resolver.is_defined(callee)
+            || !is_global && !call.args.iter().any(|arg| is_holder(arg) || is_it(arg) || is_inside(arg))
+        {
+            return false;
+        }
+        let params = self.host.parameters(callee, &[]);
+        let mut names: Vec<_> =
+            call.args.iter().zip(&params).filter(|(arg, _)| is_it(arg)).map(|(_, param)| param.clone()).collect();
+        names.extend(self.host.in_callee(buffer, call, &params));
+        call.args.iter().any(is_inside) || names.into_iter().any(|name| of(Question(callee, name)))
+    }
+}
+
+/// The streams that the function's own steps run on, or that it hands to a callee.
+fn own_streams(summary: &Summary) -> FxHashSet<Key> {
+    let mut all = FxHashSet::default();
+    walk(&summary.events, &mut |event| match event.call() {
+        Some(call) => all.extend(
+            call.args
+                .iter()
+                .filter(|arg| arg.ty.is_stream() && !call.callees().is_empty())
+                .map(|arg| handle_of(arg).key()),
+        ),
+        None => all.extend(identity(&super::waits::stream_of(event))),
+    });
+    all
+}
+
+impl Search<'_> {
+    fn key(&self) -> Key {
+        Key::of((self.holders.key, &self.sides, &self.open))
+    }
+
+    fn is_side(&self, stream: &Value) -> bool {
+        let mut holders = handle_of(stream).holders().take(2);
+        self.order.streams().is_new(stream)
+            || holders.any(|holder| holder.place().is_some_and(|place| self.sides.contains(&place)))
+    }
+
+    fn is_shared(&self, pointer: &Value) -> Option<Value> {
+        let buffer = may_point(pointer).then(|| self.order.region(self.holders, pointer, None).buffer)?;
+        self.order.is_shared(self.holders, &buffer).then_some(buffer)
+    }
+
+    /// Whether the call may start the work that a race begins or ends with.
+    fn starts_work(&self, call: &Call, callee: ItemId) -> bool {
+        let is_suspect = |arg: &Value| match self.hazard {
+            Hazard::Host => self.is_shared(arg).is_some(),
+            Hazard::OtherStream => self.is_side(arg) && !self.order.is_tracked(&Stream::Given(arg.clone())),
+        };
+        self.open.contains(&callee)
+            || self.order.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_suspect)
+    }
+
+    fn is_suspect(&self, schedule: &Schedule, touch: &Touch) -> bool {
+        match (self.hazard, schedule.stream(touch.step)) {
+            _ if touch.is_host() => false,
+            (Hazard::Host, _) => self.order.is_shared(self.holders, &touch.buffer),
+            (Hazard::OtherStream, Stream::Given(given)) => {
+                self.is_side(&given) && !self.order.tracks(&Stream::Given(given), &touch.buffer)
+            }
+            _ => false,
+        }
+    }
+
+    fn with_work(&self, root: ItemId) -> Arc<Summary> {
+        self.order.host.unfolded_for(root, &[], View::Work, &|call, callee| self.starts_work(call, callee))
+    }
+
+    fn is_open(&self, root: ItemId) -> bool {
+        let summary = self.with_work(root);
+        let schedule = Schedule::new(self.order, self.holders, &summary);
+        let is_outer =
+            |value: &Value| value.holders().any(|holder| matches!(holder.kind(), Kind::Param { .. } | Kind::Item(_)));
+        let is_visible =
+            |buffer: &Value| is_outer(buffer) || summary.result.ty != Ty::Void && holds(&summary.result, buffer);
+        let is_pending = |step: usize| !schedule.may_precede(step, None, None, Way::Onward);
+        let is_exposed = |step: usize| (0..step).all(|earlier| schedule.wait(earlier).is_none());
+        let mut asked = FxHashSet::default();
+        schedule
+            .touches
+            .iter()
+            .rev()
+            .filter(|touch| is_visible(&touch.buffer) && self.is_suspect(&schedule, touch))
+            .filter(|touch| asked.insert(touch.step))
+            .any(|touch| match self.hazard {
+                Hazard::Host => schedule.start_of(touch.step).is_some_and(is_pending),
+                Hazard::OtherStream => is_exposed(touch.step) || is_pending(touch.step),
+            })
+    }
+
+    fn races(&self, root: ItemId) -> Vec<Race> {
+        let (order, first) = (self.order, self.with_work(root));
+        let schedule = Schedule::new(order, self.holders, &first);
+        let suspects = schedule.touches.iter().filter(|touch| self.is_suspect(&schedule, touch));
+        let watched: FxHashMap<_, _> = suspects.map(|touch| (touch.buffer.key(), &touch.buffer)).collect();
+        if watched.is_empty() {
+            return if self.hazard == Hazard::OtherStream { schedule.races(self.hazard) } else { Vec::new() };
+        }
+        let wanted = |call: &Call, callee| {
+            let only_orders = || order.may_wait(callee) && !order.graph.reaches(callee, Goal::Work);
+            self.starts_work(call, callee)
+                || order.graph.reaches(callee, Goal::Capture)
+                || self.hazard == Hazard::Host && order.graph.reaches(callee, Goal::Replay)
+                || watched.values().any(|buffer| order.may_use(self.holders, call, callee, buffer))
+                || self.hazard == Hazard::OtherStream && only_orders()
+        };
+        Schedule::new(order, self.holders, &order.host.unfolded_for(root, &[], View::Work, &wanted)).races(self.hazard)
+    }
+}
+
+/// Whether `whole` is the buffer or has it inside.
+fn holds(whole: &Value, buffer: &Value) -> bool {
+    let mut is_found = false;
+    whole.walk(&mut |part| {
+        is_found |= part.key() == buffer.key();
+        matches!(part.kind(), Kind::Record { .. } | Kind::List(_) | Kind::Choice(_) | Kind::View { .. })
+    });
+    is_found
+}

@@ -1,0 +1,221 @@
+//! Happens-before among the steps of one pass.
+
+use super::Order;
+use super::streams::identity;
+use super::touches::{Touch, varies};
+use super::waits::{Wait, events_differ, stream_of};
+use crate::analysis::facts::passes::Pass;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::origin::Holders;
+use std::cell::{OnceCell, RefCell};
+
+pub struct Schedule<'t> {
+    pub order: &'t Order<'t>,
+    pub holders: &'t Holders,
+    pub pass: Pass<'t>,
+    /// In the order of their steps.
+    pub touches: Vec<Touch>,
+    /// Whether each step is only recorded in a graph.
+    pub is_captured: Vec<bool>,
+    waits: Vec<OnceCell<Option<Wait>>>,
+    side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
+    /// The fields and globals that the pass assigns.
+    assigned: OnceCell<FxHashSet<Key>>,
+}
+
+/// How a run gets from one step to another.
+#[derive(Clone, Copy)]
+pub enum Way<'t> {
+    Onward,
+    /// In the next round of this loop.
+    Round(&'t Loop),
+}
+
+/// What may come after one piece of work.
+struct Frontier<'w> {
+    streams: Vec<Stream>,
+    events: Vec<&'w Value>,
+}
+
+impl<'t> Schedule<'t> {
+    pub fn new(order: &'t Order<'t>, holders: &'t Holders, summary: &'t Summary) -> Self {
+        let (pass, mut is_capturing) = (Pass::new(&order.passes, summary), false);
+        let touches =
+            pass.steps.iter().enumerate().flat_map(|(at, step)| order.touches(holders, at, step.event)).collect();
+        let is_captured = (0..pass.steps.len()).map(|at| {
+            if let EventKind::Capture { phase, .. } = pass.steps[at].event.kind {
+                // An end on a path that fails leaves the others capturing.
+                let fails = || pass.steps[at].arms().last().is_some_and(|arm| arm.leaves.is_some());
+                is_capturing = phase == CapturePhase::Begin || is_capturing && fails();
+            }
+            is_capturing
+        });
+        let (is_captured, waits) = (is_captured.collect(), pass.steps.iter().map(|_| OnceCell::new()).collect());
+        Schedule {
+            order,
+            holders,
+            pass,
+            touches,
+            is_captured,
+            waits,
+            side_by_side: RefCell::default(),
+            assigned: OnceCell::new(),
+        }
+    }
+
+    pub fn event(&self, step: usize) -> &'t Event {
+        self.pass.steps[step].event
+    }
+
+    pub fn stream(&self, step: usize) -> Stream {
+        stream_of(self.event(step))
+    }
+
+    pub fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
+        let pair = (identity(one), identity(other));
+        *self.side_by_side.borrow_mut().entry(pair).or_insert_with(|| self.order.run_side_by_side(one, other))
+    }
+
+    pub fn wait(&self, step: usize) -> Option<&Wait> {
+        self.waits[step].get_or_init(|| self.order.wait_at(self.holders, self.event(step))).as_ref()
+    }
+
+    /// Whether one run can take `first` and later `second`.
+    pub fn can_follow(&self, first: usize, second: usize) -> bool {
+        let [ours, theirs] = [first, second].map(|step| &self.pass.steps[step]);
+        first < second
+            && self.pass.can_follow(first, second)
+            && ours.arms().all(|arm| theirs.arms().all(|other| arm.guard.allows(&other.guard)))
+    }
+
+    /// How a run gets from one touch to the other with their buffer still the same.
+    pub fn way(&self, first: &Touch, second: &Touch) -> Option<Way<'t>> {
+        if self.is_reassigned(&first.buffer) {
+            return None;
+        } else if first.step < second.step {
+            return self.can_follow(first.step, second.step).then_some(Way::Onward);
+        }
+        let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
+        let (_, repeat) = ours.loops().rev().find(|(_, repeat)| theirs.is_in(repeat))?;
+        let is_made = |holder: &Value| {
+            has(&repeat.events, &mut |event| match &event.kind {
+                EventKind::Alloc { memory: made, .. } => made.key() == holder.key(),
+                EventKind::Copy(copy) => {
+                    copy.to_span == event.span && copy.to.as_ref().is_some_and(|made| made.key() == holder.key())
+                }
+                _ => event.call().is_some_and(|call| call.result.key() == holder.key()),
+            })
+        };
+        let is_same = |touch: &Touch| {
+            let pointer = match touch.pointer.kind() {
+                Kind::Address(place)
+                    if touch.is_host()
+                        && let Kind::Element { base, index } = place.kind() =>
+                {
+                    // An index that this loop moves gives another element in each round.
+                    let is_swept =
+                        theirs.loops().chain(ours.loops()).any(|(_, inner)| !ours.is_in(inner) || !theirs.is_in(inner));
+                    if index.as_ref().is_some_and(varies) && !is_swept { return false } else { base }
+                }
+                _ => &touch.pointer,
+            };
+            !varies(pointer)
+        };
+        let is_possible = self.can_follow(second.step, first.step) && ours.goes_round(repeat);
+        (is_possible && is_same(first) && is_same(second) && !first.buffer.holders().any(is_made))
+            .then_some(Way::Round(repeat))
+    }
+
+    /// Whether the pass may put other memory where it finds this.
+    pub fn is_reassigned(&self, buffer: &Value) -> bool {
+        let assigned = self.assigned.get_or_init(|| {
+            let places = self.pass.summary.all_events().into_iter().filter_map(|event| match &event.kind {
+                EventKind::Store { place, .. } => Some(place.key()),
+                _ => None,
+            });
+            places.collect()
+        });
+        !matches!(buffer.kind(), Kind::Memory(_)) && buffer.holders().any(|holder| assigned.contains(&holder.key()))
+    }
+
+    /// The steps that a run may take on its way from `first` to `second`, or without that to the end.
+    fn between(&self, first: usize, second: Option<usize>, way: Way) -> impl Iterator<Item = usize> {
+        let (onward, again) = match (way, second) {
+            (Way::Round(repeat), Some(second)) => {
+                let body = self.pass.body_of(repeat, first);
+                (first + 1..body.end, body.start..second)
+            }
+            _ => (first + 1..second.unwrap_or(self.pass.steps.len()), 0..0),
+        };
+        let is_onward = matches!(way, Way::Onward);
+        let leads_on = move |step: usize| match second.filter(|_| is_onward) {
+            Some(second) => self.pass.can_follow(step, second),
+            None => self.pass.steps[step].arms().all(|arm| !matches!(arm.leaves, Some(Leave::Fail | Leave::Panic))),
+        };
+        onward.filter(move |&step| self.pass.can_follow(first, step) && leads_on(step)).chain(again)
+    }
+
+    /// Whether the work of step `first` may be over when step `second` begins on `stream`, or without one on the host.
+    /// Without a `second`, it is about the end of the pass.
+    pub fn may_precede(&self, first: usize, second: Option<usize>, stream: Option<&Stream>, way: Way) -> bool {
+        let mut frontier = Frontier { streams: vec![self.stream(first)], events: Vec::new() };
+        let is_over = |wait: &Wait, frontier: &Frontier| match wait {
+            Wait::Everything => true,
+            Wait::ForStream(stream) => self.follows(frontier, stream),
+            Wait::ForEvent(event) => frontier.has(event),
+            _ => false,
+        };
+        if self.wait(first).is_some_and(|wait| is_over(wait, &frontier)) {
+            return true;
+        }
+        for step in self.between(first, second, way) {
+            // The default stream waits for each blocking one, and they for it.
+            let own = self.stream(step);
+            if identity(&own) == identity(&Stream::Omitted) && self.follows(&frontier, &own) {
+                frontier.add(&own);
+            }
+            match self.wait(step) {
+                Some(wait) if is_over(wait, &frontier) => return true,
+                None if self.polls(step, first) => return true,
+                Some(Wait::Record { event, stream }) if self.follows(&frontier, stream) => frontier.events.push(event),
+                Some(Wait::Await { stream, event }) if frontier.has(event) => frontier.add(stream),
+                Some(Wait::Join { stream, other }) if self.follows(&frontier, other) => frontier.add(stream),
+                _ => {}
+            }
+        }
+        stream.is_some_and(|stream| self.follows(&frontier, stream))
+    }
+
+    fn follows(&self, frontier: &Frontier, stream: &Stream) -> bool {
+        frontier.streams.iter().any(|its| !self.run_side_by_side(its, stream))
+    }
+
+    /// Whether the step reads one shared element again and again, in a loop that does not hold `work`.
+    pub fn polls(&self, step: usize, work: usize) -> bool {
+        let EventKind::Read { place } = &self.event(step).kind else { return false };
+        let is_spin = |(_, repeat): (_, &Loop)| !self.pass.steps[work].is_in(repeat);
+        let is_whole = matches!(place.kind(), Kind::Element { base, index } if !matches!(base.ty, Ty::Pointer(_)) && index.as_ref().is_none_or(|index| matches!(index.kind(), Kind::Opaque)));
+        self.pass.steps[step].loops().next_back().is_some_and(is_spin)
+            && !is_whole
+            && !varies(place)
+            && self.order.is_shared(
+                self.holders,
+                &self.order.region(self.holders, &Value::address_of(place.clone(), place.span), None).buffer,
+            )
+    }
+}
+
+impl Frontier<'_> {
+    fn has(&self, event: &Value) -> bool {
+        self.events.iter().any(|its| !events_differ(its, event))
+    }
+
+    fn add(&mut self, stream: &Stream) {
+        if self.streams.iter().all(|its| identity(its) != identity(stream)) {
+            self.streams.push(stream.clone());
+        }
+    }
+}
+
+/// Two streams, by their identities.
+type StreamPair = (Option<Key>, Option<Key>);

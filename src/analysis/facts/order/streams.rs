@@ -1,0 +1,263 @@
+//! Where streams come from, and which two of them are shown to run side by side.
+
+use super::{Order, outside_call};
+use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::api::order::{ORDER, StreamApi};
+
+/// The streams that a project makes.
+pub struct Streams {
+    /// By the call that makes each.
+    made: FxHashMap<Span, Made>,
+    /// The functions that have one in hand as it is made, in order.
+    pub makers: Vec<ItemId>,
+    /// The fields and globals that they are kept in.
+    pub places: BTreeSet<Place>,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub struct Made {
+    at: Span,
+    is_non_blocking: bool,
+    /// Its library orders the uses of its own buffers on it.
+    is_tracked: bool,
+    is_beside_device: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Source {
+    Default,
+    /// The one that a device of cudarc 0.13 stands for.
+    Device,
+    Made(Made),
+}
+
+impl Streams {
+    /// The stream that this very term makes.
+    fn made_by(&self, stream: &Value) -> Option<Made> {
+        stream.call_name().and_then(|_| self.made.get(&stream.made_at())).copied()
+    }
+
+    pub fn is_new(&self, stream: &Value) -> bool {
+        self.made_by(handle_of(stream)).is_some()
+    }
+
+    fn holds_new(&self, value: &Value) -> bool {
+        let mut holds = false;
+        value.walk(&mut |part| {
+            holds |= self.is_new(part);
+            matches!(part.kind(), Kind::Choice(_) | Kind::List(_))
+        });
+        holds
+    }
+}
+
+/// Equal for the terms of one stream. `None` when it is hidden.
+pub fn identity(stream: &Stream) -> Option<Key> {
+    match stream {
+        Stream::None => None,
+        Stream::Given(given) if !is_null(given) => Some(handle_of(given).key()),
+        _ => Some(Key::of("default stream")),
+    }
+}
+
+impl Order<'_> {
+    pub(super) fn streams(&self) -> Arc<Streams> {
+        self.tables.streams.get(|| {
+            let makers = self.mentioning(ORDER.streams.iter().flat_map(StreamApi::mentions));
+            let untracking = self.mentioning(ORDER.untracking_calls.iter().map(Mention::method));
+            let untracked: FxHashSet<_> = untracking.iter().flat_map(|&function| self.untracked_in(function)).collect();
+            let made = in_parallel(&makers, |&maker| {
+                let summary = self.host.summary(maker);
+                let is_tracked = |context: &Value| {
+                    !ORDER.untracked_crates.iter().any(|library| self.project.names(maker.unit, library))
+                        && !untracking.contains(&maker)
+                        && (untracked.is_empty() || !self.sites_of(context).iter().any(|site| untracked.contains(site)))
+                };
+                summary
+                    .own_events()
+                    .filter_map(|event| Some((maker, self.made_in(event, is_tracked)?)))
+                    .collect::<Vec<_>>()
+            });
+            let mut streams = Streams {
+                made: made.iter().map(|&(_, made)| (made.at, made)).collect(),
+                makers: Vec::new(),
+                places: BTreeSet::new(),
+            };
+            let gives_one = |function| {
+                let summary = self.host.summary(function);
+                streams.holds_new(&summary.result)
+                    || summary.outputs.iter().any(|(_, output)| streams.holds_new(output))
+            };
+            streams.makers = self.graph.climb(made.iter().map(|&(maker, _)| maker).collect(), gives_one);
+            streams.places = streams
+                .makers
+                .iter()
+                .flat_map(|&maker| self.kept_by(maker, &|value| streams.holds_new(value)))
+                .collect();
+            streams
+        })
+    }
+
+    fn mentioning(&self, mentions: impl Iterator<Item = Mention>) -> Vec<ItemId> {
+        let users = mentions.flat_map(|mention| self.resolver.index.mentioning(mention));
+        self.resolver.host_functions(users.filter(|user| self.project.names_gpu(user.unit)).collect())
+    }
+
+    /// The fields and globals in which the function leaves a value that `is_wanted`.
+    pub(super) fn kept_by(&self, function: ItemId, is_wanted: &dyn Fn(&Value) -> bool) -> Vec<Place> {
+        let (summary, mut places) = (self.host.summary(function), Vec::new());
+        for record in &summary.constructed {
+            let Kind::Record { definition: Some(owner), fields, .. } = record.kind() else { continue };
+            places.extend(fields.iter().filter(|(_, value)| is_wanted(value)).map(|(name, _)| (*owner, name.clone())));
+        }
+        places.extend(summary.own_events().filter_map(|event| match &event.kind {
+            EventKind::Store { place, value } if is_wanted(value) => match place.kind() {
+                Kind::Element { base, .. } => base.buffer().place(),
+                _ => place.place(),
+            },
+            _ => None,
+        }));
+        places
+    }
+
+    /// Where the contexts are made whose tracking the function turns off.
+    fn untracked_in(&self, function: ItemId) -> Vec<Span> {
+        let summary = self.host.summary(function);
+        let calls = summary.own_events().filter_map(|event| outside_call(self.project, event));
+        let contexts = calls
+            .filter(|(name, ..)| ORDER.untracking_calls.has(*name))
+            .filter_map(|(_, operands, _)| operands.first());
+        contexts.flat_map(|context| self.sites_of(context)).collect()
+    }
+
+    fn sites_of(&self, value: &Value) -> Vec<Span> {
+        self.origin.sources(value).iter().map(|(_, source)| source.made_at()).collect()
+    }
+
+    fn made_in(&self, event: &Event, is_tracked: impl Fn(&Value) -> bool) -> Option<Made> {
+        let (name, operands, result) = outside_call(self.project, event)?;
+        let entry = ORDER.streams.iter().find(|entry| entry.call.has(name))?;
+        let is_meant = match (&event.kind, event.call().map(|call| &call.target)) {
+            (EventKind::Operation { kind, .. }, _) => *kind == Operation::NewStream,
+            (_, Some(Target::Library(path))) => {
+                entry.on.as_ref().is_none_or(|on| path.iter().nth_back(1).is_some_and(|its| its == on))
+            }
+            _ => entry.on.is_none() && !NAMES.new_streams.has(name),
+        };
+        let is_flag = |part: &Value| match part.kind() {
+            Kind::Constant(name) | Kind::Record { name, .. } => ORDER.non_blocking_flags.has(name.as_str()),
+            _ => false,
+        };
+        let has_flag = || {
+            operands.iter().any(|operand| !matches!(operand.kind(), Kind::Choice(_)) && operand.involves(is_flag))
+                || operands.get(1).is_some_and(|flags| flags.int() == Some(1))
+        };
+        is_meant.then(|| Made {
+            at: result.made_at(),
+            is_non_blocking: entry.non_blocking || has_flag(),
+            is_tracked: entry.tracked && operands.first().is_none_or(is_tracked),
+            is_beside_device: entry.beside_device,
+        })
+    }
+
+    /// All that the stream may be. `None` if any of that is unknown.
+    fn sources_of(&self, stream: &Stream) -> Option<Arc<[Source]>> {
+        let given = match stream {
+            Stream::None => return None,
+            Stream::Omitted => return Some([Source::Default].into()),
+            Stream::Given(given) => handle_of(given),
+        };
+        match (given.kind(), given.place()) {
+            _ if ORDER.device_types.has(given.ty.name()) => Some([Source::Device].into()),
+            (Kind::Field { base, name, .. }, Some(place)) => self.tables.field_streams.get(place.clone(), || {
+                let any =
+                    Value::new(Key::of(place.0), Kind::Opaque, base.ty.clone(), self.project.item(place.0).name_span);
+                self.traced(&Value::field(&any, None, name, given.ty.clone(), any.span))
+            }),
+            _ => self.traced(given),
+        }
+    }
+
+    fn traced(&self, stream: &Value) -> Option<Arc<[Source]>> {
+        let (streams, mut pending, mut seen, mut found) =
+            (self.streams(), vec![stream.clone()], FxHashSet::default(), Vec::new());
+        // A null among the sources is passed over, and is the default stream.
+        let is_enough = |value: &Value| streams.is_new(value) || is_null(value);
+        while let Some(next) = pending.pop() {
+            let sources = if is_enough(&next) {
+                vec![(Guard::default(), next)]
+            } else {
+                self.origin.sources_until(&next, &is_enough)
+            };
+            for (_, source) in sources {
+                let inner = handle_of(&source);
+                match streams.made_by(inner) {
+                    Some(made) => found.push(Source::Made(made)),
+                    None if is_null(inner) => found.push(Source::Default),
+                    None if inner.key() == source.key() => return None,
+                    None => pending.extend(seen.insert(inner.key()).then(|| inner.clone())),
+                }
+            }
+        }
+        found.dedup();
+        (!found.is_empty()).then(|| found.into())
+    }
+
+    /// Whether work on the two is shown to be in no order, unless something waits.
+    pub(super) fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
+        if identity(one) == identity(other) {
+            return false;
+        }
+        let Some((ours, theirs)) = self.sources_of(one).and_then(|ours| Some((ours, self.sources_of(other)?))) else {
+            return false;
+        };
+        let are_two = || matches!((one, other), (Stream::Given(one), Stream::Given(other)) if self.are_two(handle_of(one), handle_of(other)));
+        let differ = |pair| match pair {
+            (Source::Made(ours), Source::Made(theirs)) => ours.at != theirs.at || are_two(),
+            (Source::Made(made), Source::Default) | (Source::Default, Source::Made(made)) => made.is_non_blocking,
+            (Source::Made(made), Source::Device) | (Source::Device, Source::Made(made)) => made.is_beside_device,
+            _ => false,
+        };
+        ours.iter().all(|&ours| theirs.iter().all(|&theirs| differ((ours, theirs))))
+    }
+
+    /// Whether two terms for streams that one call makes come from different runs of it.
+    fn are_two(&self, one: &Value, other: &Value) -> bool {
+        let streams = self.streams();
+        let are_new = |one: &Value, other: &Value| {
+            streams.is_new(one) && streams.is_new(other) && handle_of(one).key() != handle_of(other).key()
+        };
+        match (one.kind(), other.kind()) {
+            (Kind::Element { base, index: Some(ours) }, Kind::Element { base: its, index: Some(theirs) }) => {
+                base.key() == its.key() && ours.int().zip(theirs.int()).is_some_and(|(ours, theirs)| ours != theirs)
+            }
+            (Kind::Field { base, name: ours, .. }, Kind::Field { base: its, name: theirs, .. })
+                if let Some(owner) = base.owner() =>
+            {
+                let built = self.origin.constructions(owner);
+                let is_fixed = |field| self.origin.writes(owner, field).is_empty();
+                let has_two = |record: &Value| {
+                    record.part(ours).zip(record.part(theirs)).is_some_and(|(ours, theirs)| are_new(ours, theirs))
+                };
+                base.key() == its.key()
+                    && !built.is_empty()
+                    && built.iter().all(has_two)
+                    && is_fixed(ours)
+                    && is_fixed(theirs)
+            }
+            _ => are_new(one, other),
+        }
+    }
+
+    /// Whether the library itself may order the uses of `buffer` on this stream.
+    pub(super) fn tracks(&self, stream: &Stream, buffer: &Value) -> bool {
+        let is_raw = matches!(buffer.ty, Ty::Scalar(_) | Ty::Pointer(_)) && !matches!(buffer.kind(), Kind::Memory(_))
+            || ORDER.untracked_types.has(buffer.ty.name());
+        !is_raw && self.is_tracked(stream)
+    }
+
+    pub(super) fn is_tracked(&self, stream: &Stream) -> bool {
+        self.sources_of(stream)
+            .is_some_and(|all| all.iter().any(|source| matches!(source, Source::Made(made) if made.is_tracked)))
+    }
+}

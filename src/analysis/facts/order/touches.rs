@@ -1,0 +1,258 @@
+//! Which buffers a step is given, and what it does to them.
+
+use super::Order;
+use crate::analysis::facts::passes::{Cells, Pass, Position, Region};
+use crate::analysis::facts::prelude::*;
+use crate::analysis::origin::Holders;
+use crate::analysis::resolve::api::order::ORDER;
+
+/// One buffer that one step is given.
+#[derive(Clone)]
+pub struct Touch {
+    pub step: usize,
+    /// The same for every pointer into one allocation.
+    pub buffer: Value,
+    /// The pointer as the step is given it.
+    pub pointer: Value,
+    pub span: Span,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Role {
+    /// The kernel's body says what happens to it.
+    Argument,
+    Device(Mode),
+    Host(Mode),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Mode {
+    Read,
+    Write,
+    /// It needs the old value, and changes it.
+    Update,
+    Free,
+}
+
+impl Touch {
+    pub fn is_host(&self) -> bool {
+        matches!(self.role, Role::Host(_))
+    }
+}
+
+/// The pointers that the event is given, each with where it is written.
+pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
+    let host = |place: &Value, mode| vec![(Value::address_of(place.clone(), event.span), event.span, Role::Host(mode))];
+    match &event.kind {
+        EventKind::Launch(launch) => {
+            let mut all = Vec::new();
+            add_arguments(launch.arguments.as_deref().unwrap_or_default(), launch.passing, &mut all);
+            all
+        }
+        EventKind::Copy(copy) => {
+            let ends = [(&copy.from, copy.from_span, Mode::Read), (&copy.to, copy.to_span, Mode::Write)];
+            ends.into_iter().filter_map(|(end, span, mode)| Some((end.clone()?, span, Role::Device(mode)))).collect()
+        }
+        EventKind::Alloc { call, memory, space: Space::Device, stream: Stream::Given(_) } if call.contains("zero") => {
+            vec![(memory.clone(), event.span, Role::Device(Mode::Write))]
+        }
+        EventKind::Operation { kind: kind @ (Operation::Fill | Operation::Free), target: Some(target), .. } => {
+            vec![(
+                target.clone(),
+                event.span,
+                Role::Device(if *kind == Operation::Fill { Mode::Write } else { Mode::Free }),
+            )]
+        }
+        EventKind::Read { place } => host(place, Mode::Read),
+        EventKind::Store { place, .. } if matches!(place.kind(), Kind::Element { .. }) => host(place, Mode::Write),
+        _ => Vec::new(),
+    }
+}
+
+fn add_arguments(entries: &[Entry], passing: Passing, all: &mut Vec<(Value, Span, Role)>) {
+    for entry in entries {
+        match entry {
+            Entry::One(given, span) => {
+                let value = match given.kind() {
+                    Kind::Address(target) if passing == Passing::Addresses => target,
+                    _ => given,
+                };
+                all.extend(may_point(value).then(|| (value.clone(), *span, Role::Argument)));
+            }
+            Entry::Many(_) => {}
+            Entry::Fork(arms) => arms.iter().for_each(|(_, inner)| add_arguments(inner, passing, all)),
+        }
+    }
+}
+
+/// Whether the value may be an address, or a buffer.
+pub fn may_point(value: &Value) -> bool {
+    let is_small = matches!(value.ty, Ty::Scalar(scalar) if scalar.size() < 8 || scalar.is_float());
+    !is_small
+        && value.label().is_none()
+        && !matches!(value.kind(), Kind::Null | Kind::Float | Kind::Derived { how: How::Size, .. })
+}
+
+/// Whether the term may stand for something else in each round of a loop.
+pub fn varies(value: &Value) -> bool {
+    value.involves(|part| matches!(part.kind(), Kind::Derived { how: How::Round | How::Varying, .. }))
+}
+
+impl Order<'_> {
+    pub(super) fn touches(&self, holders: &Holders, step: usize, event: &Event) -> Vec<Touch> {
+        let touch = |(pointer, span, role): (Value, _, _)| Touch {
+            step,
+            buffer: self.region(holders, &pointer, None).buffer,
+            pointer,
+            span,
+            role,
+        };
+        pointers(event).into_iter().map(touch).collect()
+    }
+
+    /// Where `pointer` points, through getters. The two addresses of mapped memory give one buffer.
+    pub(super) fn region(&self, holders: &Holders, pointer: &Value, element_size: Option<u64>) -> Region {
+        let mut region = Region::of(pointer, element_size);
+        while let Some(inner) = self.lent_by(&region.buffer).map(|inner| Region::of(&inner, element_size)) {
+            region = Region { start: region.start.plus(inner.start), ..inner };
+        }
+        let buffer = match region.buffer.kind() {
+            Kind::Field { base, .. } if holders.is_type(&base.ty) && is_address(&region.buffer.ty) => base.clone(),
+            Kind::Derived { how: How::Call { callee: None, .. }, operands }
+                if let [whole] = &operands[..]
+                    && holders.is_type(&whole.ty) =>
+            {
+                whole.clone()
+            }
+            Kind::Field { base, name, .. } => {
+                match region.buffer.place().and_then(|place| holders.first_beside(&place)) {
+                    Some(first) if first != name => {
+                        Value::field(base, None, first, region.buffer.ty.clone(), region.buffer.span)
+                    }
+                    _ => return region,
+                }
+            }
+            // The wrapper, where the pass itself has built it.
+            Kind::Record { name, fields, .. }
+                if holders.is_type(&region.buffer.ty) || holders.is_type(&Ty::library(name, Vec::new())) =>
+            {
+                match fields
+                    .iter()
+                    .map(|(_, field)| field.buffer())
+                    .find(|field| matches!(field.kind(), Kind::Memory(_)))
+                {
+                    Some(memory) => memory.clone(),
+                    None => return region,
+                }
+            }
+            _ => return region,
+        };
+        Region { buffer, ..region }
+    }
+
+    /// The pointer that a getter gives, if that is a part of what the getter is given.
+    fn lent_by(&self, call: &Value) -> Option<Value> {
+        let Kind::Derived { how: How::Call { callee: Some(_), .. }, operands } = call.kind() else { return None };
+        let is_given = |holder: &Value| operands.iter().any(|operand| operand.buffer().key() == holder.key());
+        let result = Some(call)
+            .filter(|call| is_address(&call.ty) && !operands.is_empty())
+            .and_then(|call| self.host.result_of(call))?;
+        let buffer = Region::of(&result, None).buffer;
+        let has_made = |operand: &Value| {
+            matches!(operand.kind(), Kind::Record { .. }) && crate::analysis::facts::passes::contains(operand, &buffer)
+        };
+        // A getter that calls itself never gets any nearer.
+        (buffer.callee() != call.callee()
+            && buffer.depth() <= Limit::Term.most()
+            && (buffer.holders().any(is_given) || operands.iter().any(has_made))
+            && (buffer.callee().is_none() || buffer.depth() > call.depth()))
+        .then_some(result)
+    }
+
+    /// Whether the host and the device share the buffer, and its own type does not make the host wait.
+    pub(super) fn is_shared(&self, holders: &Holders, buffer: &Value) -> bool {
+        let name = buffer.ty.name();
+        match buffer.kind() {
+            _ if ORDER.self_waiting_types.has(name) => false,
+            Kind::Memory(space) => matches!(space, Space::Pinned | Space::Mapped | Space::Managed),
+            Kind::Choice(all) => all.iter().any(|(_, one)| {
+                matches!(one.buffer().kind(), Kind::Memory(_)) && self.is_shared(holders, one.buffer())
+            }),
+            _ if holders.is_type(&buffer.ty) || name.is_some_and(|name| self.resolver.apis.is_pinned_type(name)) => {
+                true
+            }
+            _ => buffer
+                .place()
+                .is_some_and(|place| holders.first_beside(&place).is_some() && !self.is_self_waiting(buffer)),
+        }
+    }
+
+    /// By the field's own type, since an iterator or a cast hides that.
+    fn is_self_waiting(&self, buffer: &Value) -> bool {
+        matches!(buffer.kind(), Kind::Field { base, name, .. } if ORDER.self_waiting_types.has(self.resolver.field_type(&base.ty, None, name).name()))
+    }
+
+    /// What the step does to which elements, once for each kernel that it may start. Empty when that is unknown.
+    pub(super) fn accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch) -> Vec<Vec<(Mode, Cells)>> {
+        let (Role::Device(mode) | Role::Host(mode)) = touch.role else {
+            return self.kernel_accesses(holders, pass, touch);
+        };
+        let mut root = &touch.pointer;
+        let index = match root.kind() {
+            Kind::Address(place)
+                if touch.is_host()
+                    && let Kind::Element { base, index } = place.kind() =>
+            {
+                root = base;
+                Some(index)
+            }
+            _ => None,
+        };
+        let size = Some(if let Ty::Scalar(element) = root.ty.element() { element.size() } else { 1 });
+        let start = self.region(holders, root, size).start;
+        let cells = match index {
+            Some(None) if matches!(root.ty, Ty::Pointer(_)) => Cells::One(start),
+            // A loop's counter sweeps the buffer.
+            Some(Some(index))
+                if !matches!(index.kind(), Kind::Opaque | Kind::Derived { how: How::Round | How::Varying, .. }) =>
+            {
+                Cells::One(start.plus(Position::of(index)))
+            }
+            _ => Cells::From(start),
+        };
+        vec![vec![(mode, cells)]]
+    }
+
+    fn kernel_accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch) -> Vec<Vec<(Mode, Cells)>> {
+        let each = pass.variants(touch.step).iter().map(|variant| {
+            let (wanted, mut all) = (self.linker.wanted(variant.kernel).unwrap_or_default(), Vec::new());
+            for (param, operand) in
+                variant.operands.iter().enumerate().filter(|(_, operand)| operand.span == touch.span)
+            {
+                let Some(Abi::Pointer(element)) = wanted.iter().find(|its| its.param == param).map(|its| &its.abi)
+                else {
+                    continue;
+                };
+                let region = self.region(holders, &operand.value, element.size());
+                if region.buffer.key() == touch.buffer.key() {
+                    let cells = |mode, kind| {
+                        pass.cells_at(variant, param, region.start, kind).into_iter().map(move |cells| (mode, cells))
+                    };
+                    all.extend(
+                        cells(Mode::Write, |its| &its.writes)
+                            .chain(cells(Mode::Update, |its| &its.accumulates))
+                            .chain(cells(Mode::Read, |its| &its.reads)),
+                    );
+                }
+            }
+            all
+        });
+        each.collect()
+    }
+}
+
+fn is_address(ty: &Ty) -> bool {
+    matches!(ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64) | Ty::Sequence(_, None))
+        || ty.name().is_some_and(|name| NAMES.handle_types.has(name) || NAMES.pointer_types.has(name))
+}

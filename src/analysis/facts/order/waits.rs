@@ -1,0 +1,168 @@
+//! What one step does for the order of work.
+
+use super::{Order, outside_call};
+use crate::analysis::facts::prelude::*;
+use crate::analysis::origin::Holders;
+use crate::analysis::resolve::api::order::{ORDER, Ordering, OrderingApi};
+
+pub enum Wait {
+    /// The host waits for the whole device, or may do so.
+    Everything,
+    ForStream(Stream),
+    ForEvent(Value),
+    Record {
+        event: Value,
+        stream: Stream,
+    },
+    Await {
+        stream: Stream,
+        event: Value,
+    },
+    Join {
+        stream: Stream,
+        other: Stream,
+    },
+}
+
+/// The stream that a launch, a copy or a fill runs on.
+pub fn stream_of(event: &Event) -> Stream {
+    let name = match &event.kind {
+        EventKind::Copy(copy) => copy.call.as_str(),
+        EventKind::Operation { call, .. } => call,
+        _ => "",
+    };
+    match event.stream() {
+        _ if ORDER.default_stream_calls.has(crate::analysis::resolve::api::unversioned(name)) => Stream::Omitted,
+        stream => stream.unwrap_or(Stream::None),
+    }
+}
+
+/// Whether two events are shown not to be one.
+pub fn events_differ(one: &Value, other: &Value) -> bool {
+    let is_own = |event: &Value| {
+        matches!(event.kind(), Kind::Opaque | Kind::Derived { how: How::Call { callee: None, .. }, .. })
+            && !NAMES.stream_handles.has(event.call_name())
+    };
+    match (one.kind(), other.kind()) {
+        (Kind::Field { name: ours, .. }, Kind::Field { name: theirs, .. }) => ours != theirs,
+        _ => {
+            is_own(one)
+                && is_own(other)
+                && one.key() != other.key()
+                && [one, other].iter().all(|event| event.call_name().is_none_or(|name| has_any_of(name, "new event")))
+        }
+    }
+}
+
+impl Order<'_> {
+    /// `None` for a step that orders nothing.
+    pub(super) fn wait_at(&self, holders: &Holders, event: &Event) -> Option<Wait> {
+        match &event.kind {
+            EventKind::Copy(copy) => match stream_of(event) {
+                Stream::None => Some(Wait::Everything),
+                stream => self.keeps_host_waiting(holders, copy).then_some(Wait::ForStream(stream)),
+            },
+            EventKind::Call(call) if call.callees().iter().any(|&callee| self.resolver.is_defined(callee)) => {
+                call.callees().iter().any(|&callee| self.may_wait(callee)).then_some(Wait::Everything)
+            }
+            _ => self.library_wait(event),
+        }
+    }
+
+    fn library_wait(&self, event: &Event) -> Option<Wait> {
+        let (name, operands, result) = outside_call(self.project, event)?;
+        if let Some(entry) = ORDER.orderings.iter().find(|entry| entry.call.has(name)) {
+            return Some(ordering(entry, operands, result).unwrap_or(Wait::Everything));
+        }
+        match &event.kind {
+            _ if ORDER.inert_calls.has(name) => None,
+            _ if ORDER.opaque_calls.has(name) => Some(Wait::Everything),
+            EventKind::Operation { kind: Operation::Synchronize, target, .. } => Some(match target {
+                Some(target)
+                    if has_any_of(name, "event") || target.ty.name().is_some_and(|ty| has_any_of(ty, "event")) =>
+                {
+                    Wait::ForEvent(target.clone())
+                }
+                Some(target) if has_any_of(name, "stream") || target.ty.is_stream() => {
+                    Wait::ForStream(Stream::Given(target.clone()))
+                }
+                _ => Wait::Everything,
+            }),
+            // The driver waits for the device before it gives memory back.
+            EventKind::Operation { kind: Operation::Free, stream: Stream::None, .. } => Some(Wait::Everything),
+            EventKind::Operation { kind: Operation::Fill, stream: Stream::None, .. } => {
+                Some(Wait::ForStream(stream_of(event)))
+            }
+            EventKind::Operation { .. } => None,
+            _ => {
+                let has_handle = operands.iter().any(|operand| {
+                    operand.ty.is_stream()
+                        || operand.ty.name().is_some_and(|ty| has_any_of(ty, "event") || ty.ends_with("Handle_t"))
+                });
+                (has_handle || has_any_of(name, &ORDER.waiting_words)).then_some(Wait::Everything)
+            }
+        }
+    }
+
+    /// A copy into memory that is not pinned is over when its call returns.
+    fn keeps_host_waiting(&self, holders: &Holders, copy: &Copy) -> bool {
+        let ends_in_pageable = || {
+            matches!(copy.direction, None | Some(Direction::DeviceToHost | Direction::HostToHost))
+                && copy.to.as_ref().is_none_or(|to| {
+                    let buffer = self.region(holders, to, None).buffer;
+                    !self.is_shared(holders, &buffer) && !matches!(buffer.kind(), Kind::Memory(Space::Device))
+                })
+        };
+        matches!(copy.stream, Stream::None) || ORDER.waiting_calls.has(copy.call.as_str()) || ends_in_pageable()
+    }
+
+    /// Whether the function may wait for anything, or order one stream after another, at any distance.
+    pub(super) fn may_wait(&self, function: ItemId) -> bool {
+        // One that only passes a handle on to a library is no part of any reach.
+        let is_candidate = |function: ItemId| {
+            let takes_handle = || {
+                self.host.parameters(function, &[]).iter().any(|param| {
+                    param.ty.is_stream() || param.ty.name().is_some_and(|ty| has_any_of(ty, "event stream"))
+                })
+            };
+            self.resolver.is_defined(function)
+                && (self.resolver.may_reach(function, Reach::Gpu)
+                    || has_any_of(&self.project.declaration(function).name, &ORDER.waiting_words)
+                    || takes_handle())
+        };
+        is_candidate(function)
+            && self.tables.may_wait.solve(function, &|&function, of| {
+                let summary = self.host.summary(function);
+                let is_own = |event: &Event| match &event.kind {
+                    EventKind::Copy(copy) => {
+                        matches!(copy.stream, Stream::None)
+                            || ORDER.waiting_calls.has(copy.call.as_str())
+                            || matches!(copy.direction, None | Some(Direction::DeviceToHost))
+                    }
+                    _ => self.library_wait(event).is_some(),
+                };
+                has(&summary.events, &mut |event| is_own(event))
+                    || has(&summary.events, &mut |event| {
+                        event.unfollowed_callees().iter().any(|&callee| is_candidate(callee) && of(callee))
+                    })
+            })
+    }
+}
+
+/// `None` when the call lacks an operand that it needs.
+fn ordering(entry: &OrderingApi, operands: &[Value], result: &Value) -> Option<Wait> {
+    let event = || entry.event.map_or(Some(result), |position| operands.get(position)).cloned();
+    let stream = match entry.stream {
+        Some(position) => operands.get(position).cloned().map_or(Stream::Omitted, Stream::Given),
+        None => Stream::Given(result.clone()),
+    };
+    Some(match entry.does {
+        Ordering::Record => Wait::Record { event: event()?, stream },
+        Ordering::Await => Wait::Await { stream, event: event()? },
+        Ordering::Poll => Wait::ForEvent(event()?),
+        Ordering::Join => match entry.other {
+            Some(position) => Wait::Join { stream, other: Stream::Given(operands.get(position)?.clone()) },
+            None => Wait::Join { stream, other: Stream::Omitted },
+        },
+    })
+}

@@ -1,0 +1,172 @@
+//! What a function makes sure of its integers: by assertions, early exits, branches and checked conversions.
+
+use super::Sizes;
+use crate::analysis::facts::prelude::*;
+
+#[derive(Clone)]
+pub struct Claim {
+    pub subject: Value,
+    pub bound: Bound,
+    /// Where it holds, if not in all of the function.
+    within: Option<Span>,
+}
+
+#[derive(Clone)]
+pub enum Bound {
+    AtMost(Value),
+    /// It has been converted to a 32-bit type, with a check.
+    Fits,
+    /// It passes a test that is not understood, and so may be small.
+    Unknown,
+}
+
+impl Claim {
+    pub fn holds_at(&self, place: Span) -> bool {
+        self.within.is_none_or(|within| within.contains(place))
+    }
+
+    /// What follows from a guard.
+    pub fn all_of(guard: &Guard) -> Vec<Claim> {
+        let mut all = Vec::new();
+        for test in guard.0.iter().filter(|test| test.aspect == Aspect::Label) {
+            if test.labels == [Key::of_truth(true)] {
+                add_claims(&test.term, test.holds, &mut all);
+            } else if test.holds {
+                all.push(Claim { subject: test.term.clone(), bound: Bound::Unknown, within: None });
+            }
+        }
+        all
+    }
+}
+
+/// Each side of an `||` counts as if it held, since a check that is half understood may be the one that matters.
+fn add_claims(condition: &Value, truth: bool, all: &mut Vec<Claim>) {
+    use BinaryOp::*;
+    let (mut pending, mut seen) = (vec![(condition, truth)], FxHashSet::default());
+    while let Some((condition, truth)) = pending.pop() {
+        let Kind::Derived { how, operands } = condition.kind() else { continue };
+        let mut at_most = |subject: &Value, bound: &Value| {
+            if subject.int().is_none() && bound.int().is_none_or(|bound| bound > 1) {
+                all.push(Claim { subject: subject.clone(), bound: Bound::AtMost(bound.clone()), within: None });
+            }
+        };
+        match (how, &operands[..], truth) {
+            _ if !seen.insert((condition.key(), truth)) => {}
+            (How::Not, [inner], _) => pending.push((inner, !truth)),
+            (How::Binary(And | Or), both, _) => pending.extend(both.iter().map(|side| (side, truth))),
+            (How::Binary(Lt | Le), [small, large], true)
+            | (How::Binary(Lt | Le), [large, small], false)
+            | (How::Binary(Gt | Ge), [large, small], true)
+            | (How::Binary(Gt | Ge), [small, large], false) => at_most(small, large),
+            (How::Binary(Eq), [one, other], true) | (How::Binary(Ne), [one, other], false) => {
+                at_most(one, other);
+                at_most(other, one);
+            }
+            (How::Call { name, callee: None }, ..) if name != "contains" => {}
+            (How::Matches(None | Some(PatternTest::OneOf(_))) | How::Call { .. }, given, true) => {
+                let numbers = given.iter().filter(|operand| operand.ty.is_number());
+                all.extend(numbers.map(|it| Claim { subject: it.clone(), bound: Bound::Unknown, within: None }));
+            }
+            _ => {}
+        }
+    }
+}
+
+impl Sizes<'_> {
+    /// With those that its callees make of their operands, at any distance.
+    pub(super) fn claims(&self, function: ItemId) -> Arc<[Claim]> {
+        let gather = || {
+            let (summary, mut all) = (self.host.summary(function), Vec::new());
+            walk(&summary.events, &mut |event| match &event.kind {
+                EventKind::Branch(branch) => self.add_arms(branch, event, function, &mut all),
+                EventKind::Macro { name, args } => add_assertion(name, args, &mut all),
+                EventKind::Call(call) if let Some(name) = call.library_name() => {
+                    add_assertion(name, &call.args, &mut all)
+                }
+                EventKind::Call(call) if let &[callee] = event.unfollowed_callees() => {
+                    self.add_checks(call, callee, &mut all)
+                }
+                _ => {}
+            });
+            let mut seen = FxHashSet::default();
+            all.retain(|Claim { subject, bound, within }| {
+                let bound = if let Bound::AtMost(bound) = bound { bound.label().or(Some(bound.key())) } else { None };
+                seen.insert((subject.key(), bound, *within))
+            });
+            all.into()
+        };
+        self.tables.claims.get(function, gather).unwrap_or_default()
+    }
+
+    /// An arm's conditions hold inside it, and from there on if no other arm goes on.
+    fn add_arms(&self, branch: &Branch, event: &Event, function: ItemId, all: &mut Vec<Claim>) {
+        let going_on = branch.arms.iter().filter(|arm| arm.leaves.is_none()).count();
+        let is_own = self.project.item(function).span.contains(event.span);
+        for arm in &branch.arms {
+            let within = match (going_on, arm.leaves) {
+                (1, None) => is_own.then_some(Span { start: event.span.end, end: u32::MAX, ..event.span }),
+                _ => Some(arm.span),
+            };
+            let places = [Some(within), (within != Some(arm.span)).then_some(Some(arm.span))];
+            // The missing `else` of an `if` has the whole branch's span.
+            for within in places.into_iter().flatten().filter(|within| *within != Some(event.span)) {
+                all.extend(Claim::all_of(&arm.guard).into_iter().map(|claim| Claim { within, ..claim }));
+            }
+        }
+    }
+
+    /// What a callee insists on, if it starts no work and gives at most numbers.
+    fn add_checks(&self, call: &Call, callee: ItemId, all: &mut Vec<Claim>) {
+        let gives_sizes = matches!(call.result.ty, Ty::Void | Ty::Scalar(_) | Ty::Tuple(_))
+            || NAMES.kernel_types.has(call.result.ty.name())
+            || NAMES.status_types.has(call.result.ty.name());
+        let is_about_sizes = gives_sizes && call.args.iter().any(|arg| arg.label().is_none() && arg.ty != Ty::Text);
+        if !is_about_sizes || !self.resolver.is_defined(callee) || self.resolver.may_reach(callee, Reach::Launch) {
+            return;
+        }
+        let (theirs, summary) = (self.claims(callee), self.host.summary(callee));
+        let mut terms = summary.at(call);
+        let is_lasting = |claim: &&Claim| claim.within.is_none_or(|within| within.end == u32::MAX);
+        let is_about_operand =
+            |claim: &&Claim| claim.subject.ty.is_number() && !claim.subject.is_closed() && is_formula(&claim.subject);
+        for claim in theirs.iter().filter(is_lasting).filter(is_about_operand) {
+            let bound = match &claim.bound {
+                Bound::AtMost(bound) if is_formula(bound) => Bound::AtMost(terms.value(bound)),
+                Bound::AtMost(_) => Bound::Unknown,
+                other => other.clone(),
+            };
+            all.push(Claim { subject: terms.value(&claim.subject), bound, within: None });
+        }
+    }
+}
+
+/// A library's macro or function that is given a comparison is taken to assert it.
+fn add_assertion(name: &str, args: &[Value], all: &mut Vec<Claim>) {
+    match (name.trim_start_matches("debug_"), args) {
+        ("assert_eq", [left, right, ..]) => {
+            let operands = vec![left.clone(), right.clone()];
+            add_claims(&Value::derived(How::Binary(BinaryOp::Eq), operands, Ty::BOOL, left.span), true, all);
+        }
+        ("try_from" | "try_into", [subject]) => {
+            all.push(Claim { subject: subject.clone(), bound: Bound::Fits, within: None })
+        }
+        (_, [condition, ..]) => add_claims(condition, true, all),
+        _ => {}
+    }
+}
+
+/// Whether the term is a short one in parameters and constants, and so means the same in each call.
+fn is_formula(term: &Value) -> bool {
+    let is_own = |part: &Value| {
+        !part.is_closed()
+            && matches!(
+                part.kind(),
+                Kind::Opaque
+                    | Kind::Choice(_)
+                    | Kind::List(_)
+                    | Kind::Derived { how: How::Varying | How::Round | How::Other, .. }
+            )
+            || part.call_name().is_some() && part.ty.is_known() && !part.ty.is_number()
+    };
+    term.depth() <= crate::analysis::limits::SHALLOW_CONDITION && !term.involves(is_own)
+}

@@ -1,0 +1,198 @@
+//! Launch sizes that outgrow the hardware's limits, or that stop covering the data.
+
+use super::ranges::{Ranges, Step, leaves, share_a_leaf, step_of};
+use super::{BreakingSize, Sizes};
+use crate::analysis::boundary::geometry::{DEFAULT_SHARED_BYTES, GRID_LIMITS, MOST_THREADS, MOST_THREADS_IN_Z};
+use crate::analysis::facts::prelude::*;
+
+#[derive(Clone)]
+pub struct LaunchLimit {
+    /// The value.
+    pub span: Span,
+    pub launch: Span,
+    /// Empty if they are unknown.
+    pub kernels: Vec<ItemId>,
+    pub dimension: Dimension,
+    pub shortfall: Shortfall,
+}
+
+/// Axes count from 0.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Dimension {
+    Grid(usize),
+    Block(usize),
+    SharedBytes,
+}
+
+#[derive(Clone)]
+pub enum Shortfall {
+    /// The launch fails once the dimension is past `limit`.
+    Outgrows { limit: i128, at: BreakingSize },
+    /// The dimension stops at `cap`, and nothing covers the rest.
+    Capped { cap: i128, at: BreakingSize },
+    /// What is left of `count` after whole steps has no block.
+    RoundsDown { count: String, step: String },
+}
+
+/// One launch, and what is known where it stands.
+struct Site<'s> {
+    event: &'s Event,
+    launch: &'s Launch,
+    summary: &'s Summary,
+    kernels: Vec<ItemId>,
+    ranges: Ranges<'s>,
+}
+
+impl Sizes<'_> {
+    pub fn launch_limits(&self) -> Vec<LaunchLimit> {
+        let in_launch = |summary: &Summary, event: &Event| {
+            let Some(launch) =
+                event.launch().filter(|it| !it.is_disabled && !self.linker.is_seen_by_callers(it, event.home))
+            else {
+                return Vec::new();
+            };
+            let kernels =
+                self.linker.kernels_launched(launch, event.home).kernels.iter().map(|&(_, kernel)| kernel).collect();
+            self.limits_at(Site { event, launch, summary, kernels, ranges: Ranges::new(self, event.home, event.span) })
+        };
+        in_parallel(&self.linker.launch_homes(), |&home| {
+            if self.resolver.is_test(home) {
+                Vec::new()
+            } else {
+                self.tables.limits.get(home, || self.graph.in_events(home, in_launch)).to_vec()
+            }
+        })
+    }
+
+    fn limits_at(&self, mut site: Site) -> Vec<LaunchLimit> {
+        let launch = site.launch;
+        let fixed_threads = launch.block.iter().filter_map(Value::int).fold(1, i128::saturating_mul).max(1);
+        let grid = (0..3).zip(&launch.grid).map(|(axis, size)| (Dimension::Grid(axis), size, GRID_LIMITS[axis]));
+        let block = (0..3).zip(&launch.block).map(|(axis, size)| {
+            (
+                Dimension::Block(axis),
+                size,
+                (MOST_THREADS / fixed_threads).min(if axis == 2 { MOST_THREADS_IN_Z } else { MOST_THREADS }),
+            )
+        });
+        let shared = launch.shared.iter().filter(|size| size.int().is_none() && !self.linker.opts_in(site.event.home));
+        let all: Vec<_> =
+            grid.chain(block).chain(shared.map(|size| (Dimension::SharedBytes, size, DEFAULT_SHARED_BYTES))).collect();
+        let (mut found, mut causes) = (Vec::new(), Vec::<Value>::new());
+        for (dimension, size, limit) in all {
+            for (guard, value) in
+                size.under(&launch.guard).alternatives().into_iter().filter(|(_, one)| one.int().is_none())
+            {
+                // A grid's x is narrowed to 32 bits long before it is too large, and shared bytes follow their block.
+                let is_new =
+                    dimension != Dimension::SharedBytes || !causes.iter().any(|cause| share_a_leaf(cause, &value));
+                let shortfall = match dimension {
+                    Dimension::Grid(axis) if let Some(shortfall) = self.uncovered(&mut site, axis, &value) => shortfall,
+                    _ if dimension != Dimension::Grid(0)
+                        && is_new
+                        && site.ranges.most_under(&guard, &value) > limit =>
+                    {
+                        let at = self.breaking_size(&value, limit, &mut site.ranges);
+                        // Whoever sets a block's size by that name knows its limit, and no data makes it grow.
+                        if !matches!(dimension, Dimension::Grid(_))
+                            && has_any_of(
+                                &at.size,
+                                "block blocksize blockdim thread threads nthreads warps nwarps smem shared",
+                            )
+                        {
+                            continue;
+                        }
+                        Shortfall::Outgrows { limit, at }
+                    }
+                    _ => continue,
+                };
+                let is_written = !self.project.sources.text(value.span).is_empty()
+                    && (!value.is_param() || value.span != value.made_at());
+                let span = if is_written { value.span } else { site.event.span };
+                found.push(LaunchLimit {
+                    span,
+                    launch: site.event.span,
+                    kernels: site.kernels.clone(),
+                    dimension,
+                    shortfall,
+                });
+                causes.push(value);
+            }
+        }
+        found
+    }
+
+    /// A grid that is capped or rounds down, where neither the kernel nor the host goes round for the rest.
+    fn uncovered(&self, site: &mut Site, axis: usize, blocks: &Value) -> Option<Shortfall> {
+        let blocks = match step_of(blocks)? {
+            (Step::Max, [inner, least] | [least, inner]) if least.int() == Some(1) => inner,
+            _ => blocks,
+        };
+        let (step, operands) = step_of(blocks)?;
+        let arguments = Entry::values(site.launch.arguments.as_deref()?);
+        let is_passed = |term: &Value| arguments.iter().any(|arg| arg.involves(|part| part.key() == term.key()));
+        let (count, shortfall) = match (step, operands) {
+            (Step::Min, [count, cap] | [cap, count]) | (Step::Clamp, [count, _, cap]) if cap.int().is_some() => {
+                let cap = cap.int().filter(|&cap| site.ranges.most(count) > cap && !is_passed(blocks))?;
+                (count, Shortfall::Capped { cap, at: self.breaking_size(count, cap, &mut site.ranges) })
+            }
+            (Step::Div, [count, divisor]) if step_of(count).is_none_or(|(step, _)| step == Step::Mul) => {
+                let threads = site.launch.block.get(axis)?;
+                let is_block = divisor.is(threads)
+                    || divisor
+                        .int()
+                        .zip(threads.int())
+                        .is_some_and(|(step, threads)| threads > 1 && step % threads == 0);
+                let is_scaled = count.involves(|part| {
+                    part.int().zip(divisor.int()).is_some_and(|(factor, step)| factor.checked_rem(step) == Some(0))
+                });
+                let is_any = site.ranges.most(count) > MOST_THREADS
+                    && !self.is_tested_for_remainder(site.summary.function, count, &mut FxHashSet::default());
+                (is_block && !is_scaled && is_any && is_passed(count)).then_some(())?;
+                let step =
+                    divisor.int().map_or_else(|| self.spelled(divisor, site.summary.function), |step| step.to_string());
+                (count, Shortfall::RoundsDown { count: self.spelled(count, site.summary.function), step })
+            }
+            _ => return None,
+        };
+        let is_around = |event: &Event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &mut |inner| std::ptr::eq(inner, site.event)));
+        let is_split =
+            site.launch.grid.iter().enumerate().any(|(other, size)| other != axis && share_a_leaf(size, count));
+        let is_one_step = |&kernel: &ItemId| self.kernels.takes_one_step(kernel, axis);
+        let is_repeated = has(&site.summary.events, &mut |event| is_around(event));
+        (!is_split && !is_repeated && !site.kernels.is_empty() && site.kernels.iter().all(is_one_step))
+            .then_some(shortfall)
+    }
+
+    /// Whether the function or a caller looks at a remainder of the count, or makes it a multiple of something.
+    fn is_tested_for_remainder(&self, function: ItemId, count: &Value, seen: &mut FxHashSet<ItemId>) -> bool {
+        let is_remainder = |part: &Value| match part.kind() {
+            Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands } => {
+                share_a_leaf(&operands[0], count)
+            }
+            Kind::Derived { how: How::Call { name, .. }, operands } => {
+                has_any_of(name, "multiple power aligned") && operands.iter().any(|it| share_a_leaf(it, count))
+            }
+            _ => false,
+        };
+        let summary = self.host.summary(function);
+        let is_tested = has(&summary.events, &mut |event| match &event.kind {
+            EventKind::Branch(branch) => branch.condition.involves(is_remainder),
+            EventKind::Macro { args, .. } => args.iter().any(|arg| arg.involves(is_remainder)),
+            EventKind::Call(call) => call.args.iter().any(|arg| arg.involves(is_remainder)),
+            _ => false,
+        });
+        let is_rounded = count.involves(|part| {
+            matches!(
+                step_of(part),
+                Some((Step::NextMultiple | Step::NextPower | Step::Shl | Step::Div | Step::DivCeil, _))
+            )
+        });
+        let is_open = leaves(count).iter().any(|leaf| leaf.is_param()) && seen.insert(function);
+        let in_caller = |site: &crate::analysis::graph::CallSite| {
+            let given = summary.at(&site.call).value(count);
+            given.int().is_some() || with_stack(|| self.is_tested_for_remainder(site.caller, &given, seen))
+        };
+        is_tested || is_rounded || is_open && self.real_calls(function).iter().any(in_caller)
+    }
+}

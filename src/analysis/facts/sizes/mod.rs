@@ -1,0 +1,53 @@
+//! How large the integers of host code may grow, and what breaks when they do.
+
+mod claims;
+mod geometry;
+mod overflow;
+mod ranges;
+mod thresholds;
+
+pub use geometry::{Dimension, LaunchLimit, Shortfall};
+pub use thresholds::BreakingSize;
+
+use super::passes::Passes;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::kernel::{Kernels, Overflow};
+use crate::analysis::memo::Recursive;
+
+pub struct Sizes<'p> {
+    pub project: Program<'p>,
+    pub resolver: &'p Resolver<'p>,
+    pub host: Host<'p>,
+    pub graph: Graph<'p>,
+    pub origin: Origin<'p>,
+    pub kernels: Kernels<'p>,
+    pub linker: Linker<'p>,
+    pub passes: Passes<'p>,
+    pub tables: &'p Tables,
+}
+
+#[derive(Default)]
+pub struct Tables {
+    claims: Recursive<ItemId, Arc<[claims::Claim]>>,
+    /// `None` for a part of a parameter of a function that has no callers.
+    mosts: Recursive<ranges::Source, Option<i128>>,
+    limits: Memo<ItemId, Arc<[LaunchLimit]>>,
+    overflows: Memo<ItemId, Arc<[Overflow]>>,
+    given: Memo<ItemId, Arc<[(ItemId, crate::analysis::kernel::Given)]>>,
+}
+
+impl Sizes<'_> {
+    /// Tests, benchmarks and examples say nothing of the sizes that real callers have.
+    fn is_trial(&self, function: ItemId) -> bool {
+        let is_sample = |part: &std::ffi::OsStr| part == "examples" || part == "benches";
+        self.resolver.is_test(function)
+            || self.resolver.is_test_file(function.unit)
+            || self.project.file(function.unit).is_some_and(|file| file.path.iter().any(is_sample))
+    }
+
+    /// The calls that stand for the function's use.
+    fn real_calls(&self, function: ItemId) -> Vec<crate::analysis::graph::CallSite> {
+        let (all, is_trial) = (self.graph.call_sites(function), self.is_trial(function));
+        all.iter().filter(|site| is_trial || !self.is_trial(site.caller)).cloned().collect()
+    }
+}

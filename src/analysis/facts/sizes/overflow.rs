@@ -1,0 +1,169 @@
+//! Sizes that lose bits on their way to a grid or an allocation, and what launches give their kernels.
+
+use super::Sizes;
+use super::ranges::{Ranges, Step, integer, step_of};
+use crate::analysis::boundary::geometry::GRID_LIMITS;
+use crate::analysis::facts::passes::Pass;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::kernel::{Given, Overflow, Wrap};
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Sink {
+    Grid,
+    Allocation,
+    /// Only a product that is widened counts here, since many arguments size nothing.
+    Argument,
+}
+
+/// One search back from the sizes that a function uses.
+struct Search<'s> {
+    sizes: &'s Sizes<'s>,
+    seen: FxHashSet<(ItemId, Key, Option<Scalar>, Sink)>,
+    found: Vec<Overflow>,
+}
+
+impl Sizes<'_> {
+    pub fn overflows(&self) -> Vec<Overflow> {
+        let allocators = self.resolver.functions_calling(|api| matches!(api, Api::Alloc(_)));
+        let gives_memory = |function| allocated_length(&self.host.summary(function).result).is_some();
+        let homes = self
+            .resolver
+            .host_functions([&self.graph.climb(allocators, gives_memory)[..], &self.linker.launch_homes()].concat());
+        let mut found =
+            in_parallel(&homes, |&home| self.tables.overflows.get(home, || self.overflows_from(home).into()).to_vec());
+        let mut given = FxHashMap::<ItemId, Given>::default();
+        for (kernel, more) in in_parallel(&self.linker.launch_homes(), |&home| {
+            self.tables.given.get(home, || self.given_in(home).into()).to_vec()
+        }) {
+            given.entry(kernel).or_default().join(&more);
+        }
+        found.extend(self.kernels.overflows(given));
+        found
+    }
+
+    fn overflows_from(&self, home: ItemId) -> Vec<Overflow> {
+        let (summary, mut search) =
+            (self.host.summary(home), Search { sizes: self, seen: FxHashSet::default(), found: Vec::new() });
+        for event in summary.own_events().filter(|_| !self.resolver.is_test(home)) {
+            let sinks: Vec<_> = match &event.kind {
+                EventKind::Launch(launch) if !launch.is_disabled => {
+                    let arguments = Entry::values(launch.arguments.as_deref().unwrap_or_default())
+                        .into_iter()
+                        .filter(|arg| arg.ty.is_number());
+                    launch
+                        .grid
+                        .first()
+                        .map(|blocks| (blocks, Sink::Grid))
+                        .into_iter()
+                        .chain(arguments.map(|arg| (arg, Sink::Argument)))
+                        .collect()
+                }
+                EventKind::Alloc { memory, .. } => {
+                    Vec::from_iter(allocated_length(memory).map(|length| (length, Sink::Allocation)))
+                }
+                EventKind::Call(call) if !call.callees().is_empty() => {
+                    Vec::from_iter(allocated_length(&call.result).map(|length| (length, Sink::Allocation)))
+                }
+                _ => continue,
+            };
+            let mut ranges = Ranges::new(self, home, event.span);
+            for (size, sink) in sinks.into_iter().filter(|(size, _)| size.int().is_none()) {
+                search.back_from(size, sink, sink == Sink::Allocation, &mut ranges);
+            }
+        }
+        search.found
+    }
+
+    /// The most that each launch of the function gives each kernel.
+    fn given_in(&self, home: ItemId) -> Vec<(ItemId, Given)> {
+        let summary = self.host.summary(home);
+        let (pass, mut all) = (Pass::new(&self.passes, &summary), Vec::new());
+        for (at, step) in
+            pass.steps.iter().enumerate().filter(|(_, step)| step.event.home == home && !self.resolver.is_test(home))
+        {
+            let Some(launch) = step.launch().filter(|launch| !self.linker.is_seen_by_callers(launch, home)) else {
+                continue;
+            };
+            let mut ranges = Ranges::new(self, home, step.event.span);
+            let grid =
+                [0, 1, 2].map(|axis| launch.grid.get(axis).map_or(1, |size| ranges.most(size).min(GRID_LIMITS[axis])));
+            // A launch whose arguments are unknown may give anything, but shows nothing.
+            let kernels = self.linker.kernels_launched(launch, home);
+            all.extend(kernels.kernels.iter().map(|&(_, kernel)| (kernel, Given { params: Vec::new(), grid })));
+            for variant in pass.variants(at) {
+                let params = variant
+                    .operands
+                    .iter()
+                    .map(|operand| if operand.region.is_some() { 1 } else { ranges.most(&operand.value) });
+                all.push((variant.kernel, Given { params: params.collect(), grid }));
+            }
+        }
+        all
+    }
+}
+
+fn allocated_length(memory: &Value) -> Option<&Value> {
+    match memory.buffer().kind() {
+        Kind::Choice(all) => all.iter().find_map(|(_, one)| Some(&one.buffer().length()?.0)),
+        _ => Some(&memory.buffer().length()?.0),
+    }
+}
+
+impl Search<'_> {
+    /// `is_widened` says whether the term, or what is made of it, becomes a 64-bit value.
+    fn back_from(&mut self, term: &Value, sink: Sink, is_widened: bool, ranges: &mut Ranges) {
+        let (sizes, function, now) = (self.sizes, ranges.function(), integer(&term.ty));
+        if term.int().is_some() || !self.seen.insert((function, term.key(), now, sink)) {
+            return;
+        }
+        let (own, is_widened) = (sizes.own_type(term), is_widened || now.is_some_and(|now| now.size() == 8));
+        let is_narrowed = |part: &Value| {
+            integer(&part.ty).zip(sizes.own_type(part)).is_some_and(|(now, own)| now.size() == 4 && own.size() == 8)
+        };
+        let mut report = |span, wrap, ty: Scalar, ranges: &mut Ranges| {
+            let size = sizes.spelled(term, function);
+            (ranges.most(term) > ty.most())
+                .then(|| self.found.push(Overflow { span, function, wrap, ty, size }))
+                .is_some()
+        };
+        let is_reported = match (step_of(term), now, own) {
+            (_, Some(now), _) if sink != Sink::Argument && is_narrowed(term) => {
+                let is_written = !term.is_param() || term.span != term.made_at();
+                is_written && report(term.span, Wrap::Narrowed, now, ranges)
+            }
+            (Some((Step::Mul, factors)), _, Some(own))
+                if own.size() == 4 && (is_widened || sink == Sink::Grid && factors.iter().any(is_narrowed)) =>
+            {
+                factors.iter().all(|factor| factor.int().is_none() && ranges.most(factor) > 1)
+                    && report(term.made_at(), Wrap::Product, own, ranges)
+            }
+            _ => false,
+        };
+        match (term.kind(), step_of(term)) {
+            _ if is_reported => {}
+            (_, Some((Step::Div | Step::DivCeil | Step::Shr | Step::Shl | Step::Sub, operands))) => {
+                with_stack(|| self.back_from(&operands[0], sink, is_widened, ranges))
+            }
+            (_, Some((_, operands))) => {
+                operands.iter().for_each(|operand| with_stack(|| self.back_from(operand, sink, is_widened, ranges)))
+            }
+            (Kind::Choice(all), _) => all.iter().for_each(|(_, one)| self.back_from(one, sink, is_widened, ranges)),
+            (Kind::Derived { how: How::Call { callee: Some(_), .. }, operands }, _) => {
+                operands
+                    .iter()
+                    .filter(|operand| operand.ty.is_number())
+                    .take(1)
+                    .for_each(|count| with_stack(|| self.back_from(count, sink, false, ranges)));
+            }
+            (&Kind::Param { function, index }, _) if sink != Sink::Argument => {
+                for site in sizes.real_calls(function).iter().filter(|site| !sizes.resolver.is_test(site.caller)) {
+                    let Some(given) = site.call.args.get(index).filter(|given| given.int().is_none()) else { continue };
+                    with_stack(|| {
+                        self.back_from(given, sink, is_widened, &mut Ranges::new(sizes, site.caller, site.span))
+                    });
+                }
+            }
+            _ => {}
+        }
+    }
+}

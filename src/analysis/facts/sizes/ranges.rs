@@ -1,0 +1,376 @@
+//! The largest value that an integer term is shown to be able to take. What is not understood counts as 1.
+
+use super::Sizes;
+use super::claims::{Bound, Claim};
+
+use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::vocabulary::without_overflow_mode;
+use crate::analysis::term::Measure;
+
+/// A count that only the size of a device's memory bounds.
+const ANY_COUNT: i128 = 1 << 36;
+/// One dimension of a shape. It outgrows a grid's y, but only a product of two outgrows 32 bits.
+const ANY_DIMENSION: i128 = 1 << 24;
+/// A divisor up to this is a block or a tile. A larger one is a size of its own.
+const ANY_TILE: i128 = 1 << 16;
+
+/// What other functions give a value to.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Source {
+    /// A parameter of the function, or a part of one, by a key of the way to it.
+    Parameter(ItemId, Key),
+    Field(Place),
+}
+
+/// The ranges of terms at one place in a function.
+pub struct Ranges<'r> {
+    sizes: &'r Sizes<'r>,
+    function: ItemId,
+    place: Span,
+    /// By each term that a claim's subject grows with. They are gathered once a term may be large.
+    caps: Option<FxHashMap<Key, Caps>>,
+    known: FxHashMap<Key, i128>,
+    /// The functions whose results are being looked into.
+    entered: Vec<ItemId>,
+}
+
+/// Bounds, each with the number of products around the term in what it bounds.
+type Caps = Vec<(Bound, u32)>;
+
+/// An operation whose result never falls as its operands rise, or that divides or subtracts.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Step {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    DivCeil,
+    Shl,
+    Shr,
+    Min,
+    Max,
+    Clamp,
+    NextMultiple,
+    NextPower,
+}
+
+pub fn step_of(term: &Value) -> Option<(Step, &[Value])> {
+    let Kind::Derived { how, operands } = term.kind() else { return None };
+    let step = match (how, operands.len()) {
+        (How::Binary(BinaryOp::Add), _) => Step::Add,
+        (How::Binary(BinaryOp::Sub), _) => Step::Sub,
+        (How::Binary(BinaryOp::Mul), _) => Step::Mul,
+        (How::Binary(BinaryOp::Div), _) => Step::Div,
+        (How::Binary(BinaryOp::Shl), _) => Step::Shl,
+        (How::Binary(BinaryOp::Shr), _) => Step::Shr,
+        // A project's own rounds up in a loop, whose result has no term.
+        (How::Call { name, .. }, 1) if has_any_of(name, "next") && has_any_of(name, "power pow pow2") => {
+            Step::NextPower
+        }
+        (How::Call { name, callee: None }, count) => match (without_overflow_mode(name), count) {
+            ("add", 2) => Step::Add,
+            ("sub", 2) => Step::Sub,
+            ("mul", 2) => Step::Mul,
+            ("div", 2) => Step::Div,
+            ("div_ceil" | "ceil_div", 2) => Step::DivCeil,
+            ("min", 2) => Step::Min,
+            ("max", 2) => Step::Max,
+            ("clamp", 3) => Step::Clamp,
+            ("next_multiple_of", 2) => Step::NextMultiple,
+            _ => return None,
+        },
+        _ => return None,
+    };
+    Some((step, operands))
+}
+
+/// The terms that the arithmetic of `term` starts from, less constants.
+pub fn leaves(term: &Value) -> Vec<&Value> {
+    let mut all = Vec::new();
+    term.walk(&mut |part| {
+        let is_inner = step_of(part).is_some() || matches!(part.kind(), Kind::Choice(_));
+        all.extend((!is_inner && part.label().is_none()).then_some(part));
+        is_inner
+    });
+    all
+}
+
+pub fn share_a_leaf(one: &Value, other: &Value) -> bool {
+    let theirs = leaves(other);
+    leaves(one).iter().any(|ours| theirs.iter().any(|theirs| ours.key() == theirs.key()))
+}
+
+impl<'r> Ranges<'r> {
+    pub fn new(sizes: &'r Sizes<'r>, function: ItemId, place: Span) -> Self {
+        Ranges { sizes, function, place, caps: None, known: FxHashMap::default(), entered: Vec::new() }
+    }
+
+    fn caps_of(&mut self, term: &Value) -> Caps {
+        let gather = || {
+            let mut caps = FxHashMap::default();
+            self.sizes
+                .claims(self.function)
+                .iter()
+                .filter(|claim| claim.holds_at(self.place))
+                .for_each(|claim| Self::assume(claim, &mut caps));
+            caps
+        };
+        self.caps.get_or_insert_with(gather).get(&term.key()).cloned().unwrap_or_default()
+    }
+
+    fn assume(claim: &Claim, caps: &mut FxHashMap<Key, Caps>) {
+        let (mut pending, mut seen) = (vec![(&claim.subject, 0)], FxHashSet::default());
+        while let Some((part, products)) = pending.pop() {
+            if part.label().is_some() || !seen.insert(part.key()) {
+                continue;
+            }
+            caps.entry(part.key()).or_default().push((claim.bound.clone(), products));
+            match (step_of(part), part.kind()) {
+                (Some((Step::Div | Step::DivCeil | Step::Shr | Step::Sub, [first, _])), _) => {
+                    pending.push((first, products))
+                }
+                (Some((Step::Min | Step::Clamp, _)), _) => {}
+                (Some((step, operands)), _) => {
+                    let is_product = step == Step::Mul && operands.iter().all(|it| it.int().is_none());
+                    pending.extend(operands.iter().map(|operand| (operand, products + u32::from(is_product))));
+                }
+                (_, Kind::Derived { how: How::Call { callee: Some(_), .. }, operands }) => {
+                    pending.extend(operands.iter().filter(|it| it.ty.is_number()).map(|it| (it, products + 1)));
+                }
+                _ => {}
+            }
+        }
+    }
+
+    pub fn most(&mut self, term: &Value) -> i128 {
+        if let Some(known) = term.int().or_else(|| self.known.get(&term.key()).copied()) {
+            return known;
+        }
+        let own = with_stack(|| self.unclaimed(term));
+        // Two terms that are claimed to be equal bound each other.
+        self.known.insert(term.key(), own);
+        let caps = if own > 1 { self.caps_of(term) } else { Vec::new() };
+        let most = caps.iter().map(|(bound, products)| self.cap(bound, *products)).fold(own, i128::min);
+        self.known.insert(term.key(), most);
+        most
+    }
+
+    /// A bound on a product is shared out among its factors, which then cannot exceed it together.
+    fn cap(&mut self, bound: &Bound, products: u32) -> i128 {
+        let most = match bound {
+            Bound::AtMost(bound) => self.most(bound).max(1),
+            Bound::Fits => i32::MAX.into(),
+            Bound::Unknown => 1,
+        };
+        let is_fixed = !matches!(bound, Bound::AtMost(bound) if most >= ANY_DIMENSION && !bound.is_closed());
+        match (is_fixed, products) {
+            (false, _) => i128::MAX,
+            (true, products) => (0..products).fold(most, |most, _| most.isqrt()),
+        }
+    }
+
+    /// The most of one alternative of a choice, where its guard holds.
+    pub fn most_under(&mut self, guard: &Guard, term: &Value) -> i128 {
+        let own = self.most(term);
+        let claims = if own > 1 && term.int().is_none() { Claim::all_of(guard) } else { Vec::new() };
+        let related = claims.iter().filter(|claim| share_a_leaf(&claim.subject, term));
+        related.map(|claim| self.cap(&claim.bound, 0)).fold(own, i128::min)
+    }
+
+    fn unclaimed(&mut self, term: &Value) -> i128 {
+        if let Some((step, operands)) = step_of(term) {
+            return self.computed(step, operands).clamp(0, ANY_COUNT);
+        }
+        match term.kind() {
+            Kind::Choice(all) => all.iter().map(|(guard, one)| self.most_under(guard, one)).max().unwrap_or(1),
+            Kind::Constant(name) => match (name.as_str(), &term.ty) {
+                ("INT_MAX" | "INT32_MAX", _) => i32::MAX.into(),
+                // A cast hides whose `MAX` it is, so the code that spells it tells.
+                ("MAX", _) => self.sizes.named_maximum(term).unwrap_or(1),
+                _ => 1,
+            },
+            _ if term.ty.is_float() => 1,
+            _ => {
+                let most = self.given_by_callers(term).unwrap_or_else(|| self.leaf(term));
+                most.min(self.sizes.own_type(term).map_or(i128::MAX, Scalar::most))
+            }
+        }
+    }
+
+    fn computed(&mut self, step: Step, operands: &[Value]) -> i128 {
+        let mosts: Vec<_> = operands.iter().map(|operand| self.most(operand)).collect();
+        let power = |bits: i128| 1 << bits.clamp(0, 48);
+        match (step, &mosts[..]) {
+            (Step::Add, &[left, right]) => left.saturating_add(right),
+            (Step::Sub, &[left, right]) if operands[1].int().is_some() => left - right,
+            (Step::Mul, &[left, right]) => left.saturating_mul(right),
+            (Step::Div | Step::DivCeil, &[left, right]) => match right {
+                1 if operands[1].int().is_some() => left,
+                2..=ANY_TILE => (left + if step == Step::DivCeil { right - 1 } else { 0 }) / right,
+                _ if right > ANY_TILE && operands[1].int().is_some() => left / right,
+                _ if right > ANY_TILE && !share_a_leaf(&operands[0], &operands[1]) => left.min(ANY_DIMENSION),
+                _ => 1,
+            },
+            (Step::Shl, &[left, bits]) if operands[1].int().is_some() => left.saturating_mul(power(bits)),
+            (Step::Shr, &[left, bits]) if operands[1].int().is_some() => left / power(bits),
+            (Step::Min, &[left, right]) | (Step::Clamp, &[left, _, right]) => left.min(right),
+            (Step::Max, &[left, right]) => left.max(right),
+            (Step::NextMultiple | Step::NextPower, &[count, ..]) => count,
+            _ => 1,
+        }
+    }
+
+    /// For a parameter, or a field, an element, a length or a getter of one. `None` when no caller says more.
+    fn given_by_callers(&self, term: &Value) -> Option<i128> {
+        let (mut part, mut way) = (term, Vec::new());
+        let function = loop {
+            let (whole, step) = match part.kind() {
+                &Kind::Param { function, index } => {
+                    way.push(Key::of(index));
+                    break function;
+                }
+                // Further down, a field stands for itself in any struct, which also ends the recursion of linked ones.
+                _ if way.len() == 2 => return None,
+                Kind::Field { base, name, .. } => (base, Key::of(name)),
+                Kind::View { base, offset: None } => (base, Key::of("view")),
+                Kind::Element { base, index: Some(index) } => (base, index.label()?),
+                Kind::Derived { how: how @ (How::Size | How::Call { .. }), operands } if let [only] = &operands[..] => {
+                    (only, Key::of(how))
+                }
+                _ => return None,
+            };
+            way.push(step);
+            part = whole;
+        };
+        let sizes = self.sizes;
+        let passed = || {
+            let summary = sizes.host.summary(function);
+            let mut most = None;
+            for site in sizes.real_calls(function) {
+                most = most
+                    .max(Some(Ranges::new(sizes, site.caller, site.span).most(&summary.at(&site.call).value(term))));
+                if most >= Some(ANY_COUNT) {
+                    break;
+                }
+            }
+            most
+        };
+        sizes.tables.mosts.get(Source::Parameter(function, Key::of(way)), passed).unwrap_or(Some(1))
+    }
+
+    fn leaf(&mut self, term: &Value) -> i128 {
+        let is_shape = |value: &Value| {
+            value.holders().any(|holder| NAMES.shape_calls.has(holder.call_name()))
+                || NAMES.shape_calls.has(value.buffer().call_name())
+        };
+        match term.kind() {
+            Kind::Param { .. } => ANY_COUNT,
+            Kind::Derived { how: How::Size, operands } => operands.first().map_or(1, |list| self.length(list)),
+            Kind::Element { base, .. } if let Kind::List(list) = base.buffer().kind() => {
+                Entry::values(&list.entries).into_iter().map(|one| self.most(one)).max().unwrap_or(1)
+            }
+            Kind::Element { base, .. } | Kind::Field { base, .. } if is_shape(base) => ANY_DIMENSION,
+            Kind::Element { base, .. } if base.ty.element() == Ty::USIZE && !base.buffer().is_closed() => ANY_DIMENSION,
+            Kind::Field { .. } => term.place().map_or(1, |place| self.sizes.most_in_field(place)),
+            Kind::Derived { how: How::Call { name, callee }, .. } => match callee {
+                _ if NAMES.count_calls.has(name.as_str()) && (callee.is_none() || name != "len") => ANY_COUNT,
+                _ if NAMES.shape_calls.has(name.as_str()) => ANY_DIMENSION,
+                Some(callee)
+                    if !self.entered.contains(callee)
+                        && let Some(result) = self.sizes.host.result_of(term) =>
+                {
+                    self.entered.push(*callee);
+                    let most = self.most(&result);
+                    self.entered.pop();
+                    most
+                }
+                _ => 1,
+            },
+            _ => 1,
+        }
+    }
+
+    fn length(&mut self, list: &Value) -> i128 {
+        match (list.kind(), list.length(), &list.ty) {
+            (_, Some((length, Measure::Elements)), _) => self.most(length),
+            (.., Ty::Sequence(_, Some(length))) => (*length).into(),
+            // The length of a shape is a rank.
+            (.., Ty::Sequence(element, _)) if **element == Ty::USIZE => 1,
+            (Kind::View { base, offset: None }, ..) => self.length(base),
+            (Kind::Param { .. } | Kind::Field { .. }, _, ty) if ty.is_known() && *ty != Ty::Text => ANY_COUNT,
+            _ => 1,
+        }
+    }
+
+    pub fn function(&self) -> ItemId {
+        self.function
+    }
+}
+
+impl Sizes<'_> {
+    /// The most that any constructor or writer leaves there. A struct that nothing builds is the user's to fill.
+    fn most_in_field(&self, (owner, field): Place) -> i128 {
+        let held = || {
+            let (built, writes) = (self.origin.constructions(owner), self.origin.writes(owner, &field));
+            if built.is_empty() && writes.is_empty() {
+                let is_setting =
+                    has_any_of(&self.project.declaration(owner).name, "config configuration options settings");
+                return if is_setting || self.resolver.fields_of(owner).is_empty() { 1 } else { ANY_DIMENSION };
+            }
+            let written = writes.iter().filter(|write| !write.is_element).map(|write| &write.value);
+            built
+                .iter()
+                .filter_map(|record| record.part(&field))
+                .chain(written)
+                .map(|value| self.most_in_its_function(value))
+                .max()
+                .unwrap_or(1)
+        };
+        self.tables.mosts.get(Source::Field((owner, field.clone())), || Some(held())).flatten().unwrap_or(1)
+    }
+
+    /// With all that the function whose parameters it is made from has made sure of by its end.
+    fn most_in_its_function(&self, value: &Value) -> i128 {
+        let mut home = None;
+        value.involves(|part| {
+            home = if let Kind::Param { function, .. } = part.kind() { Some(*function) } else { None };
+            home.is_some()
+        });
+        let Some(function) = home else { return value.int().unwrap_or(1) };
+        let whole = self.project.item(function).span;
+        Ranges::new(self, function, Span { start: whole.end, ..whole }).most(value)
+    }
+
+    fn named_maximum(&self, constant: &Value) -> Option<i128> {
+        let path = self.project.sources.excerpt(constant.made_at());
+        Scalar::from_rust_name(path.rsplit("::").nth(1)?).map(Scalar::most)
+    }
+
+    /// The integer type that the term had before any cast.
+    pub(super) fn own_type(&self, term: &Value) -> Option<Scalar> {
+        let ty = match (term.kind(), step_of(term)) {
+            (Kind::Derived { how: How::Call { callee: Some(callee), .. }, .. }, _) => {
+                self.resolver.result_type(*callee, &[])
+            }
+            (_, Some((step, operands))) => {
+                let typed = &operands[..if matches!(step, Step::Shl | Step::Shr) { 1 } else { operands.len() }];
+                let scalars: Option<Vec<_>> =
+                    typed.iter().filter(|it| !matches!(it.ty, Ty::Number(_))).map(|it| integer(&it.ty)).collect();
+                return scalars?.into_iter().max_by_key(|scalar| scalar.most());
+            }
+            (Kind::Param { function, index }, _) => {
+                self.resolver.parameter_type(*function, self.resolver.parameter(*function, *index)?)
+            }
+            (Kind::Field { base, variant, name }, _) => self.resolver.field_type(&base.ty, variant.as_deref(), name),
+            (Kind::Element { base, .. }, _) => base.ty.element(),
+            (Kind::Derived { how: How::Size, .. }, _) => Ty::USIZE,
+            (Kind::Derived { how: How::Call { name, .. }, .. }, _) if NAMES.count_calls.has(name.as_str()) => Ty::USIZE,
+            _ => return None,
+        };
+        integer(&ty)
+    }
+}
+
+pub fn integer(ty: &Ty) -> Option<Scalar> {
+    if let Ty::Scalar(scalar) = ty { Some(*scalar).filter(|scalar| !scalar.is_float()) } else { None }
+}

@@ -1,0 +1,79 @@
+//! Questions about how a function is written, which its summary does not answer.
+
+use crate::analysis::facts::prelude::*;
+
+/// For each expression that `is_wanted`, all from `root` down to it.
+pub fn paths_to<'e>(root: &'e Expr, is_wanted: &dyn Fn(&Expr) -> bool) -> Vec<Vec<&'e Expr>> {
+    fn descend<'e>(
+        expr: &'e Expr,
+        is_wanted: &dyn Fn(&Expr) -> bool,
+        path: &mut Vec<&'e Expr>,
+        found: &mut Vec<Vec<&'e Expr>>,
+    ) {
+        path.push(expr);
+        found.extend(is_wanted(expr).then(|| path.clone()));
+        expr.each_child(&mut |child| descend(child, is_wanted, path, found));
+        path.pop();
+    }
+    let mut found = Vec::new();
+    descend(root, is_wanted, &mut Vec::new(), &mut found);
+    found
+}
+
+/// For a sentence: the parameter, field or variable of `function` that holds the value, else the code that makes it.
+pub fn name_of_value(project: Program, value: &Value, function: ItemId) -> String {
+    let made = value.made_at();
+    match value.kind() {
+        Kind::Param { function, .. } => {
+            let mut params = project.signature(*function).into_iter().flat_map(|signature| &signature.params);
+            params.find(|param| param.span == made).map_or("this".into(), |param| param.name.to_string())
+        }
+        Kind::Item(id) => project.declaration(*id).name.to_string(),
+        Kind::Field { name, .. } if !name.starts_with(|first: char| first.is_ascii_digit()) => {
+            variable_given(project, made, function).unwrap_or_else(|| name.to_string())
+        }
+        _ => [made, value.span]
+            .into_iter()
+            .find_map(|span| variable_given(project, span, function))
+            .unwrap_or_else(|| project.sources.excerpt(made)),
+    }
+}
+
+/// The variable that is declared with the value of the expression at `span`, or that the call there fills.
+fn variable_given(project: Program, span: Span, function: ItemId) -> Option<String> {
+    let body = project.body(function)?;
+    let is_it = |expr: &Expr| {
+        expr.span == span
+            || matches!(expr.kind, ExprKind::Method(_)) && expr.span.contains(span) && expr.span.end == span.end
+    };
+    let path = paths_to(&body.value, &is_it).pop()?;
+    let filled = path.last()?.as_call().and_then(|(_, args)| {
+        let mut first = args.first()?;
+        while let ExprKind::Cast { value, .. } = &first.kind {
+            first = value;
+        }
+        if let ExprKind::Unary(UnaryOp::Address | UnaryOp::BorrowMut, target) = &first.kind {
+            Some(project.sources.excerpt(target.span))
+        } else {
+            None
+        }
+    });
+    filled.or_else(|| {
+        let is_plain = |outer: &&&Expr| match &outer.kind {
+            ExprKind::Method(call) => crate::analysis::resolve::vocabulary::is_option_method(&call.name),
+            kind => matches!(
+                kind,
+                ExprKind::Try(_)
+                    | ExprKind::Cast { .. }
+                    | ExprKind::Expansion(_)
+                    | ExprKind::Block { tail: Some(_), .. }
+            ),
+        };
+        match &path.iter().rev().skip(1).find(|outer| !is_plain(outer))?.kind {
+            ExprKind::Let(declaration) if let Pattern::Bind(local) = declaration.pattern => {
+                Some(body.local(local).name.to_string())
+            }
+            _ => None,
+        }
+    })
+}

@@ -1,0 +1,330 @@
+//! Integer arithmetic in device code that wraps once its operands are large.
+
+use super::Kernels;
+use super::code::{Code, built_in, called, plain, root_variable, runs_on_device};
+use super::typing::Typer;
+use super::witness::GRID_LIMITS;
+use crate::analysis::memo::{in_parallel, with_stack};
+use crate::model::*;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+
+#[derive(Clone)]
+pub struct Overflow {
+    pub span: Span,
+    pub function: ItemId,
+    pub wrap: Wrap,
+    /// The type that is too small.
+    pub ty: Scalar,
+    /// The value that outgrows it, as the code spells it.
+    pub size: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Wrap {
+    /// A product that is widened afterwards.
+    Product,
+    /// A product that only the addressing of a buffer widens.
+    Subscript,
+    Narrowed,
+    /// By this many bits, which is its operand's width or more.
+    Shift(i128),
+}
+
+/// The most that a function's parameters and its grid are shown to reach. What is unknown counts as 1.
+#[derive(Clone, Default, PartialEq)]
+pub struct Given {
+    pub params: Vec<i128>,
+    pub grid: [i128; 3],
+}
+
+impl Given {
+    /// What code outside the project may give.
+    fn anything(count: usize) -> Given {
+        Given { params: vec![i128::MAX; count], grid: GRID_LIMITS }
+    }
+
+    pub fn join(&mut self, other: &Given) {
+        self.params.resize(self.params.len().max(other.params.len()), 1);
+        let pairs = self.params.iter_mut().zip(&other.params).chain(self.grid.iter_mut().zip(&other.grid));
+        pairs.for_each(|(ours, theirs)| *ours = (*ours).max(*theirs));
+    }
+}
+
+impl Kernels<'_> {
+    /// `given` has the kernels that the project launches. It flows on to device functions, up to a fixed point.
+    pub fn overflows(&self, mut given: FxHashMap<ItemId, Given>) -> Vec<Overflow> {
+        let functions = self.device_functions(|_, function| runs_on_device(function));
+        let called: FxHashSet<_> =
+            in_parallel(&functions, |&id| self.code(id).map(|code| self.all_callees(code)).unwrap_or_default())
+                .into_iter()
+                .collect();
+        for &root in functions.iter().filter(|id| !called.contains(id)) {
+            let count = self.project.signature(root).map_or(0, |signature| signature.params.len());
+
+            given.entry(root).or_insert_with(|| Given::anything(count));
+        }
+        let (mut pending, mut found) = (BTreeSet::from_iter(functions), std::collections::BTreeMap::new());
+        // Recursion that adds to a parameter would rise one by one, so a function's second change is its last.
+        let mut rises = FxHashMap::<ItemId, usize>::default();
+        while !pending.is_empty() {
+            let level = Vec::from_iter(std::mem::take(&mut pending));
+            let searched = in_parallel(&level, |&id| {
+                let own = given.get(&id).cloned().unwrap_or_default();
+                self.code(id).map(|code| (id, Integers::new(*self, code, own).search()))
+            });
+            for (id, (overflows, calls)) in searched {
+                found.insert(id, overflows);
+                for (callee, more) in calls {
+                    let known = given.entry(callee).or_default();
+                    let before = known.clone();
+                    known.join(&more);
+                    if *known != before
+                        && (!self.is_recursive(callee)
+                            || *rises.entry(callee).and_modify(|count| *count += 1).or_default() < 2)
+                    {
+                        pending.insert(callee);
+                    }
+                }
+            }
+        }
+        found.into_values().flatten().collect()
+    }
+}
+
+/// The integers of one function.
+struct Integers<'p> {
+    kernels: Kernels<'p>,
+    code: Code<'p>,
+    typer: Typer<'p>,
+    given: Given,
+    initial: FxHashMap<LocalId, &'p Expr>,
+    reassigned: FxHashSet<LocalId>,
+    /// What each variable is compared with.
+    bounds: FxHashMap<LocalId, Vec<&'p Expr>>,
+    known: FxHashMap<LocalId, i128>,
+}
+
+impl<'p> Integers<'p> {
+    fn new(kernels: Kernels<'p>, code: Code<'p>, given: Given) -> Self {
+        let (initial, reassigned, bounds, known) = Default::default();
+        let mut own =
+            Integers { kernels, code, typer: Typer::new(kernels, code), given, initial, reassigned, bounds, known };
+        code.root.walk(&mut |expr| match &expr.kind {
+            ExprKind::Let(declaration)
+                if let (Pattern::Bind(local), Some(value)) = (&declaration.pattern, &declaration.value) =>
+            {
+                _ = own.initial.insert(*local, value)
+            }
+            ExprKind::Assign { target, .. } => own.reassigned.extend(variable(target)),
+            ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, left, right) => {
+                // A counter is bounded by a parameter, and a parameter by a constant.
+                let is_bounded = |&(subject, bound): &(&Expr, &Expr)| match own.typer.constant(bound) {
+                    Some(bound) => bound > 1,
+                    None => variable(subject).is_some_and(|local| own.position(local).is_none()),
+                };
+                let pair = [(&**left, &**right), (&**right, &**left)].into_iter().find(is_bounded);
+                if let Some((local, bound)) = pair.and_then(|(subject, bound)| Some((variable(subject)?, bound))) {
+                    own.bounds.entry(local).or_default().push(bound);
+                }
+            }
+            _ => {}
+        });
+        own
+    }
+
+    fn position(&self, local: LocalId) -> Option<usize> {
+        self.code.body.params.iter().position(|param| matches!(param, Pattern::Bind(its) if *its == local))
+    }
+
+    fn integer(&self, expr: &Expr) -> Option<Scalar> {
+        self.typer.of(expr).scalar().filter(|scalar| !scalar.is_float())
+    }
+
+    fn has_bytes(&self, expr: &Expr, bytes: u64) -> bool {
+        self.integer(expr).is_some_and(|scalar| scalar.size() == bytes)
+    }
+
+    /// Its overflows, and what it gives to the functions that it calls.
+    fn search(mut self) -> (Vec<Overflow>, Vec<(ItemId, Given)>) {
+        let (mut found, mut calls, mut indices) = (Vec::new(), Vec::new(), Vec::new());
+        self.code.root.walk(&mut |expr| {
+            let is_wide =
+                |local: &LocalId| self.typer.local(*local).scalar().is_some_and(|it| !it.is_float() && it.size() == 8);
+            let widened: &[&Expr] = match &expr.kind {
+                ExprKind::Cast { value, .. } | ExprKind::Assign { value, .. } if self.has_bytes(expr, 8) => &[value],
+                ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right)
+                    if self.has_bytes(expr, 8) =>
+                {
+                    &[left, right]
+                }
+                ExprKind::Let(declaration)
+                    if let (Pattern::Bind(local), Some(value)) = (&declaration.pattern, &declaration.value)
+                        && is_wide(local) =>
+                {
+                    &[value]
+                }
+                _ => &[],
+            };
+            found.extend(widened.iter().filter_map(|operand| self.wrapped_in(operand, Wrap::Product, &mut Vec::new())));
+            found.extend(self.shift(expr));
+            if let ExprKind::Index { base, index }
+            | ExprKind::Binary(BinaryOp::Add, base, index)
+            | ExprKind::Assign { op: Some(BinaryOp::Add), target: base, value: index } = &expr.kind
+                && self.is_buffer(base)
+            {
+                indices.push(&**index);
+            }
+            for callee in self.kernels.callees(expr, self.code) {
+                let params = called(expr).into_iter().flat_map(|(_, args)| args).map(|arg| self.most(arg)).collect();
+                calls.push((callee, Given { params, grid: self.given.grid }));
+            }
+        });
+        // Indexing in 32 bits is one choice for a whole function, so its first place stands for all.
+        let in_indices: Vec<_> =
+            indices.into_iter().filter_map(|index| self.wrapped_in(index, Wrap::Subscript, &mut Vec::new())).collect();
+        let (narrowed, products): (Vec<_>, Vec<_>) = in_indices.into_iter().partition(|it| it.wrap == Wrap::Narrowed);
+        let first =
+            products.into_iter().next().filter(|first| found.iter().all(|known: &Overflow| known.span != first.span));
+        found.extend(narrowed.into_iter().chain(first));
+        (found, calls)
+    }
+
+    /// Whether the pointer is into what a parameter points at, and so may be into global memory.
+    fn is_buffer(&self, pointer: &Expr) -> bool {
+        let source =
+            |local: &LocalId| variable(root_variable(self.initial.get(local)?)).filter(|source| source < local);
+        let root = std::iter::successors(variable(root_variable(pointer)), source).last();
+        self.typer.of(pointer).depth > 0 && root.is_some_and(|root| self.position(root).is_some())
+    }
+
+    fn overflow(&self, expr: &Expr, wrap: Wrap, ty: Scalar) -> Overflow {
+        Overflow {
+            span: expr.span,
+            function: self.code.id,
+            wrap,
+            ty,
+            size: self.kernels.project.sources.excerpt(expr.span),
+        }
+    }
+
+    fn shift(&self, expr: &Expr) -> Option<Overflow> {
+        let ExprKind::Binary(BinaryOp::Shl | BinaryOp::Shr, operand, bits) = &expr.kind else { return None };
+        let (ty, bits) = (self.integer(operand)?, self.typer.constant(bits)?);
+        let width = 8 * ty.size().max(if self.code.language == Language::Cuda { 4 } else { 1 });
+        (bits >= width.into()).then(|| Overflow { span: expr.span, ..self.overflow(operand, Wrap::Shift(bits), ty) })
+    }
+
+    /// The outermost product in a 32-bit sum that may wrap, or in an index the 64-bit value that is cut to 32.
+    fn wrapped_in(&mut self, expr: &'p Expr, wrap: Wrap, entered: &mut Vec<LocalId>) -> Option<Overflow> {
+        let expr = plain(expr);
+        let ty = self.integer(expr).filter(|ty| ty.size() == 4)?;
+        let inner = match &expr.kind {
+            ExprKind::Binary(BinaryOp::Mul, left, right)
+                if self.is_product_of_sizes(left, right) && self.most(expr) > ty.most() =>
+            {
+                return Some(self.overflow(expr, wrap, ty));
+            }
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right) => {
+                return [left, right].into_iter().find_map(|side| with_stack(|| self.wrapped_in(side, wrap, entered)));
+            }
+            ExprKind::Local(local) if !self.reassigned.contains(local) && !entered.contains(local) => {
+                entered.push(*local);
+                *self.initial.get(local)?
+            }
+            ExprKind::Cast { value, .. } => value,
+            _ => return None,
+        };
+        if wrap == Wrap::Subscript && self.has_bytes(inner, 8) {
+            let is_cut = self.names_parameter(inner)
+                && self.most(inner) > ty.most()
+                && (variable(expr).is_none() || self.most(expr) >= ty.most());
+            return is_cut.then(|| self.overflow(inner, Wrap::Narrowed, ty));
+        }
+        with_stack(|| self.wrapped_in(inner, wrap, entered))
+    }
+
+    /// The thread's place in the grid is no such product.
+    fn is_product_of_sizes(&mut self, left: &'p Expr, right: &'p Expr) -> bool {
+        let is_size = |this: &mut Self, factor: &'p Expr| !this.typer.is_compile_time(factor) && this.most(factor) > 1;
+        (self.names_parameter(left) || self.names_parameter(right)) && is_size(self, left) && is_size(self, right)
+    }
+
+    /// Whether the value is made from an integer parameter, through any variables.
+    fn names_parameter(&self, expr: &'p Expr) -> bool {
+        let (mut pending, mut seen, mut names) = (vec![expr], FxHashSet::default(), false);
+        while let Some(next) = pending.pop() {
+            next.walk(&mut |part| {
+                if let ExprKind::Local(local) = part.kind
+                    && seen.insert(local)
+                {
+                    names |= self.position(local).is_some() && self.integer(part).is_some();
+                    pending.extend(self.initial.get(&local));
+                }
+            });
+        }
+        names
+    }
+
+    /// The largest value that it is shown to be able to take, had its type room. What is not understood counts as 1.
+    fn most(&mut self, expr: &'p Expr) -> i128 {
+        let expr = plain(expr);
+        match (&expr.kind, built_in(expr)) {
+            (_, Some(("blockIdx" | "gridDim", axis))) => self.given.grid[axis].max(1),
+            // A block's usual size. The grid's own was worked out from it.
+            (_, Some((_, axis))) => [256, 8, 1][axis],
+            _ if let Some(constant) = self.typer.constant(expr) => constant,
+            (ExprKind::Local(local), _) => self.most_of_variable(*local),
+            (ExprKind::Cast { value, .. }, _) => self.most(value),
+            (ExprKind::Binary(op, left, right), _) => {
+                let (ours, constant) = (with_stack(|| self.most(left)), self.typer.constant(right));
+                match (op, constant) {
+                    (BinaryOp::Add, _) => ours.saturating_add(self.most(right)),
+                    (BinaryOp::Mul, _) => ours.saturating_mul(self.most(right)),
+                    (BinaryOp::Sub | BinaryOp::Div | BinaryOp::Shr | BinaryOp::Shl, Some(constant)) => {
+                        crate::analysis::resolve::c_abi::apply(*op, ours, constant).unwrap_or(1)
+                    }
+                    _ => 1,
+                }
+            }
+            _ => match called(expr) {
+                Some(("min", [left, right])) => self.most(left).min(self.most(right)),
+                Some(("max", [left, right])) => self.most(left).max(self.most(right)),
+                _ => 1,
+            },
+        }
+    }
+
+    fn most_of_variable(&mut self, local: LocalId) -> i128 {
+        if let Some(&known) = self.known.get(&local) {
+            return known;
+        }
+        self.known.insert(local, 1);
+        let bounds = self.bounds.get(&local).cloned().unwrap_or_default();
+        let own = match (self.position(local), self.initial.get(&local).copied()) {
+            (Some(position), _) => self.given.params.get(position).copied().unwrap_or(1),
+            // A counter runs up to its bound.
+            _ if self.reassigned.contains(&local) => {
+                if bounds.is_empty() {
+                    1
+                } else {
+                    i128::MAX
+                }
+            }
+            (_, Some(value)) => with_stack(|| self.most(value)),
+            _ => 1,
+        };
+        let room = self.typer.local(local).scalar().filter(|scalar| !scalar.is_float()).map_or(1, Scalar::most);
+        let most = bounds.into_iter().map(|bound| with_stack(|| self.most(bound))).fold(own.min(room), i128::min);
+        self.known.insert(local, most);
+        most
+    }
+}
+
+fn variable(expr: &Expr) -> Option<LocalId> {
+    match &plain(expr).kind {
+        ExprKind::Local(local) => Some(*local),
+        ExprKind::Cast { value, .. } => variable(value),
+        _ => None,
+    }
+}

@@ -1,0 +1,38 @@
+use super::prelude::*;
+use super::wording::grouped;
+use crate::analysis::kernel::{Overflow, Wrap};
+
+pub const RULE: Rule = rule! {
+    code: "FX802",
+    name: "index-overflow",
+    sets: [Robustness],
+    severity: High,
+    memory: "pearl_index_overflow.md",
+    summary: "A size or an index that outgrows 32 bits",
+};
+
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    analysis.sizes.overflows().iter().map(|found| violation(analysis.project, found)).collect()
+}
+
+fn violation(project: Program, found: &Overflow) -> Violation {
+    let (size, function, most) = (&found.size, &project.item(found.function).name, grouped(found.ty.most()));
+    let (written, bits) = (project.sources.excerpt(found.span), 8 * found.ty.size().max(4));
+    let widen = format!("In `{function}`, widen the first factor of `{written}` to 64 bits before multiplying.");
+    let (what, fix, kind) = match found.wrap {
+        Wrap::Product => (format!("`{written}` is multiplied in 32 bits and widened only afterwards, so it fails when `{size}` exceeds {most}."), widen, "product"),
+        Wrap::Subscript => (format!("`{function}` indexes a buffer in 32 bits, so it fails when `{size}` exceeds {most}."), widen, "subscript"),
+        Wrap::Narrowed => (
+            format!("`{written}` cuts a 64-bit size to 32 bits without a check, so it fails when `{size}` exceeds {most}."),
+            format!("In `{function}`, keep `{size}` in 64 bits, or convert it with a check that it is at most {most}."),
+            "narrowed",
+        ),
+        Wrap::Shift(shift) => (
+            format!("`{written}` shifts a {bits}-bit value by {shift}, so it fails whenever `{size}` is not 0."),
+            format!("In `{function}`, widen `{size}` to more than {shift} bits before the shift."),
+            "shift",
+        ),
+    };
+    let violation = Violation::new(found.span, what, fix).kind(kind).symbol(function.clone());
+    if found.wrap == Wrap::Subscript { violation.severity(Severity::Low) } else { violation }
+}

@@ -1,0 +1,41 @@
+use super::prelude::*;
+use super::accesses::{capitalised, verb};
+use crate::analysis::facts::order::{Access, Hazard, Race};
+
+pub const RULE: Rule = rule! {
+    code: "FX701",
+    name: "stream-race",
+    sets: [Defects],
+    severity: High,
+    memory: "pearl_stream_race.md",
+    summary: "A buffer used on two streams with nothing to order them",
+};
+
+fn check(analysis: &Analysis) -> Vec<Violation> {
+    analysis.order.races(Hazard::OtherStream).iter().map(|race| violation(analysis.project, race)).collect()
+}
+
+fn violation(project: Program, race: &Race) -> Violation {
+    let (Race { earlier, later, .. }, (wait, function)) = (race, race.wait);
+    let stream = |access: &Access| access.stream.as_ref().map_or("the default stream".into(), |name| format!("`{name}`"));
+    let (first, second) = (stream(earlier), stream(later));
+    let what = format!(
+        "{} {} `{}` on {second}, and {} at {} {} it on {first}{}, with no event, join or synchronise between.",
+        capitalised(&later.work),
+        verb(later.mode),
+        later.buffer,
+        earlier.work,
+        project.sources.locate(earlier.span),
+        verb(earlier.mode),
+        if race.is_next_round { " in the round before" } else { "" },
+    );
+    let fix = format!(
+        "In `{}`, record an event on {first} and make {second} wait for it before {}.",
+        project.item(function).name,
+        project.sources.locate(wait)
+    );
+    let symbols = [later, earlier].iter().filter_map(|access| Some(project.item(access.kernel?).name.clone())).collect();
+    Violation { symbols, ..Violation::new(later.span, what, fix) }
+        .related(earlier.span, format!("this {} it on {first}", verb(earlier.mode)))
+        .related(wait, "the wait belongs before this")
+}
