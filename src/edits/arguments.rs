@@ -47,6 +47,12 @@ impl<'a> Editor<'a> {
             return Retyping::default();
         };
         let (method, renaming) = match &written.holder.kind {
+            ExprKind::Method(call) if let [Type::Scalar(old)] = call.type_args[..] => {
+                let [old, new] = [old, to].map(|ty| format!("{}::<{}>", call.name, ty.rust_name()));
+                let span = Span { end: call.name_span.start + old.len() as u32, ..call.name_span };
+                let renaming = (self.sources.text(span) == old).then(|| vec![Edit::replace(span, &new)]);
+                (Some((old.into(), Some(new.into()))), renaming)
+            }
             ExprKind::Method(call) if self.fixes_type(call, argument, written.tree.id.unit) => {
                 let other = self.method_for(&call.name, to, written.tree.id.unit);
                 let renaming = other.as_ref().map(|other| vec![Edit::replace(call.name_span, other.as_str())]);

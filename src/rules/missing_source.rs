@@ -19,6 +19,8 @@ pub struct MissingSource {
     pub lack: Lack,
     /// The launches that could come to it and have no kernel.
     pub launches: Vec<Span>,
+    /// Where there is no such launch: the package's `extern "C"` declarations that have no C side.
+    pub imports: Vec<Span>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -37,7 +39,7 @@ fn check(sources: &[MissingSource]) -> Vec<Violation> {
     sources.iter().map(violation).collect()
 }
 
-fn violation(MissingSource { span, paths, lack, launches }: &MissingSource) -> Violation {
+fn violation(MissingSource { span, paths, lack, launches, imports }: &MissingSource) -> Violation {
     let (named, are_several) = (listed(paths), paths.len() > 1);
     let state = match lack {
         Lack::Absent if are_several => "do not exist",
@@ -48,7 +50,11 @@ fn violation(MissingSource { span, paths, lack, launches }: &MissingSource) -> V
         Lack::AllOfRecipe => "compiles `.cu` files although the checkout has none",
         Lack::Submodule => "is a submodule that is not checked out",
     };
-    let count = if let [_] = launches[..] { "1 launch goes".into() } else { format!("{} launches go", launches.len()) };
+    let (unchecked, one, many, note) = match launches[..] {
+        [] => (imports, "FFI declaration", "FFI declarations", "this declaration has no C side"),
+        _ => (launches, "launch", "launches", "this launch has no kernel"),
+    };
+    let count = if let [_] = unchecked[..] { format!("1 {one} goes") } else { format!("{} {many} go", unchecked.len()) };
     let takes = if *lack == Lack::AllOfRecipe { "gets its kernels" } else { "takes CUDA source" };
     let what = format!("The build {takes} from {named}, which {state}, and {count} unchecked.");
     let fix = match lack {
@@ -59,6 +65,6 @@ fn violation(MissingSource { span, paths, lack, launches }: &MissingSource) -> V
     };
     let mut violation = paths.iter().fold(Violation::new(*span, what, fix), Violation::symbol);
     violation.is_per_symbol = true;
-    let first_in_each_file = launches.chunk_by(|one, other| one.file == other.file).map(|in_file| in_file[0]);
-    first_in_each_file.fold(violation, |violation, launch| violation.related(launch, "this launch has no kernel"))
+    let first_in_each_file = unchecked.chunk_by(|one, other| one.file == other.file).map(|in_file| in_file[0]);
+    first_in_each_file.fold(violation, |violation, place| violation.related(place, note))
 }

@@ -113,6 +113,17 @@ fn an_argument_is_cast_in_a_way_that_still_compiles() {
 }
 
 #[test]
+fn a_push_that_is_given_a_type_is_given_the_right_one() {
+    let files = |code: &str| {
+        let mut files =
+            launching(&format!("let mut a = Args(s.launch_builder(&k)); a.put::<f32>(y); {code} a.0.launch(C);"));
+        files[1].1 += "struct Args(LaunchArgs);\nimpl Args { fn put<T>(&mut self, it: impl AsPrimitive<T>) { let it: T = it.as_(); self.0.arg(&it); } }\n";
+        files
+    };
+    check_rows("launch-abi", &[("a.put::<u64>(len);", Some("a.put::<i32>(len as i32);"))], files);
+}
+
+#[test]
 fn a_push_that_is_named_for_a_type_is_told_to_change_its_method() {
     let host = "use cudarc::driver::*;
 #[derive(Default)]

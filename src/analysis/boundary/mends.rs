@@ -8,7 +8,11 @@ use super::spelling::{edits_between, type_words};
 use super::structs::{Crossing, faults};
 use crate::model::*;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
+
+/// By a name that no kernel has: the launches of each function that asks for it.
+pub(super) type Askers = FxHashMap<Name, Vec<Arc<[JudgedLaunch]>>>;
 
 /// A change to a Rust struct.
 #[derive(Clone, Copy)]
@@ -56,14 +60,27 @@ impl Linker<'_> {
     pub fn is_slip_for(&self, name: &str, kernel: ItemId) -> bool {
         const MOST_EDITS: usize = 2;
         let edits =
-            |other: &str| edits_between(name, other, MOST_EDITS).filter(|_| type_words(name).eq(type_words(other)));
+            |other: &str, most| edits_between(name, other, most).filter(|_| type_words(name).eq(type_words(other)));
         let meant = &self.project.declaration(kernel).name;
-        let (Some(least), Some(wanted)) = (edits(meant), self.wanted(kernel)) else { return false };
-        let is_rival = |other: &Name| other != meant && edits(other).is_some_and(|edits| edits <= least);
+        let (Some(least), Some(wanted)) = (edits(meant, MOST_EDITS), self.wanted(kernel)) else { return false };
+        let is_rival = |other: &Name| other != meant && edits(other, least).is_some();
         let asks_for_it = |launch: &&JudgedLaunch| launch.candidates.missing.iter().any(|it| it.whole() == Some(name));
         let fits = |launch: &JudgedLaunch| misfits(&launch.arguments, &wanted).is_empty();
         !self.all_kernels().by_name.iter().any(|other| is_rival(&other.name))
-            && self.launches().iter().flat_map(|own| own.iter()).filter(asks_for_it).all(fits)
+            && self.askers().get(name).into_iter().flatten().flat_map(|own| own.iter()).filter(asks_for_it).all(fits)
+    }
+
+    fn askers(&self) -> Arc<Askers> {
+        self.tables.askers.get(|| {
+            let mut askers = Askers::default();
+            for own in self.launches().iter() {
+                let names = own.iter().flat_map(|launch| &launch.candidates.missing).filter_map(|it| it.whole());
+                for name in BTreeSet::from_iter(names) {
+                    askers.entry(name.into()).or_default().push(own.clone());
+                }
+            }
+            askers
+        })
     }
 }
 

@@ -56,6 +56,7 @@ pub struct Tables {
     /// By a table of names: its kernels, and the look-up that stands for all.
     tabled: Memo<Key, Arc<kernels::Candidates>>,
     first_lookups: Once<FxHashMap<Key, (ItemId, crate::model::Span)>>,
+    askers: Once<mends::Askers>,
     homes: Once<Vec<ItemId>>,
     wrappers: Once<wrappers::Wrappers>,
     launches: Memo<ItemId, Arc<[launches::JudgedLaunch]>>,

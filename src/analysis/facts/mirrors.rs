@@ -287,11 +287,18 @@ impl Mirrors<'_> {
                 || NAMES.kernel_types.has(part.ty.name())
                 || part.callee().is_some_and(|callee| workers.contains(&callee))
         };
+        // A tensor that was made with the number is not the number.
+        let is_setting = |arg: &Value| {
+            arg.ty.is_number()
+                || matches!(arg.ty, Ty::Tuple(_))
+                || NAMES.kernel_types.has(arg.ty.name())
+                || matches!(arg.buffer().kind(), Kind::Record { .. })
+        };
         let is_handed = |call: &Call, callee: ItemId| {
             // To Rust, a launcher in C is the launch itself.
             let is_launcher = self.project.language(callee.unit) == Language::Cuda;
             self.resolver.may_reach(callee, Reach::Launch)
-                && (is_launcher || call.args.iter().any(|arg| arg.involves(carries)))
+                && (is_launcher || call.args.iter().any(|arg| is_setting(arg) && arg.involves(carries)))
                 && self.graph.reaches(callee, Goal::Work)
         };
         let summary = self.host.unfolded_for(function, &[], View::Work, &is_handed);

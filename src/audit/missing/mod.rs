@@ -6,7 +6,7 @@ mod recipes;
 use super::Workspace;
 use crate::analysis::Analysis;
 use crate::analysis::facts::scripts::{Demand, Input, Script, Supplies};
-use crate::model::{FileId, Language, Span, UnitId};
+use crate::model::{FileId, Language, Linkage, Span, UnitId};
 use crate::rules::{Lack, MissingSource};
 use rustc_hash::FxHashMap;
 use std::collections::{BTreeMap, BTreeSet};
@@ -21,7 +21,7 @@ struct Hollow {
     path: PathBuf,
 }
 
-/// Each cause once, and only if launches that could come to it have no kernel.
+/// Each cause once, and only if launches that could come to it have no kernel, or imports no C side.
 pub fn sources(analysis: &Analysis, workspace: &Workspace) -> Vec<MissingSource> {
     let scripts = analysis.scripts.all();
     let hollows = hollows(analysis, workspace, &scripts);
@@ -35,11 +35,30 @@ pub fn sources(analysis: &Analysis, workspace: &Workspace) -> Vec<MissingSource>
         let uses = |unit, taker: &Hollow| crates.same_package(unit, taker.unit) || crates.sees(unit, taker.unit);
         let reaches = |span: &Span| units.get(&span.file).is_some_and(|&unit| takers.iter().any(|it| uses(unit, it)));
         let launches: Vec<_> = kernelless.iter().copied().filter(reaches).collect();
-        let span = takers.first().filter(|_| !launches.is_empty())?.span;
+        let imports = if launches.is_empty() { unbound_imports(analysis, &takers, lack) } else { Vec::new() };
+        let span = takers.first().filter(|_| !launches.is_empty() || !imports.is_empty())?.span;
         let paths: BTreeSet<_> = takers.iter().map(|taker| workspace.shown(&taker.path)).collect();
-        Some(MissingSource { span, paths: Vec::from_iter(paths), lack, launches })
+        Some(MissingSource { span, paths: Vec::from_iter(paths), lack, launches, imports })
     };
     hollows.into_iter().filter_map(missing).collect()
+}
+
+/// The functions that the takers' packages import, and that neither the project's C code nor a CUDA library has.
+/// A few among many that are bound may be the system's, so they count only when a submodule is lacking.
+fn unbound_imports(analysis: &Analysis, takers: &[Hollow], lack: Lack) -> Vec<Span> {
+    let (project, index) = (analysis.project, &analysis.resolver.index);
+    let is_taker = |&unit: &UnitId| takers.iter().any(|taker| index.crates.same_package(unit, taker.unit));
+    let items = project.units_in(Language::Rust).filter(is_taker).flat_map(|unit| project.items_of(unit));
+    let imports = items.filter_map(|(_, item)| match &item.function()?.linkage {
+        Linkage::Imported(symbol) if !["cu", "nccl", "nvrtc"].iter().any(|library| symbol.starts_with(library)) => {
+            Some((item.name_span, symbol))
+        }
+        _ => None,
+    });
+    let (unbound, bound): (Vec<_>, Vec<_>) =
+        imports.partition(|(_, symbol)| index.named(symbol).iter().all(|&it| index.language(it) == Language::Rust));
+    let counts = unbound.len() > bound.len() || lack == Lack::Submodule;
+    unbound.into_iter().filter(|_| counts).map(|(span, _)| span).collect()
 }
 
 fn kernelless_launches(analysis: &Analysis) -> Vec<Span> {
@@ -58,7 +77,7 @@ fn without_any_source(analysis: &Analysis, workspace: &Workspace, scripts: &[Arc
     let launches = kernelless_launches(analysis);
     let span = *launches.first().filter(|_| !lack::has_kernel_file(workspace, Path::new("")))?;
     let paths = vec![workspace.shown(&recipes::first(workspace)?)];
-    Some(MissingSource { span, paths, lack: Lack::AllOfRecipe, launches })
+    Some(MissingSource { span, paths, lack: Lack::AllOfRecipe, launches, imports: Vec::new() })
 }
 
 /// By folder, since files that are lacking side by side have one cause.

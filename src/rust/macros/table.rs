@@ -13,6 +13,8 @@ pub struct MacroTable {
     by_file: FxHashMap<FileId, Vec<Arc<Definition>>>,
     /// The crates that the project uses and does not hold.
     external: FxHashSet<Name>,
+    /// Of the definitions that have a namesake, those that are offered to other files.
+    offered: FxHashSet<Span>,
 }
 
 impl MacroTable {
@@ -26,6 +28,8 @@ impl MacroTable {
             table.by_name.entry(definition.name.clone()).or_default().push(definition.clone());
         }
         table.by_name.values_mut().for_each(|all| all.sort_by_key(|definition| definition.span));
+        let namesakes = table.by_name.values().filter(|all| all.len() > 1).flatten();
+        table.offered = namesakes.filter(|it| is_offered(it)).map(|it| it.span).collect();
         table
     }
 
@@ -57,9 +61,10 @@ impl Context {
         self.macros.by_file.get(&span.file).and_then(|all| all.first()).map_or(&self.file, |first| &first.file)
     }
 
-    /// The macro that `name` invokes at `site`: the last one above it in its file, else the nearest by folder.
+    /// The macro that `name` invokes at `site`: the last one above it in its file, else the nearest by folder,
+    /// and of those one that is offered to other files.
     pub fn resolve(&self, name: &str, site: Span) -> Option<&Arc<Definition>> {
-        let MacroTable { by_name, external, .. } = &*self.macros;
+        let MacroTable { by_name, external, offered, .. } = &*self.macros;
         let all = by_name.get(name).map_or(&[][..], Vec::as_slice);
         if all.is_empty() && (by_name.is_empty() || is_known_by_name(name)) {
             return None;
@@ -82,7 +87,7 @@ impl Context {
             definition.file.path.iter().zip(&self.file.path).take_while(|(theirs, ours)| theirs == ours).count()
         };
         all.iter()
-            .min_by_key(|it| (Reverse(nearness(it)), it.file.path.as_os_str()))
+            .min_by_key(|it| (Reverse(nearness(it)), !offered.contains(&it.span), it.file.path.as_os_str()))
             .filter(|_| !is_known_by_name(name))
     }
 
@@ -111,6 +116,16 @@ impl Context {
         }
         imported
     }
+}
+
+/// By `#[macro_export]`, by a `use` of its name, or from the file of a parent module.
+fn is_offered(Definition { file, span, name, .. }: &Definition) -> bool {
+    let head = file.text[span.start as usize..].split("macro_rules").next().unwrap_or_default();
+    let above = file.text[..span.start as usize].lines().rev().map(str::trim);
+    let mut attributes = above.take_while(|line| line.is_empty() || line.starts_with(['#', '/'])).chain([head]);
+    attributes.any(|line| line.contains("#[macro_export"))
+        || file.text.contains(&format!("use {name};"))
+        || ["lib.rs", "main.rs", "mod.rs"].iter().any(|parent| file.path.ends_with(parent))
 }
 
 fn is_word(letter: char) -> bool {

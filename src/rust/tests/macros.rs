@@ -65,6 +65,16 @@ fn a_macro_is_found_in_another_file_and_under_an_alias() {
 }
 
 #[test]
+fn of_equally_near_namesakes_the_exported_one_is_meant() {
+    let fixture = Fixture::files(&[
+        ("a.rs", "macro_rules! go { () => { private() } }"),
+        ("b.rs", "#[macro_export]\nmacro_rules! go { () => { exported() } }"),
+        ("c.rs", "fn f() { crate::go!() }"),
+    ]);
+    assert_eq!(fixture.outline("f"), "(Expansion (Block (Call exported)))");
+}
+
+#[test]
 fn a_stand_in_for_builds_without_cuda_is_passed_over() {
     let both = "#[cfg(feature = \"cuda\")]\nmacro_rules! m { () => { real() } }\n\
                 #[cfg(not(feature = \"cuda\"))]\n#[macro_export]\nmacro_rules! m { () => { stub() } }";

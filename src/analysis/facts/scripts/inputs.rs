@@ -92,13 +92,16 @@ impl Scripts<'_> {
         }
         found.downloads |=
             package.build_dependencies.iter().any(|it| BUILD_HELPERS.downloading_crates.has(it.as_str()));
+        let mut seekers = FxHashMap::default();
         for step in steps {
             let Some((access, path)) = step.call().and_then(access_of) else { continue };
             for word in self.words(&Name::default(), path, step) {
                 match access {
                     Access::Write => found.written.push(inside(&word)),
                     Access::Glob => found.inputs.extend(Input::of(&inside(&word), &word.literals)),
-                    Access::List if seeks_kernels(steps, step.event.home) => {
+                    Access::List
+                        if *seekers.entry(step.event.home).or_insert_with_key(|&home| seeks_kernels(steps, home)) =>
+                    {
                         found.inputs.extend(Input::of(&Pattern(inside(&word).0 + "/*.cu"), &word.literals))
                     }
                     Access::List => {}

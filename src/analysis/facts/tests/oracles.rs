@@ -149,9 +149,7 @@ impl<'t> Dataflow<'t> {
             && !is_on_gpu
             && match callee {
                 Some(callee) if names::only_converts(name) || !names::says_cpu(name) && self.is_getter(callee) => false,
-                Some(callee) if tests.graph.reaches(callee, Goal::Gpu) || tests.resolver.calls_into_cuda(callee) => {
-                    names::says_cpu(name) || call.args.iter().any(is_cpu_backend)
-                }
+                Some(_) if may_reach_gpu => names::says_cpu(name) || call.args.iter().any(is_cpu_backend),
                 Some(_) => true,
                 None => names::says_cpu(name) || names::computes_over(name),
             };
