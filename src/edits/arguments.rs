@@ -27,6 +27,8 @@ pub enum Conversion {
     Initial { variable: Name, value: String },
     /// Its address outlives the statement, so it needs a variable.
     Bound { variable: String, statement: String },
+    /// C passes its address. The variable may change before the launch, so where to copy it is the user's choice.
+    CopiedInC,
 }
 
 /// An argument with what takes its address.
@@ -42,7 +44,11 @@ struct Written<'t, 'a> {
 impl<'a> Editor<'a> {
     /// `param` names the variable, where one is needed.
     pub fn retype(&self, launch: &JudgedLaunch, argument: &Passed, to: Scalar, param: &str) -> Retyping {
-        let tree = self.tree(self.item_around(argument.span).unwrap_or(launch.home));
+        let home = self.item_around(argument.span).unwrap_or(launch.home);
+        if self.analysis.project.language(home.unit) == Language::Cuda {
+            return Retyping { conversion: Some(Conversion::CopiedInC), ..Retyping::default() };
+        }
+        let tree = self.tree(home);
         let Some(written) = tree.as_ref().and_then(|tree| Written::find(tree, argument.span)) else {
             return Retyping::default();
         };

@@ -60,6 +60,9 @@ pub fn passing_as(retyping: &Retyping, written: &str, from: &Ty, to: Scalar) -> 
         Some(Conversion::Initial { variable, .. }) => {
             format!("Make `{variable}` a value of type `{name}`, and pass {passing}.")
         }
+        Some(Conversion::CopiedInC) => {
+            format!("Copy `{written}` into a variable of the parameter's type, and pass that.")
+        }
         Some(Conversion::Bound { statement, .. }) => format!("Add `{statement}` and pass {passing}."),
         _ => format!("Pass {passing}."),
     }

@@ -113,6 +113,15 @@ fn an_argument_is_cast_in_a_way_that_still_compiles() {
 }
 
 #[test]
+fn a_launch_in_c_gets_no_rust() {
+    let code = "__global__ void k(float rate) {}
+void run(double rate) { void* all[] = {&rate}; cudaLaunchKernel((void*)k, 1, 1, all, 0, 0); }";
+    let findings = Project::of(&[("k.cu", code)]).json(&["--select", "launch-abi"]).findings();
+    assert_eq!(findings[0]["fix"], "Copy `rate` into a variable of the parameter's type, and pass that.");
+    assert!(!has_edits(&findings[0]));
+}
+
+#[test]
 fn a_push_that_is_given_a_type_is_given_the_right_one() {
     let files = |code: &str| {
         let mut files =
