@@ -14,15 +14,19 @@ impl Captures<'_> {
                 && sources.iter().all(|(_, source)| is_null(source) || self.is_of_default_device(source))
     }
 
-    /// Up to 0.9, a device of candle's works on the default stream unless it is made with one of its own.
+    /// In some versions of a tensor library, a device works on the default stream unless it is made with its own.
     fn is_of_default_device(&self, stream: &Value) -> bool {
         let is_old = |package: &Package| {
             package.requirements.iter().any(|(name, version)| {
-                name == "candle_core" && version.trim_start_matches(['=', '^', '~']).starts_with("0.9")
+                let version = version.trim_start_matches(['=', '^', '~']);
+                NAMES
+                    .default_stream_versions
+                    .iter()
+                    .any(|(its, start)| name.as_str() == its && version.starts_with(start))
             })
         };
         let is_near = |unit: &UnitId| self.project.unit(*unit).file == stream.made_at().file;
-        stream.call_name() == Some("cuda_stream")
+        NAMES.device_streams.has(stream.call_name())
             && stream.involves(|part| NAMES.default_stream_devices.has(part.call_name()))
             && self
                 .project

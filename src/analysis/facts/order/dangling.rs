@@ -5,7 +5,7 @@ use super::owners::{Death, Owner};
 use super::races::Access;
 use super::schedule::Schedule;
 use super::touches::{Mode, Role, Touch, may_point, pointers};
-use crate::analysis::facts::passes::contains;
+use crate::analysis::facts::passes::{Region, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
@@ -356,10 +356,8 @@ impl Order<'_> {
         let (mut pending, mut seen, mut found) = (vec![function], FxHashSet::from_iter([function]), Vec::new());
         while let Some(callee) = pending.pop() {
             for site in self.graph.call_sites(callee).iter() {
-                let is_address = |value: &Value| {
-                    crate::analysis::facts::passes::Region::of(value, None).buffer.key()
-                        == site.call.result.buffer().key()
-                };
+                let is_address =
+                    |value: &Value| Region::of(value, None).buffer.key() == site.call.result.buffer().key();
                 found.extend(self.first_use(holders, site.caller, None, &is_address, dead));
                 let passes_on =
                     self.host.summary(site.caller).result.alternatives().iter().any(|(_, result)| is_address(result));

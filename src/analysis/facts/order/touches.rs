@@ -1,7 +1,7 @@
 //! Which buffers a step is given, and what it does to them.
 
 use super::Order;
-use crate::analysis::facts::passes::{Cells, Pass, Position, Region};
+use crate::analysis::facts::passes::{Cells, Pass, Position, Region, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
@@ -159,9 +159,7 @@ impl Order<'_> {
             .filter(|call| is_address(&call.ty) && !operands.is_empty())
             .and_then(|call| self.host.result_of(call))?;
         let buffer = Region::of(&result, None).buffer;
-        let has_made = |operand: &Value| {
-            matches!(operand.kind(), Kind::Record { .. }) && crate::analysis::facts::passes::contains(operand, &buffer)
-        };
+        let has_made = |operand: &Value| matches!(operand.kind(), Kind::Record { .. }) && contains(operand, &buffer);
         // A getter that calls itself never gets any nearer.
         (buffer.callee() != call.callee()
             && buffer.depth() <= Limit::Term.most()

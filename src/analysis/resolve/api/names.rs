@@ -22,6 +22,10 @@ pub struct LibraryNames {
     pub per_thread_streams: Names,
     /// The calls that make a tensor library's device on the default stream.
     pub default_stream_devices: Names,
+    /// The crates in which they do so, each with the start of its version.
+    pub default_stream_versions: Vec<(String, String)>,
+    /// The calls that give such a device's stream.
+    pub device_streams: Names,
     /// The calls on a stream that fail while it is being captured, in any mode.
     pub uncapturable_calls: Names,
     /// The copies that keep their host buffer alive themselves.
