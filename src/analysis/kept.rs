@@ -6,9 +6,9 @@ use std::sync::Arc;
 use rustc_hash::FxHashSet;
 
 use super::memo::{Input, Ledger};
-use super::resolve::{Reaches, Resolver};
+use super::resolve::{Demand, Reaches, Resolver};
 use super::{Analysis, Graph, Host, Run, Tables};
-use crate::model::{Gap, Item, Language, Mention, Project, SourceFile, Span, Unit, UnitId};
+use crate::model::{FileId, Gap, Item, Language, Mention, Project, SourceFile, Span, Unit, UnitId};
 
 #[derive(Default)]
 pub struct Kept {
@@ -20,9 +20,16 @@ pub struct Kept {
 
 impl Kept {
     /// Analyses a project for the only time. Nothing is recorded, and nothing freed, since the process is about to end.
-    pub fn once<T>(project: &Project, run: &Run, work: impl FnOnce(&Analysis) -> T) -> (T, Vec<Gap>) {
+    /// Findings that touch none of the `wanted` files may be left out.
+    pub fn once<T>(
+        project: &Project,
+        run: &Run,
+        wanted: &FxHashSet<FileId>,
+        work: impl FnOnce(&Analysis) -> T,
+    ) -> (T, Vec<Gap>) {
         let tables = std::mem::ManuallyDrop::new(Tables::default());
-        let resolver = std::mem::ManuallyDrop::new(Resolver::new(project, &tables.resolve));
+        let mut resolver = std::mem::ManuallyDrop::new(Resolver::new(project, &tables.resolve));
+        resolver.demand = Demand::of(&resolver, wanted);
         (work(&Analysis::new(&resolver, &tables, run)), resolver.gaps.all())
     }
 

@@ -53,7 +53,7 @@ impl Audit {
         {
             rules.retain(|rule| codes.contains(rule.info.code));
         }
-        let (found, boundary, gaps) = check_code(&project, &shown, &rules, workspace, report);
+        let (found, boundary, gaps) = check_code(&project, &shown, &reached, &rules, workspace, report);
 
         trouble::parse_named(workspace, &project, scope);
         trouble::add(workspace, &project, scope, report);
@@ -100,6 +100,7 @@ type Found = (&'static RuleInfo, Vec<Violation>);
 fn check_code(
     project: &Project,
     shown: &FxHashSet<FileId>,
+    reached: &FxHashSet<FileId>,
     rules: &[&'static Rule],
     workspace: &mut Workspace,
     report: &mut Report,
@@ -109,7 +110,7 @@ fn check_code(
     let everywhere = RULES.iter().map(|rule| &rule.info).filter(|rule| settings.iter().all(|each| each.selects(rule)));
     let run = Run { rules: everywhere.collect(), removed_kernels: workspace.removed_kernels.clone() };
 
-    let ((boundary, outcomes), gaps) = workspace.analyse(project, &run, |analysis, workspace| {
+    let ((boundary, outcomes), gaps) = workspace.analyse(project, &run, reached, |analysis, workspace| {
         let check = |rule: &&'static Rule| {
             let check = || match rule.check {
                 Check::Code(check) | Check::Threads(check) => check(analysis),

@@ -9,7 +9,7 @@ use crate::model::{Definition, Location, Map, MappedSite, Report, Site};
 pub fn add_to_map(workspace: &mut Workspace, scope: &Scope, map: &mut Map, report: &mut Report) {
     let project = workspace.project();
     let shown = scope.files(&project.sources);
-    let (boundary, gaps) = workspace.analyse(&project, &Run::default(), |analysis, _| {
+    let (boundary, gaps) = workspace.analyse(&project, &Run::default(), &shown, |analysis, _| {
         contained(|| analysis.linker.inspected(analysis.linker.boundary(&|file| shown.contains(&file))))
     });
     let boundary = or_failure(boundary, "the map of the boundary", report);

@@ -3,7 +3,7 @@
 use super::{Progress, Scope};
 use crate::analysis::{Analysis, Kept, Run};
 use crate::config::{Configuration, Overrides, Settings};
-use crate::model::{Gap, Name, OptionsByFile, Project};
+use crate::model::{FileId, Gap, Name, OptionsByFile, Project};
 use crate::source::discover::{Listing, Walk};
 use crate::source::gather::Gather;
 use crate::source::manifest::{self, Manifests};
@@ -114,10 +114,11 @@ impl Workspace {
         &mut self,
         project: &Project,
         run: &Run,
+        wanted: &FxHashSet<FileId>,
         work: impl FnOnce(&Analysis, &Self) -> T,
     ) -> (T, Vec<Gap>) {
         if self.is_last_run {
-            return Kept::once(project, run, |analysis| work(analysis, self));
+            return Kept::once(project, run, wanted, |analysis| work(analysis, self));
         }
         let mut kept = self.kept.take().unwrap_or_default();
         let outcome = kept.again(project, run, |analysis| work(analysis, self));

@@ -6,7 +6,7 @@ use crate::analysis::resolve::c_abi::apply;
 use crate::analysis::resolve::vocabulary::without_overflow_mode;
 use crate::analysis::term::{Aspect, Guard, How, Key, Kind, Measure, Test, Value};
 use crate::model::{BinaryOp, ItemId};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone)]
 pub struct Supposition<'p> {
@@ -48,6 +48,11 @@ impl<'p> Supposition<'p> {
         Supposition { given: counts.iter().map(|count| (count.key(), value)).collect(), ..self.afresh() }
     }
 
+    /// The terms that have been worked out so far, or tried. A value for any other would have changed nothing.
+    pub fn terms_met(&self) -> FxHashSet<Key> {
+        self.known.keys().copied().collect()
+    }
+
     /// One for each alternative of the first choice that `terms` leave open.
     pub fn split(&mut self, terms: &[Value]) -> Option<Vec<Self>> {
         let mut open = None;
@@ -72,11 +77,13 @@ impl<'p> Supposition<'p> {
     fn possible(&mut self, choice: &Value) -> Vec<Value> {
         match (choice.kind(), self.picks.iter().find(|(key, _)| *key == choice.key())) {
             (_, Some((_, picked))) => vec![picked.clone()],
-            (Kind::Choice(_), _) => {
-                let is_possible = |(guard, _): &(Guard, Value)| {
-                    guard.allows(&self.guard) && guard.0.iter().all(|test| self.passes(test) != Some(false))
+            (Kind::Choice(all), _) => {
+                let is_possible = |(guard, one): &&(Guard, Value)| {
+                    !one.is_nothing()
+                        && guard.allows(&self.guard)
+                        && guard.iter().all(|test| self.passes(test) != Some(false))
                 };
-                choice.alternatives().into_iter().filter(is_possible).map(|(_, one)| one).collect()
+                all.iter().filter(is_possible).map(|(_, one)| one.clone()).collect()
             }
             _ => Vec::new(),
         }
@@ -117,8 +124,7 @@ impl<'p> Supposition<'p> {
 
     /// The small number that the path has found `term` equal to, as in `switch (threads)`.
     fn tested(&self, term: &Value) -> Option<i128> {
-        let test =
-            self.guard.0.iter().find(|test| test.subject == term.key() && test.holds && test.labels.len() == 1)?;
+        let test = self.guard.iter().find(|test| test.subject == term.key() && test.holds && test.labels.len() == 1)?;
         (0..=1024).find(|&size: &i128| test.labels[0] == Key::of(size))
     }
 

@@ -5,8 +5,9 @@ use super::shapes::Passed;
 use crate::analysis::host::summary::Launch;
 use crate::analysis::kernel::witness::{self, Argument, Extent, Length, Origin};
 use crate::analysis::resolve::Program;
-use crate::analysis::term::{How, Kind, Measure, Value};
+use crate::analysis::term::{How, Key, Kind, Measure, Value};
 use crate::model::*;
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 /// Values for a run-time count, of which the first that the host's own tests allow is tried. Each is a multiple of
@@ -36,8 +37,10 @@ impl Describer<'_> {
                     pending.extend(more.into_iter().rev());
                 }
                 None => {
-                    let plain = self.under(&mut path, Origin::Site(self.launch.start));
-                    let examples = self.examples(&mut path, &plain);
+                    let mut plain = self.threads(&mut path, Origin::Site(self.launch.start));
+                    let deciding = path.terms_met();
+                    self.add_memory(&mut plain, &mut path);
+                    let examples = self.examples(&mut path, &plain, &deciding);
                     found.extend(std::iter::once(plain).chain(examples));
                 }
             }
@@ -45,8 +48,8 @@ impl Describer<'_> {
         found
     }
 
-    fn under(&self, path: &mut Supposition, origin: Origin) -> witness::Launch {
-        let exact = |number: Option<i128>| u32::try_from(number?).ok();
+    /// Which threads run, and the integers that they are given.
+    fn threads(&self, path: &mut Supposition, origin: Origin) -> witness::Launch {
         let mut extents = |sizes: &[Value], is_capped: bool| match dimensions(sizes, path) {
             None => [Extent::Unknown; 3],
             Some(sizes) => std::array::from_fn(|axis| match sizes.get(axis) {
@@ -57,13 +60,28 @@ impl Describer<'_> {
             }),
         };
         let (block, grid) = (extents(&self.launch.block, true), extents(&self.launch.grid, false));
-        let shared_bytes = self.launch.shared.as_ref().and_then(|bytes| exact(path.number(bytes)));
-        let arguments = self.arguments.iter().map(|passed| argument(passed, path).unwrap_or_default()).collect();
-        witness::Launch { origin, block, grid, shared_bytes, arguments }
+        let arguments = self.arguments.iter().map(|passed| integer(passed, path).unwrap_or_default()).collect();
+        witness::Launch { origin, block, grid, shared_bytes: None, arguments }
     }
 
-    /// The launch with values for the counts that size one of its buffers, where they also say which threads work.
-    fn examples(&self, path: &mut Supposition, plain: &witness::Launch) -> Vec<witness::Launch> {
+    /// Adds the shared bytes, and the lengths of the buffers.
+    fn add_memory(&self, launch: &mut witness::Launch, path: &mut Supposition) {
+        launch.shared_bytes = self.launch.shared.as_ref().and_then(|bytes| exact(path.number(bytes)));
+        for (argument, passed) in launch.arguments.iter_mut().zip(self.arguments) {
+            if *argument == Argument::Unknown && !is_float(passed) {
+                *argument = buffer(passed, path).unwrap_or_default();
+            }
+        }
+    }
+
+    /// The launch with values for the counts that size one of its buffers, where they are among the terms
+    /// `deciding` which threads work.
+    fn examples(
+        &self,
+        path: &mut Supposition,
+        plain: &witness::Launch,
+        deciding: &FxHashSet<Key>,
+    ) -> Vec<witness::Launch> {
         let lengths = self.arguments.iter().filter_map(|passed| Some(length(passed, path)?.0));
         let lengths: Vec<_> = lengths.chain(self.launch.shared.clone()).collect();
         let (mut tried, mut found) = (Vec::new(), Vec::new());
@@ -74,23 +92,24 @@ impl Describer<'_> {
             for (counts, values) in
                 std::iter::once((vec![count], &EXAMPLES[..])).chain(factors.map(|all| (all, &FACTOR_EXAMPLES[..])))
             {
-                let example = values.iter().find_map(|&value| self.example(path, &counts, value));
-                found.extend(example.filter(|example| says_more(example, plain)));
+                let example = counts
+                    .iter()
+                    .any(|count| deciding.contains(&count.key()))
+                    .then(|| values.iter().find_map(|&value| self.example(path, &counts, value)));
+                // A count that is part of the kernel's name has only the values that there are kernels for.
+                let names_kernel = || self.launch.function.involves(|part| counts.iter().any(|count| count.is(part)));
+                found.extend(example.flatten().filter(|example| says_more(example, plain) && !names_kernel()));
             }
         }
         found
     }
 
     fn example(&self, path: &Supposition, counts: &[Value], value: i128) -> Option<witness::Launch> {
-        // A count that is part of the kernel's name has only the values that there are kernels for.
-        if self.launch.function.involves(|part| counts.iter().any(|count| count.is(part))) {
-            return None;
-        }
         let mut path = path.with_counts(counts, value);
+        self.is_allowed(&mut path, counts).then_some(())?;
         let names = counts.iter().map(|count| (self.spelled(count), value as i64)).collect();
-        let launch = self
-            .is_allowed(&mut path, counts)
-            .then(|| self.under(&mut path, Origin::Example(self.launch.start, names)))?;
+        let mut launch = self.threads(&mut path, Origin::Example(self.launch.start, names));
+        self.add_memory(&mut launch, &mut path);
         let threads = launch.block.iter().map(|size| if let Extent::Exactly(size) = size { *size } else { 1 });
         (threads.fold(1, u32::saturating_mul) <= witness::MOST_THREADS).then_some(launch)
     }
@@ -117,7 +136,7 @@ impl Describer<'_> {
         };
         let is_harmless = |term: &Value| !is_about(term) || !term.involves(is_remainder);
         let tests = path.guard.clone();
-        tests.0.iter().all(|test| path.passes(test).unwrap_or_else(|| is_harmless(&test.term)))
+        tests.iter().all(|test| path.passes(test).unwrap_or_else(|| is_harmless(&test.term)))
             && self
                 .assertions
                 .iter()
@@ -140,12 +159,19 @@ pub fn element_size(abi: &Abi) -> Option<u64> {
     if let Abi::Pointer(element) = abi { element.size() } else { None }
 }
 
-fn argument(passed: &Passed, path: &mut Supposition) -> Option<Argument> {
-    if matches!(passed.abi, Abi::Scalar(scalar) if scalar.is_float()) {
-        return None;
-    } else if let Some(number) = path.number(&passed.value) {
-        return Some(Argument::Integer(number.try_into().ok()?));
-    }
+fn exact(number: Option<i128>) -> Option<u32> {
+    number?.try_into().ok()
+}
+
+fn is_float(passed: &Passed) -> bool {
+    matches!(passed.abi, Abi::Scalar(scalar) if scalar.is_float())
+}
+
+fn integer(passed: &Passed, path: &mut Supposition) -> Option<Argument> {
+    Some(Argument::Integer((!is_float(passed)).then(|| path.number(&passed.value))??.try_into().ok()?))
+}
+
+fn buffer(passed: &Passed, path: &mut Supposition) -> Option<Argument> {
     let (length, measure) = length(passed, path)?;
     let length = i64::try_from(path.number(&length)?).ok()?;
     Some(Argument::Buffer(match (measure, element_size(&passed.abi)) {
@@ -166,9 +192,7 @@ fn length(passed: &Passed, path: &mut Supposition) -> Option<(Value, Measure)> {
     }
     let is_whole = matches!(passed.abi, Abi::Pointer(_)) && buffer.is(&passed.value);
     let own = || {
-        is_whole.then(|| {
-            (Value::derived(How::Size, vec![buffer.clone()], buffer.ty.clone(), passed.span), Measure::Elements)
-        })
+        is_whole.then(|| (Value::derived(How::Size, vec![buffer.clone()], buffer.ty, passed.span), Measure::Elements))
     };
     buffer.length().cloned().or_else(own)
 }

@@ -308,7 +308,7 @@ fn sizes_of(launch: Launch) -> Launch {
         shared: launch.shared.map(kept),
         config: launch.config.map(|config| unknown.clone().at(config.span)),
         stream: Stream::None,
-        guard: Guard(launch.guard.0.into_iter().filter(|test| is_formula(&test.term)).collect()),
+        guard: launch.guard.iter().filter(|test| is_formula(&test.term)).collect(),
         ..launch
     }
 }

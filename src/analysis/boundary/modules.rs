@@ -136,8 +136,10 @@ impl Linker<'_> {
 
     fn units_with_stem(&self, stem: &str, from: UnitId) -> Vec<UnitId> {
         let mut units = self.source_index().by_stem.get(&stem.to_lowercase()).cloned().unwrap_or_default();
-        let nearest = units.iter().map(|&unit| self.resolver.index.nearness(from, unit).0).max();
-        units.retain(|&unit| Some(self.resolver.index.nearness(from, unit).0) == nearest);
+        let is_near = |&unit: &UnitId| self.resolver.index.crates.same_package(from, unit);
+        if units.iter().any(is_near) {
+            units.retain(is_near);
+        }
         units
     }
 

@@ -90,8 +90,17 @@ impl Linker<'_> {
                 let mut own = launches.get(&kernel).cloned().unwrap_or_default();
                 if self.project.language(kernel.unit) == Language::Rust {
                     own.extend(self.typed_launches(kernel));
+                } else if !self
+                    .resolver
+                    .demand
+                    .wants_device_code(kernel.unit, own.iter().filter_map(|it| it.origin.span()))
+                {
+                    return None;
                 }
-                [(kernel, tables.verdicts.get((kernel, own.clone()), || Arc::new(self.kernels.verdict(kernel, &own))))]
+                Some((
+                    kernel,
+                    tables.verdicts.get((kernel, own.clone()), || Arc::new(self.kernels.verdict(kernel, &own))),
+                ))
             })
         })
     }
@@ -240,7 +249,7 @@ impl Linker<'_> {
 /// Whether what picks a kernel may have a say in the sizes or the arguments too.
 fn depends_on(picks: &Guard, launch: &Launch, shape: &Shape) -> bool {
     let is_open =
-        |part: &Value| matches!(part.kind(), Kind::Choice(_)) || picks.0.iter().any(|test| test.subject == part.key());
+        |part: &Value| matches!(part.kind(), Kind::Choice(_)) || picks.iter().any(|test| test.subject == part.key());
     let sizes = launch.block.iter().chain(&launch.grid).chain(&launch.shared);
     sizes.chain(shape.arguments.iter().map(|passed| &passed.value)).any(|term| term.involves(is_open))
 }

@@ -46,7 +46,7 @@ pub fn caught(end: ControlFlow<Stop>, expected: Stop) -> ControlFlow<Stop> {
 pub struct Supposition {
     assumed: FxHashMap<Key, Known>,
     /// The tests that hold, by their subject.
-    holding: FxHashMap<Key, Guard>,
+    holding: FxHashMap<Key, Vec<Test>>,
 }
 
 impl Supposition {
@@ -82,20 +82,20 @@ impl Supposition {
             .filter(|arm| self.allows(&arm.guard, &mut Seen::default()) && !is_disabled(arm))
             .collect();
         if let [only] = arms[..] {
-            only.guard.0.iter().for_each(|test| self.learn(test.clone()));
+            only.guard.iter().for_each(|test| self.learn(test.clone()));
         }
         arms
     }
 
     fn learn(&mut self, test: Test) {
         let known = self.holding.entry(test.subject).or_default();
-        if !known.0.contains(&test) {
-            known.0.push(test);
+        if !known.contains(&test) {
+            known.push(test);
         }
     }
 
     fn allows(&self, guard: &Guard, seen: &mut Seen) -> bool {
-        guard.0.iter().all(|test| {
+        guard.iter().all(|test| {
             let passes = match (test.aspect, self.within(&test.term, seen)) {
                 (Aspect::Label, Some(known)) if test.labels == [Key::of_truth(true)] => Some(known.truth()),
                 (Aspect::Label, Some(known)) => Some(test.labels.contains(&known.label())),
@@ -103,7 +103,7 @@ impl Supposition {
                 _ => None,
             };
             passes.is_none_or(|passes| passes == test.holds)
-                && self.holding.get(&test.subject).is_none_or(|known| known.allows(guard))
+                && self.holding.get(&test.subject).is_none_or(|known| !known.iter().any(|its| its.excludes(test)))
         })
     }
 

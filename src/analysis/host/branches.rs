@@ -152,7 +152,7 @@ impl<'a> Evaluator<'a> {
         let (mut taken, mut going_on, mut values) = (Vec::with_capacity(count), Vec::new(), Vec::new());
         for case in cases {
             let mark = self.mark();
-            self.path.extend(case.guard.0.iter().cloned());
+            self.path.extend(case.guard.iter().cloned());
             let (value, events) = self.nested(|this| run(this, case.position));
             let (guard, leaves) = (self.guard_since(path_length, case.span), self.leaving.take());
             self.path.truncate(path_length);
@@ -177,7 +177,7 @@ impl<'a> Evaluator<'a> {
         if going_on.is_empty() {
             self.leaving = Leave::of_all(&taken);
         } else if going_on.len() < count {
-            self.path.extend(Guard::any(going_on.iter().map(|(guard, _)| guard)).0);
+            self.path.extend_from_slice(&Guard::any(going_on.iter().map(|(guard, _)| guard)));
         }
         let is_named = |value: &Value| matches!(value.kind(), Kind::Constant(_) | Kind::Record { .. });
         if head.form != BranchForm::Implied
@@ -269,7 +269,7 @@ impl PassedOver {
     /// Adds nothing where the arm's `own` tests say as much already.
     fn add_to(&self, guard: &mut Guard, own: &Guard) {
         match &self.failed[..] {
-            [first, ..] if own.0.iter().any(|test| test.holds && test.subject == first.subject) => {}
+            [first, ..] if own.iter().any(|test| test.holds && test.subject == first.subject) => {}
             [only] if own.allows(&self.guard) => _ = guard.add(only),
             [first, _, ..] => {
                 _ = guard.add(&Test::among(

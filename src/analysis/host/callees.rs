@@ -104,7 +104,7 @@ impl<'a> Evaluator<'a> {
         let summary = (need != Need::Nothing || !outputs.is_empty())
             .then(|| self.host.unless_recursive(callee, &site.specialisation))
             .flatten();
-        let mut result = self.unknown_result(call, Some(declared), ty.clone());
+        let mut result = self.unknown_result(call, Some(declared), ty);
         if let Some(summary) = summary {
             let mut terms = Substitution::new(callee, &args, &site.bindings, &summary.inferred, site.renaming);
             if !self.is_script && need != Need::Constant {
@@ -118,7 +118,7 @@ impl<'a> Evaluator<'a> {
                 && is_table(&summary, call)
                 && matches!(summary.result.kind(), Kind::Choice(all) if all.iter().all(|(_, name)| name.is_closed()))
             {
-                result = Value::derived(call.how(Some(declared)), Vec::new(), ty.clone(), call.span);
+                result = Value::derived(call.how(Some(declared)), Vec::new(), ty, call.span);
             }
             let known = self.is_worth_restating(&summary, need, call).then(|| terms.value(&summary.result));
             if let Some(known) = known.filter(|known| need != Need::Constant || known.label().is_some()) {
@@ -172,7 +172,7 @@ impl<'a> Evaluator<'a> {
         let may_capture = callees.iter().any(|&callee| self.resolver.may_reach(callee, Reach::Capture));
         let variables = if may_capture { self.unsettle_variables(call.span) } else { Vec::new() };
         for Argument { value, .. } in call.args.iter_mut().filter(|arg| arg.value.is_closed()) {
-            if let Some(hidden) = variables.iter().find(|variable| matches!(variable.value.kind(), Kind::Derived { how: How::Varying, operands } if operands[0].is(value))) { *value = hidden.value.clone().typed(value.ty.clone()); }
+            if let Some(hidden) = variables.iter().find(|variable| matches!(variable.value.kind(), Kind::Derived { how: How::Varying, operands } if operands[0].is(value))) { *value = hidden.value.clone().typed(value.ty); }
         }
         let has_alternatives = call.operands().any(|arg| matches!(arg.value.kind(), Kind::Choice(_) | Kind::Join(_)));
         let guard = if has_alternatives { self.guard_since(0, call.span) } else { Guard::default() };

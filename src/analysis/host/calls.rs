@@ -123,7 +123,7 @@ impl<'a> Evaluator<'a> {
             name: method.name.clone(),
             args: self.arguments(&method.args),
             type_args: method.type_args.iter().map(|arg| self.resolve(arg)).collect(),
-            owner: Some(receiver.value.ty.clone()),
+            owner: Some(receiver.value.ty),
             span: if span.contains(method.name_span) {
                 Span { start: method.name_span.start, ..span }
             } else {
@@ -171,9 +171,7 @@ impl<'a> Evaluator<'a> {
                     "Some" | "Ok" | "from" | "new" | "clone" | "to_string" | "to_owned" | "as_str" | "into"
                 ) =>
             {
-                call.arg(0).map(|value| {
-                    value.clone().typed(if callee.ty.is_number() { callee.ty.clone() } else { value.ty.clone() })
-                })
+                call.arg(0).map(|value| value.clone().typed(if callee.ty.is_number() { callee.ty } else { value.ty }))
             }
             Kind::Constant(name) => {
                 call.name = name.clone();
@@ -215,7 +213,7 @@ impl<'a> Evaluator<'a> {
         }
         self.resolver.index.named(&call.name).first()?;
         let ty = Some(self.resolve(&Type::Named(path.clone()))).filter(|ty| ty.definition().is_some())?;
-        let object = self.opaque(ty.clone(), call.span);
+        let object = self.opaque(ty, call.span);
         let call = Invocation { receiver: Some(Argument::of(object.clone())), owner: Some(ty), ..call.clone() };
         let constructors = self.resolver.methods(&object.ty, &call.name, call.args.len(), self.function().unit);
         if !constructors.is_empty() {
@@ -260,7 +258,7 @@ impl<'a> Evaluator<'a> {
             name if call.receiver.is_none()
                 && (matches!(name, "new" | "default") || name.starts_with("from") || name.starts_with("with_")) =>
             {
-                call.owner.clone().unwrap_or_default()
+                call.owner.unwrap_or_default()
             }
             _ => ty,
         };

@@ -77,12 +77,12 @@ impl<'a> Evaluator<'a> {
 
     /// Hides the constant in `slot`, and in the parameters that it has been passed to.
     fn unsettle(&mut self, slot: usize, frame: usize, constant: &Value) -> Value {
-        let hidden = self.made_from(How::Varying, vec![constant.clone()], constant.ty.clone(), constant.span);
+        let hidden = self.made_from(How::Varying, vec![constant.clone()], constant.ty, constant.span);
         let hidden = self.linked(hidden, constant);
         let callees = self.frames.get(frame + 1).map_or(self.state.slots.len(), |next| next.base);
         for slot in std::iter::once(slot).chain(callees..self.state.slots.len()) {
             if let Some(copy) = self.state.slots[slot].value.as_ref().filter(|copy| copy.key() == constant.key()) {
-                self.state.assign(slot, hidden.clone().typed(copy.ty.clone()).lent(copy.borrowed));
+                self.state.assign(slot, hidden.clone().typed(copy.ty).lent(copy.borrowed));
             }
         }
         hidden

@@ -32,11 +32,11 @@ impl<'a> Evaluator<'a> {
             false => Entry::unordered(std::slice::from_ref(last)),
         };
         let mut ty = match &value.ty {
-            Ty::Sequence(element, Some(_)) if pushed.has_grown => Ty::Sequence(element.clone(), None),
-            ty => ty.clone(),
+            Ty::Sequence(element, Some(_)) if pushed.has_grown => Ty::Sequence(*element, None),
+            ty => *ty,
         };
         if ty == Ty::Unknown.sequence() {
-            last.each_value(&mut |element| ty = super::places::settled(element.ty.clone()).sequence());
+            last.each_value(&mut |element| ty = super::places::settled(element.ty).sequence());
         }
         let settled = List { entries, made_in: list.made_in.min(pushed.made_in), absorbed: pushed.entries.len() };
         value.with_kind(Kind::List(settled)).typed(ty)
@@ -101,7 +101,7 @@ impl<'a> Evaluator<'a> {
         // Types are compared part by part, so one that doubles with each line must not grow for ever.
         let flat = |ty: &Ty| match ty {
             Ty::Tuple(inner) if inner.iter().any(|part| matches!(part, Ty::Tuple(_))) => Ty::Unknown,
-            _ => ty.clone(),
+            _ => *ty,
         };
         let ty = if parts.is_empty() {
             Ty::Void
@@ -132,7 +132,7 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn repeated(&mut self, element: Value, length: &Value, span: Span) -> Value {
         self.infer(length, &Ty::USIZE);
-        let ty = Ty::Sequence(element.ty.clone().into(), length.int().and_then(|length| length.try_into().ok()));
+        let ty = Ty::Sequence(element.ty.into(), length.int().and_then(|length| length.try_into().ok()));
         // Only an array of pointers is filled in place by place, to be a kernel's arguments.
         let length = length.int().and_then(|length| usize::try_from(length).ok());
         match length.filter(|&length| length <= SHORT_LIST && matches!(element.kind(), Kind::Null)) {

@@ -199,7 +199,7 @@ impl<'a> Evaluator<'a> {
             }
             _ => {
                 let how = if op == UnaryOp::Negate { How::Negate } else { How::Complement };
-                let result = self.computed(how, vec![value.clone()], value.ty.clone(), span);
+                let result = self.computed(how, vec![value.clone()], value.ty, span);
                 self.own_number(result, &value)
             }
         }
@@ -226,12 +226,12 @@ impl<'a> Evaluator<'a> {
             Add if left.ty == Ty::Text => return self.join(vec![left, right], span),
             Add if is_pointer || matches!(left.kind(), Kind::View { .. } | Kind::Memory(_)) => {
                 self.infer(&right, &left.ty);
-                return Value::view(&left, Some(right), left.ty.clone(), span);
+                return Value::view(&left, Some(right), left.ty, span);
             }
             _ => {}
         }
         let ty = match op {
-            Shl | Shr => left.ty.clone(),
+            Shl | Shr => left.ty,
             _ if self.is_c() => promoted(&left.ty, &right.ty),
             _ => self.common_type([&left, &right].into_iter()),
         };

@@ -205,7 +205,7 @@ impl<'a> Evaluator<'a> {
         let error = self.fresh(Kind::Failure, Ty::Unknown, span);
         let may_fail = tried.wraps == 0;
         let is_first =
-            |own: &&mut Activation| own.returns.iter().all(|(guard, value)| !guard.0.is_empty() || !value.is_nothing());
+            |own: &&mut Activation| own.returns.iter().all(|(guard, value)| !guard.is_empty() || !value.is_nothing());
         if let Some(own) = self.stack.last_mut().filter(|_| may_fail).filter(is_first) {
             own.returns.push((Guard::default(), error));
         }

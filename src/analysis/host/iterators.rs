@@ -47,7 +47,7 @@ impl<'a> Evaluator<'a> {
             {
                 let results = self.mapped(receiver, function, span);
                 let mut ty = Ty::Unknown;
-                results.iter().take(1).for_each(|entry| entry.each_value(&mut |value| ty = settled(value.ty.clone())));
+                results.iter().take(1).for_each(|entry| entry.each_value(&mut |value| ty = settled(value.ty)));
                 self.as_long_as(receiver, results, if is_iterator { ty.iterator() } else { ty.sequence() }, span)
             }
             (_, _) if !is_iterator => return self.collection_method(call, receiver, span),
@@ -68,7 +68,7 @@ impl<'a> Evaluator<'a> {
             }
             ("chain", Some(other)) => {
                 let entries = [self.entries_of(receiver), self.entries_of(other)].concat();
-                self.list_from(Some(receiver), entries, receiver.ty.clone(), span)
+                self.list_from(Some(receiver), entries, receiver.ty, span)
             }
             ("enumerate", None) | ("zip", Some(_)) => self.paired(receiver, call.arg(0), span),
             (
@@ -84,7 +84,7 @@ impl<'a> Evaluator<'a> {
                     _ => entries = Entry::unordered(&entries),
                 }
                 entries.dedup_by(|a, b| matches!((a, b), (Entry::Many(a), Entry::Many(b)) if a.is(b)));
-                let ty = if call.name == "flatten" { Ty::Unknown.iterator() } else { receiver.ty.clone() };
+                let ty = if call.name == "flatten" { Ty::Unknown.iterator() } else { receiver.ty };
                 self.list(entries, ty, span).lent(receiver.borrowed)
             }
             (name @ ("filter_map" | "flat_map" | "find_map" | "map_while"), Some(function)) => {
@@ -114,12 +114,12 @@ impl<'a> Evaluator<'a> {
             }
             ("fold" | "try_fold", Some(initial)) => {
                 let (function, so_far) =
-                    (call.arg(1)?, self.made_from(How::Varying, vec![initial.clone()], initial.ty.clone(), span));
+                    (call.arg(1)?, self.made_from(How::Varying, vec![initial.clone()], initial.ty, span));
                 let so_far = self.linked(so_far, initial);
                 let results =
                     self.each(receiver, &[], span, |this, element| this.apply(function, &[so_far.clone(), element]));
                 let results = self.list(results, Ty::Unknown, span);
-                let result = self.made_from(call.how(None), vec![results, so_far.clone()], so_far.ty.clone(), span);
+                let result = self.made_from(call.how(None), vec![results, so_far.clone()], so_far.ty, span);
                 self.linked(result, &so_far)
             }
             ("sum" | "product" | "min" | "max", None) => {
@@ -251,7 +251,7 @@ impl<'a> Evaluator<'a> {
                 self.void(span)
             }
             ("clear", []) if is_list => {
-                let empty = self.list(Vec::new(), receiver.ty.clone(), span);
+                let empty = self.list(Vec::new(), receiver.ty, span);
                 self.state.store(receiver.key(), receiver.clone(), empty);
                 self.void(span)
             }
@@ -281,7 +281,7 @@ impl<'a> Evaluator<'a> {
             }
             (name, _) if is_list && (name.starts_with("sort") || matches!(name, "retain" | "dedup" | "reverse")) => {
                 let entries = Entry::unordered(&self.entries_of(receiver));
-                let shuffled = self.list_from(Some(receiver), entries, receiver.ty.clone(), span);
+                let shuffled = self.list_from(Some(receiver), entries, receiver.ty, span);
                 self.state.store(receiver.key(), receiver.clone(), shuffled.clone());
                 shuffled
             }

@@ -14,7 +14,7 @@ pub struct Rounds {
 
 impl Rounds {
     fn guard(counter: &Value, round: usize) -> Guard {
-        Guard(vec![Test::is(counter, Key::of(round as i128))])
+        Guard::from_iter([&Test::is(counter, Key::of(round as i128))])
     }
 
     /// What all the rounds add to a list, given what one adds.
@@ -136,7 +136,7 @@ impl<'a> Evaluator<'a> {
         self.forget_lent_in(code);
         for target in self.assigned_in(code) {
             let (old, _) = self.nested(|this| this.eval(target));
-            let now = self.made_from(How::Varying, vec![old.clone()], old.ty.clone(), old.span);
+            let now = self.made_from(How::Varying, vec![old.clone()], old.ty, old.span);
             let now = self.linked(now, &old);
             self.nested(|this| this.assign(target, now.clone(), span));
             match target.kind {
@@ -173,11 +173,10 @@ impl<'a> Evaluator<'a> {
         // A closure has assigned these, unseen: the loop may also not have run.
         for (slot, value) in &mut changes.slots {
             let both = self.state.slots[*slot].value.iter().chain([&*value]).cloned().collect();
-            *value = self.made_from(How::Varying, both, settled(value.ty.clone()), value.span);
+            *value = self.made_from(How::Varying, both, settled(value.ty), value.span);
         }
         for (slot, before) in variables {
-            let after =
-                self.made_from(How::Varying, values.remove(&slot).unwrap_or_default(), before.ty.clone(), before.span);
+            let after = self.made_from(How::Varying, values.remove(&slot).unwrap_or_default(), before.ty, before.span);
             varying.push(after.clone());
             changes.slots.push((slot, self.linked(after, &before)));
         }

@@ -129,10 +129,10 @@ impl<'p> Host<'p> {
             (Some((_, param)), _) => Some(param.clone()),
             (_, Kind::Field { base, variant, name }) => {
                 let base = self.in_callee(base, call, params)?;
-                Some(Value::field(&base, variant.as_ref(), name, value.ty.clone(), base.span))
+                Some(Value::field(&base, variant.as_ref(), name, value.ty, base.span))
             }
             (_, Kind::Item(id)) => {
-                Some(Value::of(Kind::Item(*id), value.ty.clone(), self.resolver.project.item(*id).name_span))
+                Some(Value::of(Kind::Item(*id), value.ty, self.resolver.project.item(*id).name_span))
             }
             _ => None,
         }
@@ -302,10 +302,9 @@ impl<'a> Evaluator<'a> {
 
     /// What has come to hold since the path condition had this length.
     fn guard_since(&self, length: usize, span: Span) -> Guard {
-        let (tests, mut guard) = (self.path.get(length..).unwrap_or_default(), Guard::default());
+        let tests = self.path.get(length..).unwrap_or_default();
         self.allow(Limit::Conditions, tests.len(), span);
-        tests[tests.len().saturating_sub(Limit::Conditions.most())..].iter().for_each(|test| _ = guard.add(test));
-        guard
+        tests[tests.len().saturating_sub(Limit::Conditions.most())..].iter().collect()
     }
 
     fn allow(&self, limit: Limit, count: usize, span: Span) -> bool {

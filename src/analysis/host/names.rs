@@ -82,11 +82,11 @@ impl<'a> Evaluator<'a> {
     pub(super) fn implementation_guard(&self, owner: &Ty, member: ItemId, span: Span) -> Guard {
         let Some(implementation) = &self.project.declaration(member).owner else { return Guard::default() };
         let subject =
-            Value::of(Kind::Implementation(implementation.of_trait.clone().unwrap_or_default()), owner.clone(), span);
+            Value::of(Kind::Implementation(implementation.of_trait.clone().unwrap_or_default()), *owner, span);
         let first = self.project.unit(member.unit).items[..member.index as usize]
             .iter()
             .rposition(|item| item.owner.as_ref().is_none_or(|its| !Arc::ptr_eq(its, implementation)));
-        Guard(vec![Test::is(&subject, Key::of((member.unit, first)))])
+        Guard::from_iter([&Test::is(&subject, Key::of((member.unit, first)))])
     }
 
     fn item_value(&mut self, id: ItemId, span: Span) -> Value {

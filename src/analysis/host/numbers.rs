@@ -27,7 +27,7 @@ impl Numbers {
             *known = std::mem::take(known).or(ty);
         }
         let keys: Vec<_> = self.parents.keys().copied().collect();
-        keys.into_iter().filter_map(|key| Some((key, types.get(&self.leader(key))?.clone()))).collect()
+        keys.into_iter().filter_map(|key| Some((key, *types.get(&self.leader(key))?))).collect()
     }
 }
 
@@ -36,7 +36,7 @@ impl Evaluator<'_> {
     pub(super) fn infer(&mut self, value: &Value, ty: &Ty) {
         match (&value.ty, value.kind()) {
             (Ty::Number(_), _) => {
-                let ty = if matches!(ty, Ty::Scalar(_)) { ty.clone() } else { Ty::Unknown };
+                let ty = if matches!(ty, Ty::Scalar(_)) { *ty } else { Ty::Unknown };
                 self.numbers.uses.push((value.key(), ty));
             }
             (_, Kind::List(list)) if !value.ty.is_concrete() => {
@@ -78,7 +78,7 @@ impl Evaluator<'_> {
             return Ty::Unknown;
         };
         values.filter(|value| !value.ty.is_concrete() && !value.is(model)).for_each(|value| self.unify(model, value));
-        model.ty.clone()
+        model.ty
     }
 
     /// `result`, which has the type of `source`.

@@ -105,7 +105,7 @@ impl Evaluator<'_> {
                 receiver,
                 call,
                 |_| inside(),
-                |this| this.opaque(super::places::settled(receiver.ty.clone()), span),
+                |this| this.opaque(super::places::settled(receiver.ty), span),
             ),
             ("unwrap_or_else", Some(default), None) => {
                 self.if_present(receiver, call, |_| inside(), |this| this.fall_back(receiver, default))

@@ -59,7 +59,7 @@ impl<'a> Evaluator<'a> {
         let ty = self.resolve(&self.frame().body.local(local).ty);
         let value = match &ty {
             Ty::Sequence(element, length) => {
-                let blank = self.fresh(Kind::Null, (**element).clone(), span);
+                let blank = self.fresh(Kind::Null, **element, span);
                 // An array of pointers is filled in place by place, to be a kernel's arguments.
                 let slots = length
                     .map(|length| length as usize)
@@ -124,11 +124,7 @@ impl<'a> Evaluator<'a> {
         match index.kind() {
             Kind::Derived { how: How::Range, operands } => {
                 operands.iter().for_each(|end| self.infer(end, &Ty::USIZE));
-                let ty = if let Ty::Sequence(element, _) = &base.ty {
-                    Ty::Sequence(element.clone(), None)
-                } else {
-                    base.ty.clone()
-                };
+                let ty = if let Ty::Sequence(element, _) = &base.ty { Ty::Sequence(*element, None) } else { base.ty };
                 let whole = operands.len() == 1 && operands[0].int() == Some(0);
                 // The slice keeps its range, since a part of a list is not the list.
                 Value::view(base, (!whole).then_some(index), ty, span)
@@ -236,14 +232,14 @@ impl<'a> Evaluator<'a> {
         }
         match (&old.ty, &new.ty) {
             (Ty::Number(_), _) | (Ty::Unknown, _) => new,
-            (ty, _) => self.conform(new, ty.clone()),
+            (ty, _) => self.conform(new, *ty),
         }
     }
 
     fn assign_field(&mut self, base: &Value, name: &Name, new: Value, span: Span) {
         let (base, old) = (self.pointee(base), self.field(base, None, name, span));
         let (key, new) = (base.field_key(None, name), self.replacing(&old, new));
-        let place = Value::of(Kind::Field { base, variant: None, name: name.clone() }, old.ty.clone(), span);
+        let place = Value::of(Kind::Field { base, variant: None, name: name.clone() }, old.ty, span);
         self.emit(span, EventKind::Store { place, value: self.settle(&new) });
         self.state.store(key, old, new);
     }
@@ -252,12 +248,12 @@ impl<'a> Evaluator<'a> {
         let list = self.settle(base);
         let position = index.as_ref().and_then(|index| usize::try_from(index.int()?).ok());
         self.infer(&new, &base.ty.element());
-        self.infer(&list, &new.ty.clone().sequence());
+        self.infer(&list, &new.ty.sequence());
         match (list.kind(), position, list.elements()) {
             (Kind::List(old), Some(position), Some(all)) if position < all.len() => {
                 let mut entries = old.entries.clone();
                 entries[position] = Entry::One(new.clone(), span);
-                let changed = self.list(entries, list.ty.clone(), list.span);
+                let changed = self.list(entries, list.ty, list.span);
                 self.state.store(base.key(), base.clone(), changed);
             }
             (Kind::List(_), ..) => {
@@ -265,7 +261,7 @@ impl<'a> Evaluator<'a> {
             }
             _ => {}
         }
-        let place = Value::of(Kind::Element { base: base.clone(), index }, new.ty.clone(), span);
+        let place = Value::of(Kind::Element { base: base.clone(), index }, new.ty, span);
         self.emit(span, EventKind::Store { place, value: new });
     }
 
@@ -313,7 +309,7 @@ impl<'a> Evaluator<'a> {
                 self.unless_open(value.key(), |this| lists.for_each(|(_, list)| this.forget(list)));
             }
             _ if is_constant(&value) => {
-                let unknown = Value::new(value.key(), Kind::Opaque, value.ty.clone(), value.span);
+                let unknown = Value::new(value.key(), Kind::Opaque, value.ty, value.span);
                 self.state.store(value.key(), value, unknown);
             }
             _ => {}
@@ -332,7 +328,7 @@ impl<'a> Evaluator<'a> {
                 None if is_disturbed && is_constant(field) => Value::new(
                     key,
                     Kind::Derived { how: How::Varying, operands: vec![field.clone()] },
-                    field.ty.clone(),
+                    field.ty,
                     field.span,
                 ),
                 stored => self.settle(&self.state.current(stored.unwrap_or(field).clone())),

@@ -53,7 +53,7 @@ impl<'a> Evaluator<'a> {
         let is_typed = !matches!(list.kind(), Kind::Builder { .. }) && !list.ty.is_builder();
         for (guard, list) in list.alternatives() {
             let entry = Entry::One(value.clone(), arg.span);
-            let entry = if guard.0.is_empty() { entry } else { Entry::Fork(vec![(guard, vec![entry])]) };
+            let entry = if guard.is_empty() { entry } else { Entry::Fork(vec![(guard, vec![entry])]) };
             self.append(list.key(), [entry]).is_typed |= is_typed;
         }
     }
@@ -72,7 +72,7 @@ impl<'a> Evaluator<'a> {
             return None;
         }
         if is_reset {
-            let empty = self.opaque(receiver.ty.clone(), call.span);
+            let empty = self.opaque(receiver.ty, call.span);
             self.state.store(receiver.key(), receiver.clone(), empty.clone());
             return Some(empty);
         }
@@ -124,11 +124,11 @@ impl<'a> Evaluator<'a> {
         if let Some([added]) = self.state.pushed(builder.key()).and_then(|pushed| pushed.entries.get(before..))
             && added.is_one()
         {
-            added.each_value(&mut |value| types.push(value.ty.clone()));
+            added.each_value(&mut |value| types.push(value.ty));
         }
         let is_buffer = |ty: &Ty| ty.name().is_some_and(|name| self.resolver.apis.is_buffer_type(name));
         let ty = match types.first() {
-            Some(first) if types.iter().all(|ty| ty == first) => first.clone(),
+            Some(first) if types.iter().all(|ty| ty == first) => *first,
             // Which variant of an enum of buffers it is goes with which kernel is launched, out of sight.
             Some(_) if types.iter().all(is_buffer) => Ty::Unknown.pointer(),
             _ => return result,

@@ -30,7 +30,7 @@ impl Evaluator<'_> {
                 call.args.iter().for_each(|arg| self.infer(&arg.value, &Ty::USIZE));
                 self.list(
                     Vec::new(),
-                    if qualifier.contains("Vec") { asked().sequence() } else { call.owner.clone().unwrap_or_default() },
+                    if qualifier.contains("Vec") { asked().sequence() } else { call.owner.unwrap_or_default() },
                     span,
                 )
             }
@@ -40,7 +40,7 @@ impl Evaluator<'_> {
                     && qualifier != "Vec" =>
             {
                 match (name, first) {
-                    ("new" | "with_capacity", _) => self.list(Vec::new(), ty.clone(), span),
+                    ("new" | "with_capacity", _) => self.list(Vec::new(), *ty, span),
                     ("from" | "from_vec" | "from_slice", Some(elements)) => {
                         let entries = self.entries_of(elements);
                         self.list_from(Some(elements), entries, elements.ty.element().sequence(), span)
@@ -82,7 +82,7 @@ impl Evaluator<'_> {
                 Value::view(pointer, None, settled(pointer.ty.element()).sequence(), span)
             }
             ("slice", "from_ref" | "from_mut", Some(one)) => {
-                Value::view(&Value::address_of(one.clone(), span), None, settled(one.ty.clone()).sequence(), span)
+                Value::view(&Value::address_of(one.clone(), span), None, settled(one.ty).sequence(), span)
             }
             (_, "cast_slice" | "cast_slice_mut" | "bytes_of" | "bytes_of_mut", Some(bytes)) => {
                 Value::view(bytes, None, Ty::Unknown.sequence(), span)
@@ -91,7 +91,7 @@ impl Evaluator<'_> {
                 bits.clone().typed(call.type_args.get(1).cloned().unwrap_or(if bits.ty.is_number() {
                     Ty::Unknown
                 } else {
-                    bits.ty.clone()
+                    bits.ty
                 }))
             }
             ("ptr", "read" | "read_volatile" | "read_unaligned", Some(pointer)) => self.deref(pointer.clone(), span),
@@ -108,8 +108,7 @@ impl Evaluator<'_> {
             }
             (_, "swap", Some(first)) if call.args.len() == 2 => {
                 let second = call.arg(1)?;
-                let either =
-                    self.made_from(How::Varying, vec![first.clone(), second.clone()], settled(first.ty.clone()), span);
+                let either = self.made_from(How::Varying, vec![first.clone(), second.clone()], settled(first.ty), span);
                 let other = either.rekeyed(self.fresh_key());
                 self.overwrite(first, either, span);
                 self.overwrite(second, other, span);
@@ -117,7 +116,7 @@ impl Evaluator<'_> {
             }
             ("" | "mem", "drop" | "forget", Some(_)) => self.void(span),
             ("iter", "once", Some(only)) => {
-                self.list(vec![Entry::One(only.clone(), call.args[0].span)], only.ty.clone().iterator(), span)
+                self.list(vec![Entry::One(only.clone(), call.args[0].span)], only.ty.iterator(), span)
             }
             (_, "min" | "max", Some(first)) if call.args.len() == 2 && first.ty.is_number() && call.owner.is_none() => {
                 let ty = self.common_type([first, call.arg(1)?].into_iter());
@@ -130,13 +129,13 @@ impl Evaluator<'_> {
                 Some(ty @ Ty::Scalar(_)) => match (name, arg) {
                     ("from" | "try_from" | "from_f32" | "from_f64" | "new", Some(number)) => {
                         self.infer(number, &Ty::Unknown);
-                        self.cast(number.clone(), ty.clone(), span)
+                        self.cast(number.clone(), *ty, span)
                     }
                     _ if name.starts_with("is_") || name.starts_with("to_") => return None,
-                    _ => self.unknown_result(call, None, ty.clone()),
+                    _ => self.unknown_result(call, None, *ty),
                 },
                 Some(ty @ Ty::Generic(_)) if matches!(name, "zero" | "one" | "default") || name.starts_with("from") => {
-                    self.unknown_result(call, None, ty.clone())
+                    self.unknown_result(call, None, *ty)
                 }
                 _ => return None,
             },
@@ -187,8 +186,7 @@ impl Evaluator<'_> {
         self.infer(count, &u32);
         // cuda-oxide's blocks are smaller than cudarc's.
         let size = if self.project.names(self.function().unit, "cuda_core") { 256 } else { 1024 };
-        let (threads, shared) =
-            (self.fresh(Kind::Int(size), u32.clone(), span), self.fresh(Kind::Int(0), u32.clone(), span));
+        let (threads, shared) = (self.fresh(Kind::Int(size), u32, span), self.fresh(Kind::Int(0), u32, span));
         let blocks = Value::derived(
             How::Call { name: "div_ceil".into(), callee: None },
             vec![count.clone(), threads.clone()],

@@ -55,7 +55,7 @@ impl<'a> Evaluator<'a> {
             }
             ("into" | "try_into", None) => receiver.clone(),
             ("downcast" | "downcast_ref" | "downcast_mut", None) => {
-                Value::derived(call.how(None), call.values(), call.type_args.first()?.clone(), span)
+                Value::derived(call.how(None), call.values(), *call.type_args.first()?, span)
                     .lent(call.name != "downcast")
             }
             ("take", None) => {
@@ -98,7 +98,7 @@ impl<'a> Evaluator<'a> {
             ("as_slice" | "as_mut_slice" | "as_view" | "as_view_mut", None)
                 if is_buffer || call.name.contains("view") =>
             {
-                as_type(receiver.ty.clone())
+                as_type(receiver.ty)
             }
             ("as_slice" | "as_mut_slice", None) => as_type(element().sequence()),
             ("as_device_ptr" | "as_unified_ptr", None) => as_type(Ty::library("DevicePointer", vec![element()])),
@@ -117,7 +117,7 @@ impl<'a> Evaluator<'a> {
                 if is_pointer || is_buffer =>
             {
                 self.infer(offset, &Ty::USIZE);
-                Value::view(receiver, Some(offset.clone()), receiver.ty.clone(), span)
+                Value::view(receiver, Some(offset.clone()), receiver.ty, span)
             }
             ("read" | "read_volatile" | "read_unaligned", None) if is_pointer => {
                 self.deref(receiver.clone().lent(false), span)
@@ -241,7 +241,7 @@ impl<'a> Evaluator<'a> {
                 if receiver.ty.is_number() =>
             {
                 call.args.iter().for_each(|arg| self.infer(&arg.value, &Ty::Unknown));
-                receiver.ty.clone()
+                receiver.ty
             }
             "count_ones" | "leading_zeros" | "trailing_zeros" | "ilog2" => Ty::Scalar(Scalar::U32),
             "to_bits" => match receiver.ty {
@@ -251,7 +251,7 @@ impl<'a> Evaluator<'a> {
                     .map(Ty::Scalar)?,
                 _ => return None,
             },
-            "gen" | "random" | "to_scalar" | "to_vec0" | "item" => call.type_args.first()?.clone(),
+            "gen" | "random" | "to_scalar" | "to_vec0" | "item" => *call.type_args.first()?,
             _ if name.starts_with("to_") || name.starts_with("as_") => {
                 Ty::Scalar(Scalar::from_rust_name(name.rsplit('_').next()?)?)
             }

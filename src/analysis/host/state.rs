@@ -85,7 +85,7 @@ impl State {
             }
         }
         match latest {
-            Some(latest) => latest.clone().lent(value.borrowed).typed(value.ty.or(latest.ty.clone())),
+            Some(latest) => latest.clone().lent(value.borrowed).typed(value.ty.or(latest.ty)),
             None => value,
         }
     }

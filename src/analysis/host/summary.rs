@@ -423,7 +423,7 @@ impl Summary {
     pub fn type_of(&self, value: &Value) -> Ty {
         match value.ty {
             Ty::Number(default) => self.inferred.get(&value.key()).cloned().unwrap_or(Ty::Scalar(default)),
-            _ => value.ty.clone(),
+            _ => value.ty,
         }
     }
 

@@ -31,7 +31,10 @@ impl Kernels<'_> {
             bins.chain(divergences(*self, &flow, code).into_iter().map(Hazard::Barrier)).collect()
         };
         let cooperating = self.cooperating();
-        self.search_device_code(&self.tables.hazards, |id, _| cooperating.contains(&id), search).into_iter()
+        let is_promising = |id: ItemId| {
+            cooperating.contains(&id) && self.resolver.demand.wants_device_code(id.unit, std::iter::empty())
+        };
+        self.search_device_code(&self.tables.hazards, |id, _| is_promising(id), search).into_iter()
     }
 
     /// The functions whose names lead to a barrier or to shared memory, at any distance.

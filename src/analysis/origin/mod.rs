@@ -31,6 +31,7 @@ pub struct Origin<'p> {
 #[derive(Default)]
 pub struct Tables {
     constructions: Memo<ItemId, Arc<[Value]>>,
+    initial_values: Memo<(ItemId, Name), Arc<usage::Initial>>,
     writes: Memo<(ItemId, Name), Arc<[usage::Write]>>,
     mapped_types: Memo<ItemId, bool>,
     has_locked_memory: Once<bool>,

@@ -137,18 +137,12 @@ impl<'a> Search<'a> {
 
     fn field(&mut self, base: &Value, name: &Name, ty: &Ty) -> Sources {
         let (origin, owner) = (self.origin, base.owner());
-        let built = owner.map(|owner| origin.constructions(owner)).unwrap_or_default();
-        let own: Vec<_> = built.iter().filter_map(|record| record.part(name)).collect();
-        // With one constructor that is told nothing, every instance is alike.
-        let is_told =
-            |value: &&Value| value.is_param() || value.involves(|part| part.is_param() && part.ty == Ty::Text);
-        let mut found = Vec::new();
-        if own.len() > 1 || own.iter().any(is_told) || own.is_empty() && !base.is_param() {
+        let initial = owner.map(|owner| origin.initial_values(owner, name)).unwrap_or_default();
+        let (own, mut found) = (&initial.values, Vec::new());
+        // With one constructor that is given nothing, every instance is alike.
+        if own.len() > 1 || initial.is_given || own.is_empty() && !base.is_param() {
             let names_kernel = self.aim != Aim::LocalHolder
-                && (*ty == Ty::Text
-                    || !ty.is_known()
-                    || origin.resolver.holds_handles(ty)
-                    || own.iter().any(|value| value.involves(|part| matches!(part.kind(), Kind::Handle { .. }))));
+                && (*ty == Ty::Text || !ty.is_known() || origin.resolver.holds_handles(ty) || initial.has_handle);
             let outer = std::mem::replace(&mut self.aim, if names_kernel { Aim::Holder } else { Aim::LocalHolder });
             let instances = self.sources(base);
             self.aim = outer;
@@ -161,7 +155,7 @@ impl<'a> Search<'a> {
             }
         }
         // The instance is unknown, so it may be any; but that is only worth saying if all of them are known.
-        if found.is_empty() && own.iter().all(|value| self.are_callers_known(value)) {
+        if found.is_empty() && initial.naming.iter().all(|&constructor| self.are_callers_known(constructor)) {
             found = self.of_all(own);
         }
         let writes = owner.map(|owner| origin.writes(owner, name)).unwrap_or_default();
@@ -169,18 +163,13 @@ impl<'a> Search<'a> {
         distinct(found)
     }
 
-    /// Whether every call that may tell a constructor the text in `value` has been recognised as one.
-    fn are_callers_known(&self, value: &Value) -> bool {
+    /// Whether every call of the function has been recognised as one, as far as its name can show.
+    fn are_callers_known(&self, function: ItemId) -> bool {
         let Origin { resolver, graph, project, .. } = self.origin;
-        !value.involves(|part| match part.kind() {
-            Kind::Param { function, .. }
-                if part.ty == Ty::Text && resolver.index.named(&project.declaration(*function).name).len() == 1 =>
-            {
-                let seen: FxHashSet<_> = graph.call_sites(*function).iter().map(|site| site.caller).collect();
-                resolver.possible_callers(*function).len() > seen.len()
-            }
-            _ => false,
-        })
+        resolver.index.named(&project.declaration(function).name).len() != 1 || {
+            let seen: FxHashSet<_> = graph.call_sites(function).iter().map(|site| site.caller).collect();
+            resolver.possible_callers(function).len() <= seen.len()
+        }
     }
 
     fn element(&mut self, whole: &Value, base: &Value, index: Option<&Value>) -> Sources {

@@ -3,6 +3,7 @@
 use super::Origin;
 use crate::analysis::host::summary::EventKind;
 use crate::analysis::memo::in_parallel;
+use crate::analysis::resolve::Ty;
 use crate::analysis::term::{Kind, Value};
 use crate::model::*;
 use std::sync::Arc;
@@ -15,7 +16,37 @@ pub struct Write {
     pub is_element: bool,
 }
 
+/// What the literals of a struct put in one of its fields.
+#[derive(Default)]
+pub struct Initial {
+    pub values: Vec<Value>,
+    /// One of them is a parameter, or is made from a text that is.
+    pub is_given: bool,
+    pub has_handle: bool,
+    /// The functions that are given such a text.
+    pub naming: Vec<ItemId>,
+}
+
 impl Origin<'_> {
+    pub(super) fn initial_values(&self, owner: ItemId, field: &Name) -> Arc<Initial> {
+        self.tables.initial_values.get((owner, field.clone()), || {
+            let values: Vec<_> = self.constructions(owner).iter().filter_map(|it| it.part(field)).cloned().collect();
+            let (mut naming, mut has_handle) = (Vec::new(), false);
+            for value in &values {
+                value.walk(&mut |part| {
+                    match part.kind() {
+                        Kind::Param { function, .. } if part.ty == Ty::Text => naming.push(*function),
+                        kind => has_handle |= matches!(kind, Kind::Handle { .. }),
+                    }
+                    true
+                });
+            }
+            naming.dedup();
+            let is_given = !naming.is_empty() || values.iter().any(Value::is_param);
+            Initial { values, is_given, has_handle, naming }.into()
+        })
+    }
+
     /// Every literal of a struct, or of an enum's variants.
     pub fn constructions(&self, owner: ItemId) -> Arc<[Value]> {
         self.tables.constructions.get(owner, || {
@@ -45,30 +76,33 @@ impl Origin<'_> {
 
     /// Every write of a field after its struct was built. A C++ constructor's count too.
     pub fn writes(&self, owner: ItemId, field: &Name) -> Arc<[Write]> {
-        self.tables.writes.get((owner, field.clone()), || {
-            let name = &self.project.declaration(owner).name;
-            let is_related = |writer: &ItemId| {
-                self.resolver.index.language(*writer) == self.resolver.index.language(owner)
-                    && self.project.names(writer.unit, name)
-            };
-            let mut writers: Vec<_> =
-                self.resolver.index.mentioning(Mention::store(field)).filter(is_related).collect();
-            if self.resolver.index.language(owner) == Language::Cuda {
-                writers.extend(self.functions_naming(owner, field));
-                writers.sort_unstable();
-                writers.dedup();
-            }
-            self.writes_in(writers, |place| match place.kind() {
-                Kind::Field { base, name, .. } => name == field && base.owner() == Some(owner),
-                _ => false,
-            })
-        })
+        self.tables.writes.get((owner, field.clone()), || self.writes_by(owner, field, &|_| true))
     }
 
     pub fn writes_of_global(&self, global: ItemId) -> Arc<[Write]> {
-        self.tables.writes.get((global, Name::default()), || {
-            let writers = self.functions_naming(global, &self.project.declaration(global).name);
-            self.writes_in(writers, |place| matches!(place.kind(), Kind::Item(id) if *id == global))
+        self.writes(global, &Name::default())
+    }
+
+    /// Those of the `wanted` functions. With no `field`, the `owner` is a global.
+    pub fn writes_by(&self, owner: ItemId, field: &Name, wanted: &dyn Fn(ItemId) -> bool) -> Arc<[Write]> {
+        let name = &self.project.declaration(owner).name;
+        if field.is_empty() {
+            let writers = self.functions_naming(owner, name);
+            return self.writes_in(writers, wanted, |place| matches!(place.kind(), Kind::Item(id) if *id == owner));
+        }
+        let is_related = |writer: &ItemId| {
+            self.resolver.index.language(*writer) == self.resolver.index.language(owner)
+                && self.project.names(writer.unit, name)
+        };
+        let mut writers: Vec<_> = self.resolver.index.mentioning(Mention::store(field)).filter(is_related).collect();
+        if self.resolver.index.language(owner) == Language::Cuda {
+            writers.extend(self.functions_naming(owner, field));
+            writers.sort_unstable();
+            writers.dedup();
+        }
+        self.writes_in(writers, wanted, |place| match place.kind() {
+            Kind::Field { base, name, .. } => name == field && base.owner() == Some(owner),
+            _ => false,
         })
     }
 
@@ -95,9 +129,14 @@ impl Origin<'_> {
         self.resolver.host_functions(units.flat_map(|unit| project.functions_naming(unit, field)).collect())
     }
 
-    fn writes_in(&self, writers: Vec<ItemId>, is_place: impl Fn(&Value) -> bool) -> Arc<[Write]> {
+    fn writes_in(
+        &self,
+        writers: Vec<ItemId>,
+        wanted: &dyn Fn(ItemId) -> bool,
+        is_place: impl Fn(&Value) -> bool,
+    ) -> Arc<[Write]> {
         let mut found = Vec::new();
-        for function in writers {
+        for function in writers.into_iter().filter(|&function| wanted(function)) {
             for event in self.host.summary(function).own_events() {
                 let EventKind::Store { place, value } = &event.kind else { continue };
                 let (whole, is_element) = match place.kind() {

@@ -148,14 +148,18 @@ impl Resolver<'_> {
         }
         bound.retain(|(name, ty)| ty.is_known() && name != "Self");
         let own = owner.filter(|owner| owner.is_known() && self.is_trait_declaration(callee));
-        bound.extend(own.map(|owner| ("Self".into(), owner.clone())));
+        bound.extend(own.map(|owner| ("Self".into(), *owner)));
         bound
     }
 
     pub fn result_type(&self, callee: ItemId, bindings: &[(Name, Ty)]) -> Ty {
-        let result =
-            self.project.signature(callee).map(|its| self.resolve_type(&its.result, TypeScope::new(callee, bindings)));
-        match result.unwrap_or_default() {
+        let resolved = || {
+            self.project
+                .signature(callee)
+                .map(|its| self.resolve_type(&its.result, TypeScope::new(callee, bindings)))
+                .unwrap_or_default()
+        };
+        match if bindings.is_empty() { self.tables.result_types.get(callee, resolved) } else { resolved() } {
             // A parameter that only the use of the result decides.
             Ty::Generic(generic)
                 if generic.name != "impl" && !bindings.iter().any(|(_, bound)| matches!(bound, Ty::Generic(_))) =>
@@ -201,7 +205,7 @@ fn deduce(declared: &Type, actual: &Ty, bound: &mut Vec<(Name, Ty)>) {
             if let Some((_, ty)) =
                 bound.iter_mut().find(|(name, _)| path.segments.len() == 1 && name == path.name()) =>
         {
-            *ty = std::mem::take(ty).or(actual.clone());
+            *ty = std::mem::take(ty).or(*actual);
         }
         (Type::Named(path), Ty::Named(named)) if named.name == path.name() => {
             path.args.iter().zip(&named.args).for_each(|(arg, its)| deduce(arg, its, bound))

@@ -4,7 +4,9 @@ pub mod api;
 pub mod c_abi;
 mod callees;
 mod callers;
+mod demand;
 pub mod index;
+mod interned;
 mod program;
 mod reach;
 mod rust_abi;
@@ -14,6 +16,8 @@ mod type_facts;
 mod types;
 pub mod vocabulary;
 
+pub use demand::Demand;
+use interned::Interned;
 pub use program::Program;
 pub use reach::{Reach, Reaches};
 pub use ty::{Named, Ty};
@@ -30,6 +34,7 @@ pub struct Resolver<'p> {
     pub index: Index<'p>,
     pub apis: Apis<'p>,
     pub reaches: Reaches,
+    pub demand: Demand,
     pub gaps: Gaps,
     tables: &'p Tables,
 }
@@ -40,6 +45,10 @@ pub struct Tables {
     type_names: types::Names,
     c_abi: c_abi::Tables,
     argument_types: Memo<ItemId, bool>,
+    buffer_like: Memo<Ty, bool>,
+    /// Of a struct's fields, and of a function's result, with their type parameters open.
+    field_types: Memo<ItemId, std::sync::Arc<[Ty]>>,
+    result_types: Memo<ItemId, Ty>,
     implementors: Memo<ItemId, std::sync::Arc<std::collections::BTreeSet<crate::model::Name>>>,
 }
 
@@ -51,6 +60,7 @@ impl<'p> Resolver<'p> {
             index,
             apis,
             reaches: Reaches::default(),
+            demand: Demand::default(),
             gaps: Gaps::default(),
             tables,
         }

@@ -92,6 +92,9 @@ impl<'p> Program<'p> {
 
     /// Whether the unit's code has the whole word.
     pub fn has_word(self, unit: UnitId, word: &str) -> bool {
+        if Words::is_indexed(word) {
+            return self.names(unit, word);
+        }
         read(Input::Text(unit));
         self.file(unit).is_some_and(|file| file.uses_of(word).next().is_some())
     }

@@ -1,11 +1,11 @@
 //! The type of a host value, with its names resolved.
 
+use super::Interned;
 use super::api::NAMES;
 use crate::model::{ItemId, Name, Scalar};
-use std::sync::Arc;
 
 /// References, `Option`, `Result` and smart pointers are all the type inside them.
-#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub enum Ty {
     #[default]
     Unknown,
@@ -15,15 +15,14 @@ pub enum Ty {
     Number(Scalar),
     /// A string or a path.
     Text,
-    Pointer(Arc<Ty>),
+    Pointer(Interned<Ty>),
     /// An array, a slice or a `Vec`.
-    Sequence(Arc<Ty>, Option<u32>),
-    Iterator(Arc<Ty>),
-    /// Behind a thin pointer, which keeps every value a word smaller.
-    Tuple(Arc<Vec<Ty>>),
-    Named(Arc<Named>),
+    Sequence(Interned<Ty>, Option<u32>),
+    Iterator(Interned<Ty>),
+    Tuple(Interned<Vec<Ty>>),
+    Named(Interned<Named>),
     /// A type parameter or a trait object. Its `args` are the traits that bound it.
-    Generic(Arc<Named>),
+    Generic(Interned<Named>),
 }
 
 #[derive(Debug, PartialEq, Eq, Hash)]
@@ -39,7 +38,7 @@ impl Ty {
     pub const BOOL: Ty = Ty::Scalar(Scalar::Bool);
 
     pub fn library(name: &str, args: Vec<Ty>) -> Ty {
-        Ty::Named(Arc::new(Named { name: name.into(), definition: None, args }))
+        Ty::Named(Interned::from(Named { name: name.into(), definition: None, args }))
     }
 
     pub fn pointer(self) -> Ty {
@@ -99,22 +98,30 @@ impl Ty {
         }
     }
 
+    fn is_generic(&self) -> bool {
+        match self {
+            Ty::Generic(_) => true,
+            Ty::Pointer(inner) | Ty::Sequence(inner, _) | Ty::Iterator(inner) => inner.is_generic(),
+            Ty::Tuple(parts) => parts.iter().any(Ty::is_generic),
+            Ty::Named(named) => named.args.iter().any(Ty::is_generic),
+            _ => false,
+        }
+    }
+
     /// With the `bindings` of type parameters filled in.
     pub fn with(&self, bindings: &[(Name, Ty)]) -> Ty {
         match self {
-            _ if bindings.is_empty() => self.clone(),
-            Ty::Generic(generic) => {
-                bindings.iter().find(|(name, _)| *name == generic.name).map_or(self, |(_, ty)| ty).clone()
-            }
+            _ if bindings.is_empty() || !self.is_generic() => *self,
+            Ty::Generic(generic) => *bindings.iter().find(|(name, _)| *name == generic.name).map_or(self, |(_, ty)| ty),
             Ty::Pointer(target) => target.with(bindings).pointer(),
             Ty::Iterator(element) => element.with(bindings).iterator(),
             Ty::Sequence(element, length) => Ty::Sequence(element.with(bindings).into(), *length),
             Ty::Tuple(parts) => Ty::Tuple(parts.iter().map(|part| part.with(bindings)).collect::<Vec<_>>().into()),
-            Ty::Named(named) if !self.is_concrete() => {
+            Ty::Named(named) => {
                 let args = named.args.iter().map(|arg| arg.with(bindings)).collect();
-                Ty::Named(Arc::new(Named { name: named.name.clone(), definition: named.definition, args }))
+                Ty::Named(Interned::from(Named { name: named.name.clone(), definition: named.definition, args }))
             }
-            _ => self.clone(),
+            _ => *self,
         }
     }
 
@@ -138,7 +145,7 @@ impl Ty {
     /// What indexing, dereferencing or iterating gives.
     pub fn element(&self) -> Ty {
         match self {
-            Ty::Pointer(element) | Ty::Sequence(element, _) | Ty::Iterator(element) => (**element).clone(),
+            Ty::Pointer(element) | Ty::Sequence(element, _) | Ty::Iterator(element) => **element,
             Ty::Named(named) if named.definition.is_none() => named.args.last().cloned().unwrap_or_default(),
             _ => Ty::Unknown,
         }
@@ -152,9 +159,9 @@ impl std::fmt::Display for Ty {
             Ty::Void => out.write_str("c_void"),
             Ty::Scalar(scalar) | Ty::Number(scalar) => out.write_str(scalar.rust_name()),
             Ty::Text => out.write_str("&str"),
-            Ty::Pointer(target) => write!(out, "*mut {target}"),
-            Ty::Sequence(element, Some(length)) => write!(out, "[{element}; {length}]"),
-            Ty::Sequence(element, None) => write!(out, "[{element}]"),
+            Ty::Pointer(target) => write!(out, "*mut {}", **target),
+            Ty::Sequence(element, Some(length)) => write!(out, "[{}; {length}]", **element),
+            Ty::Sequence(element, None) => write!(out, "[{}]", **element),
             Ty::Named(named) if !named.args.is_empty() => {
                 write!(out, "{}<{}>", named.name, named.args.iter().map(Ty::to_string).collect::<Vec<_>>().join(", "))
             }

@@ -101,8 +101,13 @@ impl<'p> Resolver<'p> {
         };
         let fields = ty.definition().map_or(&[][..], |id| self.fields_of(id)).iter();
         is_buffer(ty)
-            || fields.filter(|field| is_address(field) || is_buffer(&self.field_type(ty, None, &field.name))).count()
-                == 1
+            || ty.definition().is_some()
+                && self.tables.buffer_like.get(*ty, || {
+                    fields
+                        .filter(|field| is_address(field) || is_buffer(&self.field_type(ty, None, &field.name)))
+                        .count()
+                        == 1
+                })
     }
 
     /// How many of a call's operands come before the declared parameters: C++'s `this` does.
@@ -123,9 +128,13 @@ impl<'p> Resolver<'p> {
 
     /// Whether one of the struct's own fields is an `inner`.
     pub fn holds(&self, outer: ItemId, inner: ItemId) -> bool {
-        self.fields_of(outer)
-            .iter()
-            .any(|field| self.resolve_type(&field.ty, super::TypeScope::new(outer, &[])).definition() == Some(inner))
+        self.field_types(outer).iter().any(|ty| ty.definition() == Some(inner))
+    }
+
+    /// In the order of [`Self::fields_of`], with the struct's type parameters open.
+    pub fn field_types(&self, id: ItemId) -> std::sync::Arc<[Ty]> {
+        let resolved = |field: &Field| self.resolve_type(&field.ty, super::TypeScope::new(id, &[]));
+        self.tables.field_types.get(id, || self.fields_of(id).iter().map(resolved).collect())
     }
 
     /// The fields of a struct. Any other item has none.

@@ -1,11 +1,11 @@
 //! Resolves the types that host code spells.
 
+use super::Interned;
 use super::Resolver;
 use super::{Named, Ty};
 use crate::analysis::memo::Memo;
 use crate::model::*;
 use std::hash::BuildHasher;
-use std::sync::Arc;
 
 /// What a path names, and its name once imports are resolved.
 pub type Names = Memo<PathInModule, (Option<ItemId>, Name)>;
@@ -109,7 +109,7 @@ impl Resolver<'_> {
             (None, _) if matches!(path.name(), "vector" | "array") => {
                 path.args.first().map(|element| self.resolve_type(element, scope)).unwrap_or_default().sequence()
             }
-            _ => Ty::Named(Arc::new(Named { name: path.name().into(), definition, args: Vec::new() })),
+            _ => Ty::Named(Interned::from(Named { name: path.name().into(), definition, args: Vec::new() })),
         }
     }
 
@@ -142,7 +142,7 @@ impl Resolver<'_> {
                 let bindings = bind(&alias.get().generics, &args);
                 self.resolve_type(&alias.get().ty, TypeScope { within: id, bindings: &bindings, ..scope })
             }
-            Some((id, _)) => Ty::Named(Arc::new(Named {
+            Some((id, _)) => Ty::Named(Interned::from(Named {
                 name: self.project.declaration(id).name.clone(),
                 definition: Some(id),
                 args,
@@ -165,14 +165,14 @@ impl Resolver<'_> {
     /// `Self`, or a generic parameter of the item or of its `impl`.
     pub fn type_parameter(&self, name: &str, scope: TypeScope) -> Option<Ty> {
         if let Some((_, bound)) = scope.bindings.iter().find(|(its, _)| its == name) {
-            return Some(bound.clone());
+            return Some(*bound);
         }
         let item = self.project.declaration(scope.within);
         let header = item.owner.as_ref().map(|owner| owner.header.get());
         if name == "Self" {
             return Some(match header {
                 Some(header) => self.resolve_type(&header.self_type, scope),
-                None => Ty::Named(Arc::new(Named {
+                None => Ty::Named(Interned::from(Named {
                     name: item.name.clone(),
                     definition: Some(scope.within),
                     args: Vec::new(),
@@ -201,7 +201,7 @@ impl Resolver<'_> {
             _ => Vec::new(),
         };
         let bounds = bounds.iter().map(|bound| Ty::library(bound.name(), resolve(bound)));
-        Ty::Generic(Arc::new(Named { name: name.into(), definition: None, args: bounds.collect() }))
+        Ty::Generic(Interned::from(Named { name: name.into(), definition: None, args: bounds.collect() }))
     }
 
     fn associated_type(&self, owner: &Ty, name: &str, scope: TypeScope) -> Ty {

@@ -67,7 +67,7 @@ pub fn assume(condition: &Value, truth: bool, tests: &mut Vec<Test>) -> bool {
         Kind::Choice(all) => {
             let possible: Vec<_> = all.iter().filter(|(_, one)| decided(one) != Some(!truth)).collect();
             tests.push(Test::is_true(condition, truth));
-            tests.extend(Guard::any(possible.iter().map(|(guard, _)| guard)).0);
+            tests.extend_from_slice(&Guard::any(possible.iter().map(|(guard, _)| guard)));
             if let [(_, only)] = possible[..] { assume(only, truth, tests) } else { !possible.is_empty() }
         }
         _ => {
@@ -96,6 +96,6 @@ pub fn assume_fit(subject: &Value, test: &PatternTest, passes: bool, tests: &mut
     if all.is_empty() || !all.iter().all(is_settled) {
         tests.push(own);
     }
-    tests.extend(shared.0);
+    tests.extend_from_slice(&shared);
     true
 }

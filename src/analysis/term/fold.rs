@@ -53,7 +53,7 @@ pub fn fold(how: &How, operands: &[Value], key: Key, ty: &Ty, span: Span) -> Opt
         },
         _ => return None,
     };
-    Some(Value::new(key, kind, ty.clone(), span))
+    Some(Value::new(key, kind, *ty, span))
 }
 
 impl Respelling {

@@ -5,12 +5,14 @@ use std::sync::Arc;
 
 /// "The term is (or is not) one of these." Labels stand for variants, constants and `true`.
 #[derive(Clone, Debug)]
-pub struct Test(Arc<Comparison>);
+pub struct Test {
+    /// Equal for tests of one aspect of one term.
+    pub subject: Key,
+    comparison: Arc<Comparison>,
+}
 
 #[derive(Clone, Debug)]
 pub struct Comparison {
-    /// Equal for tests of one aspect of one term.
-    pub subject: Key,
     pub term: Value,
     pub aspect: Aspect,
     /// Sorted.
@@ -31,13 +33,15 @@ impl std::ops::Deref for Test {
     type Target = Comparison;
 
     fn deref(&self) -> &Comparison {
-        &self.0
+        &self.comparison
     }
 }
 
 impl PartialEq for Test {
     fn eq(&self, other: &Test) -> bool {
-        self.subject == other.subject && self.holds == other.holds && self.labels == other.labels
+        self.subject == other.subject
+            && (Arc::ptr_eq(&self.comparison, &other.comparison)
+                || self.holds == other.holds && self.labels == other.labels)
     }
 }
 
@@ -45,7 +49,10 @@ impl Test {
     pub fn among(term: &Value, mut labels: Vec<Key>, holds: bool) -> Test {
         labels.sort_unstable();
         labels.dedup();
-        Test(Arc::new(Comparison { subject: term.key(), term: term.clone(), aspect: Aspect::Label, labels, holds }))
+        Test {
+            subject: term.key(),
+            comparison: Comparison { term: term.clone(), aspect: Aspect::Label, labels, holds }.into(),
+        }
     }
 
     pub fn is(term: &Value, label: Key) -> Test {
@@ -58,7 +65,7 @@ impl Test {
 
     pub fn is_filled(term: &Value, aspect: Aspect, holds: bool) -> Test {
         let (subject, labels) = (Key::of((term.key(), aspect)), vec![Key::of("present")]);
-        Test(Arc::new(Comparison { subject, term: term.clone(), aspect, labels, holds }))
+        Test { subject, comparison: Comparison { term: term.clone(), aspect, labels, holds }.into() }
     }
 
     /// The same test of another term.
@@ -74,7 +81,7 @@ impl Test {
         self.labels.binary_search(label).is_ok()
     }
 
-    fn excludes(&self, other: &Test) -> bool {
+    pub fn excludes(&self, other: &Test) -> bool {
         let (few, many) = if self.labels.len() <= other.labels.len() { (self, other) } else { (other, self) };
         self.subject == other.subject
             && match (self.holds, other.holds) {
@@ -110,62 +117,138 @@ impl Test {
         let mut labels: Vec<_> = labels.collect();
         labels.sort();
         labels.dedup();
-        Test(Arc::new(Comparison { labels, term: self.term.clone(), ..**self }))
+        Test { subject: self.subject, comparison: Comparison { labels, term: self.term.clone(), ..**self }.into() }
     }
 }
 
 /// Tests that all hold, one for each subject. Forgetting one only makes a guard allow more.
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Guard(pub Vec<Test>);
+pub struct Guard(Option<Arc<Tests>>);
 
-impl Guard {
-    /// `None` when the tests contradict each other.
-    pub fn of<'t>(tests: impl IntoIterator<Item = &'t Test>) -> Option<Guard> {
-        let mut guard = Guard::default();
-        tests.into_iter().all(|test| guard.add(test)).then_some(guard)
+#[derive(Clone, Debug, Default, PartialEq)]
+struct Tests {
+    all: Vec<Test>,
+    /// A Bloom filter of the subjects, which spares most searches.
+    subjects: [u64; 2],
+}
+
+impl Tests {
+    fn bit(subject: Key) -> (usize, u64) {
+        ((subject.0 >> 63) as usize, 1 << (subject.0 >> 57 & 63))
+    }
+
+    fn position(&self, subject: Key) -> Option<usize> {
+        let (word, bit) = Tests::bit(subject);
+        (self.subjects[word] & bit != 0).then(|| self.all.iter().position(|own| own.subject == subject))?
+    }
+
+    fn push(&mut self, test: Test) {
+        let (word, bit) = Tests::bit(test.subject);
+        self.subjects[word] |= bit;
+        self.all.push(test);
     }
 
     /// Says whether the test can hold with the others. If it cannot, it is left out.
-    pub fn add(&mut self, test: &Test) -> bool {
-        match self.0.iter_mut().find(|own| own.subject == test.subject) {
+    fn add(&mut self, test: &Test) -> bool {
+        match self.position(test.subject).map(|at| &mut self.all[at]) {
             Some(own) if own.excludes(test) => return false,
             Some(own) if own != test => *own = own.and(test),
             Some(_) => {}
-            None => self.0.push(test.clone()),
+            None => self.push(test.clone()),
         }
         true
     }
 
+    fn with_room(count: usize) -> Tests {
+        Tests { all: Vec::with_capacity(count), subjects: [0; 2] }
+    }
+
+    fn into_guard(self) -> Guard {
+        Guard((!self.all.is_empty()).then(|| self.into()))
+    }
+}
+
+impl std::ops::Deref for Guard {
+    type Target = [Test];
+
+    fn deref(&self) -> &[Test] {
+        self.0.as_ref().map_or(&[], |tests| &tests.all)
+    }
+}
+
+/// A test that contradicts those before it is left out.
+impl<'t> FromIterator<&'t Test> for Guard {
+    fn from_iter<I: IntoIterator<Item = &'t Test>>(given: I) -> Guard {
+        let given = given.into_iter();
+        let mut tests = Tests::with_room(given.size_hint().0);
+        given.for_each(|test| _ = tests.add(test));
+        tests.into_guard()
+    }
+}
+
+impl Guard {
+    /// `None` when the tests contradict each other.
+    pub fn of<'t>(given: impl IntoIterator<Item = &'t Test>) -> Option<Guard> {
+        let mut given = given.into_iter();
+        let mut tests = Tests::with_room(given.size_hint().0);
+        given.all(|test| tests.add(test)).then(|| tests.into_guard())
+    }
+
+    /// Says whether the test can hold with the others. If it cannot, it is left out.
+    pub fn add(&mut self, test: &Test) -> bool {
+        Arc::make_mut(self.0.get_or_insert_default()).add(test)
+    }
+
+    pub fn about(&self, subject: Key) -> Option<&Test> {
+        self.get(self.0.as_ref()?.position(subject)?)
+    }
+
     pub fn allows(&self, other: &Guard) -> bool {
-        !self.0.iter().any(|ours| other.0.iter().any(|theirs| ours.subject == theirs.subject && ours.excludes(theirs)))
+        let (few, many) = if self.len() <= other.len() { (self, other) } else { (other, self) };
+        !few.iter().any(|test| many.about(test.subject).is_some_and(|its| its.excludes(test)))
     }
 
     /// Both at once, unless they contradict each other.
     pub fn and(&self, other: &Guard) -> Option<Guard> {
-        let mut both = self.clone();
-        other.0.iter().all(|test| both.add(test)).then_some(both)
+        let Some(own) = &self.0 else { return Some(other.clone()) };
+        let is_known = |test: &&Test| self.about(test.subject).is_some_and(|own| own == *test && !own.excludes(test));
+        let new = &other[other.iter().take_while(is_known).count()..];
+        if new.is_empty() {
+            return Some(self.clone());
+        } else if !self.allows(other) {
+            return None;
+        }
+        let mut both = Tests { subjects: own.subjects, ..Tests::with_room(self.len() + new.len()) };
+        both.all.extend_from_slice(self);
+        new.iter().for_each(|test| _ = both.add(test));
+        Some(both.into_guard())
     }
 
     /// The join: what holds whichever of `guards` does.
     pub fn any<'g>(guards: impl Iterator<Item = &'g Guard> + Clone) -> Guard {
-        let first = guards.clone().next().into_iter().flat_map(|guard| &guard.0);
-        let shared = first.filter_map(|test| {
-            let each = guards.clone().map(|guard| guard.0.iter().find(|other| other.subject == test.subject));
-            let each: Vec<_> = each.collect::<Option<_>>()?;
-            if each.iter().all(|other| *other == test) {
+        let Some(first) = guards.clone().next() else { return Guard::default() };
+        if guards.clone().all(|guard| guard == first) {
+            return first.clone();
+        }
+        let shared = first.iter().filter_map(|test| {
+            let each = guards.clone().map(|guard| guard.about(test.subject));
+            if each.clone().all(|other| other == Some(test)) {
                 return Some(test.clone());
             }
+            let each: Vec<_> = each.collect::<Option<_>>()?;
             let (holding, failing): (Vec<&Test>, Vec<_>) = each.into_iter().partition(|other| other.holds);
             let united =
                 holding.first().map(|first| first.with(holding.iter().flat_map(|it| it.labels.iter().copied())));
             let mut all = failing.into_iter().cloned().chain(united);
             all.next().and_then(|first| all.try_fold(first, |so_far, next| so_far.or(&next)))
         });
-        Guard(shared.collect())
+        let mut tests = Tests::default();
+        shared.for_each(|test| tests.push(test));
+        tests.into_guard()
     }
 
     /// Equal for equal guards.
     pub fn key(&self) -> Key {
-        self.0.iter().fold(Key::of("guard"), |key, test| Key::of((key, test.subject, test.holds, &test.labels)))
+        self.iter().fold(Key::of("guard"), |key, test| Key::of((key, test.subject, test.holds, &test.labels)))
     }
 }

@@ -57,7 +57,7 @@ impl Entry {
 
     pub fn each_test<'v>(&'v self, visit: &mut impl FnMut(&'v Test)) {
         for (guard, entries) in if let Entry::Fork(arms) = self { &arms[..] } else { &[] } {
-            guard.0.iter().for_each(&mut *visit);
+            guard.iter().for_each(&mut *visit);
             entries.iter().for_each(|entry| entry.each_test(visit));
         }
     }

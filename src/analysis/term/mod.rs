@@ -62,8 +62,21 @@ struct Node {
     is_structural: bool,
     /// It is the same in every call.
     is_closed: bool,
+    /// The parameters and the calls of the project's functions that it may be made from.
+    inputs: Inputs,
     /// The size of an allocation. It is no part of the term, since it says nothing of the contents.
     length: Option<Box<(Value, Measure)>>,
+}
+
+/// A Bloom filter of what a substitution can replace, by which it passes over the terms that it leaves alone.
+type Inputs = u64;
+
+fn parameter_bit(index: usize) -> Inputs {
+    1 << (index % 24)
+}
+
+fn call_bit(call: Key) -> Inputs {
+    1 << (24 + (call.0 >> 32) % 40)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -222,7 +235,7 @@ impl Value {
                 operands.iter().fold(Key::of(how), |key, part| Key::of((key, name(part))))
             }
             Kind::Choice(all) => all.iter().fold(Key::of(span), |key, (guard, one)| {
-                Key::of((key, guard.0.first().map(|test| test.subject), one.key()))
+                Key::of((key, guard.first().map(|test| test.subject), one.key()))
             }),
             Kind::Param { function, index } => Key::of((function, "parameter", index)),
             Kind::Item(id) => Key::of(id),
@@ -243,12 +256,17 @@ impl Value {
             Kind::Derived { how: How::Call { callee: Some(_), .. }, .. } => false,
             _ => is_structural,
         };
-        let mut depth = 0;
+        let (mut depth, mut inputs) = match &kind {
+            Kind::Param { index, .. } => (0, parameter_bit(*index)),
+            Kind::Derived { how: How::Call { callee: Some(_), .. }, .. } => (0, call_bit(key)),
+            _ => (0, 0),
+        };
         kind.each_input(&mut |part| {
             depth = depth.max(part.node.depth.saturating_add(1));
             is_closed &= part.node.is_closed;
+            inputs |= part.node.inputs;
         });
-        let node = Arc::new(Node { key, kind, depth, made_at: span, is_structural, is_closed, length: None });
+        let node = Arc::new(Node { key, kind, depth, made_at: span, is_structural, is_closed, inputs, length: None });
         Value { node, ty, span, borrowed: false, wraps: 0, peeled: 0 }
     }
 
@@ -296,7 +314,7 @@ impl Value {
     /// One of several. `None` if there are none.
     pub fn choice(alternatives: Vec<(Guard, Value)>, span: Span) -> Option<Value> {
         let mut flat = Vec::with_capacity(alternatives.len());
-        let ty = alternatives.iter().fold(Ty::Unknown, |ty, (_, value)| ty.or(value.ty.clone()));
+        let ty = alternatives.iter().fold(Ty::Unknown, |ty, (_, value)| ty.or(value.ty));
         let (_, first) = alternatives.first()?;
         if alternatives.iter().all(|(_, value)| value.is(first) && value.ty == first.ty && value.wraps == first.wraps) {
             return Some(first.clone());
@@ -329,6 +347,11 @@ impl Value {
     /// Tells it from every other value that is alive.
     pub fn address(&self) -> usize {
         Arc::as_ptr(&self.node).addr()
+    }
+
+    /// Whether anything else holds its term. If nothing does, a walk cannot come to it twice.
+    pub fn is_shared(&self) -> bool {
+        Arc::strong_count(&self.node) > 1
     }
 
     /// The expression that computed it, which unlike `span` no cast or return changes.
@@ -366,7 +389,7 @@ impl Value {
             Kind::Choice(all) if all.iter().any(|(_, one)| one.wraps > 0 || one.is_nothing()) => {
                 let present = all.iter().filter(|(_, one)| one.wraps > 0 || !one.is_nothing());
                 let inside = present.map(|(guard, one)| (guard.clone(), one.clone().unwrapped())).collect();
-                Value::choice(inside, self.span).map_or(self.clone(), |inside| inside.typed(self.ty.clone()))
+                Value::choice(inside, self.span).map_or(self.clone(), |inside| inside.typed(self.ty))
             }
             _ => Value { peeled: self.peeled.saturating_add(1), ..self },
         }
@@ -381,7 +404,7 @@ impl Value {
     pub fn under(&self, guard: &Guard) -> Value {
         let Kind::Choice(all) = self.kind() else { return self.clone() };
         let left = all.iter().filter(|(its, _)| its.allows(guard)).cloned().collect();
-        Value::choice(left, self.span).map_or(self.clone(), |left| left.typed(self.ty.clone()).lent(self.borrowed))
+        Value::choice(left, self.span).map_or(self.clone(), |left| left.typed(self.ty).lent(self.borrowed))
     }
 
     pub fn kind(&self) -> &Kind {
@@ -483,7 +506,7 @@ impl Value {
         };
         let mut seen = FxHashSet::default();
         while let Some(value) = pending.pop() {
-            if seen.insert(Arc::as_ptr(&value.node)) && visit(value) {
+            if (!value.is_shared() || seen.insert(value.address())) && visit(value) {
                 let first = pending.len();
                 value.kind().each_part(&mut |part| pending.push(part));
                 pending[first..].reverse();
@@ -507,7 +530,7 @@ impl Kind {
     pub fn each_input<'v>(&'v self, visit: &mut impl FnMut(&'v Value)) {
         self.each_part(visit);
         match self {
-            Kind::Choice(all) => all.iter().flat_map(|(guard, _)| &guard.0).for_each(|test| visit(&test.term)),
+            Kind::Choice(all) => all.iter().flat_map(|(guard, _)| guard.iter()).for_each(|test| visit(&test.term)),
             Kind::List(list) => list.entries.iter().for_each(|entry| entry.each_test(&mut |test| visit(&test.term))),
             _ => {}
         }

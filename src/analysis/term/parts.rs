@@ -16,8 +16,7 @@ impl Value {
             Kind::Address(target) => return Value::field(target, variant, name, ty, span),
             Kind::Choice(_) => base.alternatives_with_fields(variant).and_then(|each| {
                 Value::choice(
-                    each.map(|(guard, one)| (guard.clone(), Value::field(one, variant, name, ty.clone(), span)))
-                        .collect(),
+                    each.map(|(guard, one)| (guard.clone(), Value::field(one, variant, name, ty, span))).collect(),
                     span,
                 )
             }),
@@ -78,7 +77,7 @@ impl Value {
     }
 
     pub fn address_of(target: Value, span: Span) -> Value {
-        let ty = target.ty.clone().pointer();
+        let ty = target.ty.pointer();
         Value::of(Kind::Address(target), ty, span)
     }
 

@@ -1,6 +1,9 @@
 //! Restates a callee's terms in those of one call: arguments for parameters, and new identities for what it makes.
 
-use super::{Aspect, Entry, Guard, Key, Kind, List, PatternTest, Test, Value, assume, assume_fit, fold};
+use super::{
+    Aspect, Entry, Guard, Inputs, Key, Kind, List, PatternTest, Test, Value, assume, assume_fit, call_bit, fold,
+    parameter_bit,
+};
 use crate::analysis::memo::with_stack;
 use crate::analysis::resolve::Ty;
 use crate::model::{ItemId, Name};
@@ -41,12 +44,16 @@ pub struct Substitution<'s> {
     inferred: &'s FxHashMap<Key, Ty>,
     /// What the calls that have been unfolded give, by the key of the term that stood for it.
     results: FxHashMap<Key, Value>,
+    /// What it may replace.
+    inputs: Inputs,
     /// By the address of each term. `None` is for one that stays as it is.
     done: FxHashMap<usize, Option<Value>>,
     /// Conditions that are deeper than this keep only their identity.
     pub condition_depth: usize,
     /// By the address of each test, which many guards share. `None` is for one that cannot hold.
-    tests: FxHashMap<usize, Option<Vec<Test>>>,
+    tests: FxHashMap<usize, Option<std::ops::Range<usize>>>,
+    /// What the `tests` have become.
+    restated: Vec<Test>,
 }
 
 impl<'s> Substitution<'s> {
@@ -58,7 +65,13 @@ impl<'s> Substitution<'s> {
         inferred: &'s FxHashMap<Key, Ty>,
         renaming: Renaming,
     ) -> Self {
+        let is_itself = |position: usize, arg: &Value| {
+            arg.wraps == 0
+                && matches!(*arg.kind(), Kind::Param { function: its, index } if (its, index) == (function, position))
+        };
+        let replaced = args.iter().enumerate().filter(|&(position, arg)| !is_itself(position, arg));
         Substitution {
+            inputs: replaced.fold(0, |all, (position, _)| all | parameter_bit(position)),
             renaming,
             function,
             args,
@@ -68,12 +81,14 @@ impl<'s> Substitution<'s> {
             done: FxHashMap::default(),
             condition_depth: usize::MAX,
             tests: FxHashMap::default(),
+            restated: Vec::new(),
         }
     }
 
     /// From now on, `result` stands for the term of a call.
     pub fn unfold(&mut self, call: &Value, result: Value) {
         self.done.remove(&call.address());
+        self.inputs |= call_bit(call.key());
         self.results.insert(call.key(), result);
     }
 
@@ -82,11 +97,17 @@ impl<'s> Substitution<'s> {
     }
 
     pub fn value(&mut self, old: &Value) -> Value {
+        let new = self.node(old);
+        self.in_place_of(old, new)
+    }
+
+    /// The `new` term, or else the old one, with what `old` says of its type and its wrapping.
+    fn in_place_of(&self, old: &Value, new: Option<Value>) -> Value {
         let ty = match old.ty {
             Ty::Number(default) => self.inferred.get(&old.key()).cloned().unwrap_or(Ty::Scalar(default)),
             _ => self.ty(&old.ty),
         };
-        let Some(mut new) = self.node(old) else { return old.clone().typed(ty) };
+        let Some(mut new) = new else { return old.clone().typed(ty) };
         for _ in 0..old.peeled {
             new = new.unwrapped();
         }
@@ -95,7 +116,7 @@ impl<'s> Substitution<'s> {
             ty.is_concrete() || !new.ty.is_concrete() && ty.is_known() || new.ty.is_number() && !ty.is_known();
         let span = if matches!(old.kind(), Kind::Param { .. }) { new.span } else { old.span };
         Value {
-            ty: if is_settled { ty } else { new.ty.clone() },
+            ty: if is_settled { ty } else { new.ty },
             span,
             borrowed: old.borrowed,
             wraps: new.wraps.saturating_add(old.wraps),
@@ -130,17 +151,23 @@ impl<'s> Substitution<'s> {
 
     /// `None` when the arguments rule it out.
     pub fn guard(&mut self, old: &Guard) -> Option<Guard> {
-        let mut guard = Guard(Vec::with_capacity(old.0.len()));
-        for test in &old.0 {
-            let address = std::ptr::from_ref(&**test).addr();
-            if !self.tests.contains_key(&address) {
-                let mut tests = Vec::with_capacity(1);
-                let restated = self.test(test, &mut tests).then_some(tests);
-                self.tests.insert(address, restated);
+        let (mut tests, mut has_changed) = (Vec::with_capacity(old.len()), false);
+        for test in old.iter() {
+            let (address, first) = (std::ptr::from_ref(&**test).addr(), tests.len());
+            if let Some(known) = self.tests.get(&address) {
+                tests.extend(known.clone()?);
+            } else {
+                let mut own = Vec::with_capacity(1);
+                let can_hold = self.test(test, &mut own);
+                let start = self.restated.len();
+                self.restated.append(&mut own);
+                self.tests.insert(address, can_hold.then_some(start..self.restated.len()));
+                tests.extend(can_hold.then_some(start..self.restated.len())?);
             }
-            self.tests.get(&address)?.as_ref()?.iter().all(|test| guard.add(test)).then_some(())?;
+            has_changed =
+                has_changed || !matches!(tests[first..], [only] if std::ptr::eq(&*self.restated[only], &**test));
         }
-        Some(guard)
+        if has_changed { Guard::of(tests.iter().map(|&at| &self.restated[at])) } else { Some(old.clone()) }
     }
 
     fn test(&mut self, test: &Test, tests: &mut Vec<Test>) -> bool {
@@ -148,16 +175,16 @@ impl<'s> Substitution<'s> {
             tests.push(test.of(&Value::new(
                 self.renaming.of(test.term.key()),
                 Kind::Opaque,
-                test.term.ty.clone(),
+                test.term.ty,
                 test.term.span,
             )));
             return true;
         }
-        if self.node(&test.term).is_none() {
+        let Some(new) = self.node(&test.term) else {
             tests.push(test.clone());
             return true;
-        }
-        let term = self.value(&test.term);
+        };
+        let term = self.in_place_of(&test.term, Some(new));
         match test.aspect {
             Aspect::Label if test.labels == [Key::of_truth(true)] => assume(&term, test.holds, tests),
             Aspect::Label => assume_fit(&term, &PatternTest::OneOf(test.labels.clone()), test.holds, tests),
@@ -177,7 +204,7 @@ impl<'s> Substitution<'s> {
                     let mut left: Vec<_> = arms.iter().filter_map(possible).collect();
                     match &mut left[..] {
                         [] => {}
-                        [(guard, only)] if guard.0.is_empty() || arms.len() > 1 => new.append(only),
+                        [(guard, only)] if guard.is_empty() || arms.len() > 1 => new.append(only),
                         _ => new.push(Entry::Fork(left)),
                     }
                 }
@@ -187,26 +214,32 @@ impl<'s> Substitution<'s> {
     }
 
     fn node(&mut self, old: &Value) -> Option<Value> {
-        if old.node.is_closed {
+        if old.node.is_closed || self.renaming == Renaming::NONE && old.node.inputs & self.inputs == 0 {
             return None;
+        } else if let Kind::Param { function, index } = old.kind()
+            && *function == self.function
+        {
+            return self.args.get(*index).cloned();
         }
-        if let Some(known) = self.done.get(&old.address()) {
+        // Without a renaming, each part is asked for twice.
+        let is_remembered = old.is_shared() || self.renaming == Renaming::NONE;
+        if is_remembered && let Some(known) = self.done.get(&old.address()) {
             return known.clone();
         }
         let new = match (old.kind(), self.results.get(&old.key())) {
             (Kind::Derived { .. }, Some(result)) => Some(result.clone()),
-            (Kind::Param { function, index }, _) if *function == self.function => self.args.get(*index).cloned(),
             _ if old.node.depth % 256 == 255 => with_stack(|| self.rebuilt(old)),
             _ => self.rebuilt(old),
         };
-        self.done.insert(old.address(), new.clone());
+        self.done.extend(is_remembered.then(|| (old.address(), new.clone())));
         new
     }
 
     fn rebuilt(&mut self, old: &Value) -> Option<Value> {
-        let is_renamed = self.renaming != Renaming::NONE;
-        let mut has_changed = is_renamed;
-        old.kind().each_input(&mut |part| has_changed = has_changed || self.node(part).is_some());
+        let mut has_changed = self.renaming != Renaming::NONE;
+        if !has_changed {
+            old.kind().each_input(&mut |part| has_changed = has_changed || self.node(part).is_some());
+        }
         if !has_changed {
             return None;
         }

@@ -94,7 +94,7 @@ impl Lowerer {
             }
             E::Binary(binary) => {
                 let (left, right, (op, assigns)) =
-                    (self.boxed(&binary.left), self.boxed(&binary.right), binary_op(binary.op));
+                    (self.boxed(&binary.left), self.boxed(&binary.right), binary_op(&binary.op));
                 (
                     left.span,
                     right.span,
@@ -365,7 +365,7 @@ fn number(text: &str, is_float: bool) -> Option<Literal> {
 }
 
 /// The operator, and whether it also assigns.
-fn binary_op(op: syn::BinOp) -> (BinaryOp, bool) {
+fn binary_op(op: &syn::BinOp) -> (BinaryOp, bool) {
     use syn::BinOp as B;
     match op {
         B::Add(_) => (BinaryOp::Add, false),

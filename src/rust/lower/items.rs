@@ -179,7 +179,7 @@ impl Lowerer {
         match input {
             syn::FnArg::Receiver(receiver) => {
                 let own = Type::Named(Path { segments: vec!["Self".into()], args: Vec::new() });
-                let ty = match receiver.kind {
+                let ty = match &receiver.kind {
                     syn::ReceiverKind::Reference(_, _, mutability) => {
                         Type::Reference { to: own.into(), constant: mutability.is_none() }
                     }

@@ -248,7 +248,7 @@ impl<'t> Judge<'t> {
                     if let EventKind::Exit(Exit::Return(value)) = &last.kind { value.as_ref() } else { None }
                 });
                 let mut yields = arm.yields.iter().chain(returned).flat_map(choosable);
-                yields.any(|value| arm.guard.0.iter().any(|test| choices.chosen.contains(&(value, test.subject))))
+                yields.any(|value| arm.guard.iter().any(|test| choices.chosen.contains(&(value, test.subject))))
             })
         };
         let decision = if chooses(&self.kernels) { Decision::Work } else { Decision::Arguments };
@@ -341,6 +341,6 @@ impl Choices {
     }
 
     fn note(&mut self, guard: &Guard, value: &Value) {
-        self.chosen.extend(guard.0.iter().map(|test| (value.key(), test.subject)));
+        self.chosen.extend(guard.iter().map(|test| (value.key(), test.subject)));
     }
 }

@@ -131,15 +131,14 @@ impl Timeline<'_> {
         };
         let known = self.steps[region.begin]
             .known
-            .0
             .iter()
-            .chain(self.steps[at].flags.0.iter().filter(|_| self.context.is_none()))
+            .chain(self.steps[at].flags.iter().filter(|_| self.context.is_none()))
             .filter_map(|test| Some(test.of(&host.in_callee(&test.term, call, &params)?)));
         Context {
             function: callee,
             args: params.iter().enumerate().map(given).collect(),
             stream: region.stream.and_then(|stream| host.in_callee(handle_of(stream), call, &params)),
-            known: Guard(known.collect()),
+            known: Vec::from_iter(known).iter().collect(),
             mode: self.mode_at(at, region),
             is_diagnostic: self.is_diagnostic(at, region),
             is_excused: self.is_refused(region) || self.is_excused(at, region),
@@ -169,7 +168,7 @@ fn constants_of(arg: &Value, param: &Value) -> Option<Value> {
         }
         _ => return None,
     };
-    let constant = Value::new(Key::of((param.key(), key, arg.ty.to_string())), kind, arg.ty.clone(), param.span);
+    let constant = Value::new(Key::of((param.key(), key, arg.ty.to_string())), kind, arg.ty, param.span);
     Some(if arg.wraps > 0 { constant.wrapped() } else { constant })
 }
 

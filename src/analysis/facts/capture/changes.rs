@@ -65,7 +65,7 @@ impl Captures<'_> {
     }
 
     fn sightings(&self, place: &Place) -> Vec<Sighting> {
-        let mut writes = self.writes_of(place);
+        let mut writes = self.writes_of(place).to_vec();
         writes.retain(|&(writer, write)| !self.refuses_while_captured(writer, write));
         let mut causes: FxHashMap<_, _> = writes.iter().map(|&(_, write)| (Cause::Store(write), write)).collect();
         let (mut pending, mut seen, mut watchers) =
@@ -88,7 +88,8 @@ impl Captures<'_> {
             };
             if goes_on {
                 causes.insert(Cause::Call(function), write);
-                pending.extend(self.graph.call_sites(function).iter().map(|site| (site.caller, write)));
+                let is_wanted = |caller| !seen.contains(&caller) && self.may_come_between_replays(caller);
+                pending.extend(self.graph.callers(&[function], is_wanted).into_iter().map(|caller| (caller, write)));
             }
         }
         let causes = std::collections::BTreeMap::from_iter(causes);
@@ -101,6 +102,11 @@ impl Captures<'_> {
                 .collect::<Vec<_>>()
         };
         watchers.iter().flat_map(of_watcher).collect()
+    }
+
+    /// Whether what the function writes may do so, as far as its names and its signature show.
+    pub(super) fn may_come_between_replays(&self, function: ItemId) -> bool {
+        self.resolver.may_reach(function, Reach::Replay) || self.may_set(function)
     }
 
     /// Whether the function is lent anything to change, or can get at a global of C's.
@@ -130,7 +136,7 @@ impl Captures<'_> {
         let is_denial = |term: &Value| matches!(term.kind(), Kind::Derived { how: How::Binary(BinaryOp::Eq), .. });
         let has_graph = |test: &Test| test.holds != is_denial(&test.term) && test.term.involves(is_graph);
         let refuses =
-            |arm: &Arm| matches!(arm.leaves, Some(Leave::Fail | Leave::Panic)) && arm.guard.0.iter().any(has_graph);
+            |arm: &Arm| matches!(arm.leaves, Some(Leave::Fail | Leave::Panic)) && arm.guard.iter().any(has_graph);
         let summary = self.host.summary(function);
         let mut earlier = summary.events.iter().take_while(|event| event.span.end <= write.start);
         earlier.any(|event| event.branch().is_some_and(|branch| branch.arms.iter().any(refuses)))
@@ -154,7 +160,15 @@ impl Timeline<'_> {
                     .map(|&callee| (at, Cause::Call(callee))),
             );
         }
-        let (replays, mut found, mut seen) = (Vec::from_iter(self.replays()), Rounds::default(), FxHashSet::default());
+        let mut numbers = FxHashMap::default();
+        let mut number = |cause| {
+            let next = numbers.len();
+            *numbers.entry(cause).or_insert(next)
+        };
+        let causes: Vec<_> = causes.into_iter().map(|(at, cause)| (at, cause, number(cause))).collect();
+        let (replays, mut found) = (Vec::from_iter(self.replays()), Rounds::default());
+        // By graph and cause, then by `is_repeated` and `is_stale`.
+        let mut seen = FxHashMap::<Key, Vec<[[bool; 2]; 2]>>::default();
         for &(replay, graph) in &replays {
             let outlives_call = self
                 .captures
@@ -163,18 +177,20 @@ impl Timeline<'_> {
                 .any(|part| matches!(part.kind(), Kind::Field { .. } | Kind::Item(_) | Kind::Param { .. }));
             let earlier = replays.iter().find(|(_, other)| other.key() == graph.key()).map(|&(earlier, _)| earlier);
             let (loops, mut kept) = (Vec::from_iter(self.loops_around(replay)), FxHashMap::default());
-            for &(at, cause) in &causes {
+            let seen = seen.entry(graph.key()).or_insert_with(|| vec![Default::default(); numbers.len()]);
+            for &(at, cause, number) in &causes {
                 let repeat = loops.iter().find(|&&repeat| self.encloses(repeat, at)).map(|&repeat| self.inside(repeat));
                 let repeated =
                     repeat.or(earlier.filter(|&earlier| earlier < at && at < replay).map(|earlier| earlier..replay));
                 let Some(steps) = repeated.clone().or(outlives_call.then_some(0..self.steps.len())) else { continue };
-                if seen.contains(&(cause, graph.key(), repeated.is_some(), true)) {
+                let seen = &mut seen[number][usize::from(repeated.is_some())];
+                if seen[1] {
                     continue;
                 }
                 let mut captures = self.regions.iter().filter(|region| steps.contains(&region.begin));
                 let is_stale = *kept.entry(steps.clone()).or_insert_with(|| self.keeps_graph(steps.clone(), replay))
                     && captures.all(|region| self.is_captured_once(region, steps.start, at));
-                if seen.insert((cause, graph.key(), repeated.is_some(), is_stale)) {
+                if !std::mem::replace(&mut seen[usize::from(is_stale)], true) {
                     found.entry(cause).or_default().push(Round {
                         replay: self.steps[replay].event.span,
                         graph: graph.clone(),

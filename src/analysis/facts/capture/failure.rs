@@ -53,7 +53,7 @@ fn denies_success(captures: &Captures, branch: &Branch, arm: &Arm) -> bool {
         statuses.extend(is_status(captures, part).then(|| part.key()));
         matches!(part.kind(), Kind::Derived { how: How::Binary(_) | How::Not, .. })
     });
-    arm.guard.0.iter().any(|test| {
+    arm.guard.iter().any(|test| {
         let says = |label: Key| test.labels.contains(&label);
         let is_nonzero = if test.holds { says(Key::of_truth(true)) } else { says(Key::of(0i128)) };
         !test.holds && (test.aspect == Aspect::Success && handles_errors(branch) || successes.iter().copied().any(says))

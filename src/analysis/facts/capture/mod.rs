@@ -45,6 +45,7 @@ pub struct Tables {
     exchangers: Once<Vec<ItemId>>,
     scalars: Memo<ItemId, Arc<[frozen::Captured]>>,
     passed_places: Solver<(ItemId, usize), BTreeSet<Place>>,
+    writes: Memo<Place, Arc<[(ItemId, Span)]>>,
     many_instances: Memo<ItemId, bool>,
     rounds: Memo<ItemId, Arc<changes::Rounds>>,
     sightings: Memo<Place, Arc<[changes::Sighting]>>,

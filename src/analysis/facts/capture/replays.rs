@@ -81,21 +81,27 @@ impl<'t> Timeline<'t> {
     /// Whether repeating `steps` launches the same graph each time at `replay`: none of them updates it,
     /// throws it away, or captures more than once.
     pub fn keeps_graph(&self, steps: Range<usize>, replay: usize) -> bool {
-        let mut flags = Vec::new();
-        let renews =
+        let mut captures = self.regions.iter().filter(|region| steps.contains(&region.begin));
+        !self.renews_graph(steps.clone()) && captures.all(|region| self.is_captured_once(region, steps.start, replay))
+    }
+
+    /// Whether one of the steps updates a graph, or may throw one away.
+    fn renews_graph(&self, steps: Range<usize>) -> bool {
+        let mut flags = FxHashSet::default();
+        let renews = || {
             self.steps[steps.clone()].iter().filter(|step| !step.follows_error).any(|step| match &step.event.kind {
                 EventKind::Operation { kind, .. } => *kind == Operation::Update,
                 EventKind::Store { place, value } => match value.kind() {
                     Kind::Bool(truth) => {
-                        flags.push((place.key(), *truth));
+                        flags.insert((place.key(), *truth));
                         flags.contains(&(place.key(), !truth))
                     }
                     kind => matches!(kind, Kind::Absent | Kind::Null),
                 },
                 _ => false,
-            });
-        let mut captures = self.regions.iter().filter(|region| steps.contains(&region.begin));
-        !renews && captures.all(|region| self.is_captured_once(region, steps.start, replay))
+            })
+        };
+        *self.renewing.borrow_mut().entry(steps.clone()).or_insert_with(renews)
     }
 
     /// Whether the step is reached without the capture, which is only made the first time.

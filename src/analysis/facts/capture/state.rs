@@ -60,7 +60,7 @@ impl<'t> States<'t> {
                 if let Kind::Choice(all) = part.kind() {
                     let tests = all
                         .iter()
-                        .flat_map(|(guard, _)| &guard.0)
+                        .flat_map(|(guard, _)| guard.iter())
                         .filter(|test| test.aspect != Aspect::Success || failure::is_setting(&test.term));
                     pending.extend(
                         tests
@@ -171,10 +171,12 @@ impl Captures<'_> {
             .map(|site| site.span)
     }
 
-    /// The writes of a place outside its struct's constructors, each with its function.
-    pub(super) fn writes_of(&self, (owner, field): &Place) -> Vec<(ItemId, Span)> {
-        let writes =
-            if field.is_empty() { self.origin.writes_of_global(*owner) } else { self.origin.writes(*owner, field) };
+    /// The writes of a place that may come between two replays, each with its function.
+    pub(super) fn writes_of(&self, place: &Place) -> Arc<[(ItemId, Span)]> {
+        self.tables.writes.get(place.clone(), || self.later_writes(place))
+    }
+
+    fn later_writes(&self, (owner, field): &Place) -> Arc<[(ItemId, Span)]> {
         // Where a type has many instances, code that is not its own is likely to be writing another.
         let is_method = |function| {
             self.project
@@ -184,10 +186,11 @@ impl Captures<'_> {
                 .is_some_and(|its| its.name == self.project.declaration(*owner).name)
         };
         let counts = |function| {
-            !self.resolver.is_constructor(function, *owner)
+            self.may_come_between_replays(function)
+                && !self.resolver.is_constructor(function, *owner)
                 && (field.is_empty() || is_method(function) || !self.has_many_instances(*owner))
         };
-        writes.iter().filter(|write| counts(write.function)).map(|write| (write.function, write.span)).collect()
+        self.origin.writes_by(*owner, field, &counts).iter().map(|write| (write.function, write.span)).collect()
     }
 
     /// Whether more than one field in the project is of this type.

@@ -3,7 +3,6 @@
 use super::callees::{Context, Given};
 use super::{Captures, Chain, failure, guards};
 use crate::analysis::facts::prelude::*;
-use std::rc::Rc;
 
 pub struct Timeline<'t> {
     pub captures: &'t Captures<'t>,
@@ -17,6 +16,8 @@ pub struct Timeline<'t> {
     pub shields: Vec<usize>,
     /// Set when it is a caller that captures. The first step then stands for its begin call.
     pub context: Option<&'t Context>,
+    /// Whether each stretch of steps that has been asked about renews a graph.
+    pub renewing: std::cell::RefCell<FxHashMap<Range<usize>, bool>>,
 }
 
 pub struct Step<'t> {
@@ -28,9 +29,9 @@ pub struct Step<'t> {
     /// The latest capture that is open when it starts.
     pub region: Option<usize>,
     /// What holds whenever it is reached.
-    pub known: Rc<Guard>,
+    pub known: Guard,
     /// What the function has last set its flags to.
-    pub flags: Rc<Guard>,
+    pub flags: Guard,
     /// It is only reached once something has failed, or once the code has asked whether it is being captured.
     pub follows_error: bool,
 }
@@ -59,8 +60,8 @@ pub struct Region<'t> {
 struct PathState {
     open: Vec<usize>,
     ended: Vec<usize>,
-    known: Rc<Guard>,
-    flags: Rc<Guard>,
+    known: Guard,
+    flags: Guard,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -80,15 +81,15 @@ impl<'t> Timeline<'t> {
     /// The timeline of a function that is called during a capture.
     pub fn within(captures: &'t Captures<'t>, summary: &'t Summary, context: &'t Context, begin: &'t Event) -> Self {
         let mut timeline = Timeline::empty(captures, summary, Some(context));
-        let mut state = PathState { known: Rc::new(context.known.clone()), ..PathState::default() };
+        let mut state = PathState { known: context.known.clone(), ..PathState::default() };
         timeline.add_all(std::slice::from_ref(begin), Nesting::default(), &mut state, &mut Vec::new());
         timeline.add_call(&summary.events, Nesting::default(), state);
         timeline
     }
 
     fn empty(captures: &'t Captures<'t>, summary: &'t Summary, context: Option<&'t Context>) -> Self {
-        let (steps, regions, shields) = Default::default();
-        Timeline { captures, summary, steps, regions, is_left_open: false, shields, context }
+        let (steps, regions, shields, renewing) = Default::default();
+        Timeline { captures, summary, steps, regions, is_left_open: false, shields, context, renewing }
     }
 
     /// What the capturing caller knows of `value`, if that is a parameter.
@@ -154,9 +155,8 @@ impl<'t> Timeline<'t> {
 
                 EventKind::Branch(branch) => self.add_branch(branch, inside, state, returns),
                 EventKind::Store { place, value } if value.ty == Ty::BOOL => {
-                    let flags = Rc::make_mut(&mut state.flags);
-                    flags.0.retain(|test| test.subject != place.key());
-                    flags.0.extend(crate::analysis::term::decided(value).map(|truth| Test::is_true(place, truth)));
+                    let set = crate::analysis::term::decided(value).map(|truth| Test::is_true(place, truth));
+                    state.flags = state.flags.iter().filter(|test| test.subject != place.key()).chain(&set).collect();
                 }
                 EventKind::Loop(repeat) => {
                     let known = state.known.clone();
@@ -189,9 +189,8 @@ impl<'t> Timeline<'t> {
         self.shields.extend((is_careful && branch.arms.iter().any(|arm| arm.leaves.is_some())).then_some(at));
         let (mut going_on, mut cut_short) = (Vec::new(), Vec::new());
         for arm in &branch.arms {
-            let is_short = self.captures.resolver.gaps.allow(Limit::Conditions, state.known.0.len(), arm.span);
-            let known =
-                is_short.then(|| state.known.and(&arm.guard)).flatten().map_or_else(|| state.known.clone(), Rc::new);
+            let is_short = self.captures.resolver.gaps.allow(Limit::Conditions, state.known.len(), arm.span);
+            let known = is_short.then(|| state.known.and(&arm.guard)).flatten().unwrap_or_else(|| state.known.clone());
             let mut inner = PathState { known, ..state.clone() };
             let is_error = failure::is_error_arm(self.captures, self.steps[at].event, branch, arm);
             inner.open.retain(|&region| {
@@ -324,8 +323,8 @@ fn joined(mut paths: Vec<PathState>) -> PathState {
     open.retain(|region| !ended.contains(region));
     // Only the paths that capture have a say in the flags of a capture.
     let capturing = paths.iter().filter(|state| open.is_empty() || !state.open.is_empty());
-    let flags = Guard::any(capturing.map(|state| &*state.flags)).into();
-    PathState { open, ended, flags, known: Guard::any(paths.iter().map(|state| &*state.known)).into() }
+    let flags = Guard::any(capturing.map(|state| &state.flags));
+    PathState { open, ended, flags, known: Guard::any(paths.iter().map(|state| &state.known)) }
 }
 
 impl<'p> Captures<'p> {

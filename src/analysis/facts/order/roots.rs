@@ -9,7 +9,6 @@ use super::{Hazard, Order, Race};
 use crate::analysis::facts::passes::{Question, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
-use crate::analysis::resolve::TypeScope;
 use crate::analysis::resolve::api::order::ORDER;
 
 /// One search for races.
@@ -81,19 +80,13 @@ impl Order<'_> {
 
     /// How many of the struct's fields are a stream, or have one directly inside. A list of them counts as several.
     fn streams_in(&self, owner: ItemId) -> usize {
-        let types = |owner| {
-            self.resolver
-                .fields_of(owner)
-                .iter()
-                .map(move |field| self.resolver.resolve_type(&field.ty, TypeScope::new(owner, &[])))
-        };
         let is_stream = |ty: &Ty| ty.is_stream() || ORDER.device_types.has(ty.name());
         let count = |ty: Ty| match ty.definition() {
             _ if is_stream(&ty) => 1,
-            Some(inner) => usize::from(types(inner).any(|ty| is_stream(&ty))),
+            Some(inner) => usize::from(self.resolver.field_types(inner).iter().any(is_stream)),
             None => 2 * usize::from(ty.element().is_stream()),
         };
-        types(owner).map(count).sum()
+        self.resolver.field_types(owner).iter().copied().map(count).sum()
     }
 
     /// Whether the callee may give the buffer to the device or touch it itself, at any distance.
@@ -130,8 +123,8 @@ impl Order<'_> {
         let is_holder = |arg: &Value| buffer.holders().skip(1).any(|holder| holder.key() == arg.buffer().key());
         let is_it = |arg: &Value| {
             may_point(arg)
-                && arg.involves(|part| buffer.holders().take(2).any(|it| it.key() == part.key()))
                 && self.region(holders, arg, None).buffer.key() == buffer.key()
+                && arg.involves(|part| buffer.holders().take(2).any(|it| it.key() == part.key()))
         };
         let is_global = matches!(buffer.kind(), Kind::Item(_));
         if !self.resolver.is_defined(callee)

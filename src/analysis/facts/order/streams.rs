@@ -170,9 +170,8 @@ impl Order<'_> {
         match (given.kind(), given.place()) {
             _ if ORDER.device_types.has(given.ty.name()) => Some([Source::Device].into()),
             (Kind::Field { base, name, .. }, Some(place)) => self.tables.field_streams.get(place.clone(), || {
-                let any =
-                    Value::new(Key::of(place.0), Kind::Opaque, base.ty.clone(), self.project.item(place.0).name_span);
-                self.traced(&Value::field(&any, None, name, given.ty.clone(), any.span))
+                let any = Value::new(Key::of(place.0), Kind::Opaque, base.ty, self.project.item(place.0).name_span);
+                self.traced(&Value::field(&any, None, name, given.ty, any.span))
             }),
             _ => self.traced(given),
         }

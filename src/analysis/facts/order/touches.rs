@@ -128,7 +128,7 @@ impl Order<'_> {
             Kind::Field { base, name, .. } => {
                 match region.buffer.place().and_then(|place| holders.first_beside(&place)) {
                     Some(first) if first != name => {
-                        Value::field(base, None, first, region.buffer.ty.clone(), region.buffer.span)
+                        Value::field(base, None, first, region.buffer.ty, region.buffer.span)
                     }
                     _ => return region,
                 }

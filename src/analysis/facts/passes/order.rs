@@ -84,7 +84,9 @@ impl Passes<'_> {
                 let mut users = pass.users_of(buffer, at);
                 let first =
                     users.next().filter(|&first| pass.steps[first].launch().is_none() || users.next().is_some());
-                suspects.extend(first.filter(|&first| self.is_read_first(&pass, first, buffer)).map(|_| buffer.key()));
+                let is_filled = || pass.users_of(buffer, at).any(|user| pass.may_change(user, buffer));
+                let is_suspect = |&first: &usize| self.is_read_first(&pass, first, buffer) && is_filled();
+                suspects.extend(first.filter(is_suspect).map(|_| buffer.key()));
             }
         }
         if suspects.is_empty() {

@@ -340,7 +340,7 @@ impl Rounds {
         value.involves(|part| match part.kind() {
             _ if self.varying.contains(&part.key()) => true,
             Kind::Choice(all) => {
-                all.iter().flat_map(|(guard, _)| &guard.0).any(|test| self.varying.contains(&test.subject))
+                all.iter().flat_map(|(guard, _)| guard.iter()).any(|test| self.varying.contains(&test.subject))
             }
             _ => false,
         })

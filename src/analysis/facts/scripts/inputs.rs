@@ -196,7 +196,7 @@ fn seeks_kernels(steps: &[Step], function: ItemId) -> bool {
     steps.iter().filter(|step| step.event.home == function).any(|step| match &step.event.kind {
         EventKind::Call(call) => call.args.iter().chain([&call.result]).any(|value| value.involves(is_extension)),
         EventKind::Branch(branch) => {
-            let tests = branch.arms.iter().flat_map(|arm| &arm.guard.0);
+            let tests = branch.arms.iter().flat_map(|arm| arm.guard.iter());
             branch.condition.involves(is_extension) || tests.flat_map(|test| &test.labels).any(|it| labels.contains(it))
         }
         _ => false,

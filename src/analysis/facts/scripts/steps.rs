@@ -50,10 +50,10 @@ fn add<'t>(
                 add(&repeat.events, callers, inner, steps);
             }
             EventKind::Branch(branch) => {
-                branch.arms.iter().for_each(|arm| add(&arm.events, callers, narrowed(&rounds, &arm.guard.0), steps));
+                branch.arms.iter().for_each(|arm| add(&arm.events, callers, narrowed(&rounds, &arm.guard), steps));
                 let mut going_on = branch.arms.iter().filter(|arm| arm.leaves.is_none());
                 if let (Some(only), None) = (going_on.next(), going_on.next()) {
-                    rounds = narrowed(&rounds, &only.guard.0);
+                    rounds = narrowed(&rounds, &only.guard);
                 }
             }
             _ => {}

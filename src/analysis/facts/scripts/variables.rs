@@ -86,7 +86,9 @@ fn only_logs(results: &FxHashSet<Key>, steps: &[Step]) -> bool {
     for step in steps {
         let depends = |value: &Value| {
             value.involves(|part| match part.kind() {
-                Kind::Choice(all) => all.iter().flat_map(|(guard, _)| &guard.0).any(|it| tested.contains(&it.subject)),
+                Kind::Choice(all) => {
+                    all.iter().flat_map(|(guard, _)| guard.iter()).any(|it| tested.contains(&it.subject))
+                }
                 _ => results.contains(&part.key()),
             })
         };
@@ -98,7 +100,7 @@ fn only_logs(results: &FxHashSet<Key>, steps: &[Step]) -> bool {
                     return false;
                 }
                 step.event.children().for_each(|arm| walk(arm, &mut |event| uses.extend(usage(event))));
-                tested.extend(branch.arms.iter().flat_map(|arm| &arm.guard.0).map(|test| test.subject));
+                tested.extend(branch.arms.iter().flat_map(|arm| arm.guard.iter()).map(|test| test.subject));
             }
             _ => uses.extend(usage(step.event).filter(|(_, values)| values.iter().any(depends))),
         }

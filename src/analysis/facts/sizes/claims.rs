@@ -28,7 +28,7 @@ impl Claim {
     /// What follows from a guard.
     pub fn all_of(guard: &Guard) -> Vec<Claim> {
         let mut all = Vec::new();
-        for test in guard.0.iter().filter(|test| test.aspect == Aspect::Label) {
+        for test in guard.iter().filter(|test| test.aspect == Aspect::Label) {
             if test.labels == [Key::of_truth(true)] {
                 add_claims(&test.term, test.holds, &mut all);
             } else if test.holds {

@@ -161,10 +161,7 @@ impl RoundTrips<'_> {
     }
 
     fn is_plain_record(&self, id: ItemId) -> bool {
-        let is_data = |field: &Field| {
-            is_plain(&self.resolver.resolve_type(&field.ty, crate::analysis::resolve::TypeScope::new(id, &[])))
-        };
-        self.tables.plain_records.get(id, || self.resolver.fields_of(id).iter().all(is_data))
+        self.tables.plain_records.get(id, || self.resolver.field_types(id).iter().all(is_plain))
     }
 
     /// Whether `function` returns numbers, perhaps in a list or a struct, or can write some through a parameter.

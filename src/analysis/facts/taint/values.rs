@@ -154,7 +154,9 @@ impl<'a> Taints<'a> {
 
     fn trace(&self, value: &Value, seen: &mut Seen) -> Option<Taint> {
         let identity = (value.address(), value.ty.is_number());
-        if let Some(known) = seen.get(&identity) {
+        if value.depth() > 0
+            && let Some(known) = seen.get(&identity)
+        {
             return *known;
         }
         let taint = match (self.contents.get(&value.key()), value.kind()) {
@@ -165,7 +167,7 @@ impl<'a> Taints<'a> {
             (Some(written), _) => Some(*written),
             (None, _) => with_stack(|| self.inherited(value, seen)),
         };
-        seen.insert(identity, taint);
+        seen.extend((value.depth() > 0).then_some((identity, taint)));
         taint
     }
 
@@ -199,7 +201,7 @@ impl<'a> Taints<'a> {
                 let is_handle = |one: &Value| {
                     matches!(one.kind(), Kind::Derived { how: How::Call { .. }, .. }) && matches!(one.ty, Ty::Named(_))
                 };
-                let tests = all.iter().filter(|(_, one)| !is_handle(one)).flat_map(|(guard, _)| &guard.0);
+                let tests = all.iter().filter(|(_, one)| !is_handle(one)).flat_map(|(guard, _)| guard.iter());
                 let deciding = tests.filter_map(|test| self.tests.get(&test.subject).copied());
                 Taint::first(deciding.chain(all.iter().filter_map(|(_, one)| self.trace(one, seen))))
             }

@@ -261,11 +261,11 @@ impl<'a> Walk<'a> {
 
     fn branch(&mut self, branch: &Branch, home: ItemId, context: Context) {
         let live: Vec<_> = branch.arms.iter().filter(|arm| !self.is_failure(arm, home)).collect();
-        let is_present = |arm: &Arm| arm.guard.0.iter().take(1).any(|test| test.aspect != Aspect::Label);
+        let is_present = |arm: &Arm| arm.guard.iter().take(1).any(|test| test.aspect != Aspect::Label);
         let is_choice = branch.kind == BranchKind::Ordinary && live.len() > 1 && !branch.arms.iter().any(is_present);
         let control = is_choice.then(|| self.decision(&branch.condition, branch.condition_span)).flatten();
         if let Some(taint) = control {
-            self.taints.tests.extend(branch.arms.iter().filter_map(|arm| Some((arm.guard.0.first()?.subject, taint))));
+            self.taints.tests.extend(branch.arms.iter().filter_map(|arm| Some((arm.guard.first()?.subject, taint))));
             self.taints.renew();
             let skipped = || {
                 live.iter().find_map(|arm| match arm.leaves {

@@ -205,7 +205,7 @@ impl WithoutGpu<'_> {
     /// Notes `taken`, the arm for a machine with no GPU, if it spares the test the GPU's work.
     fn note_choice(&mut self, branch: &Branch, taken: &Arm, event: &Event) {
         let mut others = branch.arms.iter().filter(|arm| !std::ptr::eq(*arm, taken));
-        if others.clone().all(|arm| arm.guard.0.is_empty()) {
+        if others.clone().all(|arm| arm.guard.is_empty()) {
             return;
         }
         let is_own = taken.span != event.span;

@@ -36,7 +36,8 @@ pub struct GpuTest {
 
 impl Tests<'_> {
     pub fn gpu_tests(&self) -> Vec<Arc<GpuTest>> {
-        let tests = in_parallel(&Vec::from_iter(self.project.unit_ids()), |&unit| {
+        let units = self.project.unit_ids().filter(|&unit| self.resolver.demand.wants_tests(unit));
+        let tests = in_parallel(&Vec::from_iter(units), |&unit| {
             self.tables.by_unit.get(unit, || self.gpu_tests_in(unit)).to_vec()
         });
         in_parallel(&tests, |&function| {

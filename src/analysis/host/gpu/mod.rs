@@ -139,11 +139,9 @@ impl<'a> Evaluator<'a> {
             _ => Kind::Image { content: self.settle(&given), format: stated, compiled: compiles },
         };
         let ty = match entry.step {
-            LoadStep::Load => call
-                .owner
-                .clone()
-                .filter(|_| call.receiver.is_none())
-                .unwrap_or_else(|| Ty::library("CudaModule", Vec::new())),
+            LoadStep::Load => {
+                call.owner.filter(|_| call.receiver.is_none()).unwrap_or_else(|| Ty::library("CudaModule", Vec::new()))
+            }
             LoadStep::Wrap | LoadStep::Compile => Ty::library("Ptx", Vec::new()),
         };
         let image = self.fresh(kind, ty, call.span);
@@ -207,7 +205,7 @@ impl<'a> Evaluator<'a> {
             (Operation::Handle, Some(kernel)) => return self.deliver(kernel.clone(), entry.out, call),
             (Operation::DevicePointer, Some(host)) => Value::view(host, None, Ty::Unknown, call.span),
             (Operation::Probe, _) if call.name.starts_with("new") => {
-                self.made_from(call.how(None), Vec::new(), call.owner.clone().unwrap_or_default(), call.span)
+                self.made_from(call.how(None), Vec::new(), call.owner.unwrap_or_default(), call.span)
             }
             (Operation::NewStream, _) => {
                 let flags = call.args.iter().skip(1).map(|arg| arg.value.clone()).collect();

@@ -108,7 +108,7 @@ impl Numbers {
     }
 
     /// The usual operations on indices, where the operands are so small that their type makes no difference.
-    fn small(&self, op: BinaryOp, other: &Numbers) -> Option<Numbers> {
+    fn small(&self, op: BinaryOp, is_signed: bool, other: &Numbers) -> Option<Numbers> {
         use BinaryOp::*;
         let bits = |numbers: &Numbers| numbers.all().iter().fold(0, |all, &number| all | number as u64);
         let (left, right) = (bits(self), bits(other));
@@ -117,6 +117,15 @@ impl Numbers {
             Add => self.zip(other, |a, b| a + b),
             Mul if (left * right) >> 31 == 0 => self.zip(other, |a, b| a * b),
             BitAnd => self.zip(other, |a, b| a & b),
+            BitOr => self.zip(other, |a, b| a | b),
+            BitXor => self.zip(other, |a, b| a ^ b),
+            Shl if right < 32 && (left << right) >> 31 == 0 => self.zip(other, |a, b| a << b),
+            Sub if is_signed => self.zip(other, |a, b| a - b),
+            Div if matches!(other, Numbers::Same(_)) && right.is_power_of_two() => self.map(|a| a >> right.ilog2()),
+            Rem if matches!(other, Numbers::Same(_)) && right.is_power_of_two() => self.map(|a| a & (right as i64 - 1)),
+            Le => self.zip(other, |a, b| (a <= b).into()),
+            Gt => self.zip(other, |a, b| (a > b).into()),
+            Ne => self.zip(other, |a, b| (a != b).into()),
             Shr if right < 32 => self.zip(other, |a, b| a >> b),
             Div if !other.all().contains(&0) => self.zip(other, |a, b| (a as u32 / b as u32).into()),
             Rem if !other.all().contains(&0) => self.zip(other, |a, b| (a as u32 % b as u32).into()),
@@ -210,13 +219,20 @@ impl Value {
             Add if int.bits == 64 => self.numbers.zip(&other.numbers, i64::wrapping_add),
             Mul if int.bits == 64 => self.numbers.zip(&other.numbers, i64::wrapping_mul),
             _ if int.bits >= 32
-                && let Some(numbers) = self.numbers.small(op, &other.numbers) =>
+                && let Some(numbers) = self.numbers.small(op, int.is_signed, &other.numbers) =>
             {
                 numbers
             }
             // Nothing is assumed of data, so its bits only need to keep their identity.
             BitAnd | BitOr | BitXor | Shr if marks.has(Marks::GATHERED) && (self.is_data() || other.is_data()) => {
                 self.numbers.zip(&other.numbers, |left, right| number::opaque(op, left, right))
+            }
+            // Sums and products with a symbol only wrap.
+            Add | Mul
+                if [self, other].iter().any(|it| matches!(it.numbers, Numbers::Same(number) if !is_exact(number))) =>
+            {
+                let combine = |a: i64, b| int.wrap(if op == Add { a.wrapping_add(b) } else { a.wrapping_mul(b) });
+                self.numbers.zip(&other.numbers, combine)
             }
             _ => self.numbers.zip(&other.numbers, |left, right| match number::apply(op, int, left, right) {
                 Some(result) => {

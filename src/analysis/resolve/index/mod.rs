@@ -130,8 +130,9 @@ impl<'p> Index<'p> {
             if candidates.iter().any(|id| self.crates.same_package(from, id.unit)) {
                 candidates.retain(|id| self.crates.same_package(from, id.unit));
             }
-            let best = candidates.iter().map(|id| self.nearness(from, id.unit)).max();
-            candidates.retain(|id| Some(self.nearness(from, id.unit)) == best);
+            let nearness: Vec<_> = candidates.iter().map(|id| self.nearness(from, id.unit)).collect();
+            let (best, mut each) = (nearness.iter().max(), nearness.iter());
+            candidates.retain(|_| each.next() == best);
         }
         candidates
     }
