@@ -64,7 +64,7 @@ impl Graph<'_> {
                 Goal::AlwaysGpu => always(resolver, &summary.events, goal, &mut callee_does),
                 // One that is told nothing but numbers cannot be told to stay on the CPU.
                 Goal::AlwaysProbe => {
-                    has_own() && self.host.parameters(function, &[]).iter().all(|param| param.ty.is_number())
+                    has_own() && self.host.parameters(function).iter().all(|param| param.ty.is_number())
                         || always(resolver, &summary.events, goal, &mut callee_does)
                 }
                 _ => {

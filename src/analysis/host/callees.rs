@@ -4,6 +4,7 @@ use super::prelude::*;
 use super::summary::{self, Call, Site, Stream, Summary, Target};
 use crate::analysis::resolve::Bindings;
 use crate::analysis::term::{Renaming, Substitution};
+use std::borrow::Cow;
 use std::sync::Arc;
 
 /// What the caller's own events need of a call's result. The rest is looked into when someone asks.
@@ -48,7 +49,7 @@ impl<'a> Evaluator<'a> {
         let result = self.unknown_result(call, None, ty);
         self.note_project_call(
             call,
-            Call { args, site: Some(site), ..self.call_event(call, Target::OneOf(targets.into()), &result) },
+            Call { site: Some(site), ..Call::of(call, args, Target::OneOf(targets.into()), &result) },
         )
     }
 
@@ -84,11 +85,10 @@ impl<'a> Evaluator<'a> {
             return self.note_project_call(
                 call,
                 Call {
-                    args,
                     events,
                     is_followed: true,
                     site: Some(site),
-                    ..self.call_event(call, Target::Function(callee), &result)
+                    ..Call::of(call, args, Target::Function(callee), &result)
                 },
             );
         }
@@ -138,13 +138,13 @@ impl<'a> Evaluator<'a> {
                     target: None,
                     operands,
                     stream,
-                    result: result.clone(),
+                    result: result.clone().into(),
                 },
             );
         }
         self.note_project_call(
             call,
-            Call { args, site: Some(site), ..self.call_event(call, Target::Function(callee), &result) },
+            Call { site: Some(site), ..Call::of(call, args, Target::Function(callee), &result) },
         )
     }
 
@@ -155,11 +155,11 @@ impl<'a> Evaluator<'a> {
     }
 
     /// A C++ method always has its `this` among its operands, written or not.
-    fn with_receiver(&mut self, callee: ItemId, call: &Invocation) -> Invocation {
-        let mut call = call.clone();
+    fn with_receiver<'c>(&mut self, callee: ItemId, call: &'c Invocation) -> Cow<'c, Invocation> {
+        let mut call = Cow::Borrowed(call);
         if call.receiver.is_none() && self.resolver.hidden_parameters(callee) > 0 {
             let this = self.frame().this.clone().unwrap_or_else(|| self.opaque(Ty::Unknown, call.span));
-            call.receiver = Some(Argument::of(this));
+            call.to_mut().receiver = Some(Argument::of(this));
         }
         call
     }
@@ -168,10 +168,11 @@ impl<'a> Evaluator<'a> {
         call.operands().map(|arg| self.as_it_stands(&arg.value)).collect()
     }
 
-    fn site(&mut self, callees: &[ItemId], call: &mut Invocation, bindings: Bindings) -> Box<Site> {
+    fn site(&mut self, callees: &[ItemId], call: &mut Cow<Invocation>, bindings: Bindings) -> Box<Site> {
         let may_capture = callees.iter().any(|&callee| self.resolver.may_reach(callee, Reach::Capture));
         let variables = if may_capture { self.unsettle_variables(call.span) } else { Vec::new() };
-        for Argument { value, .. } in call.args.iter_mut().filter(|arg| arg.value.is_closed()) {
+        let args = if variables.is_empty() { &mut [][..] } else { &mut call.to_mut().args };
+        for Argument { value, .. } in args.iter_mut().filter(|arg| arg.value.is_closed()) {
             if let Some(hidden) = variables.iter().find(|variable| matches!(variable.value.kind(), Kind::Derived { how: How::Varying, operands } if operands[0].is(value))) { *value = hidden.value.clone().typed(value.ty); }
         }
         let has_alternatives = call.operands().any(|arg| matches!(arg.value.kind(), Kind::Choice(_) | Kind::Join(_)));

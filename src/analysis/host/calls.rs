@@ -280,11 +280,16 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn call_event(&self, call: &Invocation, target: Target, result: &Value) -> Call {
-        let (args, arg_spans) = call.operands().map(|arg| (self.settle(&arg.value), arg.span)).unzip();
+        Call::of(call, call.operands().map(|arg| self.settle(&arg.value)).collect(), target, result)
+    }
+}
+
+impl Call {
+    pub(super) fn of(call: &Invocation, args: Vec<Value>, target: Target, result: &Value) -> Call {
         Call {
             target,
             args,
-            arg_spans,
+            arg_spans: call.operands().map(|arg| arg.span).collect(),
             result: result.clone(),
             events: Vec::new(),
             is_followed: false,

@@ -41,7 +41,16 @@ impl<'a> Evaluator<'a> {
         let graph = self.made_from(call.how(None), Vec::new(), ty, made_at).at(call.span);
         let variables = if phase == CapturePhase::Begin { self.unsettle_variables(call.span) } else { Vec::new() };
         let (stream, mode) = (value_of(call, entry.stream), value_of(call, entry.mode));
-        self.emit(call.span, EventKind::Capture { phase, stream, mode, graph: graph.clone(), variables });
+        self.emit(
+            call.span,
+            EventKind::Capture {
+                phase,
+                stream: stream.map(Box::new),
+                mode: mode.map(Box::new),
+                graph: graph.clone(),
+                variables,
+            },
+        );
         graph
     }
 

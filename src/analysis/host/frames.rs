@@ -73,7 +73,7 @@ impl<'a> Evaluator<'a> {
     pub(super) fn run_root(&mut self, bindings: &[(Name, Ty)]) -> Value {
         let (function, item) = (self.root, self.project.item(self.root));
         let Some(body) = self.project.body(function) else { return self.opaque(Ty::Unknown, item.name_span) };
-        let args: Vec<_> = self.host.parameters(function, bindings).into_iter().map(Argument::of).collect();
+        let args: Vec<_> = self.host.specialised_parameters(function, bindings).into_iter().map(Argument::of).collect();
         self.run_body(function, body, bindings.to_vec(), &args, item.name_span)
     }
 

@@ -52,7 +52,7 @@ impl<'a> Evaluator<'a> {
         launch.stream = builder
             .as_ref()
             .and_then(|(_, stream)| stream.clone())
-            .map_or_else(|| stream_of(call, entry.stream), Stream::Given);
+            .map_or_else(|| stream_of(call, entry.stream), Stream::given);
         if let Some(descriptor) = value_of(call, entry.descriptor) {
             self.describe_launch(&descriptor, &mut launch);
         }
@@ -83,7 +83,7 @@ impl<'a> Evaluator<'a> {
             .get(2)
             .cloned()
             .or_else(|| self.no_shared_bytes(true, written.config.last().map_or(span, |last| last.span)));
-        launch.stream = config.get(3).cloned().map_or(Stream::Omitted, Stream::Given);
+        launch.stream = config.get(3).cloned().map_or(Stream::Omitted, Stream::given);
         let entries = args.into_iter().map(|arg| Entry::One(arg.value, arg.span)).collect();
         let passing = if self.is_c() { Passing::Compiled } else { Passing::Values };
         self.finish(
@@ -122,7 +122,7 @@ impl<'a> Evaluator<'a> {
             |value: &&Value| !value.ty.is_stream() && !value.ty.is_number() && !matches!(value.kind(), Kind::List(_));
         let function = others().find(is_kernel).or(others().find(is_possible)).unwrap_or(&list.value).clone();
         let mut launch = self.launch(function, call.span);
-        launch.stream = others().find(|value| value.ty.is_stream()).cloned().map_or(Stream::None, Stream::Given);
+        launch.stream = others().find(|value| value.ty.is_stream()).cloned().map_or(Stream::None, Stream::given);
         let list = self.argument_list(&list.value);
         self.finish(launch, Some(list), call.span);
     }

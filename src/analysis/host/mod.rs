@@ -34,7 +34,7 @@ mod written;
 pub use unfold::View;
 
 use super::limits::Limit;
-use super::memo::Recursive;
+use super::memo::{Memo, Recursive};
 use super::resolve::{Bindings, Program, Resolver, Ty, TypeScope};
 use super::term::{Guard, How, Key, Kind, Renaming, Substitution, Test, Value, fold};
 use crate::model::*;
@@ -66,6 +66,7 @@ pub struct Host<'p> {
 
 #[derive(Default)]
 pub struct Tables {
+    parameters: Memo<ItemId, Arc<[Value]>>,
     summaries: Recursive<(ItemId, Bindings), Arc<Summary>>,
 }
 
@@ -93,7 +94,11 @@ impl<'p> Host<'p> {
     }
 
     /// The terms for a function's parameters, one for each operand of a call.
-    pub fn parameters(self, function: ItemId, bindings: &[(Name, Ty)]) -> Vec<Value> {
+    pub fn parameters(self, function: ItemId) -> Arc<[Value]> {
+        self.tables.parameters.get(function, || self.specialised_parameters(function, &[]).into())
+    }
+
+    fn specialised_parameters(self, function: ItemId, bindings: &[(Name, Ty)]) -> Vec<Value> {
         let (resolver, scope) = (self.resolver, TypeScope::new(function, bindings));
         let (item, is_rust) = (resolver.project.item(function), resolver.index.language(function) == Language::Rust);
         let class = item
@@ -170,7 +175,7 @@ struct Evaluator<'a> {
     constants: FxHashMap<ItemId, Value>,
     state: State,
     numbers: Numbers,
-    /// The events of the innermost arm, loop or call.
+    /// The events so far of each open arm, loop and call, outermost first.
     events: Vec<Event>,
     /// The path condition.
     path: Vec<Test>,
@@ -237,7 +242,6 @@ impl<'a> Evaluator<'a> {
     fn run(mut self, bindings: &[(Name, Ty)]) -> Summary {
         let result = self.run_root(bindings);
         let result = self.as_it_stands(&result);
-        self.events.shrink_to_fit();
         let is_forwarded =
             |event: &Event| event.home == self.root && event.launch().is_some_and(|launch| launch.forwards);
         Summary {
@@ -249,7 +253,7 @@ impl<'a> Evaluator<'a> {
             diverges: self.diverges,
             constructed: self.constructed.iter().map(|record| self.as_it_stands(record)).collect(),
             written: self.written_arguments(),
-            events: self.events,
+            events: self.events.split_off(0),
             inferred: self.numbers.settle(),
             modules: self.lookups.modules,
             probed: self.lookups.probed,
@@ -289,10 +293,9 @@ impl<'a> Evaluator<'a> {
 
     /// Runs `work`, and returns the events that it wrote down instead of keeping them.
     fn nested<T>(&mut self, work: impl FnOnce(&mut Self) -> T) -> (T, Vec<Event>) {
-        let outer = std::mem::take(&mut self.events);
+        let outer = self.events.len();
         let result = work(self);
-        self.events.shrink_to_fit();
-        (result, std::mem::replace(&mut self.events, outer))
+        (result, self.events.split_off(outer.min(self.events.len())))
     }
 
     /// What the operation gives: a constant if its operands settle that.

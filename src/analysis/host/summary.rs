@@ -55,6 +55,7 @@ pub struct Event {
     pub kind: EventKind,
 }
 
+/// The parts of rare kinds are boxed, since every event is as large as the largest.
 #[derive(Debug)]
 pub enum EventKind {
     Launch(Box<Launch>),
@@ -75,8 +76,8 @@ pub enum EventKind {
     /// `Begin` or `End`. `graph` is what an end call gives.
     Capture {
         phase: CapturePhase,
-        stream: Option<Value>,
-        mode: Option<Value>,
+        stream: Option<Box<Value>>,
+        mode: Option<Box<Value>>,
         graph: Value,
         /// At a begin, the variables that the running functions assign further on.
         variables: Vec<Variable>,
@@ -85,10 +86,10 @@ pub enum EventKind {
     Operation {
         call: Name,
         kind: Operation,
-        target: Option<Value>,
+        target: Option<Box<Value>>,
         operands: Vec<Value>,
         stream: Stream,
-        result: Value,
+        result: Box<Value>,
     },
     Branch(Box<Branch>),
     Loop(Box<Loop>),
@@ -129,7 +130,7 @@ pub enum Stream {
     None,
     /// It takes one, and was given none.
     Omitted,
-    Given(Value),
+    Given(Box<Value>),
 }
 
 #[derive(Clone, Debug)]
@@ -447,8 +448,12 @@ impl Summary {
 }
 
 impl Stream {
+    pub fn given(stream: Value) -> Stream {
+        Stream::Given(stream.into())
+    }
+
     pub fn among(operands: &[Value]) -> Stream {
-        operands.iter().find(|operand| operand.ty.is_stream()).cloned().map_or(Stream::None, Stream::Given)
+        operands.iter().find(|operand| operand.ty.is_stream()).cloned().map_or(Stream::None, Stream::given)
     }
 }
 

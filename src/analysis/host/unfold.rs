@@ -326,18 +326,18 @@ fn restated(old: &EventKind, terms: &mut Substitution) -> Option<EventKind> {
         },
         EventKind::Capture { phase, stream, mode, graph, variables: all } => EventKind::Capture {
             phase: *phase,
-            stream: terms.optional(stream),
-            mode: terms.optional(mode),
+            stream: boxed(terms, stream),
+            mode: boxed(terms, mode),
             graph: terms.value(graph),
             variables: variables(all, terms),
         },
         EventKind::Operation { call, kind, target, operands, stream: on, result } => EventKind::Operation {
             call: call.clone(),
             kind: *kind,
-            target: terms.optional(target),
+            target: boxed(terms, target),
             operands: terms.values(operands),
             stream: stream(on, terms),
-            result: terms.value(result),
+            result: terms.value(result).into(),
         },
         EventKind::Exit(Exit::Try(value)) => EventKind::Exit(Exit::Try(terms.value(value))),
         EventKind::Exit(Exit::Return(value)) => EventKind::Exit(Exit::Return(terms.optional(value))),
@@ -349,8 +349,12 @@ fn restated(old: &EventKind, terms: &mut Substitution) -> Option<EventKind> {
     })
 }
 
+fn boxed(terms: &mut Substitution, old: &Option<Box<Value>>) -> Option<Box<Value>> {
+    old.as_ref().map(|value| terms.value(value).into())
+}
+
 fn stream(old: &Stream, terms: &mut Substitution) -> Stream {
-    if let Stream::Given(given) = old { Stream::Given(terms.value(given)) } else { old.clone() }
+    if let Stream::Given(given) = old { Stream::given(terms.value(given)) } else { old.clone() }
 }
 
 fn variables(old: &[Variable], terms: &mut Substitution) -> Vec<Variable> {

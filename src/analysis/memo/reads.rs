@@ -116,19 +116,24 @@ pub fn in_parallel<T: Sync, U: Send, I: IntoIterator<Item = U>>(items: &[T], map
     if IS_IN_JOB.get() || items.len() < 2 {
         return items.iter().flat_map(map).collect();
     }
+    let shares: Vec<_> = items.chunks(items.len().div_ceil(32 * rayon::current_num_threads())).collect();
+    let results: Vec<_> = shares.iter().map(|_| Mutex::new(Vec::new())).collect();
+    run_jobs(shares.len(), &|job| {
+        let found = shares[job].iter().flat_map(&map).collect();
+        *results[job].lock().unwrap_or_else(PoisonError::into_inner) = found;
+    });
+    results.into_iter().flat_map(|found| found.into_inner().unwrap_or_else(PoisonError::into_inner)).collect()
+}
+
+/// Not generic, so that the pool's machinery is compiled once.
+fn run_jobs(count: usize, job: &(dyn Fn(usize) + Sync)) {
     let ledger = ledger();
-    let job = |some: &[T]| {
+    let run = |number| {
         IS_IN_JOB.set(true);
         scopeguard::defer!(IS_IN_JOB.set(false));
-        recording_in(ledger.clone(), || some.iter().flat_map(&map).collect::<Vec<_>>())
+        recording_in(ledger.clone(), || job(number)).1
     };
-    let share = items.len().div_ceil(32 * rayon::current_num_threads()).max(1);
-    let mut all = Vec::new();
-    for (found, reads) in items.par_chunks(share).map(job).collect::<Vec<_>>() {
-        reads.pass_on();
-        all.extend(found);
-    }
-    all
+    (0..count).into_par_iter().with_max_len(1).map(run).collect::<Vec<_>>().into_iter().for_each(Reads::pass_on);
 }
 
 impl Reads {

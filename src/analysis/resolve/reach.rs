@@ -106,7 +106,7 @@ impl Resolver<'_> {
         let mut found = self.functions_calling(|api| matches!(api, Api::Launch(_) | Api::Builder(_)));
         found.extend(self.index.mentioning(Mention::chevrons()));
         // A typed push API may launch through a crate that is not in the project.
-        found.extend(self.apis.typed_push_names().flat_map(|name| self.index.mentioning(Mention::method(&name))));
+        found.extend(self.apis.typed_push_names().flat_map(|name| self.index.mentioning(Mention::method(name))));
         self.host_functions(found)
     }
 

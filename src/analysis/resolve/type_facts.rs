@@ -45,7 +45,7 @@ impl<'p> Resolver<'p> {
                 || self
                     .apis
                     .typed_push_names()
-                    .any(|name| !self.index.members(&item.name, Some(id), &name, id.unit).is_empty())
+                    .any(|name| !self.index.members(&item.name, Some(id), name, id.unit).is_empty())
                 || self.packs_values(id)
         };
         ty.is_builder() || ty.definition().is_some_and(|id| self.tables.argument_types.get(id, || collects(id)))

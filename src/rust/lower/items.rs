@@ -8,7 +8,7 @@ use std::ops::Range;
 
 pub fn signature(header: &Snippet) -> Signature {
     Lowerer::run(header, |lowerer, all| {
-        let signature: syn::Signature = lowerer.parse(all.clone())?;
+        let signature = lowerer.signature(all.end).ok()?;
         let params = signature.inputs.iter().map(|input| lowerer.param(input)).collect();
         let result_span = match &signature.output {
             syn::ReturnType::Type(arrow, _) => {
@@ -38,7 +38,7 @@ pub fn signature(header: &Snippet) -> Signature {
 /// `brace` is the position of the body's `{`; `condition` is the function's own `cfg`.
 pub fn body(function: &Snippet, brace: usize, condition: Option<Name>) -> Body {
     let lowered = Lowerer::run(function, |lowerer, _| {
-        let params = match lowerer.parse_with(<syn::Signature as syn::parse::Parse>::parse, 0..brace) {
+        let params = match lowerer.signature(brace) {
             Ok(signature) => signature.inputs.iter().map(|input| lowerer.param_pattern(input)).collect(),
             Err(at) => {
                 lowerer.note(Flaw { span: lowerer.tokens.span(at), kind: FlawKind::Syntax });

@@ -4,14 +4,21 @@
 use super::Lowerer;
 use crate::rust::token::{Kind, Token, Tokens};
 use proc_macro2::{Delimiter, Group, Ident, Literal, Punct, Spacing, Span, TokenStream, TokenTree};
+use rustc_hash::FxHashMap;
 use std::cell::RefCell;
 use std::ops::Range;
+use std::rc::Rc;
 use syn::parse::{Parse, Parser};
 
 thread_local! {
     /// The spans of one long line of commas: the span at index `n` has column `n`.
     static NUMBERED: RefCell<Vec<Span>> = const { RefCell::new(Vec::new()) };
+    /// By their shape, since syn is told no names and most signatures have the shape of another.
+    static SIGNATURES: RefCell<FxHashMap<Vec<u8>, Rc<syn::Signature>>> = RefCell::default();
 }
+
+/// After this many shapes, all are forgotten.
+const REMEMBERED_SIGNATURES: usize = 1024;
 
 pub fn position(span: Span) -> usize {
     span.start().column
@@ -20,6 +27,22 @@ pub fn position(span: Span) -> usize {
 impl Lowerer {
     pub(super) fn parse<T: Parse>(&mut self, range: Range<usize>) -> Option<T> {
         self.parse_with(T::parse, range).ok()
+    }
+
+    /// The signature that the first `count` tokens are.
+    pub(super) fn signature(&mut self, count: usize) -> Result<Rc<syn::Signature>, usize> {
+        let shape = shape(&self.tokens, count);
+        if let Some(known) = SIGNATURES.with_borrow(|known| known.get(&shape).cloned()) {
+            return Ok(known);
+        }
+        let signature = Rc::new(self.parse_with(syn::Signature::parse, 0..count)?);
+        SIGNATURES.with_borrow_mut(|known| {
+            if known.len() == REMEMBERED_SIGNATURES {
+                known.clear();
+            }
+            known.insert(shape, signature.clone());
+        });
+        Ok(signature)
     }
 
     /// The error is the position where syn gave up.
@@ -45,15 +68,12 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
         let mut tree: TokenTree = match tokens.list[at].kind {
             Kind::Ident | Kind::Pasted => {
                 let word = tokens.text(at);
-                let is_plain = word.starts_with(|first: char| !first.is_ascii_digit())
-                    && word.bytes().all(|byte| byte.is_ascii_alphanumeric() || byte == b'_');
                 // syn knows only the later editions, where `try` is reserved and a trait object needs `dyn`.
-                let is_plain = is_plain && !(word == "try" && tokens.is(at + 1, b'!'));
+                let is_kept = is_keyword(word) && !(word == "try" && tokens.is(at + 1, b'!'));
                 if matches!(word, "Fn" | "FnMut" | "FnOnce") && tokens.opens(at + 1, b'(') && starts_type(tokens, at) {
                     trees.extend([TokenTree::from(Ident::new("dyn", span))]);
                 }
-                // Only keywords matter to syn, and the longest has eight letters.
-                Ident::new(if is_plain && word.len() <= 8 { word } else { "x" }, span).into()
+                Ident::new(if is_kept { word } else { "x" }, span).into()
             }
             Kind::Lifetime => {
                 let mut quote = Punct::new('\'', Spacing::Joint);
@@ -89,6 +109,40 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
         trees.extend([tree]);
     }
     trees
+}
+
+/// Equal for tokens that syn is handed alike.
+fn shape(tokens: &Tokens, count: usize) -> Vec<u8> {
+    let mut shape = Vec::with_capacity(3 * count);
+    for token in tokens.list.iter().take(count) {
+        match token.kind {
+            Kind::Ident | Kind::Pasted => {
+                let word = Some(tokens.text_of(token)).filter(|word| is_keyword(word) || word.starts_with("Fn"));
+                shape.extend(word.unwrap_or_default().bytes().chain([b' ']));
+            }
+            Kind::Lifetime => shape.push(b'\''),
+            Kind::Int | Kind::Float | Kind::Char => shape.push(0),
+            Kind::Str => shape.push(b'"'),
+            Kind::Punct(byte) => shape.extend([1 + u8::from(token.joint), byte]),
+            Kind::Open(opener) => shape.push(opener),
+            Kind::Close(_) => shape.push(b')'),
+        }
+    }
+    shape
+}
+
+/// The only words that matter to syn, and `cfg`, which lowering looks for.
+#[rustfmt::skip]
+fn is_keyword(word: &str) -> bool {
+    matches!(
+        word,
+        "_" | "abstract" | "as" | "async" | "auto" | "await" | "become" | "box" | "break" | "builtin" | "cfg" | "const"
+            | "continue" | "crate" | "default" | "do" | "dyn" | "else" | "enum" | "extern" | "false" | "final" | "fn"
+            | "for" | "gen" | "if" | "impl" | "in" | "let" | "loop" | "macro" | "match" | "mod" | "move" | "mut"
+            | "override" | "priv" | "pub" | "raw" | "ref" | "return" | "safe" | "Self" | "self" | "static" | "struct"
+            | "super" | "trait" | "true" | "try" | "type" | "typeof" | "union" | "unsafe" | "unsized" | "use"
+            | "virtual" | "where" | "while" | "yield"
+    )
 }
 
 /// A long list of numbers, which would cost a hundred times its size to parse.

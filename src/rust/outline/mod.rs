@@ -297,8 +297,8 @@ impl Outliner<'_> {
     }
 
     fn expansion(&mut self, mut tokens: Tokens, scope: &Scope) {
-        // Its items keep it for the whole run.
-        tokens.list.shrink_to_fit();
+        // Its items keep it for the whole run, and the allocator does not shrink by less than half.
+        tokens.list = tokens.list.to_vec();
         let all = 0..tokens.list.len();
         self.budget.enter();
         self.over(&Arc::new(tokens), false).items(all, scope);

@@ -106,7 +106,7 @@ impl Timeline<'_> {
 
     fn context_for(&self, judge: &Judge, at: usize, call: &Call, callee: ItemId, region: &Region) -> Context {
         let host = self.captures.host;
-        let (params, uses) = (host.parameters(callee, &[]), self.captures.all_uses(callee));
+        let (params, uses) = (host.parameters(callee), self.captures.all_uses(callee));
         let given = |(index, param): (usize, &Value)| {
             let unknown = Given { value: param.clone(), is_fixed: false, changes: Vec::new(), is_apart: false };
             let Some(arg) = call.args.get(index).filter(|_| uses.contains(&Use::Tests(index))) else { return unknown };
@@ -231,7 +231,8 @@ impl Captures<'_> {
     }
 
     fn without_constants(&self, context: &Context) -> Context {
-        let args = context.args.iter().zip(self.host.parameters(context.function, &[]));
+        let params = self.host.parameters(context.function);
+        let args = context.args.iter().zip(params.iter().cloned());
         Context {
             args: args
                 .map(|(arg, param)| Given {
@@ -254,7 +255,7 @@ impl Captures<'_> {
             let graph = Value::new(Key::of(span), Kind::Opaque, Ty::Unknown, span);
             let kind = EventKind::Capture {
                 phase: CapturePhase::Begin,
-                stream: context.stream.clone(),
+                stream: context.stream.clone().map(Box::new),
                 mode: None,
                 graph,
                 variables: Vec::new(),

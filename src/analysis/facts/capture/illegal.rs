@@ -188,7 +188,7 @@ impl Timeline<'_> {
                         self.is_apart(target, at, region)
                     }
                 };
-                (!target.as_ref().is_some_and(is_apart) || is_strict()).then_some(Offence::Waits)
+                (!target.as_deref().is_some_and(is_apart) || is_strict()).then_some(Offence::Waits)
             }
             (EventKind::Alloc { .. }, Stream::None) => is_strict().then_some(Offence::Allocates),
             (EventKind::Operation { kind: Operation::Free, .. }, Stream::None) => is_strict().then_some(Offence::Frees),
@@ -213,7 +213,7 @@ impl Timeline<'_> {
     fn is_captured_event(&self, event: &Value, at: usize, region: &Region) -> bool {
         self.steps[region.begin..at].iter().any(|step| match &step.event.kind {
             EventKind::Operation { kind: Operation::Work, operands, result, .. } => {
-                operands.iter().chain([result]).any(|value| value.key() == event.key())
+                operands.iter().chain([&**result]).any(|value| value.key() == event.key())
             }
             EventKind::Call(call) if call.seems_gpu_work => {
                 call.args.iter().chain([&call.result]).any(|value| value.key() == event.key())

@@ -55,7 +55,7 @@ impl<'t> Timeline<'t> {
     /// Each launch of a graph, with the graph.
     pub fn replays(&self) -> impl Iterator<Item = (usize, &'t Value)> {
         self.steps.iter().enumerate().filter_map(|(at, step)| match &step.event.kind {
-            EventKind::Operation { kind: Operation::Replay, target, .. } => Some((at, target.as_ref()?)),
+            EventKind::Operation { kind: Operation::Replay, target, .. } => Some((at, target.as_deref()?)),
             _ => None,
         })
     }

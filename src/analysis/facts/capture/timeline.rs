@@ -131,7 +131,7 @@ impl<'t> Timeline<'t> {
             match &event.kind {
                 EventKind::Capture { phase: CapturePhase::Begin, stream, mode, graph, variables } => {
                     state.open.push(self.regions.len());
-                    let (stream, mode) = (stream.as_ref(), mode.as_ref());
+                    let (stream, mode) = (stream.as_deref(), mode.as_deref());
                     let (ends, graphs, ended_in) = Default::default();
                     let sites = self.path(at).filter_map(|step| {
                         self.steps[step].event.call().filter(|call| call.is_followed)?.site.as_ref()
@@ -151,7 +151,7 @@ impl<'t> Timeline<'t> {
                         is_refused: Default::default(),
                     });
                 }
-                EventKind::Capture { stream, graph, .. } => self.end(at, stream.as_ref(), graph, state),
+                EventKind::Capture { stream, graph, .. } => self.end(at, stream.as_deref(), graph, state),
 
                 EventKind::Branch(branch) => self.add_branch(branch, inside, state, returns),
                 EventKind::Store { place, value } if value.ty == Ty::BOOL => {

@@ -65,7 +65,7 @@ impl Order<'_> {
 /// The name and the operands of a call whose code is out of sight, and its result.
 fn outside_call<'e>(project: Program<'e>, event: &'e Event) -> Option<(&'e str, &'e [Value], &'e Value)> {
     let (name, operands, result) = match &event.kind {
-        EventKind::Operation { call, operands, result, .. } => (call.as_str(), operands, result),
+        EventKind::Operation { call, operands, result, .. } => (call.as_str(), operands, &**result),
         EventKind::Call(call) => {
             let declared = || {
                 call.callees()

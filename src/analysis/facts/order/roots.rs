@@ -132,9 +132,9 @@ impl Order<'_> {
         {
             return false;
         }
-        let params = self.host.parameters(callee, &[]);
+        let params = self.host.parameters(callee);
         let mut names: Vec<_> =
-            call.args.iter().zip(&params).filter(|(arg, _)| is_it(arg)).map(|(_, param)| param.clone()).collect();
+            call.args.iter().zip(&*params).filter(|(arg, _)| is_it(arg)).map(|(_, param)| param.clone()).collect();
         names.extend(self.host.in_callee(buffer, call, &params));
         call.args.iter().any(is_inside) || names.into_iter().any(|name| of(Question(callee, name)))
     }
@@ -175,7 +175,7 @@ impl Search<'_> {
     fn starts_work(&self, call: &Call, callee: ItemId) -> bool {
         let is_suspect = |arg: &Value| match self.hazard {
             Hazard::Host => self.is_shared(arg).is_some(),
-            Hazard::OtherStream => self.is_side(arg) && !self.order.is_tracked(&Stream::Given(arg.clone())),
+            Hazard::OtherStream => self.is_side(arg) && !self.order.is_tracked(&Stream::given(arg.clone())),
         };
         self.open.contains(&callee)
             || self.order.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_suspect)

@@ -59,7 +59,7 @@ pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
         }
         EventKind::Operation { kind: kind @ (Operation::Fill | Operation::Free), target: Some(target), .. } => {
             vec![(
-                target.clone(),
+                Value::clone(target),
                 event.span,
                 Role::Device(if *kind == Operation::Fill { Mode::Write } else { Mode::Free }),
             )]

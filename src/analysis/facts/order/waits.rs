@@ -81,7 +81,7 @@ impl Order<'_> {
                 Some(target)
                     if has_any_of(name, "event") || target.ty.name().is_some_and(|ty| has_any_of(ty, "event")) =>
                 {
-                    Wait::ForEvent(target.clone())
+                    Wait::ForEvent(Value::clone(target))
                 }
                 Some(target) if has_any_of(name, "stream") || target.ty.is_stream() => {
                     Wait::ForStream(Stream::Given(target.clone()))
@@ -121,7 +121,7 @@ impl Order<'_> {
         // One that only passes a handle on to a library is no part of any reach.
         let is_candidate = |function: ItemId| {
             let takes_handle = || {
-                self.host.parameters(function, &[]).iter().any(|param| {
+                self.host.parameters(function).iter().any(|param| {
                     param.ty.is_stream() || param.ty.name().is_some_and(|ty| has_any_of(ty, "event stream"))
                 })
             };
@@ -153,15 +153,15 @@ impl Order<'_> {
 fn ordering(entry: &OrderingApi, operands: &[Value], result: &Value) -> Option<Wait> {
     let event = || entry.event.map_or(Some(result), |position| operands.get(position)).cloned();
     let stream = match entry.stream {
-        Some(position) => operands.get(position).cloned().map_or(Stream::Omitted, Stream::Given),
-        None => Stream::Given(result.clone()),
+        Some(position) => operands.get(position).cloned().map_or(Stream::Omitted, Stream::given),
+        None => Stream::given(result.clone()),
     };
     Some(match entry.does {
         Ordering::Record => Wait::Record { event: event()?, stream },
         Ordering::Await => Wait::Await { stream, event: event()? },
         Ordering::Poll => Wait::ForEvent(event()?),
         Ordering::Join => match entry.other {
-            Some(position) => Wait::Join { stream, other: Stream::Given(operands.get(position)?.clone()) },
+            Some(position) => Wait::Join { stream, other: Stream::given(operands.get(position)?.clone()) },
             None => Wait::Join { stream, other: Stream::Omitted },
         },
     })

@@ -41,7 +41,7 @@ impl Passes<'_> {
         };
         call.callees().iter().any(|&callee| {
             self.host
-                .in_callee(buffer, call, &self.host.parameters(callee, &[]))
+                .in_callee(buffer, call, &self.host.parameters(callee))
                 .is_some_and(|name| of(Question(callee, name)))
         })
     }
@@ -75,12 +75,12 @@ impl Passes<'_> {
                 && contains(arg, buffer)
         };
         let may_reach_gpu = self.resolver.may_reach(callee, Reach::Gpu);
-        let params = self.host.parameters(callee, &[]);
+        let params = self.host.parameters(callee);
         // It may be given more than once, as input and as output.
         let direct = call
             .args
             .iter()
-            .zip(&params)
+            .zip(&*params)
             .filter(|(arg, _)| arg.buffer().key() == buffer.key())
             .map(|(_, param)| param.clone());
         let mut names: Vec<_> = direct.collect();

@@ -229,7 +229,7 @@ impl<'t> Pass<'t> {
                 copy.to.iter().chain(copy.from.iter().filter(is_in_table)).any(reaches)
             }
             EventKind::Operation { kind: Operation::Replay, .. } => true,
-            EventKind::Operation { kind: Operation::Fill, target, .. } => target.iter().any(reaches),
+            EventKind::Operation { kind: Operation::Fill, target, .. } => target.as_deref().is_some_and(reaches),
             EventKind::Operation { kind: Operation::Work, operands, .. } => operands.iter().any(reaches),
             // Mapped memory has two pointers, kept side by side.
             EventKind::Store { place, .. } => place.holders().skip(1).take(2).any(|holder| {

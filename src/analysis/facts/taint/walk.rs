@@ -48,7 +48,7 @@ impl<'a> Walk<'a> {
     }
 
     pub fn run(mut self, summary: &Summary) -> BTreeSet<Effect> {
-        let (params, mut context) = (self.trips.host.parameters(summary.function, &[]), Context::default());
+        let (params, mut context) = (self.trips.host.parameters(summary.function), Context::default());
         match self.taints.source {
             Source::Parameter(index, field) if let Some(param) = params.get(*index) => {
                 self.note(param, field.as_ref(), Taint::read(param, param.span))

@@ -22,7 +22,7 @@ impl Evaluator<'_> {
             target,
             operands,
             stream,
-            result: result.clone(),
+            result: result.clone().into(),
         };
         self.emit(call.span, operation(entry.kind, None, call.values(), stream));
         if waits {
@@ -47,7 +47,7 @@ fn stream_in(policy: &Value) -> Stream {
             if name == "on"
                 && let [_, stream] = &operands[..] =>
         {
-            Stream::Given(stream.clone())
+            Stream::given(stream.clone())
         }
         Kind::Constant(_) => Stream::Omitted,
         _ if policy.ty.name().is_some_and(|name| NAMES.device_iterators.has(name)) => Stream::Omitted,

@@ -22,7 +22,7 @@ impl Evaluator<'_> {
         let is_zeroed = self.is_zeroed(config);
         (launch.grid, launch.block) = (grid, block);
         launch.shared = shared.or_else(|| is_zeroed.then(|| self.fresh(Kind::Int(0), Ty::USIZE, config.span)));
-        launch.stream = stream.map_or(if is_zeroed { Stream::Omitted } else { Stream::None }, Stream::Given);
+        launch.stream = stream.map_or(if is_zeroed { Stream::Omitted } else { Stream::None }, Stream::given);
     }
 
     fn written_field(&mut self, config: &Value, name: &str) -> Option<Value> {

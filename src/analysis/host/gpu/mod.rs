@@ -224,10 +224,10 @@ impl<'a> Evaluator<'a> {
             EventKind::Operation {
                 call: name,
                 kind: entry.kind,
-                target,
+                target: target.map(Box::new),
                 operands: call.values(),
                 stream,
-                result: result.clone(),
+                result: result.clone().into(),
             },
         );
         self.deliver(result, entry.out, call)
@@ -271,7 +271,7 @@ pub fn value_of(call: &Invocation, which: Option<Operand>) -> Option<Value> {
 }
 
 pub fn stream_of(call: &Invocation, which: Option<Operand>) -> Stream {
-    which.map_or(Stream::None, |_| value_of(call, which).map_or(Stream::Omitted, Stream::Given))
+    which.map_or(Stream::None, |_| value_of(call, which).map_or(Stream::Omitted, Stream::given))
 }
 
 /// Libraries disagree about the order of a size and a stream, so the operands' types pick the entry.

@@ -103,11 +103,15 @@ impl<'p> Apis<'p> {
     }
 
     /// The method names that are enough to show a typed push API.
-    pub fn typed_push_names(&self) -> impl Iterator<Item = String> {
-        NAMES
-            .push_prefixes
-            .iter()
-            .flat_map(|prefix| ["ptr", "i32", "u32", "f32", "u64", "usize"].map(|ty| format!("{prefix}{ty}")))
+    pub fn typed_push_names(&self) -> impl Iterator<Item = &'static str> {
+        static ALL: LazyLock<Vec<String>> = LazyLock::new(|| {
+            NAMES
+                .push_prefixes
+                .iter()
+                .flat_map(|prefix| ["ptr", "i32", "u32", "f32", "u64", "usize"].map(|ty| format!("{prefix}{ty}")))
+                .collect()
+        });
+        ALL.iter().map(String::as_str)
     }
 
     /// Whether a method of this name may be a library's.

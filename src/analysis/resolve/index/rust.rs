@@ -148,6 +148,9 @@ impl Index<'_> {
         let language = self.project.unit(from).language;
         let key = (Name::new(owner), definition, Name::new(name), language);
         let all = self.tables.members.get(key, || self.all_members(owner, definition, name, language).into());
+        if all.len() < 2 {
+            return all.to_vec();
+        }
         let own = all.iter().copied().filter(|id| id.unit == from);
         if own.clone().next().is_some() { own.collect() } else { self.compiled(from, all.to_vec()) }
     }
