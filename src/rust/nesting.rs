@@ -98,7 +98,7 @@ impl Gauge<'_> {
                 self.chain(at, usize::from(self.bars.is_multiple_of(BARS_PER_LEVEL)));
             }
             Kind::Punct(b':' | b'#' | b'$') => {}
-            Kind::Punct(b'=') if follows_operator && tokens.list[before].joint => self.chain(at, 0),
+            Kind::Punct(b'=') if follows_operator && tokens.list[before].is_joint() => self.chain(at, 0),
             Kind::Punct(_) => self.chain(at, 1),
             Kind::Ident => match tokens.word(at) {
                 "as" | "return" | "break" | "yield" | "become" | "box" => self.depth += 1,

@@ -80,7 +80,7 @@ pub fn broken_statements(tokens: &Tokens, range: Range<usize>) -> Vec<Range<usiz
             Kind::Close(opener) => text.push((opener + 2).into()),
             _ => text.push_str(tokens.text(at)),
         }
-        if !tokens.list[at].joint {
+        if !tokens.list[at].is_joint() {
             text.push(' ');
         }
     }

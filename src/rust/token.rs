@@ -24,18 +24,26 @@ pub enum Kind {
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
     pub kind: Kind,
-    /// Punctuation that the next character continues, as in `::`.
-    pub joint: bool,
     /// Which expansion supplied it, or 0. Keeps a macro's variables apart from its caller's.
     pub hygiene: u16,
-    /// For an opener, how far ahead its closer is; for a pasted name, its index.
+    /// For an opener, how far ahead its closer is; for a pasted name, its index; for joint punctuation, 1.
     pub link: u32,
     pub span: Span,
 }
 
 impl Token {
     pub fn new(kind: Kind, span: Span) -> Self {
-        Token { kind, joint: false, hygiene: 0, link: 0, span }
+        Token { kind, hygiene: 0, link: 0, span }
+    }
+
+    /// Whether it is punctuation that the next character continues, as in `::`.
+    pub fn is_joint(self) -> bool {
+        matches!(self.kind, Kind::Punct(_)) && self.link != 0
+    }
+
+    /// The same token, which nothing continues.
+    pub fn parted(self) -> Token {
+        if self.is_joint() { Token { link: 0, ..self } } else { self }
     }
 }
 
@@ -93,7 +101,10 @@ impl Tokens {
     /// Whether the punctuation `operator` starts at `at`.
     pub fn starts(&self, at: usize, operator: &str) -> bool {
         let last = operator.len() - 1;
-        operator.bytes().enumerate().all(|(i, byte)| self.is(at + i, byte) && (i == last || self.list[at + i].joint))
+        operator
+            .bytes()
+            .enumerate()
+            .all(|(i, byte)| self.is(at + i, byte) && (i == last || self.list[at + i].is_joint()))
     }
 
     pub fn opens(&self, at: usize, opener: u8) -> bool {

@@ -69,7 +69,7 @@ impl Linker<'_> {
             let own = self.geometry_faults(launch, event.span, summary.function, &|| {
                 self.kernels_launched(launch, summary.function)
             });
-            if own.is_empty() && openness(launch).is_some() { self.faults_of_callers(launch, event) } else { own }
+            if own.is_empty() && open_sizes(launch).is_some() { self.faults_of_callers(launch, event) } else { own }
         };
         in_parallel(&self.launch_homes(), |&home| {
             self.tables.geometry.get(home, || self.graph.in_events(home, in_launch)).to_vec()
@@ -78,14 +78,24 @@ impl Linker<'_> {
 
     /// The faults that come of the sizes which callers give.
     fn faults_of_callers(&self, launch: &Launch, event: &Event) -> Vec<BadGeometry> {
+        let is_named =
+            |launch: &Launch| matches!(launch.function.kind(), Kind::Handle { name, .. } if name.depth() == 0);
+        let is_given =
+            is_named(launch) && !matches!(launch.function.kind(), Kind::Handle { name, .. } if name.is_closed());
         let restate = |inner: &Launch, at: &CallSite, terms: &mut Substitution| {
-            Some(Launch { start: at.span, ..sizes_of(inner.restated(terms, &at.call.site.as_ref()?.guard)?) })
+            let outer = inner.restated(terms, &at.call.site.as_ref()?.guard)?;
+            let is_named = is_named(&outer);
+            Some(Launch { start: at.span, ..sizes_of(outer, is_named) })
         };
-        let closed = self.graph.close(event.home, sizes_of(launch.clone()), openness, restate);
+        let closed = self.graph.close(event.home, sizes_of(launch.clone(), is_given), open_sizes, restate);
+        let any = std::cell::LazyCell::new(|| Arc::new(self.kernels_of(&launch.function, event.home)));
         let faults = closed.iter().flat_map(|(caller, given)| {
             self.geometry_faults(given, given.start, *caller, &|| {
-                self.kernels_of(if given.function.depth() > 0 { &given.function } else { &launch.function }, event.home)
-                    .into()
+                if given.function.depth() > 0 {
+                    self.kernels_of(&given.function, event.home).into()
+                } else {
+                    any.clone()
+                }
             })
         });
         // A caller that passes zero means that nothing is needed, which only a run can show to be wrong.
@@ -263,10 +273,14 @@ fn block_sizes(launch: &Launch) -> Vec<(Guard, Value, i128)> {
     })
 }
 
+fn open_sizes(launch: &Launch) -> Option<Key> {
+    openness(&launch.block, &Vec::from_iter(launch.grid.iter().chain(&launch.shared)))
+}
+
 /// Open while a parameter is one of the sizes, or is all that keeps a block's size from being a constant.
-pub(super) fn openness(launch: &Launch) -> Option<Key> {
-    let sizes = launch.grid.iter().chain(&launch.block).chain(&launch.shared);
-    (sizes.clone().any(is_given) || launch.block.iter().any(|size| !size.is_closed() && is_formula(size)))
+pub(super) fn openness(block: &[Value], others: &[&Value]) -> Option<Key> {
+    let sizes = others.iter().copied().chain(block);
+    (sizes.clone().any(is_given) || block.iter().any(|size| !size.is_closed() && is_formula(size)))
         .then(|| Key::of(sizes.map(Value::key).collect::<Vec<_>>()))
 }
 
@@ -295,11 +309,11 @@ fn is_formula(size: &Value) -> bool {
 }
 
 /// The launch without what no caller can make a constant, which would only grow from call to call.
-fn sizes_of(launch: Launch) -> Launch {
+/// Its kernel is kept if it `is_named` by a caller.
+fn sizes_of(launch: Launch, is_named: bool) -> Launch {
     let unknown = Value::new(Key::of("unknown"), Kind::Opaque, Ty::Unknown, launch.start);
     let kept =
         |size: Value| if size.alternatives().iter().all(|(_, one)| is_formula(one)) { size } else { unknown.clone() };
-    let is_named = matches!(launch.function.kind(), Kind::Handle { name, .. } if name.depth() == 0);
     Launch {
         function: if is_named { launch.function } else { unknown.clone() },
         arguments: None,

@@ -111,8 +111,7 @@ impl Linker<'_> {
         else {
             return Vec::new();
         };
-        let is_open =
-            |launch: &Launch| openness(&Launch { grid: Vec::new(), shared: None, arguments: None, ..launch.clone() });
+        let is_open = |launch: &Launch| openness(&launch.block, &[]);
         if is_open(launch).is_none() {
             return self.described_in(summary, launch);
         }

@@ -1,6 +1,6 @@
 //! Path conditions: what must hold for a value to be chosen, or for an event to happen.
 
-use super::{Key, Value};
+use super::{Key, Makeup, Value};
 use std::sync::Arc;
 
 /// "The term is (or is not) one of these." Labels stand for variants, constants and `true`.
@@ -125,11 +125,19 @@ impl Test {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Guard(Option<Arc<Tests>>);
 
-#[derive(Clone, Debug, Default, PartialEq)]
+#[derive(Clone, Debug, Default)]
 struct Tests {
     all: Vec<Test>,
     /// A Bloom filter of the subjects, which spares most searches.
     subjects: [u64; 2],
+    /// Of the terms that are tested.
+    makeup: Makeup,
+}
+
+impl PartialEq for Tests {
+    fn eq(&self, other: &Tests) -> bool {
+        std::ptr::eq(self, other) || self.all == other.all
+    }
 }
 
 impl Tests {
@@ -145,6 +153,7 @@ impl Tests {
     fn push(&mut self, test: Test) {
         let (word, bit) = Tests::bit(test.subject);
         self.subjects[word] |= bit;
+        self.makeup = self.makeup.with(test.term.node.makeup);
         self.all.push(test);
     }
 
@@ -152,7 +161,10 @@ impl Tests {
     fn add(&mut self, test: &Test) -> bool {
         match self.position(test.subject).map(|at| &mut self.all[at]) {
             Some(own) if own.excludes(test) => return false,
-            Some(own) if own != test => *own = own.and(test),
+            Some(own) if own != test => {
+                *own = own.and(test);
+                self.makeup = self.makeup.with(own.term.node.makeup);
+            }
             Some(_) => {}
             None => self.push(test.clone()),
         }
@@ -160,7 +172,7 @@ impl Tests {
     }
 
     fn with_room(count: usize) -> Tests {
-        Tests { all: Vec::with_capacity(count), subjects: [0; 2] }
+        Tests { all: Vec::with_capacity(count), ..Tests::default() }
     }
 
     fn into_guard(self) -> Guard {
@@ -199,6 +211,10 @@ impl Guard {
         Arc::make_mut(self.0.get_or_insert_default()).add(test)
     }
 
+    pub(super) fn makeup(&self) -> Makeup {
+        self.0.as_ref().map(|tests| tests.makeup).unwrap_or_default()
+    }
+
     pub fn about(&self, subject: Key) -> Option<&Test> {
         self.get(self.0.as_ref()?.position(subject)?)
     }
@@ -218,7 +234,7 @@ impl Guard {
         } else if !self.allows(other) {
             return None;
         }
-        let mut both = Tests { subjects: own.subjects, ..Tests::with_room(self.len() + new.len()) };
+        let mut both = Tests { all: Vec::with_capacity(self.len() + new.len()), ..**own };
         both.all.extend_from_slice(self);
         new.iter().for_each(|test| _ = both.add(test));
         Some(both.into_guard())

@@ -56,16 +56,32 @@ pub struct Value {
 struct Node {
     key: Key,
     kind: Kind,
-    depth: u16,
+    makeup: Makeup,
     made_at: Span,
     /// Its key follows from its parts. Any other term is no other, however it was made.
     is_structural: bool,
-    /// It is the same in every call.
-    is_closed: bool,
-    /// The parameters and the calls of the project's functions that it may be made from.
-    inputs: Inputs,
     /// The size of an allocation. It is no part of the term, since it says nothing of the contents.
     length: Option<Box<(Value, Measure)>>,
+}
+
+/// What holds of a term and all that it is made from, or of several terms.
+#[derive(Clone, Copy, Debug, Default)]
+struct Makeup {
+    /// The parameters and the calls of the project's functions among them.
+    inputs: Inputs,
+    depth: u16,
+    /// It may differ from one call of its function to another.
+    is_open: bool,
+}
+
+impl Makeup {
+    fn with(self, other: Makeup) -> Makeup {
+        Makeup {
+            inputs: self.inputs | other.inputs,
+            depth: self.depth.max(other.depth),
+            is_open: self.is_open || other.is_open,
+        }
+    }
 }
 
 /// A Bloom filter of what a substitution can replace, by which it passes over the terms that it leaves alone.
@@ -247,7 +263,7 @@ impl Value {
     }
 
     fn made(key: Key, kind: Kind, is_structural: bool, ty: Ty, span: Span) -> Value {
-        let mut is_closed = match &kind {
+        let is_closed = match &kind {
             Kind::Param { .. } | Kind::Implementation(_) => false,
             Kind::Int(_) | Kind::Float | Kind::Bool(_) | Kind::Text(..) | Kind::Null | Kind::Absent | Kind::Failure => {
                 true
@@ -256,17 +272,18 @@ impl Value {
             Kind::Derived { how: How::Call { callee: Some(_), .. }, .. } => false,
             _ => is_structural,
         };
-        let (mut depth, mut inputs) = match &kind {
-            Kind::Param { index, .. } => (0, parameter_bit(*index)),
-            Kind::Derived { how: How::Call { callee: Some(_), .. }, .. } => (0, call_bit(key)),
-            _ => (0, 0),
+        let inputs = match &kind {
+            Kind::Param { index, .. } => parameter_bit(*index),
+            Kind::Derived { how: How::Call { callee: Some(_), .. }, .. } => call_bit(key),
+            _ => 0,
         };
-        kind.each_input(&mut |part| {
-            depth = depth.max(part.node.depth.saturating_add(1));
-            is_closed &= part.node.is_closed;
-            inputs |= part.node.inputs;
-        });
-        let node = Arc::new(Node { key, kind, depth, made_at: span, is_structural, is_closed, inputs, length: None });
+        let mut makeup = Makeup { inputs, depth: 0, is_open: !is_closed };
+        let mut add = |part: Makeup| makeup = makeup.with(Makeup { depth: part.depth.saturating_add(1), ..part });
+        match &kind {
+            Kind::Choice(all) => all.iter().for_each(|(guard, one)| add(guard.makeup().with(one.node.makeup))),
+            _ => kind.each_input(&mut |part| add(part.node.makeup)),
+        }
+        let node = Arc::new(Node { key, kind, makeup, made_at: span, is_structural, length: None });
         Value { node, ty, span, borrowed: false, wraps: 0, peeled: 0 }
     }
 
@@ -284,7 +301,7 @@ impl Value {
 
     /// The length of its longest history.
     pub fn depth(&self) -> usize {
-        self.node.depth.into()
+        self.node.makeup.depth.into()
     }
 
     /// How many terms it is made of, the shallow ones that choose among alternatives included.
@@ -303,7 +320,7 @@ impl Value {
 
     /// Whether it is the same in every call of its function.
     pub fn is_closed(&self) -> bool {
-        self.node.is_closed
+        !self.node.makeup.is_open
     }
 
     /// Derived values with the same history are the same value.

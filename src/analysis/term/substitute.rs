@@ -1,8 +1,8 @@
 //! Restates a callee's terms in those of one call: arguments for parameters, and new identities for what it makes.
 
 use super::{
-    Aspect, Entry, Guard, Inputs, Key, Kind, List, PatternTest, Test, Value, assume, assume_fit, call_bit, fold,
-    parameter_bit,
+    Aspect, Entry, Guard, Inputs, Key, Kind, List, Makeup, PatternTest, Test, Value, assume, assume_fit, call_bit,
+    fold, parameter_bit,
 };
 use crate::analysis::memo::with_stack;
 use crate::analysis::resolve::Ty;
@@ -151,6 +151,9 @@ impl<'s> Substitution<'s> {
 
     /// `None` when the arguments rule it out.
     pub fn guard(&mut self, old: &Guard) -> Option<Guard> {
+        if self.leaves_alone(old.makeup()) && usize::from(old.makeup().depth) <= self.condition_depth {
+            return Some(old.clone());
+        }
         let (mut tests, mut has_changed) = (Vec::with_capacity(old.len()), false);
         for test in old.iter() {
             let (address, first) = (std::ptr::from_ref(&**test).addr(), tests.len());
@@ -213,8 +216,12 @@ impl<'s> Substitution<'s> {
         new
     }
 
+    fn leaves_alone(&self, terms: Makeup) -> bool {
+        !terms.is_open || self.renaming == Renaming::NONE && terms.inputs & self.inputs == 0
+    }
+
     fn node(&mut self, old: &Value) -> Option<Value> {
-        if old.node.is_closed || self.renaming == Renaming::NONE && old.node.inputs & self.inputs == 0 {
+        if self.leaves_alone(old.node.makeup) {
             return None;
         } else if let Kind::Param { function, index } = old.kind()
             && *function == self.function
@@ -228,7 +235,7 @@ impl<'s> Substitution<'s> {
         }
         let new = match (old.kind(), self.results.get(&old.key())) {
             (Kind::Derived { .. }, Some(result)) => Some(result.clone()),
-            _ if old.node.depth % 256 == 255 => with_stack(|| self.rebuilt(old)),
+            _ if old.depth() % 256 == 255 => with_stack(|| self.rebuilt(old)),
             _ => self.rebuilt(old),
         };
         self.done.extend(is_remembered.then(|| (old.address(), new.clone())));

@@ -184,7 +184,7 @@ impl Iterator for Lexer<'_> {
                     Kind::Punct(byte)
                 }
             };
-            return Some(Token { joint, ..Token::new(kind, Span::new(self.file, start..self.at)) });
+            return Some(Token { link: joint.into(), ..Token::new(kind, Span::new(self.file, start..self.at)) });
         }
     }
 }

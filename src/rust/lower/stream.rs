@@ -18,7 +18,7 @@ thread_local! {
 }
 
 /// After this many shapes, all are forgotten.
-const REMEMBERED_SIGNATURES: usize = 1024;
+const REMEMBERED_SIGNATURES: usize = 512;
 
 pub fn position(span: Span) -> usize {
     span.start().column
@@ -85,7 +85,7 @@ fn stream(tokens: &Tokens, range: Range<usize>, spans: &[Span]) -> TokenStream {
             Kind::Str => Literal::string("").into(),
             Kind::Punct(byte) => {
                 let character = if b"!#$%&*+,-./:;<=>?@^|~".contains(&byte) { byte.into() } else { '~' };
-                Punct::new(character, if tokens.list[at].joint { Spacing::Joint } else { Spacing::Alone }).into()
+                Punct::new(character, if tokens.list[at].is_joint() { Spacing::Joint } else { Spacing::Alone }).into()
             }
             Kind::Open(b'[') if !tokens.is(at.wrapping_sub(1), b'!') && is_table(tokens, tokens.inside(at)) => {
                 Ident::new("_", span).into()
@@ -123,7 +123,7 @@ fn shape(tokens: &Tokens, count: usize) -> Vec<u8> {
             Kind::Lifetime => shape.push(b'\''),
             Kind::Int | Kind::Float | Kind::Char => shape.push(0),
             Kind::Str => shape.push(b'"'),
-            Kind::Punct(byte) => shape.extend([1 + u8::from(token.joint), byte]),
+            Kind::Punct(byte) => shape.extend([1 + u8::from(token.is_joint()), byte]),
             Kind::Open(opener) => shape.push(opener),
             Kind::Close(_) => shape.push(b')'),
         }

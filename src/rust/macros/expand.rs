@@ -121,7 +121,7 @@ impl Writer<'_> {
         let (start, end) = (self.input.span(range.start), self.input.span(last));
         self.output.extend(is_wrapped.then(|| Token::new(Kind::Open(b'('), Span { end: start.start, ..start })));
         self.output.extend(&self.input.list[range.start..last]);
-        self.output.push(Token { joint: false, ..self.input.list[last] });
+        self.output.push(self.input.list[last].parted());
         self.output.extend(is_wrapped.then(|| Token::new(Kind::Close(b'('), Span { start: end.end, ..end })));
         Ok(())
     }
