@@ -149,11 +149,9 @@ impl Order<'_> {
                     && !is_free(touch)
                     && schedule.can_follow(free.step, touch.step)
             };
-            let late = schedule
-                .touches
-                .iter()
-                .find(is_late)
-                .filter(|_| !schedule.is_reassigned(&free.buffer) && !schedule.is_captured[free.step])?;
+            let late = schedule.touches.iter().find(is_late).filter(|_| {
+                !schedule.is_reassigned(&free.buffer, free.step..=usize::MAX) && !schedule.is_captured[free.step]
+            })?;
             // A call that is given the variable, or the struct around it, may have put new memory there.
             let may_refill = |arg: &Value| {
                 matches!(arg.kind(), Kind::Address(target) if target.key() == free.buffer.key())

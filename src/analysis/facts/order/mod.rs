@@ -6,6 +6,7 @@
 mod dangling;
 mod logging;
 mod owners;
+mod pairs;
 mod races;
 mod roots;
 mod schedule;

@@ -121,6 +121,14 @@ impl Schedule<'_> {
     fn conflict(&self, earlier: &Touch, later: &Touch) -> Option<(Mode, Mode)> {
         let [ours, theirs] = [earlier, later].map(|touch| self.order.accesses(self.holders, &self.pass, touch));
         let are_kernels = earlier.role == Role::Argument && later.role == Role::Argument;
+        // A pointer that a loop of its own moves goes through the buffer part by part.
+        let sweeps = |one: &Touch, other: &Touch| {
+            let [own, its] = [one, other].map(|touch| &self.pass.steps[touch.step]);
+            !one.is_host()
+                && varies(&one.pointer)
+                && own.loops().next_back().is_some_and(|(_, repeat)| !its.is_in(repeat))
+        };
+        let is_whole = |cells: Cells| matches!(cells, Cells::From(start) if start == Position::default());
         let clash = |&(first, our_cells): &(Mode, Cells), &(second, their_cells): &(Mode, Cells)| {
             let meets = match (our_cells, their_cells) {
                 _ if second == Mode::Free => true,
@@ -131,6 +139,11 @@ impl Schedule<'_> {
                     false
                 }
                 _ if are_kernels && first == Mode::Update && second == Mode::Update => false,
+                _ if sweeps(earlier, later) && is_whole(their_cells)
+                    || sweeps(later, earlier) && is_whole(our_cells) =>
+                {
+                    true
+                }
                 // A copy's length is not known, and a computed index may lie in another part.
                 (Cells::From(start), Cells::One(one)) if later.is_host() && one != start => {
                     earlier.role == Role::Argument && start == Position::default() && one.unknown.is_none()
@@ -187,6 +200,20 @@ impl Schedule<'_> {
             .map(|(event, _)| event.span)
     }
 
+    /// With the struct that holds it, since two such have fields of one name.
+    fn name_of_stream(&self, stream: &Value) -> String {
+        let name = |value| name_of_value(self.order.project, value, self.pass.summary.function);
+        match stream.kind() {
+            Kind::Field { base, name: field, .. }
+                if matches!(base.kind(), Kind::Param { .. } | Kind::Field { .. })
+                    && !matches!(name(base).as_str(), "self" | "this") =>
+            {
+                format!("{}.{field}", name(base))
+            }
+            _ => name(stream),
+        }
+    }
+
     pub fn access(&self, touch: &Touch, mode: Mode) -> Access {
         let (event, site, project) = (self.event(touch.step), self.pass.site(touch.step), self.order.project);
         let kernel = site.as_ref().map(|site| site.kernel);
@@ -195,9 +222,7 @@ impl Schedule<'_> {
             _ => name_of_work(self.order.linker, project, event),
         };
         let stream = match self.stream(touch.step) {
-            Stream::Given(stream) if !is_null(&stream) => {
-                Some(name_of_value(project, handle_of(&stream), self.pass.summary.function))
-            }
+            Stream::Given(stream) if !is_null(&stream) => Some(self.name_of_stream(handle_of(&stream))),
             _ => None,
         };
         let is_written = touch.span != event.span;

@@ -2,6 +2,7 @@
 //!
 //! A function is *open* while it leaves work that a caller could race with. Only open functions are climbed from.
 
+use super::pairs::ordered_by_hand;
 use super::schedule::{Schedule, Way};
 use super::streams::identity;
 use super::touches::{Touch, may_point, pointers};
@@ -9,7 +10,7 @@ use super::{Hazard, Order, Race};
 use crate::analysis::facts::passes::{Question, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
-use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::api::order::{ORDER, Ordering};
 
 /// One search for races.
 struct Search<'s> {
@@ -21,6 +22,14 @@ struct Search<'s> {
     open: BTreeSet<ItemId>,
 }
 
+/// The search from one function.
+struct Root<'s> {
+    search: &'s Search<'s>,
+    function: ItemId,
+    /// As [`Order::ordered_in`] gives them.
+    ordered: FxHashSet<Key>,
+}
+
 impl Order<'_> {
     pub fn races(&self, hazard: Hazard) -> Vec<Race> {
         let Some((seeds, sides)) = self.seeds(hazard) else { return Vec::new() };
@@ -30,7 +39,7 @@ impl Order<'_> {
         while !level.is_empty() {
             let key = search.key();
             let opened = in_parallel(&level, |&root| {
-                self.tables.is_open.get((root, hazard, key), || search.is_open(root)).then_some(root)
+                self.tables.is_open.get((root, hazard, key), || search.at(root).is_open()).then_some(root)
             });
             search.open.extend(&opened);
             roots.append(&mut level);
@@ -38,7 +47,7 @@ impl Order<'_> {
         }
         let key = search.key();
         in_parallel(&self.resolver.host_functions(roots), |&root| {
-            self.tables.races.get((root, hazard, key), || search.races(root).into()).to_vec()
+            self.tables.races.get((root, hazard, key), || search.at(root).races().into()).to_vec()
         })
     }
 
@@ -51,8 +60,16 @@ impl Order<'_> {
             return (!holders.users.is_empty()).then(|| ([&holders.users[..], &copiers()].concat(), BTreeSet::new()));
         }
         let streams = self.streams();
-        let (mut seeds, mut sides) = (streams.makers.clone(), BTreeSet::new());
-        let places = Vec::from_iter(streams.places.iter().cloned());
+        let recording = ORDER.orderings.iter().filter(|entry| matches!(entry.does, Ordering::Record));
+        let names = recording.flat_map(|entry| entry.call.iter());
+        let recorders = self.mentioning(names.flat_map(|name| [Mention::call(name), Mention::method(name)]));
+        let mut seeds =
+            in_parallel(&recorders, |&function| (!self.ordered_in(function).is_empty()).then_some(function));
+        seeds.extend(&streams.makers);
+        let (mut sides, mut places) = (BTreeSet::new(), streams.places.clone());
+        let owners: BTreeSet<_> = streams.places.iter().map(|&(owner, _)| owner).collect();
+        places.extend(owners.into_iter().flat_map(|owner| self.twin_fields(owner)));
+        let places = Vec::from_iter(places);
         for alike in places.chunk_by(|one, other| one.0 == other.0) {
             let (owner, others) = (alike[0].0, self.streams_in(alike[0].0));
             if others > 1 || self.resolver.fields_of(owner).is_empty() {
@@ -69,13 +86,43 @@ impl Order<'_> {
             }
         }
         let has_two = |&function: &ItemId| (own_streams(&self.host.summary(function)).len() > 1).then_some(function);
-        (!streams.makers.is_empty()).then(|| {
+        (!seeds.is_empty()).then(|| {
             seeds.extend(in_parallel(
                 &self.resolver.host_functions([&self.linker.launch_homes()[..], &copiers()].concat()),
                 has_two,
             ));
             (seeds, sides)
         })
+    }
+
+    /// The streams that the function itself orders one after the other, and what it takes them from.
+    fn ordered_in(&self, function: ItemId) -> FxHashSet<Key> {
+        let waits: Vec<_> =
+            self.host.summary(function).own_events().filter_map(|event| self.library_wait(event)).collect();
+        let pairs = ordered_by_hand(waits.iter());
+        let own = |[one, other]: [&Value; 2]| {
+            let holders = one.holders().chain(other.holders()).map(Value::key);
+            let is_common =
+                |key: &Key| [one, other].iter().all(|stream| stream.holders().any(|holder| holder.key() == *key));
+            holders.filter(|key| !is_common(key)).collect::<Vec<_>>()
+        };
+        pairs.into_iter().flat_map(own).collect()
+    }
+
+    /// The fields of the structs that have more than one of this type.
+    fn twin_fields(&self, inner: ItemId) -> Vec<Place> {
+        let name = &self.project.declaration(inner).name;
+        let units = self.project.unit_ids().filter(|&unit| self.project.names(unit, name));
+        let of_type = |outer: ItemId| {
+            let types = self.resolver.field_types(outer);
+            let fields =
+                self.resolver.fields_of(outer).iter().zip(&*types).filter(|(_, ty)| ty.definition() == Some(inner));
+            Some(Vec::from_iter(fields.map(|(field, _)| (outer, field.name.clone())))).filter(|all| all.len() > 1)
+        };
+        let records = units
+            .flat_map(|unit| self.project.declarations_of(unit))
+            .filter(|(_, item)| matches!(item.kind, ItemKind::Record(_)));
+        records.filter_map(|(outer, _)| of_type(outer)).flatten().collect()
     }
 
     /// How many of the struct's fields are a stream, or have one directly inside. A list of them counts as several.
@@ -160,45 +207,57 @@ impl Search<'_> {
         Key::of((self.holders.key, &self.sides, &self.open))
     }
 
+    fn at(&self, root: ItemId) -> Root<'_> {
+        let ordered =
+            if self.hazard == Hazard::OtherStream { self.order.ordered_in(root) } else { FxHashSet::default() };
+        Root { search: self, function: root, ordered }
+    }
+}
+
+impl Root<'_> {
     fn is_side(&self, stream: &Value) -> bool {
         let mut holders = handle_of(stream).holders().take(2);
-        self.order.streams().is_new(stream)
-            || holders.any(|holder| holder.place().is_some_and(|place| self.sides.contains(&place)))
+        self.search.order.streams().is_new(stream)
+            || self.ordered.contains(&handle_of(stream).key())
+            || holders.any(|holder| holder.place().is_some_and(|place| self.search.sides.contains(&place)))
     }
 
     fn is_shared(&self, pointer: &Value) -> Option<Value> {
-        let buffer = may_point(pointer).then(|| self.order.region(self.holders, pointer, None).buffer)?;
-        self.order.is_shared(self.holders, &buffer).then_some(buffer)
+        let buffer = may_point(pointer).then(|| self.search.order.region(self.search.holders, pointer, None).buffer)?;
+        self.search.order.is_shared(self.search.holders, &buffer).then_some(buffer)
     }
 
     /// Whether the call may start the work that a race begins or ends with.
     fn starts_work(&self, call: &Call, callee: ItemId) -> bool {
-        let is_suspect = |arg: &Value| match self.hazard {
+        let is_suspect = |arg: &Value| match self.search.hazard {
             Hazard::Host => self.is_shared(arg).is_some(),
-            Hazard::OtherStream => self.is_side(arg) && !self.order.is_tracked(&Stream::given(arg.clone())),
+            Hazard::OtherStream => self.is_side(arg) && !self.search.order.is_tracked(&Stream::given(arg.clone())),
         };
-        self.open.contains(&callee)
-            || self.order.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_suspect)
+        self.search.open.contains(&callee)
+            || self.search.order.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_suspect)
     }
 
     fn is_suspect(&self, schedule: &Schedule, touch: &Touch) -> bool {
-        match (self.hazard, schedule.stream(touch.step)) {
+        match (self.search.hazard, schedule.stream(touch.step)) {
             _ if touch.is_host() => false,
-            (Hazard::Host, _) => self.order.is_shared(self.holders, &touch.buffer),
+            (Hazard::Host, _) => self.search.order.is_shared(self.search.holders, &touch.buffer),
             (Hazard::OtherStream, Stream::Given(given)) => {
-                self.is_side(&given) && !self.order.tracks(&Stream::Given(given), &touch.buffer)
+                self.is_side(&given) && !self.search.order.tracks(&Stream::Given(given), &touch.buffer)
             }
             _ => false,
         }
     }
 
-    fn with_work(&self, root: ItemId) -> Arc<Summary> {
-        self.order.host.unfolded_for(root, &[], View::Work, &|call, callee| self.starts_work(call, callee))
+    fn with_work(&self) -> Arc<Summary> {
+        self.search
+            .order
+            .host
+            .unfolded_for(self.function, &[], View::Work, &|call, callee| self.starts_work(call, callee))
     }
 
-    fn is_open(&self, root: ItemId) -> bool {
-        let summary = self.with_work(root);
-        let schedule = Schedule::new(self.order, self.holders, &summary);
+    fn is_open(&self) -> bool {
+        let summary = self.with_work();
+        let schedule = Schedule::new(self.search.order, self.search.holders, &summary);
         let is_outer =
             |value: &Value| value.holders().any(|holder| matches!(holder.kind(), Kind::Param { .. } | Kind::Item(_)));
         let is_visible =
@@ -212,29 +271,34 @@ impl Search<'_> {
             .rev()
             .filter(|touch| is_visible(&touch.buffer) && self.is_suspect(&schedule, touch))
             .filter(|touch| asked.insert(touch.step))
-            .any(|touch| match self.hazard {
+            .any(|touch| match self.search.hazard {
                 Hazard::Host => schedule.start_of(touch.step).is_some_and(is_pending),
                 Hazard::OtherStream => is_exposed(touch.step) || is_pending(touch.step),
             })
     }
 
-    fn races(&self, root: ItemId) -> Vec<Race> {
-        let (order, first) = (self.order, self.with_work(root));
-        let schedule = Schedule::new(order, self.holders, &first);
+    fn races(&self) -> Vec<Race> {
+        let (order, first) = (self.search.order, self.with_work());
+        let schedule = Schedule::new(order, self.search.holders, &first);
         let suspects = schedule.touches.iter().filter(|touch| self.is_suspect(&schedule, touch));
         let watched: FxHashMap<_, _> = suspects.map(|touch| (touch.buffer.key(), &touch.buffer)).collect();
         if watched.is_empty() {
-            return if self.hazard == Hazard::OtherStream { schedule.races(self.hazard) } else { Vec::new() };
+            return if self.search.hazard == Hazard::OtherStream {
+                schedule.races(self.search.hazard)
+            } else {
+                Vec::new()
+            };
         }
         let wanted = |call: &Call, callee| {
             let only_orders = || order.may_wait(callee) && !order.graph.reaches(callee, Goal::Work);
             self.starts_work(call, callee)
                 || order.graph.reaches(callee, Goal::Capture)
-                || self.hazard == Hazard::Host && order.graph.reaches(callee, Goal::Replay)
-                || watched.values().any(|buffer| order.may_use(self.holders, call, callee, buffer))
-                || self.hazard == Hazard::OtherStream && only_orders()
+                || self.search.hazard == Hazard::Host && order.graph.reaches(callee, Goal::Replay)
+                || watched.values().any(|buffer| order.may_use(self.search.holders, call, callee, buffer))
+                || self.search.hazard == Hazard::OtherStream && only_orders()
         };
-        Schedule::new(order, self.holders, &order.host.unfolded_for(root, &[], View::Work, &wanted)).races(self.hazard)
+        Schedule::new(order, self.search.holders, &order.host.unfolded_for(self.function, &[], View::Work, &wanted))
+            .races(self.search.hazard)
     }
 }
 

@@ -1,13 +1,17 @@
 //! Happens-before among the steps of one pass.
 
-use super::Order;
+use super::pairs::ordered_by_hand;
 use super::streams::identity;
 use super::touches::{Touch, varies};
 use super::waits::{Wait, events_differ, stream_of};
+use super::{Order, outside_call};
 use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
+use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::api::unversioned;
 use std::cell::{OnceCell, RefCell};
+use std::ops::RangeInclusive;
 
 pub struct Schedule<'t> {
     pub order: &'t Order<'t>,
@@ -19,8 +23,12 @@ pub struct Schedule<'t> {
     pub is_captured: Vec<bool>,
     waits: Vec<OnceCell<Option<Wait>>>,
     side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
-    /// The fields and globals that the pass assigns.
-    assigned: OnceCell<FxHashSet<Key>>,
+    /// By the step of a call of a library that has a handle.
+    set_streams: RefCell<FxHashMap<usize, Option<Stream>>>,
+    /// The pairs of streams that the pass takes for two, either way round.
+    apart: OnceCell<FxHashSet<StreamPair>>,
+    /// The fields and globals that the pass assigns, each with the steps before which it does.
+    assigned: OnceCell<FxHashMap<Key, Vec<usize>>>,
 }
 
 /// How a run gets from one step to another.
@@ -59,6 +67,8 @@ impl<'t> Schedule<'t> {
             is_captured,
             waits,
             side_by_side: RefCell::default(),
+            set_streams: RefCell::default(),
+            apart: OnceCell::new(),
             assigned: OnceCell::new(),
         }
     }
@@ -68,12 +78,43 @@ impl<'t> Schedule<'t> {
     }
 
     pub fn stream(&self, step: usize) -> Stream {
-        stream_of(self.event(step))
+        match &self.event(step).kind {
+            EventKind::Operation { call, operands, .. }
+                if ORDER.device_accesses.iter().any(|entry| entry.call.has(unversioned(call))) =>
+            {
+                let set = || operands.first().and_then(|handle| self.stream_set_for(handle, step));
+                self.set_streams.borrow_mut().entry(step).or_insert_with(set).clone().unwrap_or(Stream::None)
+            }
+            _ => stream_of(self.event(step)),
+        }
+    }
+
+    /// The stream that a library's handle has been given on every way to the step.
+    fn stream_set_for(&self, handle: &Value, step: usize) -> Option<Stream> {
+        let may_set = |earlier: &usize| {
+            self.event(*earlier).call().is_some_and(|call| {
+                call.args.iter().any(|arg| handle.holders().any(|holder| holder.key() == arg.buffer().key()))
+                    && call.library_name().is_none_or(|name| ORDER.stream_setters.has(unversioned(name)))
+            })
+        };
+        let last = (0..step).rev().find(may_set)?;
+        let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
+        let is_sure =
+            self.pass.steps[last].arms().all(|arm| self.pass.steps[step].arms().any(|its| std::ptr::eq(arm, its)));
+        let stream =
+            operands.get(1).filter(|stream| is_sure && ORDER.stream_setters.has(name) && !stream.is_nothing())?;
+        Some(Stream::given(stream.clone()))
     }
 
     pub fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
         let pair = (identity(one), identity(other));
-        *self.side_by_side.borrow_mut().entry(pair).or_insert_with(|| self.order.run_side_by_side(one, other))
+        let apart = || {
+            let pairs = ordered_by_hand((0..self.waits.len()).filter_map(|step| self.wait(step)));
+            let keys = pairs.into_iter().map(|pair| pair.map(|stream| Some(stream.key())));
+            keys.flat_map(|[one, other]| [(one, other), (other, one)]).collect()
+        };
+        let judge = || self.order.run_side_by_side(one, other, self.apart.get_or_init(apart).contains(&pair));
+        *self.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
     }
 
     pub fn wait(&self, step: usize) -> Option<&Wait> {
@@ -90,7 +131,21 @@ impl<'t> Schedule<'t> {
 
     /// How a run gets from one touch to the other with their buffer still the same.
     pub fn way(&self, first: &Touch, second: &Touch) -> Option<Way<'t>> {
-        if self.is_reassigned(&first.buffer) {
+        // A loop around either may come back to it with other memory.
+        let around = |touch: &Touch| {
+            self.pass.steps[touch.step]
+                .loops()
+                .next()
+                .map_or(touch.step..touch.step, |(_, repeat)| self.pass.body_of(repeat, touch.step))
+        };
+        let is_reassigned = || {
+            let (ours, theirs) = (around(first), around(second));
+            self.is_reassigned(
+                &first.buffer,
+                ours.start.min(theirs.start) + usize::from(ours.is_empty())..=ours.end.max(theirs.end),
+            )
+        };
+        if self.assignments(&first.buffer).next().is_some() && is_reassigned() {
             return None;
         } else if first.step < second.step {
             return self.can_follow(first.step, second.step).then_some(Way::Onward);
@@ -126,16 +181,24 @@ impl<'t> Schedule<'t> {
             .then_some(Way::Round(repeat))
     }
 
-    /// Whether the pass may put other memory where it finds this.
-    pub fn is_reassigned(&self, buffer: &Value) -> bool {
+    /// Whether the pass may put other memory where it finds this, just before one of the `steps`.
+    pub fn is_reassigned(&self, buffer: &Value, steps: RangeInclusive<usize>) -> bool {
+        self.assignments(buffer).any(|step| steps.contains(&step))
+    }
+
+    fn assignments(&self, buffer: &Value) -> impl Iterator<Item = usize> {
         let assigned = self.assigned.get_or_init(|| {
-            let places = self.pass.summary.all_events().into_iter().filter_map(|event| match &event.kind {
-                EventKind::Store { place, .. } => Some(place.key()),
-                _ => None,
+            let (mut assigned, mut next) = (FxHashMap::<_, Vec<_>>::default(), 0);
+            walk(&self.pass.summary.events, &mut |event| {
+                if let EventKind::Store { place, .. } = &event.kind {
+                    assigned.entry(place.key()).or_default().push(next);
+                }
+                next += usize::from(self.pass.steps.get(next).is_some_and(|step| std::ptr::eq(step.event, event)));
             });
-            places.collect()
+            assigned
         });
-        !matches!(buffer.kind(), Kind::Memory(_)) && buffer.holders().any(|holder| assigned.contains(&holder.key()))
+        let holders = buffer.holders().filter(|_| !matches!(buffer.kind(), Kind::Memory(_)));
+        holders.filter_map(|holder| assigned.get(&holder.key())).flatten().copied()
     }
 
     /// The steps that a run may take on its way from `first` to `second`, or without that to the end.

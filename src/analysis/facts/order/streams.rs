@@ -98,7 +98,7 @@ impl Order<'_> {
         })
     }
 
-    fn mentioning(&self, mentions: impl Iterator<Item = Mention>) -> Vec<ItemId> {
+    pub(super) fn mentioning(&self, mentions: impl Iterator<Item = Mention>) -> Vec<ItemId> {
         let users = mentions.flat_map(|mention| self.resolver.index.mentioning(mention));
         self.resolver.host_functions(users.filter(|user| self.project.names_gpu(user.unit)).collect())
     }
@@ -198,21 +198,25 @@ impl Order<'_> {
                 }
             }
         }
+        // An array of streams is blank until it is filled.
+        if matches!(stream.kind(), Kind::Element { .. }) && found.iter().any(|source| *source != Source::Default) {
+            found.retain(|source| *source != Source::Default);
+        }
         found.dedup();
         (!found.is_empty()).then(|| found.into())
     }
 
-    /// Whether work on the two is shown to be in no order, unless something waits.
-    pub(super) fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
+    /// Whether work on the two is shown to be in no order, unless something waits. `are_apart` says that the code takes them for two.
+    pub(super) fn run_side_by_side(&self, one: &Stream, other: &Stream, are_apart: bool) -> bool {
         if identity(one) == identity(other) {
             return false;
         }
         let Some((ours, theirs)) = self.sources_of(one).and_then(|ours| Some((ours, self.sources_of(other)?))) else {
-            return false;
+            return are_apart;
         };
         let are_two = || matches!((one, other), (Stream::Given(one), Stream::Given(other)) if self.are_two(handle_of(one), handle_of(other)));
         let differ = |pair| match pair {
-            (Source::Made(ours), Source::Made(theirs)) => ours.at != theirs.at || are_two(),
+            (Source::Made(ours), Source::Made(theirs)) => ours.at != theirs.at || are_apart || are_two(),
             (Source::Made(made), Source::Default) | (Source::Default, Source::Made(made)) => made.is_non_blocking,
             (Source::Made(made), Source::Device) | (Source::Device, Source::Made(made)) => made.is_beside_device,
             _ => false,
@@ -220,39 +224,13 @@ impl Order<'_> {
         ours.iter().all(|&ours| theirs.iter().all(|&theirs| differ((ours, theirs))))
     }
 
-    /// Whether two terms for streams that one call makes come from different runs of it.
-    fn are_two(&self, one: &Value, other: &Value) -> bool {
-        let streams = self.streams();
-        let are_new = |one: &Value, other: &Value| {
-            streams.is_new(one) && streams.is_new(other) && handle_of(one).key() != handle_of(other).key()
-        };
-        match (one.kind(), other.kind()) {
-            (Kind::Element { base, index: Some(ours) }, Kind::Element { base: its, index: Some(theirs) }) => {
-                base.key() == its.key() && ours.int().zip(theirs.int()).is_some_and(|(ours, theirs)| ours != theirs)
-            }
-            (Kind::Field { base, name: ours, .. }, Kind::Field { base: its, name: theirs, .. })
-                if let Some(owner) = base.owner() =>
-            {
-                let built = self.origin.constructions(owner);
-                let is_fixed = |field| self.origin.writes(owner, field).is_empty();
-                let has_two = |record: &Value| {
-                    record.part(ours).zip(record.part(theirs)).is_some_and(|(ours, theirs)| are_new(ours, theirs))
-                };
-                base.key() == its.key()
-                    && !built.is_empty()
-                    && built.iter().all(has_two)
-                    && is_fixed(ours)
-                    && is_fixed(theirs)
-            }
-            _ => are_new(one, other),
-        }
-    }
-
     /// Whether the library itself may order the uses of `buffer` on this stream.
     pub(super) fn tracks(&self, stream: &Stream, buffer: &Value) -> bool {
         let is_raw = matches!(buffer.ty, Ty::Scalar(_) | Ty::Pointer(_)) && !matches!(buffer.kind(), Kind::Memory(_))
             || ORDER.untracked_types.has(buffer.ty.name());
-        !is_raw && self.is_tracked(stream)
+        let may_track =
+            || matches!(stream, Stream::Given(given) if ORDER.tracking_types.has(handle_of(given).ty.name()));
+        !is_raw && (self.is_tracked(stream) || self.sources_of(stream).is_none() && may_track())
     }
 
     pub(super) fn is_tracked(&self, stream: &Stream) -> bool {

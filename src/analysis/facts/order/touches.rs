@@ -4,7 +4,8 @@ use super::Order;
 use crate::analysis::facts::passes::{Cells, Pass, Position, Region, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
-use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::api::order::{AccessApi, ORDER};
+use crate::analysis::resolve::api::unversioned;
 
 /// One buffer that one step is given.
 #[derive(Clone)]
@@ -43,7 +44,11 @@ impl Touch {
 
 /// The pointers that the event is given, each with where it is written.
 pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
-    let host = |place: &Value, mode| vec![(Value::address_of(place.clone(), event.span), event.span, Role::Host(mode))];
+    let host = |place: &Value, mode| {
+        let walked = if let Kind::Element { base, .. } = place.kind() { start_of_walk(base) } else { None };
+        let place = walked.map_or(place.clone(), |start| some_element(start, place.span));
+        vec![(Value::address_of(place, event.span), event.span, Role::Host(mode))]
+    };
     match &event.kind {
         EventKind::Launch(launch) => {
             let mut all = Vec::new();
@@ -64,10 +69,52 @@ pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
                 Role::Device(if *kind == Operation::Fill { Mode::Write } else { Mode::Free }),
             )]
         }
+        EventKind::Operation { kind: Operation::Work, call, operands, .. } => {
+            let accessed = accessed(&ORDER.device_accesses, unversioned(call), operands);
+            accessed.map(|(pointer, mode)| (pointer.clone(), event.span, Role::Device(mode))).collect()
+        }
+        EventKind::Call(call)
+            if let Target::Library(path) = &call.target
+                && let Some(name) = path.last() =>
+        {
+            let accessed = accessed(&ORDER.host_accesses, name, &call.args);
+            accessed.flat_map(|(pointer, mode)| host(&some_element(pointer, event.span), mode)).collect()
+        }
         EventKind::Read { place } => host(place, Mode::Read),
         EventKind::Store { place, .. } if matches!(place.kind(), Kind::Element { .. }) => host(place, Mode::Write),
         _ => Vec::new(),
     }
+}
+
+fn accessed<'v>(
+    table: &'v [AccessApi],
+    name: &'v str,
+    operands: &'v [Value],
+) -> impl Iterator<Item = (&'v Value, Mode)> {
+    let entry = table.iter().find(|entry| entry.call.has(name));
+    let modes = entry.into_iter().flat_map(|entry| [(&entry.reads, Mode::Read), (&entry.writes, Mode::Write)]);
+    let each = modes
+        .flat_map(move |(positions, mode)| positions.iter().filter_map(move |&at| Some((operands.get(at)?, mode))));
+    each.filter(|(pointer, _)| may_point(pointer))
+}
+
+/// Where a pointer that a loop moves has started.
+fn start_of_walk(pointer: &Value) -> Option<&Value> {
+    match pointer.buffer().kind() {
+        Kind::Derived { how: How::Varying, operands }
+            if let [start] = &operands[..]
+                && matches!(start.ty, Ty::Pointer(_)) =>
+        {
+            Some(start_of_walk(start).unwrap_or(start))
+        }
+        _ => None,
+    }
+}
+
+/// One that is not known, which stands for a sweep of them all.
+fn some_element(base: &Value, span: Span) -> Value {
+    let index = Value::new(Key::of(span), Kind::Opaque, Ty::USIZE, span);
+    Value::of(Kind::Element { base: base.clone(), index: Some(index) }, base.ty.element(), span)
 }
 
 fn add_arguments(entries: &[Entry], passing: Passing, all: &mut Vec<(Value, Span, Role)>) {
@@ -114,7 +161,15 @@ impl Order<'_> {
     /// Where `pointer` points, through getters. The two addresses of mapped memory give one buffer.
     pub(super) fn region(&self, holders: &Holders, pointer: &Value, element_size: Option<u64>) -> Region {
         let mut region = Region::of(pointer, element_size);
-        while let Some(inner) = self.lent_by(&region.buffer).map(|inner| Region::of(&inner, element_size)) {
+        loop {
+            let inner = match (start_of_walk(&region.buffer), self.lent_by(&region.buffer)) {
+                (Some(start), _) => {
+                    let inner = Region::of(start, element_size);
+                    Region { start: inner.start.plus(Position::of(&region.buffer)), ..inner }
+                }
+                (_, Some(lent)) => Region::of(&lent, element_size),
+                _ => break,
+            };
             region = Region { start: region.start.plus(inner.start), ..inner };
         }
         let buffer = match region.buffer.kind() {

@@ -69,13 +69,13 @@ impl Order<'_> {
         }
     }
 
-    fn library_wait(&self, event: &Event) -> Option<Wait> {
+    pub(super) fn library_wait(&self, event: &Event) -> Option<Wait> {
         let (name, operands, result) = outside_call(self.project, event)?;
         if let Some(entry) = ORDER.orderings.iter().find(|entry| entry.call.has(name)) {
             return Some(ordering(entry, operands, result).unwrap_or(Wait::Everything));
         }
         match &event.kind {
-            _ if ORDER.inert_calls.has(name) => None,
+            _ if ORDER.inert_calls.has(name) || ORDER.inert_prefixes.iter().any(|it| name.starts_with(it)) => None,
             _ if ORDER.opaque_calls.has(name) => Some(Wait::Everything),
             EventKind::Operation { kind: Operation::Synchronize, target, .. } => Some(match target {
                 Some(target)

@@ -15,6 +15,7 @@ pub struct OrderTable {
     pub streams: Vec<StreamApi>,
     pub non_blocking_flags: Names,
     pub untracking_calls: Names,
+    pub tracking_types: Names,
     pub untracked_crates: Names,
     pub device_types: Names,
     pub untracked_types: Names,
@@ -24,6 +25,10 @@ pub struct OrderTable {
     pub opaque_calls: Names,
     pub waiting_words: String,
     pub inert_calls: Names,
+    pub inert_prefixes: Names,
+    pub host_accesses: Vec<AccessApi>,
+    pub device_accesses: Vec<AccessApi>,
+    pub stream_setters: Names,
     pub owning_types: Names,
     pub consuming_calls: Names,
     pub logging_calls: Names,
@@ -53,6 +58,17 @@ pub enum Ordering {
     Join,
     /// The host asks whether the event has passed.
     Poll,
+}
+
+/// The operands whose memory a call reads and writes.
+#[derive(Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct AccessApi {
+    pub call: Names,
+    #[serde(default)]
+    pub reads: Vec<usize>,
+    #[serde(default)]
+    pub writes: Vec<usize>,
 }
 
 /// A call that makes a stream.
