@@ -12,6 +12,7 @@ use crate::analysis::kernel::Divergence;
 use crate::analysis::kernel::witness::{self, Verdict, Witness};
 use crate::analysis::limits::Limit;
 use crate::analysis::memo::{Memo, Once, in_parallel};
+use crate::analysis::resolve::Demand;
 use crate::analysis::resolve::Ty;
 use crate::analysis::resolve::api::NAMES;
 use crate::analysis::term::{Guard, How, Kind, Substitution, Value};
@@ -81,27 +82,29 @@ impl Linker<'_> {
     }
 
     fn verdicts(&self) -> Arc<Vec<(ItemId, Arc<Verdict>)>> {
-        let tables = &self.tables.threads;
-        tables.all.get(|| {
-            let launches = self.launches_by_kernel();
-            let mut kernels: Vec<_> = self.all_kernels().by_name.iter().map(|kernel| kernel.id).collect();
-            kernels.sort_unstable();
-            in_parallel(&kernels, |&kernel| {
-                let mut own = launches.get(&kernel).cloned().unwrap_or_default();
-                if self.project.language(kernel.unit) == Language::Rust {
-                    own.extend(self.typed_launches(kernel));
-                } else if !self
-                    .resolver
-                    .demand
-                    .wants_device_code(kernel.unit, own.iter().filter_map(|it| it.origin.span()))
-                {
-                    return None;
-                }
-                Some((
-                    kernel,
-                    tables.verdicts.get((kernel, own.clone()), || Arc::new(self.kernels.verdict(kernel, &own))),
-                ))
-            })
+        self.tables.threads.all.get(|| {
+            let demand = &self.resolver.demand;
+            let verdicts = self.verdicts_under(demand);
+            // A finding speaks for every kernel that runs its code, asked about or not.
+            let witnesses = verdicts.iter().flat_map(|(_, verdict)| &verdict.witnesses);
+            let faulty = witnesses.flat_map(|witness| witness.fault.spans()).map(|span| span.file);
+            demand.with_files(self.resolver, faulty).map_or(verdicts, |wider| self.verdicts_under(&wider))
+        })
+    }
+
+    fn verdicts_under(&self, demand: &Demand) -> Vec<(ItemId, Arc<Verdict>)> {
+        let launches = self.launches_by_kernel();
+        let mut kernels: Vec<_> = self.all_kernels().by_name.iter().map(|kernel| kernel.id).collect();
+        kernels.sort_unstable();
+        in_parallel(&kernels, |&kernel| {
+            let mut own = launches.get(&kernel).cloned().unwrap_or_default();
+            if self.project.language(kernel.unit) == Language::Rust {
+                own.extend(self.typed_launches(kernel));
+            } else if !demand.wants_device_code(kernel.unit, own.iter().filter_map(|it| it.origin.span())) {
+                return None;
+            }
+            let verdict = || Arc::new(self.kernels.verdict(kernel, &own));
+            Some((kernel, self.tables.threads.verdicts.get((kernel, own.clone()), verdict)))
         })
     }
 

@@ -55,6 +55,13 @@ impl Demand {
         }
     }
 
+    /// The demand for these files too, if that may want more kernels.
+    pub fn with_files(&self, resolver: &Resolver, more: impl Iterator<Item = FileId>) -> Option<Demand> {
+        self.kernels.as_ref()?;
+        let files: FxHashSet<_> = self.files.iter().copied().chain(more).collect();
+        (files.len() > self.files.len()).then(|| Demand::of(resolver, &files))
+    }
+
     /// For CUDA C++, with the `launches` that a finding may name.
     pub fn wants_device_code(&self, unit: UnitId, mut launches: impl Iterator<Item = Span>) -> bool {
         self.kernels.as_ref().is_none_or(|units| units.contains(&unit))

@@ -115,6 +115,15 @@ pub enum Memory {
 }
 
 impl Fault {
+    /// The two statements that make it, which may be one.
+    pub fn spans(&self) -> [Span; 2] {
+        match self {
+            Fault::SharedRace(race) | Fault::GlobalRace(race) => [race.earlier.span, race.later.span],
+            Fault::Count { first: touch, .. } | Fault::OutOfBounds { touch, .. } => [touch.span; 2],
+            Fault::Mask(fault) => [fault.span; 2],
+        }
+    }
+
     fn stands_for(&self, other: &Fault) -> bool {
         match (self, other) {
             (Fault::SharedRace(own), Fault::SharedRace(its)) | (Fault::GlobalRace(own), Fault::GlobalRace(its)) => {
