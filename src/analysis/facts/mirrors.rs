@@ -334,7 +334,9 @@ impl Mirrors<'_> {
             else {
                 return false;
             };
-            self.project.functions_naming(function.unit, &number.name).contains(&function)
+            let span = self.project.item(function).span;
+            let mut uses = self.project.file(function.unit).into_iter().flat_map(|own| own.uses_of(&number.name));
+            uses.any(|at| (span.start..span.end).contains(&at))
                 || !paths_to(&body.value, &|expr| is_named(expr) || is_supplied(expr)).is_empty()
         })
     }

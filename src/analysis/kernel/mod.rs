@@ -64,6 +64,7 @@ pub struct Tables {
     flows: Recursive<flow::Key, Arc<flow::Flow>>,
     effects: Memo<ItemId, Arc<Effects>>,
     protocols: protocol::Tables,
+    trials: witness::Trials,
 }
 
 impl<'p> Kernels<'p> {

@@ -4,7 +4,7 @@ use super::lowerer::Lowerer;
 use super::{Builtin, Op};
 use crate::model::BinaryOp;
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy, Default, Hash)]
 pub struct Hints {
     /// For each axis, the least and the greatest size that is suggested.
     pub sizes: [Option<(u32, u32)>; 3],

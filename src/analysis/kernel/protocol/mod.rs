@@ -4,6 +4,7 @@
 
 mod calls;
 mod control;
+mod digest;
 mod expressions;
 mod hints;
 mod instances;
@@ -14,6 +15,7 @@ mod places;
 mod rust;
 mod types;
 
+pub use digest::Digest;
 pub use hints::Hints;
 pub use instances::Instance;
 use instances::LaunchedInstance;
@@ -101,7 +103,7 @@ pub enum Op {
     Warp(Box<WarpCall>),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Builtin {
     ThreadIndex,
     BlockIndex,
@@ -109,14 +111,14 @@ pub enum Builtin {
     GridSize,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Exit {
     Continue,
     Break,
     Return,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Sync {
     /// The lanes of a warp exchange values, and so keep in step.
     Lanes,
@@ -162,7 +164,7 @@ pub enum Content {
     Data,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Mode {
     Read,
     Write,
@@ -212,7 +214,7 @@ pub struct WarpCall {
     pub kind: WarpKind,
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum WarpKind {
     /// `__syncwarp`
     Barrier,
@@ -223,7 +225,7 @@ pub enum WarpKind {
 }
 
 /// What some code contains, its callees included.
-#[derive(Clone, Copy, Default, PartialEq, Eq)]
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
 pub struct Traits(u16);
 
 impl Traits {

@@ -52,6 +52,17 @@ pub enum Length {
 }
 
 impl Launch {
+    /// The same launch, wherever it is written.
+    pub(super) fn unplaced(&self) -> Launch {
+        let origin = match &self.origin {
+            Origin::Bounds(_) => Origin::Bounds(Span::default()),
+            Origin::Site(_) => Origin::Site(Span::default()),
+            Origin::Example(..) => Origin::Example(Span::default(), Vec::new()),
+            other => other.clone(),
+        };
+        Launch { origin, ..self.clone() }
+    }
+
     /// Equal for launches that run the same threads on the same values.
     pub fn form(&self) -> impl Copy + Eq + Hash {
         (self.block, self.grid, self.shared_bytes, &self.arguments, matches!(self.origin, Origin::Example(..)))

@@ -26,6 +26,7 @@ pub use super::protocol::Mode;
 pub use launch::{Argument, Extent, Launch, Length, Origin};
 pub use sample::Thread;
 pub use sizes::{GRID_LIMITS, MOST_THREADS};
+pub(super) use trials::Trials;
 
 use crate::model::{Inspection, Language, Name, Span};
 

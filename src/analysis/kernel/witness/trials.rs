@@ -5,10 +5,22 @@ use super::races::Outcome;
 use super::sizes::{BlockSizes, MOST_THREADS};
 use super::{Extent, Fault, Launch, MaskFault, Origin, Verdict, Witness};
 use crate::analysis::kernel::Kernels;
-use crate::analysis::kernel::protocol::{Instance, Routine, Traits};
+use crate::analysis::kernel::protocol::{Digest, Instance, Routine, Traits};
 use crate::analysis::limits::Limit;
+use crate::analysis::memo::Memo;
 use crate::model::{Inspection, ItemId, Language, Name, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::LazyCell;
+
+/// How each trial ended, by its routine and its launch without their positions. Most find nothing, and serve for
+/// every instance with the same protocol, and after an edit that moves it.
+pub type Trials = Memo<(Digest, Launch), Ending>;
+
+#[derive(Clone, Copy)]
+pub struct Ending {
+    has_faults: bool,
+    is_cut_short: bool,
+}
 
 impl Kernels<'_> {
     /// Searches a kernel under each of its `launches`. With none, the kernel's own code and the settings stand in.
@@ -20,11 +32,18 @@ impl Kernels<'_> {
         }
         let mut routines = FxHashMap::default();
         for (instance, launch) in &trials {
-            match routines.entry(instance).or_insert_with(|| self.lowered(instance)) {
-                Some(routine) if routine.traits.has(Traits::GOTO) => verdict.inspection = Inspection::Goto,
-                Some(routine) if !routine.traits.has(Traits::FLAW) => {
-                    let language = self.project.language(kernel.unit);
-                    Trial { kernel: &item.name, language, routine, launch, verdict: &mut verdict }.run();
+            match routines.entry(instance).or_insert_with(|| self.lowered(instance).map(|it| (it.digest(), it))) {
+                Some((_, routine)) if routine.traits.has(Traits::GOTO) => verdict.inspection = Inspection::Goto,
+                Some((digest, routine)) if !routine.traits.has(Traits::FLAW) => {
+                    let trial = LazyCell::new(|| Trial::run(routine, launch));
+                    let ending = self.tables.trials.get((*digest, launch.unplaced()), || trial.ending());
+                    if ending.is_cut_short {
+                        verdict.inspection = Inspection::TooLong;
+                    }
+                    if ending.has_faults {
+                        let language = self.project.language(kernel.unit);
+                        trial.found.iter().for_each(|found| verdict.add(&item.name, language, found));
+                    }
                 }
                 _ => verdict.inspection = Inspection::Unparsed,
             }
@@ -86,15 +105,31 @@ impl Kernels<'_> {
 }
 
 struct Trial<'t> {
-    kernel: &'t Name,
-    language: Language,
     routine: &'t Routine,
     launch: &'t Launch,
-    verdict: &'t mut Verdict,
+    found: Vec<Found>,
+    is_cut_short: bool,
 }
 
-impl Trial<'_> {
-    fn run(&mut self) {
+/// The faults at one size of block.
+struct Found {
+    faults: Vec<Fault>,
+    block: [u32; 3],
+    origin: Origin,
+}
+
+impl<'t> Trial<'t> {
+    fn run(routine: &'t Routine, launch: &'t Launch) -> Self {
+        let mut trial = Trial { routine, launch, found: Vec::new(), is_cut_short: false };
+        trial.search();
+        trial
+    }
+
+    fn ending(&self) -> Ending {
+        Ending { has_faults: self.found.iter().any(|found| !found.faults.is_empty()), is_cut_short: self.is_cut_short }
+    }
+
+    fn search(&mut self) {
         let sizes = BlockSizes::new(self.routine, self.launch);
         let is_example = matches!(self.launch.origin, Origin::Example(..));
         let (mut block, mut outcome) = (sizes.usual, self.outcome(sizes.usual));
@@ -115,11 +150,11 @@ impl Trial<'_> {
                 !is_too_large && !suits_fewer(fault) && others.iter().any(|other| other.identity() == fault.identity())
             });
         }
-        self.report(outcome.faults, block, &self.launch.origin);
+        self.found.push(Found { faults: outcome.faults, block, origin: self.launch.origin.clone() });
         if let Some((largest, origin)) = sizes.largest.filter(|_| !is_example) {
             let mut faults = self.outcome(largest).faults;
             faults.retain(|fault| matches!(fault, Fault::Mask(_) | Fault::OutOfBounds { .. }));
-            self.report(faults, largest, &origin);
+            self.found.push(Found { faults, block: largest, origin });
         }
     }
 
@@ -135,24 +170,25 @@ impl Trial<'_> {
         let machine = Setup { kernel: self.routine, launch: self.launch, block, grid }.run(None);
         let outcome =
             if matches!(self.launch.origin, Origin::Example(..)) { machine.overruns() } else { machine.outcome() };
-        if outcome.is_cut_short {
-            self.verdict.inspection = Inspection::TooLong;
-        }
+        self.is_cut_short |= outcome.is_cut_short;
         outcome
     }
+}
 
+impl Verdict {
     /// Keeps one witness for a race that several launches show, which is one across warps if there is any.
-    fn report(&mut self, mut faults: Vec<Fault>, block: [u32; 3], origin: &Origin) {
-        let known = &mut self.verdict.witnesses;
+    fn add(&mut self, kernel: &Name, language: Language, found: &Found) {
+        let known = &mut self.witnesses;
+        let mut faults = found.faults.clone();
         faults.retain(|fault| !known.iter().any(|old| old.fault.stands_for(fault)));
         known.retain(|old| !faults.iter().any(|fault| fault.stands_for(&old.fault)));
         let witness = |fault| Witness {
-            kernel: self.kernel.clone(),
-            language: self.language,
+            kernel: kernel.clone(),
+            language,
             fault,
-            block,
-            origin: origin.clone(),
+            block: found.block,
+            origin: found.origin.clone(),
         };
-        self.verdict.witnesses.extend(faults.into_iter().map(witness));
+        known.extend(faults.into_iter().map(witness));
     }
 }
