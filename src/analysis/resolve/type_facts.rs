@@ -83,6 +83,21 @@ impl<'p> Resolver<'p> {
         }
     }
 
+    /// Whether this is a struct that says which device is meant, by a kind or a name, and holds nothing of it.
+    pub fn is_device_label(&self, ty: &Ty) -> bool {
+        let Some(id) = ty.definition().filter(|_| ty.name().is_some_and(|name| name.contains("Device"))) else {
+            return false;
+        };
+        let is_kind = |field: &Ty| {
+            let kind = field.definition().map(|id| &self.project.declaration(id).kind);
+            matches!(kind, Some(ItemKind::Enum(choices)) if choices.get().variants.iter().all(|(_, data)| data.is_empty()))
+        };
+        let is_ordinal = |field: &Ty| matches!(field, Ty::Scalar(scalar) if !scalar.is_float());
+        let fields = self.field_types(id);
+        let is_word = |field: &Ty| *field == Ty::Text || is_kind(field);
+        fields.iter().any(is_word) && fields.iter().all(|field| is_word(field) || is_ordinal(field))
+    }
+
     /// Whether `function` builds an `owner`. A builder's method, which takes the value and gives it back, does too.
     pub fn is_constructor(&self, function: ItemId, owner: ItemId) -> bool {
         let is_lent = self.project.signature(function).is_none_or(|its| matches!(its.result, Type::Reference { .. }));

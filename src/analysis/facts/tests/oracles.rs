@@ -130,7 +130,7 @@ impl<'t> Dataflow<'t> {
             self.comparisons.push((span, &call.args));
         }
         let is_on_gpu = match callee {
-            _ if compares => false,
+            _ if compares || !may_reach_gpu && tests.resolver.is_device_label(&call.result.ty) && has_device => false,
             Some(callee) if has_device => {
                 may_reach_gpu || self.tests.opens_gpu(callee) || call.args.iter().any(|it| self.is_handle(it))
             }
@@ -233,7 +233,22 @@ impl<'t> Dataflow<'t> {
     }
 
     fn is_from_device(&self, value: &Value) -> bool {
-        has_part(value, &self.device)
+        self.has_part(value, &self.device)
+    }
+
+    /// Whether one of `keys` went into `value` with more than its size, or the name of its device.
+    fn has_part(&self, value: &Value, keys: &FxHashSet<Key>) -> bool {
+        let mut found = false;
+        if !keys.is_empty() {
+            value.walk(&mut |part| {
+                found |= keys.contains(&part.key());
+                !found
+                    && !is_size(part)
+                    && !matches!(part.kind(), Kind::Derived { how: How::Round, .. })
+                    && !self.tests.resolver.is_device_label(&part.ty)
+            });
+        }
+        found
     }
 
     /// A context, a stream or an object of the GPU's, as against the numbers that came back.
@@ -249,7 +264,7 @@ impl<'t> Dataflow<'t> {
         for &(span, name, call) in self.host_calls.iter().filter(|_| self.gpu_work > 0) {
             let shared = if names::says_cpu(name) { &self.given } else { &self.data };
             let results = self.results(call);
-            if !call.args.iter().any(|arg| has_part(arg, shared)) {
+            if !call.args.iter().any(|arg| self.has_part(arg, shared)) {
                 continue;
             }
             let in_place = call.args.iter().filter(|_| call.library_name().is_some() && self.is_c()).map(container);
@@ -297,7 +312,8 @@ impl<'t> Dataflow<'t> {
             }
             found = references.get(&key).filter(|_| is_opposed).map(|&(span, name)| (span, Some(name.clone())));
             let has_device = found.is_none() && self.is_from_device(value);
-            if found.is_none() && is_opposed && !has_device && is_arithmetic(value) && has_part(value, &self.data) {
+            if found.is_none() && is_opposed && !has_device && is_arithmetic(value) && self.has_part(value, &self.data)
+            {
                 found = self.loop_around(value.span, comparison).map(|span| (span, None));
             }
             // Which element is read says nothing of what is expected there.
@@ -349,18 +365,6 @@ fn is_collection(value: &Value) -> bool {
 
 fn is_size(value: &Value) -> bool {
     matches!(value.kind(), Kind::Derived { how: How::Size, .. })
-}
-
-/// Whether more than the size of one of `keys` went into `value`.
-fn has_part(value: &Value, keys: &FxHashSet<Key>) -> bool {
-    let mut found = false;
-    if !keys.is_empty() {
-        value.walk(&mut |part| {
-            found |= keys.contains(&part.key());
-            !found && !is_size(part) && !matches!(part.kind(), Kind::Derived { how: How::Round, .. })
-        });
-    }
-    found
 }
 
 fn is_arithmetic(value: &Value) -> bool {
