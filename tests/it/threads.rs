@@ -86,3 +86,20 @@ fn coverage_and_the_map_say_which_kernels_were_analysed() {
     assert!(!project.run(&["--select", "guard"]).stderr.contains("analysed"));
     assert!(project.run(&["map"]).exits(0).stdout.contains("jumps(int* n)\n      not analysed: it uses `goto`\n"));
 }
+
+#[test]
+fn kernels_with_one_body_each_get_their_own_places() {
+    let moved = format!("// The same again.\n\n{}", SWAP.replace("void swap", "void again"));
+    let mended = SWAP.replace("void swap", "void mended").replace("#ifdef CAREFUL", "#ifndef CAREFUL");
+    let project = Project::of(&[("a.cu", SWAP), ("b.cu", &moved), ("c.cu", &mended)]);
+    project.write("foxaudit.toml", "undefines = ['CAREFUL']");
+    let findings = project.json(&["--select", RULES]).findings();
+    let ends = |finding: &serde_json::Value| {
+        let other = &finding["related"][0];
+        format!("{} {}:{}", crate::support::place(finding), other["path"].as_str().unwrap(), other["line"])
+    };
+    assert_eq!(
+        findings.iter().map(ends).collect::<Vec<_>>(),
+        ["shared-race a.cu:7 a.cu:3", "shared-race b.cu:9 b.cu:5"]
+    );
+}

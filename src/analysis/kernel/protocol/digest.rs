@@ -8,15 +8,18 @@ use std::hash::{DefaultHasher, Hash, Hasher};
 use std::mem::discriminant;
 use std::sync::Arc;
 
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub struct Digest(u64);
+pub struct Digest {
+    pub hash: u64,
+    /// In the order in which they are met, so that those of routines with one hash correspond.
+    pub spans: Vec<Span>,
+}
 
 impl Routine {
     pub fn digest(&self) -> Digest {
         let mut digester = Digester::default();
         digester.span(Span::default());
         digester.routine(self);
-        Digest(digester.hasher.finish())
+        Digest { hash: digester.hasher.finish(), spans: digester.spans }
     }
 }
 
@@ -24,7 +27,8 @@ impl Routine {
 #[derive(Default)]
 struct Digester {
     hasher: DefaultHasher,
-    spans: FxHashMap<Span, usize>,
+    spans: Vec<Span>,
+    span_numbers: FxHashMap<Span, usize>,
     shared: FxHashMap<usize, usize>,
 }
 
@@ -35,7 +39,8 @@ impl Digester {
 
     fn span(&mut self, span: Span) {
         let next = self.spans.len();
-        let number = *self.spans.entry(span).or_insert(next);
+        let number = *self.span_numbers.entry(span).or_insert(next);
+        self.spans.extend((number == next).then_some(span));
         self.add(number);
     }
 
@@ -50,6 +55,7 @@ impl Digester {
 
     fn routine(&mut self, Routine { params, result, slots, body, traits, hints, bound }: &Routine) {
         self.add((params.len(), slots, traits, hints, bound.map(|(threads, _)| threads)));
+        bound.iter().for_each(|&(_, span)| self.span(span));
         for Parameter { name, slot, ty } in params {
             self.add((name, slot));
             self.ty(ty);
@@ -96,7 +102,7 @@ impl Digester {
 
     fn op(&mut self, op: &Op) {
         self.add(discriminant(op));
-        with_stack(|| match op {
+        match op {
             Op::Unknown | Op::Undefined => {}
             Op::Number(value) => self.add(value),
             Op::Builtin(builtin, axis) => self.add((builtin, axis)),
@@ -134,6 +140,6 @@ impl Digester {
                 self.span(*span);
                 self.node((name, kind), [mask, operand]);
             }
-        });
+        }
     }
 }

@@ -55,7 +55,6 @@ impl Launch {
     /// The same launch, wherever it is written.
     pub(super) fn unplaced(&self) -> Launch {
         let origin = match &self.origin {
-            Origin::Bounds(_) => Origin::Bounds(Span::default()),
             Origin::Site(_) => Origin::Site(Span::default()),
             Origin::Example(..) => Origin::Example(Span::default(), Vec::new()),
             other => other.clone(),

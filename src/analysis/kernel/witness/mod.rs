@@ -125,6 +125,20 @@ impl Fault {
         }
     }
 
+    fn spans_mut(&mut self) -> Vec<&mut Span> {
+        match self {
+            Fault::SharedRace(race) | Fault::GlobalRace(race) => {
+                let around = if let Remedy::BarrierInLoop(span) = &mut race.remedy { Some(span) } else { None };
+                [&mut race.earlier.span, &mut race.later.span].into_iter().chain(around).collect()
+            }
+            Fault::Count { first, .. } => vec![&mut first.span],
+            Fault::OutOfBounds { touch, declaration, .. } => vec![&mut touch.span, declaration],
+            Fault::Mask(MaskFault { span, absent, .. }) => {
+                absent.iter_mut().map(|(_, work)| work).chain([span]).collect()
+            }
+        }
+    }
+
     fn stands_for(&self, other: &Fault) -> bool {
         match (self, other) {
             (Fault::SharedRace(own), Fault::SharedRace(its)) | (Fault::GlobalRace(own), Fault::GlobalRace(its)) => {

@@ -10,16 +10,18 @@ use crate::analysis::limits::Limit;
 use crate::analysis::memo::Memo;
 use crate::model::{Inspection, ItemId, Language, Name, Span};
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::cell::LazyCell;
+use std::sync::Arc;
 
-/// How each trial ended, by its routine and its launch without their positions. Most find nothing, and serve for
-/// every instance with the same protocol, and after an edit that moves it.
-pub type Trials = Memo<(Digest, Launch), Ending>;
+/// How each trial ended, by its routine's digest and its launch. It serves for every instance with the same protocol,
+/// and after an edit that only moves the code.
+pub type Trials = Memo<(u64, Launch), Arc<Ending>>;
 
-#[derive(Clone, Copy)]
+#[derive(Default)]
 pub struct Ending {
-    has_faults: bool,
+    found: Vec<Found>,
     is_cut_short: bool,
+    /// Those of the routine that was run, if it has faults.
+    spans: Vec<Span>,
 }
 
 impl Kernels<'_> {
@@ -35,14 +37,13 @@ impl Kernels<'_> {
             match routines.entry(instance).or_insert_with(|| self.lowered(instance).map(|it| (it.digest(), it))) {
                 Some((_, routine)) if routine.traits.has(Traits::GOTO) => verdict.inspection = Inspection::Goto,
                 Some((digest, routine)) if !routine.traits.has(Traits::FLAW) => {
-                    let trial = LazyCell::new(|| Trial::run(routine, launch));
-                    let ending = self.tables.trials.get((*digest, launch.unplaced()), || trial.ending());
+                    let run = || Arc::new(Trial::run(routine, launch, digest));
+                    let ending = self.tables.trials.get((digest.hash, launch.unplaced()), run);
                     if ending.is_cut_short {
                         verdict.inspection = Inspection::TooLong;
                     }
-                    if ending.has_faults {
-                        let language = self.project.language(kernel.unit);
-                        trial.found.iter().for_each(|found| verdict.add(&item.name, language, found));
+                    for found in ending.found_in(digest, launch) {
+                        verdict.add(&item.name, self.project.language(kernel.unit), found);
                     }
                 }
                 _ => verdict.inspection = Inspection::Unparsed,
@@ -107,26 +108,44 @@ impl Kernels<'_> {
 struct Trial<'t> {
     routine: &'t Routine,
     launch: &'t Launch,
-    found: Vec<Found>,
-    is_cut_short: bool,
+    ending: Ending,
 }
 
 /// The faults at one size of block.
+#[derive(Clone)]
 struct Found {
     faults: Vec<Fault>,
     block: [u32; 3],
     origin: Origin,
 }
 
-impl<'t> Trial<'t> {
-    fn run(routine: &'t Routine, launch: &'t Launch) -> Self {
-        let mut trial = Trial { routine, launch, found: Vec::new(), is_cut_short: false };
-        trial.search();
-        trial
+impl Ending {
+    /// The same faults, at their places in a like routine under a like launch.
+    fn found_in(&self, digest: &Digest, launch: &Launch) -> Vec<Found> {
+        let places: FxHashMap<_, _> = self.spans.iter().zip(&digest.spans).collect();
+        let relocate = |span: &mut Span| *span = places.get(span).map_or(*span, |&&own| own);
+        let mut all = self.found.clone();
+        for Found { faults, origin, .. } in &mut all {
+            faults.iter_mut().flat_map(Fault::spans_mut).for_each(relocate);
+            match origin {
+                Origin::Bounds(span) => relocate(span),
+                _ => *origin = launch.origin.clone(),
+            }
+        }
+        all
     }
+}
 
-    fn ending(&self) -> Ending {
-        Ending { has_faults: self.found.iter().any(|found| !found.faults.is_empty()), is_cut_short: self.is_cut_short }
+impl Trial<'_> {
+    fn run(routine: &Routine, launch: &Launch, digest: &Digest) -> Ending {
+        let mut trial = Trial { routine, launch, ending: Ending::default() };
+        trial.search();
+        let mut ending = trial.ending;
+        ending.found.retain(|found| !found.faults.is_empty());
+        if !ending.found.is_empty() {
+            ending.spans.clone_from(&digest.spans);
+        }
+        ending
     }
 
     fn search(&mut self) {
@@ -150,11 +169,11 @@ impl<'t> Trial<'t> {
                 !is_too_large && !suits_fewer(fault) && others.iter().any(|other| other.identity() == fault.identity())
             });
         }
-        self.found.push(Found { faults: outcome.faults, block, origin: self.launch.origin.clone() });
+        self.ending.found.push(Found { faults: outcome.faults, block, origin: self.launch.origin.clone() });
         if let Some((largest, origin)) = sizes.largest.filter(|_| !is_example) {
             let mut faults = self.outcome(largest).faults;
             faults.retain(|fault| matches!(fault, Fault::Mask(_) | Fault::OutOfBounds { .. }));
-            self.found.push(Found { faults, block: largest, origin });
+            self.ending.found.push(Found { faults, block: largest, origin });
         }
     }
 
@@ -170,25 +189,18 @@ impl<'t> Trial<'t> {
         let machine = Setup { kernel: self.routine, launch: self.launch, block, grid }.run(None);
         let outcome =
             if matches!(self.launch.origin, Origin::Example(..)) { machine.overruns() } else { machine.outcome() };
-        self.is_cut_short |= outcome.is_cut_short;
+        self.ending.is_cut_short |= outcome.is_cut_short;
         outcome
     }
 }
 
 impl Verdict {
     /// Keeps one witness for a race that several launches show, which is one across warps if there is any.
-    fn add(&mut self, kernel: &Name, language: Language, found: &Found) {
+    fn add(&mut self, kernel: &Name, language: Language, Found { mut faults, block, origin }: Found) {
         let known = &mut self.witnesses;
-        let mut faults = found.faults.clone();
         faults.retain(|fault| !known.iter().any(|old| old.fault.stands_for(fault)));
         known.retain(|old| !faults.iter().any(|fault| fault.stands_for(&old.fault)));
-        let witness = |fault| Witness {
-            kernel: kernel.clone(),
-            language,
-            fault,
-            block: found.block,
-            origin: found.origin.clone(),
-        };
+        let witness = |fault| Witness { kernel: kernel.clone(), language, fault, block, origin: origin.clone() };
         known.extend(faults.into_iter().map(witness));
     }
 }
