@@ -137,7 +137,9 @@ impl<'t> Dataflow<'t> {
             Some(callee) => {
                 !names::says_cpu(name)
                     && (self.tests.opens_gpu(callee)
-                        || !is_helper && tests.graph.reaches(callee, Goal::AlwaysGpu)
+                        || !is_helper
+                            && (may_reach_gpu && feeds_gpu_backend(call)
+                                || tests.graph.reaches(callee, Goal::AlwaysGpu))
                         || tests.resolver.calls_into_cuda(callee))
             }
             None => {
@@ -391,6 +393,12 @@ fn container(iterator: &Value) -> &Value {
         }
         _ => iterator.buffer(),
     }
+}
+
+/// Whether generic code is handed numbers, and a type that is named after a GPU.
+fn feeds_gpu_backend(call: &Call) -> bool {
+    call.args.iter().any(|arg| arg.involves(|part| matches!(part.ty, Ty::Sequence(..))))
+        && call.site.iter().flat_map(|site| site.bindings.iter()).any(|(_, ty)| ty.name().is_some_and(says_gpu))
 }
 
 fn is_cpu_backend(value: &Value) -> bool {
