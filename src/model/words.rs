@@ -2,6 +2,7 @@
 
 use std::hash::BuildHasher;
 use std::ops::Range;
+use std::sync::{Mutex, PoisonError};
 
 /// `1 launch`, `2 launches`.
 pub fn counted(count: usize, noun: &str) -> String {
@@ -52,6 +53,8 @@ pub struct Words {
     comments: Box<[Range<u32>]>,
     /// The sorted hashes of its capitalised words. These name types, which are asked about too often to search for.
     capitalised: Box<[u64]>,
+    /// The answers for other words, which may be asked about once for each call in the file.
+    searched: Mutex<rustc_hash::FxHashMap<Box<str>, bool>>,
     /// It names a GPU library, or one of its types.
     pub name_gpu: bool,
     /// A line of it has both `extern` and `__shared__`.
@@ -77,6 +80,7 @@ impl Words {
         let words = Words {
             comments: comments.into(),
             capitalised: hashes.into(),
+            searched: Mutex::default(),
             name_gpu: false,
             declare_dynamic_shared: false,
         };
@@ -107,10 +111,12 @@ impl Words {
     }
 
     pub(super) fn has(&self, word: &str, text: &str) -> bool {
-        match Words::is_indexed(word) {
-            true => self.capitalised.binary_search(&hash(word.as_bytes())).is_ok(),
-            false => self.places_of(word, text).next().is_some(),
+        if Words::is_indexed(word) {
+            return self.capitalised.binary_search(&hash(word.as_bytes())).is_ok();
         }
+        let mut searched = self.searched.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = searched.get(word).copied();
+        known.unwrap_or_else(|| *searched.entry(word.into()).or_insert(self.places_of(word, text).next().is_some()))
     }
 
     /// Where the code has a word for a GPU, in order. WebGPU's are left out.

@@ -113,7 +113,7 @@ impl Linker<'_> {
                     } else {
                         &item.name
                     };
-                    let namesakes = self.resolver.index.nearest(id.unit, self.kernels_named(name).collect());
+                    let namesakes = self.resolver.index.nearest(id.unit, self.kernels_named(name).to_vec());
                     found.kernels.extend(namesakes.into_iter().map(|id| (guard.clone(), id)));
                 }
                 _ if !seen.insert(source.key()) => {}
@@ -171,7 +171,7 @@ impl Linker<'_> {
         let Kind::Derived { how: How::Call { .. }, operands } = value.kind() else { return false };
         operands
             .iter()
-            .any(|operand| matches!(operand.kind(), Kind::Text(name, _) if self.kernels_named(name).next().is_some()))
+            .any(|operand| matches!(operand.kind(), Kind::Text(name, _) if !self.kernels_named(name).is_empty()))
     }
 
     fn getter(&self, function: ItemId) -> Option<ItemId> {
@@ -207,8 +207,9 @@ impl Linker<'_> {
         }
     }
 
-    fn kernels_named(&self, name: &str) -> impl Iterator<Item = ItemId> {
-        self.resolver.index.named(name).iter().copied().filter(|&id| self.is_kernel(id))
+    fn kernels_named(&self, name: &str) -> Arc<[ItemId]> {
+        let all = || self.resolver.index.named(name).iter().copied().filter(|&id| self.is_kernel(id)).collect();
+        self.tables.named.get(name.into(), all)
     }
 
     pub fn is_kernel(&self, id: ItemId) -> bool {
@@ -247,7 +248,7 @@ impl Linker<'_> {
 
     pub(super) fn kernels_matching(&self, text: &Text) -> Vec<ItemId> {
         if let Some(name) = text.whole() {
-            return self.kernels_named(demangled(name).unwrap_or(name)).collect();
+            return self.kernels_named(demangled(name).unwrap_or(name)).to_vec();
         }
         let mut pieces = text.pieces();
         let (prefix, suffix) = (pieces.next().unwrap_or_default(), pieces.next_back().unwrap_or_default());

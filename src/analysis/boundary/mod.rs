@@ -47,6 +47,7 @@ pub struct Linker<'p> {
 #[derive(Default)]
 pub struct Tables {
     kernels: Once<kernels::KernelNames>,
+    named: Memo<Name, Arc<[ItemId]>>,
     sources: Once<modules::SourceIndex>,
     aliases: Once<FxHashMap<Name, Vec<Value>>>,
     evidence: Once<absences::Evidence>,

@@ -25,6 +25,8 @@ pub struct Index<'p> {
 #[derive(Default)]
 pub struct Tables {
     members: Memo<Member, Arc<[ItemId]>>,
+    /// By a name: the members that have it, sorted by their types' names.
+    by_owner: Memo<Name, Arc<[(Name, ItemId)]>>,
     /// The definition of the type that a member belongs to.
     owners: Memo<ItemId, Option<ItemId>>,
 }

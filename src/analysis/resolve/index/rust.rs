@@ -168,9 +168,15 @@ impl Index<'_> {
     }
 
     fn all_members(&self, owner: &str, definition: Option<ItemId>, name: &str, language: Language) -> Vec<ItemId> {
-        let is_member = |id: &ItemId| self.project.declaration(*id).owner.as_ref().is_some_and(|its| its.name == owner);
-        let mut found: Vec<_> =
-            self.named(name).iter().copied().filter(|id| is_member(id) && self.language(*id) == language).collect();
+        let all = self.tables.by_owner.get(name.into(), || {
+            let owned = |&id: &ItemId| Some((self.project.declaration(id).owner.as_ref()?.name.clone(), id));
+            let mut all: Vec<_> = self.named(name).iter().filter_map(owned).collect();
+            all.sort_unstable();
+            all.into()
+        });
+        let own =
+            all[all.partition_point(|(its, _)| its.as_str() < owner)..].iter().take_while(|(its, _)| its == owner);
+        let mut found: Vec<_> = own.map(|&(_, id)| id).filter(|&id| self.language(id) == language).collect();
         if language == Language::Rust && self.named(owner).len() > usize::from(definition.is_some()) {
             found.retain(|&id| self.tables.owners.get(id, || self.rust_type(&[owner.into()], id)) == definition);
         }
