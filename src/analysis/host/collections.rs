@@ -27,10 +27,6 @@ impl<'a> Evaluator<'a> {
             return value.clone();
         };
         let Some(more @ [.., last]) = pushed.entries.get(list.absorbed..) else { return value.clone() };
-        let entries = match self.allow(Limit::Entries, list.entries.len() + more.len(), value.span) {
-            true => [&list.entries[..], more].concat(),
-            false => Entry::unordered(std::slice::from_ref(last)),
-        };
         let mut ty = match &value.ty {
             Ty::Sequence(element, Some(_)) if pushed.has_grown => Ty::Sequence(*element, None),
             ty => *ty,
@@ -38,8 +34,15 @@ impl<'a> Evaluator<'a> {
         if ty == Ty::Unknown.sequence() {
             last.each_value(&mut |element| ty = super::places::settled(element.ty).sequence());
         }
-        let settled = List { entries, made_in: list.made_in.min(pushed.made_in), absorbed: pushed.entries.len() };
-        value.with_kind(Kind::List(settled)).typed(ty)
+        let whole = || {
+            let entries = match self.allow(Limit::Entries, list.entries.len() + more.len(), value.span) {
+                true => [&list.entries[..], more].concat(),
+                false => Entry::unordered(std::slice::from_ref(last)),
+            };
+            let made_in = list.made_in.min(pushed.made_in);
+            value.with_kind(Kind::List(List { entries, made_in, absorbed: pushed.entries.len() }))
+        };
+        if list.absorbed == 0 { value.with_kind_of(pushed.settled.get_or_init(whole)) } else { whole() }.typed(ty)
     }
 
     /// What `value` would add to a list that is extended with it.

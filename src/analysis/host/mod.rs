@@ -34,7 +34,7 @@ mod written;
 pub use unfold::View;
 
 use super::limits::Limit;
-use super::memo::{Memo, Recursive};
+use super::memo::{Memo, Recursive, with_stack};
 use super::resolve::{Bindings, Program, Resolver, Ty, TypeScope};
 use super::term::{Guard, How, Key, Kind, Renaming, Substitution, Test, Value, fold};
 use crate::model::*;
@@ -66,6 +66,7 @@ pub struct Host<'p> {
 
 #[derive(Default)]
 pub struct Tables {
+    constants: Memo<ItemId, Value>,
     parameters: Memo<ItemId, Arc<[Value]>>,
     summaries: Recursive<(ItemId, Bindings), Arc<Summary>>,
 }
@@ -84,6 +85,24 @@ impl<'p> Host<'p> {
     pub fn specialised(self, function: ItemId, bindings: &[(Name, Ty)]) -> Arc<Summary> {
         self.unless_recursive(function, bindings)
             .unwrap_or_else(|| Arc::new(Evaluator::new(self, function).run(bindings)))
+    }
+
+    /// A test has no callers, so its summary is not kept for them.
+    fn root_summary(self, function: ItemId) -> Arc<Summary> {
+        if !self.resolver.is_test(function) {
+            return self.summary(function);
+        }
+        let evaluate = || Arc::new(with_stack(|| Evaluator::new(self, function).run(&[])));
+        self.tables.summaries.known(&(function, Vec::new())).unwrap_or_else(evaluate)
+    }
+
+    /// The value of a constant, as the functions that use it see it.
+    fn constant(self, id: ItemId) -> Option<Value> {
+        self.unless_recursive(id, &[])?;
+        Some(self.tables.constants.get(id, || {
+            let summary = self.summary(id);
+            Substitution::new(id, &[], &[], &summary.inferred, Renaming::new(Key::of(id))).value(&summary.result)
+        }))
     }
 
     /// `None` when the summary and the one that is being made need each other.

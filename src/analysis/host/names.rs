@@ -1,7 +1,6 @@
 //! Paths as values: constants, variants, globals and functions.
 
 use super::prelude::*;
-use crate::analysis::term::{Renaming, Substitution};
 use std::sync::Arc;
 
 impl<'a> Evaluator<'a> {
@@ -101,18 +100,15 @@ impl<'a> Evaluator<'a> {
             && declared.value.is_some()
             && !self.resolver.is_shared_cell(&declared.ty)
             && declared.storage != Storage::Device;
-        let Some(summary) = is_fixed.then(|| self.host.unless_recursive(id, &[])).flatten() else {
+        let Some(value) = is_fixed.then(|| self.host.constant(id)).flatten() else {
             return self.state.current(Value::of(
                 Kind::Item(id),
                 self.resolver.resolve_type(&declared.ty, TypeScope::new(id, &[])),
                 span,
             ));
         };
-        let value = Substitution::new(id, &[], &[], &summary.inferred, Renaming::new(Key::of(id)))
-            .value(&summary.result)
-            .at(span);
         self.constants.insert(id, value.clone());
-        value
+        value.at(span)
     }
 
     fn c_name(&mut self, path: &'a Path, expr: &'a Expr) -> Value {

@@ -34,6 +34,8 @@ pub struct Pushed {
     pub has_grown: bool,
     /// The number of the statement that made it.
     pub opened_in: u32,
+    /// The list with all these entries, which the reads between two changes share.
+    pub settled: std::cell::OnceCell<Value>,
     made_at: u64,
 }
 
@@ -120,8 +122,10 @@ impl State {
                 Undo::Slot(..) => {}
                 Undo::Stored(key, old) => drop(self.stored.insert(key, old)),
                 Undo::Pushed(key, length) => {
-                    let older = self.pushed.get_mut(&key).filter(|list| list.made_at <= mark.clock);
-                    older.into_iter().for_each(|list| list.entries.truncate(length));
+                    if let Some(older) = self.pushed.get_mut(&key).filter(|list| list.made_at <= mark.clock) {
+                        older.entries.truncate(length);
+                        older.settled.take();
+                    }
                 }
             }
         }
@@ -169,6 +173,7 @@ impl Evaluator<'_> {
         let pushed = self.state.pushed.entry(list).or_insert_with(|| Pushed { made_in, ..Pushed::default() });
         self.state.journal.push(Undo::Pushed(list, pushed.entries.len()));
         pushed.entries.extend(entries);
+        pushed.settled.take();
         pushed.made_in = pushed.made_in.min(made_in);
         pushed
     }

@@ -30,7 +30,7 @@ impl Host<'_> {
 
     /// The same, with `args` for its parameters, if there are any.
     pub fn unfolded_for(self, function: ItemId, args: &[Value], view: View, wanted: Wanted) -> Arc<Summary> {
-        let own = self.summary(function);
+        let own = self.root_summary(function);
         let is_wanted = |event: &Event| {
             event.call().is_some_and(|call| event.unfollowed_callees().iter().any(|&callee| wanted(call, callee)))
         };

@@ -84,6 +84,11 @@ impl<K: Clone + Eq + Hash, V: Clone> Recursive<K, V> {
         self.unless_in(cycle, value)
     }
 
+    /// The result, if it has been computed, on the terms of [`Self::get`].
+    pub fn known(&self, key: &K) -> Option<V> {
+        self.done.known(key).and_then(|(value, cycle)| self.unless_in(cycle, value))
+    }
+
     fn unless_in(&self, cycle: Cycle<K>, value: V) -> Option<V> {
         let Some(cycle) = cycle else { return Some(value) };
         self.search(|search| match search.running.last_mut() {

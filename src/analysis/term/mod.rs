@@ -390,6 +390,11 @@ impl Value {
         Value { node: Value::new(self.key(), kind, Ty::Unknown, self.made_at()).node, ..self.clone() }
     }
 
+    /// The same as [`Self::with_kind`], given a result of that for a value with this key.
+    pub fn with_kind_of(&self, other: &Value) -> Value {
+        Value { node: other.node.clone(), ..self.clone() }
+    }
+
     pub fn lent(self, borrowed: bool) -> Value {
         Value { borrowed, ..self }
     }
