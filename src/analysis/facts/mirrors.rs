@@ -182,7 +182,7 @@ impl Mirrors<'_> {
             names.filter(|name| seen.insert(name.clone())).collect::<Vec<_>>()
         };
         // A program of its own shares no table with Rust.
-        let is_shared = |cuda: &&Number| self.resolver.index.named_in("main", cuda.unit).is_empty();
+        let is_shared = |cuda: &&Number| !self.resolver.index.is_program(cuda.unit);
         let mut tables = pair
             .cuda
             .iter()
@@ -334,9 +334,7 @@ impl Mirrors<'_> {
             else {
                 return false;
             };
-            let span = self.project.item(function).span;
-            let mut uses = self.project.file(function.unit).into_iter().flat_map(|own| own.uses_of(&number.name));
-            uses.any(|at| (span.start..span.end).contains(&at))
+            self.project.functions_naming(function.unit, &number.name).contains(&function)
                 || !paths_to(&body.value, &|expr| is_named(expr) || is_supplied(expr)).is_empty()
         })
     }

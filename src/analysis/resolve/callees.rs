@@ -27,8 +27,7 @@ impl Resolver<'_> {
         if found.is_empty() && self.index.visible_in_c(path.name(), within.unit).next().is_some() {
             found = self.c_elsewhere(path, within, is_shared);
             // Two programs are never linked together.
-            let is_program = |unit| !self.index.named_in("main", unit).is_empty();
-            found.retain(|id| !(is_program(within.unit) && is_program(id.unit)));
+            found.retain(|id| !(self.index.is_program(within.unit) && self.index.is_program(id.unit)));
         }
         self.index.nearest(within.unit, found)
     }

@@ -7,7 +7,8 @@ use super::vocabulary::says_test;
 use crate::model::{FileId, Item, ItemId, Language, Role, Span, UnitId};
 use rustc_hash::FxHashSet;
 
-/// With more units than this, a search for the users of their helpers would cost more than it spares.
+/// With more units than this, a search for the users of their helpers would cost more than it spares, so
+/// every test is run. It changes no finding.
 const FEW: usize = 16;
 
 /// The default wants everything.
@@ -46,12 +47,12 @@ impl Demand {
                 |&other: &UnitId| resolver.index.crates.sees(other, id.unit) && project.has_word(other, &item.name);
             is_helper && (touched.len() > FEW || others.iter().any(may_call))
         };
-        let has_macros = touched.iter().any(|&unit| project.has_word(unit, "macro_rules"));
+        let has_macros = || touched.iter().any(|&unit| project.has_word(unit, "macro_rules"));
         let unless = |is_shared: bool| (!is_shared).then(|| touched.iter().copied().collect());
         Demand {
             files: files.clone(),
             kernels: unless(others.is_empty() || defined().any(is_linked)),
-            tests: unless(others.is_empty() || has_macros || defined().any(is_lent_to_tests)),
+            tests: unless(others.is_empty() || has_macros() || defined().any(is_lent_to_tests)),
         }
     }
 

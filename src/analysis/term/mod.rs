@@ -4,6 +4,7 @@ mod conditions;
 mod fold;
 mod guard;
 mod list;
+mod makeup;
 mod parts;
 mod substitute;
 
@@ -18,6 +19,7 @@ use super::limits::Limit;
 use super::resolve::Ty;
 use crate::model::api::{ImageFormat, Space};
 use crate::model::{BinaryOp, ItemId, Name, Span};
+use makeup::{Inputs, Makeup, call_bit, parameter_bit};
 use rustc_hash::FxHashSet;
 use std::hash::{BuildHasher, Hash};
 use std::sync::Arc;
@@ -62,37 +64,6 @@ struct Node {
     is_structural: bool,
     /// The size of an allocation. It is no part of the term, since it says nothing of the contents.
     length: Option<Box<(Value, Measure)>>,
-}
-
-/// What holds of a term and all that it is made from, or of several terms.
-#[derive(Clone, Copy, Debug, Default)]
-struct Makeup {
-    /// The parameters and the calls of the project's functions among them.
-    inputs: Inputs,
-    depth: u16,
-    /// It may differ from one call of its function to another.
-    is_open: bool,
-}
-
-impl Makeup {
-    fn with(self, other: Makeup) -> Makeup {
-        Makeup {
-            inputs: self.inputs | other.inputs,
-            depth: self.depth.max(other.depth),
-            is_open: self.is_open || other.is_open,
-        }
-    }
-}
-
-/// A Bloom filter of what a substitution can replace, by which it passes over the terms that it leaves alone.
-type Inputs = u64;
-
-fn parameter_bit(index: usize) -> Inputs {
-    1 << (index % 24)
-}
-
-fn call_bit(call: Key) -> Inputs {
-    1 << (24 + (call.0 >> 32) % 40)
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -66,6 +66,11 @@ impl<'p> Index<'p> {
         &named[named.partition_point(|id| id.unit < unit)..named.partition_point(|id| id.unit <= unit)]
     }
 
+    /// Whether the unit has a `main` of its own.
+    pub fn is_program(&self, unit: UnitId) -> bool {
+        !self.named_in("main", unit).is_empty()
+    }
+
     /// The C items of that name that `from` defines, then those that it includes.
     pub fn visible_in_c(&self, name: &str, from: UnitId) -> impl Iterator<Item = ItemId> {
         let includes = &self.project.unit(from).includes;
