@@ -4,6 +4,7 @@
 //! `kernel`, `boundary`, `facts`.
 
 pub mod boundary;
+mod changes;
 pub mod facts;
 mod graph;
 mod host;
@@ -104,6 +105,20 @@ impl<'p> Analysis<'p> {
             linker,
             run,
         }
+    }
+}
+
+impl Analysis<'_> {
+    /// The facts that earlier results have read, and that no longer hold. An edit seldom changes one.
+    fn changed_facts(&self) -> Vec<memo::Input<'static>> {
+        [self.passes.graph.changed_goals(), self.captures.changed_uses(), self.passes.changed_facts()].concat()
+    }
+}
+
+impl Tables {
+    /// Gives up the facts whose keys have lost their meaning.
+    fn forget_facts(&self, upheaval: &memo::Upheaval) -> Vec<memo::Input<'static>> {
+        [self.graph.forget(upheaval), self.capture.forget(upheaval), self.passes.forget(upheaval)].concat()
     }
 }
 

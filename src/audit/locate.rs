@@ -6,6 +6,8 @@ use super::identity::Identities;
 use crate::model::{Edit, FileId, Finding, Location, Project, RuleInfo, Severity, Site, SourceFile, Span, Violation};
 use crate::source::{original, paths, root};
 use rustc_hash::FxHashMap;
+use std::cell::RefCell;
+use std::ffi::OsString;
 use std::path::Path;
 use std::sync::Arc;
 
@@ -16,6 +18,8 @@ pub struct Locator<'a> {
     identities: Identities<'a>,
     routes: Routes,
     line_ends: FxHashMap<FileId, &'static str>,
+    /// Each file's path as it is shown, and from the top of its repository.
+    paths: RefCell<FxHashMap<OsString, (String, String)>>,
 }
 
 impl<'a> Locator<'a> {
@@ -28,6 +32,7 @@ impl<'a> Locator<'a> {
             identities: Identities::new(project),
             routes: Routes::default(),
             line_ends: FxHashMap::default(),
+            paths: RefCell::default(),
         }
     }
 
@@ -124,11 +129,15 @@ impl<'a> Locator<'a> {
     fn location_in(&self, file: &Arc<SourceFile>, span: Span) -> Location {
         let start = file.text.floor_char_boundary(span.start as usize);
         let span = Span::new(span.file, start..file.text.ceil_char_boundary(span.end as usize).max(start));
+        let spell =
+            || (self.workspace.shown(&file.path), paths::shown(&self.workspace.root.join(&file.path), self.repository));
+        let (path, repository_path) =
+            self.paths.borrow_mut().entry(file.path.clone().into()).or_insert_with(spell).clone();
         Location {
             root: self.workspace.root.clone(),
             file: file.clone(),
-            path: self.workspace.shown(&file.path),
-            repository_path: paths::shown(&self.workspace.root.join(&file.path), self.repository),
+            path,
+            repository_path,
             span,
             start: file.position(span.start),
             end: file.position(span.end),

@@ -1,9 +1,10 @@
 //! The comments and debug macros that silence findings.
 
 use crate::config::Selector;
-use crate::model::{Comment, Extents, FileId, Project, RuleInfo, RuleSet, Severity, SourceFile, Span, Unit};
+use crate::model::{Comment, Extents, FileId, Item, Project, RuleInfo, RuleSet, Severity, SourceFile, Span, Unit};
 use crate::rules::{FaultySuppression, SuppressionFault};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -108,6 +109,19 @@ impl<'p> Suppressions<'p> {
     }
 }
 
+/// Those outside bodies, and those of the bodies that the `allows` touch, which no rule need have parsed.
+fn flaws_under(allows: &[Allow], units: &[Arc<Unit>]) -> Vec<Span> {
+    let starts: BTreeSet<_> = allows.iter().map(|allow| allow.covers.start).collect();
+    let covered: Extents<()> = allows.iter().map(|allow| (allow.covers.clone(), ())).collect();
+    let is_touched = |Item { span, .. }: &&Item| {
+        starts.range(span.start..).next().is_some_and(|&start| start < span.end)
+            || covered.around(span.start).next().is_some()
+    };
+    let touched = units.iter().flat_map(|unit| &unit.items).filter(is_touched);
+    let in_bodies = touched.filter_map(|item| item.function()?.body.as_ref()?.get().flaw.as_ref());
+    units.iter().flat_map(|unit| &unit.flaws).chain(in_bodies).map(|flaw| flaw.span).collect()
+}
+
 impl<'p> InFile<'p> {
     fn new(source: &'p SourceFile, units: &[Arc<Unit>]) -> Self {
         let (mut allows, mut guard_lines) = (Vec::new(), FxHashSet::default());
@@ -121,13 +135,14 @@ impl<'p> InFile<'p> {
             allows.extend(after(text, allow).map(|directive| Allow::parse(directive, comment)));
         }
         let debug_regions = units.iter().flat_map(|unit| &unit.debug_regions).filter(|span| span.file == source.id);
+        let flaws = flaws_under(&allows, units);
         InFile {
             source,
             covered: FxHashMap::default(),
             allows,
             guard_lines,
             debug_regions: debug_regions.map(|span| (span.start..span.end, ())).collect(),
-            flaws: units.iter().flat_map(|unit| unit.flaws_seen()).map(|flaw| flaw.span).collect(),
+            flaws,
         }
     }
 

@@ -48,6 +48,7 @@ fn template(path: &Path) -> String {
     let outer = paths::shown(&outer, &path.with_file_name(""));
     let choices = CHOICES.replace("\nselect", "\n# select").replace("\nfail-on", "\n# fail-on");
     format!(
-        "{HEAD}# Start from the settings above. Without this line, none of them holds here.\nextend = \"{outer}\"\n\n{choices}{REST}"
+        "{HEAD}# Start from the settings above. Without this line, none of them holds here.\n\
+         extend = \"{outer}\"\n\n{choices}{REST}"
     )
 }

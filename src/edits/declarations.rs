@@ -103,7 +103,9 @@ impl<'a> Editor<'a> {
         let mut found = Vec::new();
         for unit in project.units_in(Language::Rust).filter(|&unit| crates.sees(unit, home)) {
             let file = project.file(unit).filter(|file| file.text.contains(name));
-            for (file, start) in file.into_iter().flat_map(|file| file.uses_of(name).map(|start| (file.id, start))) {
+            for (file, start) in
+                file.into_iter().flat_map(|file| file.uses_of(name).to_vec().into_iter().map(|start| (file.id, start)))
+            {
                 let span = Span { file, start, end: start + name.len() as u32 };
                 let Some(item) = self.item_around(span) else {
                     let is_imported = project.unit(unit).imports.get().iter().any(|import| import.name == name);

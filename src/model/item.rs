@@ -134,7 +134,7 @@ pub enum Linkage {
     Imported(Name),
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub struct Marks {
     /// `#[test]` in any spelling, or gtest's `TEST`.
     pub test: bool,

@@ -130,26 +130,17 @@ impl SourceFile {
         places.get(places.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end)
     }
 
-    /// The braces of a C function, given all that follows its name, unless a macro or a definition has a part in them.
-    pub fn c_body(&self, rest: Span) -> Option<Span> {
-        let (header, body) = self.slice(rest).split_once('{')?;
-        let is_plain = header.trim_end().ends_with(')')
-            && body.ends_with('}')
-            && body.split('#').skip(1).all(|directive| directive.starts_with("pragma unroll"));
-        is_plain.then(|| Span { start: rest.start + header.len() as u32, ..rest })
-    }
-
     /// Where the whole word is all of one operand in brackets.
     pub fn operands_spelled(&self, word: &str) -> impl Iterator<Item = u32> {
         let is_operand = move |at: usize| {
             self.text[..at].trim_end().ends_with(['(', ','])
                 && self.text[at + word.len()..].trim_start().starts_with([')', ','])
         };
-        self.uses_of(word).filter(move |&at| is_operand(at as usize))
+        self.uses_of(word).to_vec().into_iter().filter(move |&at| is_operand(at as usize))
     }
 
     /// Where the code has the whole word, in order.
-    pub fn uses_of(&self, word: &str) -> impl Iterator<Item = u32> {
+    pub fn uses_of(&self, word: &str) -> Arc<[u32]> {
         self.words().uses_of(word, &self.text)
     }
 
@@ -188,8 +179,7 @@ impl SourceFile {
 
     /// The path from the root with forward slashes, as messages spell it.
     pub fn display_path(&self) -> String {
-        let parts: Vec<_> = self.path.iter().map(|part| part.to_string_lossy()).collect();
-        parts.join("/")
+        self.path.to_string_lossy().replace(std::path::MAIN_SEPARATOR, "/")
     }
 }
 
@@ -247,6 +237,14 @@ impl Sources {
             None => line,
         }
     }
+}
+
+/// How many bytes two texts share at their start, and how many of the others at their end.
+pub fn common_ends(one: &str, other: &str) -> (usize, usize) {
+    let is_same = |(ours, theirs): &(&u8, &u8)| ours == theirs;
+    let (one, other) = (one.as_bytes(), other.as_bytes());
+    let head = one.iter().zip(other).take_while(is_same).count();
+    (head, one[head..].iter().rev().zip(other[head..].iter().rev()).take_while(is_same).count())
 }
 
 /// Takes `.` and `..` out of a path without asking the file system.

@@ -1,8 +1,10 @@
 //! Words: those that a file's code has, those that a name is made of, patterns of names, and plurals.
 
+use super::SourceFile;
+use rustc_hash::FxHashMap;
 use std::hash::BuildHasher;
 use std::ops::Range;
-use std::sync::{Mutex, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 /// `1 launch`, `2 launches`.
 pub fn counted(count: usize, noun: &str) -> String {
@@ -47,14 +49,26 @@ fn is_web(before: &str) -> bool {
     before.ends_with(['w', 'W']) || before.ends_with("Web")
 }
 
+/// The hash of a word that a file is asked about.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Word(u64);
+
+impl Word {
+    pub fn of(word: impl AsRef<[u8]>) -> Word {
+        Word(rustc_hash::FxBuildHasher.hash_one(word.as_ref()))
+    }
+}
+
 /// An index of one file's code, in which comments do not count.
 #[derive(Debug)]
 pub struct Words {
     comments: Box<[Range<u32>]>,
-    /// The sorted hashes of its capitalised words. These name types, which are asked about too often to search for.
-    capitalised: Box<[u64]>,
+    /// Its capitalised words, sorted. These name types, which are asked about too often to search for.
+    capitalised: Box<[Word]>,
     /// The answers for other words, which may be asked about once for each call in the file.
-    searched: Mutex<rustc_hash::FxHashMap<Box<str>, bool>>,
+    searched: Mutex<FxHashMap<Box<str>, bool>>,
+    /// The answers of [`Self::uses_of`].
+    located: Mutex<FxHashMap<Box<str>, Arc<[u32]>>>,
     /// It names a GPU library, or one of its types.
     pub name_gpu: bool,
     /// A line of it has both `extern` and `__shared__`.
@@ -70,7 +84,7 @@ impl Words {
             while let Some(first) = next_capital(code, at) {
                 at = first + code[first..].iter().take_while(|&&byte| is_in_name(byte)).count();
                 if !code[..first].last().is_some_and(|&before| is_in_name(before)) {
-                    hashes.insert(hash(&code[first..at]));
+                    hashes.insert(Word::of(&code[first..at]));
                 }
             }
             start = comment.end as usize;
@@ -81,6 +95,7 @@ impl Words {
             comments: comments.into(),
             capitalised: hashes.into(),
             searched: Mutex::default(),
+            located: Mutex::default(),
             name_gpu: false,
             declare_dynamic_shared: false,
         };
@@ -104,15 +119,32 @@ impl Words {
         word.starts_with(|first: char| first.is_ascii_uppercase()) && word.bytes().all(is_in_name)
     }
 
-    pub fn is_like(&self, other: &Words) -> bool {
-        self.capitalised == other.capitalised
-            && self.name_gpu == other.name_gpu
-            && self.declare_dynamic_shared == other.declare_dynamic_shared
+    /// The words for which [`Self::has`] has answered, or would, otherwise than it does for `later`.
+    pub fn changed_in(&self, later: &SourceFile) -> Vec<Word> {
+        let lacked = |one: &Words, other: &Words| {
+            Vec::from_iter(
+                one.capitalised.iter().copied().filter(|word| other.capitalised.binary_search(word).is_err()),
+            )
+        };
+        let searched = self.searched.lock().unwrap_or_else(PoisonError::into_inner);
+        let answered =
+            searched.iter().filter(|&(word, &has)| later.names(word) != has).map(|(word, _)| Word::of(&**word));
+        answered.chain(lacked(self, later.words())).chain(lacked(later.words(), self)).collect()
+    }
+
+    /// The words whose uses have been asked for.
+    pub fn located(&self) -> Vec<Box<str>> {
+        self.located.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
+    }
+
+    pub fn is_in_comment(&self, offset: u32) -> bool {
+        let next = self.comments.partition_point(|comment| comment.end <= offset);
+        self.comments.get(next).is_some_and(|comment| comment.start <= offset)
     }
 
     pub(super) fn has(&self, word: &str, text: &str) -> bool {
         if Words::is_indexed(word) {
-            return self.capitalised.binary_search(&hash(word.as_bytes())).is_ok();
+            return self.capitalised.binary_search(&Word::of(word)).is_ok();
         }
         let mut searched = self.searched.lock().unwrap_or_else(PoisonError::into_inner);
         let known = searched.get(word).copied();
@@ -132,19 +164,18 @@ impl Words {
     }
 
     /// Where `word` stands whole, in order.
-    pub(super) fn uses_of(&self, word: &str, text: &str) -> impl Iterator<Item = u32> {
+    pub(super) fn uses_of(&self, word: &str, text: &str) -> Arc<[u32]> {
         let is_edge =
             |at: Option<usize>| at.and_then(|at| text.as_bytes().get(at)).is_none_or(|&byte| !is_in_name(byte));
-        self.places_of(word, text)
-            .filter(move |&at| is_edge(at.checked_sub(1)) && is_edge(Some(at + word.len())))
-            .map(|at| at as u32)
+        let is_whole = |&at: &usize| is_edge(at.checked_sub(1)) && is_edge(Some(at + word.len()));
+        let search = || self.places_of(word, text).filter(is_whole).map(|at| at as u32).collect();
+        let mut located = self.located.lock().unwrap_or_else(PoisonError::into_inner);
+        let known = located.get(word).cloned();
+        known.unwrap_or_else(|| located.entry(word.into()).or_insert_with(search).clone())
     }
 
     fn places_of(&self, part: &str, text: &str) -> impl Iterator<Item = usize> {
-        memchr::memmem::find_iter(text.as_bytes(), part.as_bytes()).filter(|&at| {
-            let next = self.comments.partition_point(|comment| comment.end as usize <= at);
-            self.comments.get(next).is_none_or(|comment| at < comment.start as usize)
-        })
+        memchr::memmem::find_iter(text.as_bytes(), part.as_bytes()).filter(|&at| !self.is_in_comment(at as u32))
     }
 }
 
@@ -182,10 +213,6 @@ fn is_in_name(byte: u8) -> bool {
     byte.is_ascii_alphanumeric() || byte == b'_' || !byte.is_ascii()
 }
 
-fn hash(word: &[u8]) -> u64 {
-    rustc_hash::FxBuildHasher.hash_one(word)
-}
-
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -195,10 +222,10 @@ mod tests {
         let text = "use gpu::{CudaStorage, my_Buffer};                     let größe: Dim = Größe::new(); Last";
         let words = Words::of(text);
         for word in ["CudaStorage", "Dim", "Größe", "Last"] {
-            assert!(words.has(word, text) && words.uses_of(word, text).count() == 1, "{word}");
+            assert!(words.has(word, text) && words.uses_of(word, text).len() == 1, "{word}");
         }
         for part in ["Cuda", "Storage", "Buffer", "Gr"] {
-            assert!(!words.has(part, text) && words.uses_of(part, text).count() == 0, "{part}");
+            assert!(!words.has(part, text) && words.uses_of(part, text).is_empty(), "{part}");
         }
     }
 

@@ -44,7 +44,8 @@ pub fn coverage(coverage: &Coverage, palette: Palette) -> String {
         _ => format!(", and analysed {kernels_analysed} of {}", counted(kernels_tried, "kernel")),
     };
     let line = format!(
-        "checked {launches_checked} of {launches} launches and {ffi_checked} of {ffi} FFI declarations in {files}{kernels}{hint}"
+        "checked {launches_checked} of {launches} launches and {ffi_checked} of {ffi} FFI declarations \
+         in {files}{kernels}{hint}"
     );
     note(&line, palette)
 }

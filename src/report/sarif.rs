@@ -61,7 +61,9 @@ fn descriptor(rule: &RuleInfo) -> Value {
         "id": rule.code,
         "name": rule.name,
         "shortDescription": { "text": rule.summary },
-        "fullDescription": { "text": format!("{}. `foxaudit explain {}` says why it matters.", rule.summary, rule.name) },
+        "fullDescription": {
+            "text": format!("{}. `foxaudit explain {}` says why it matters.", rule.summary, rule.name),
+        },
         "help": { "text": rule.page, "markdown": rule.page },
         "defaultConfiguration": { "level": level(rule.severity) },
     })
@@ -93,18 +95,27 @@ fn result(finding: &Finding, rules: &[&RuleInfo], line_hash: Option<&String>) ->
 
 fn fix(finding: &Finding) -> Value {
     let change = |edits: &[(Location, String)]| {
-        let replacement = |(at, text): &(Location, String)| json!({ "deletedRegion": physical(at)["region"], "insertedContent": { "text": text } });
+        let replacement = |(at, text): &(Location, String)| {
+            let region = &physical(at)["region"];
+            json!({ "deletedRegion": region, "insertedContent": { "text": text } })
+        };
         let replacements: Vec<_> = edits.iter().map(replacement).collect();
         json!({ "artifactLocation": physical(&edits[0].0)["artifactLocation"], "replacements": replacements })
     };
     let changes: Vec<_> = finding.edits.chunk_by(|(a, _), (b, _)| a.path == b.path).map(change).collect();
-    json!({ "description": { "text": plain(&text::from_repository(finding, &finding.fix)) }, "artifactChanges": changes })
+    let description = plain(&text::from_repository(finding, &finding.fix));
+    json!({ "description": { "text": description }, "artifactChanges": changes })
 }
 
 fn physical(Location { repository_path, start, end, .. }: &Location) -> Value {
     json!({
         "artifactLocation": { "uri": text::uri_path(repository_path) },
-        "region": { "startLine": start.line, "startColumn": start.column, "endLine": end.line, "endColumn": end.column },
+        "region": {
+            "startLine": start.line,
+            "startColumn": start.column,
+            "endLine": end.line,
+            "endColumn": end.column,
+        },
     })
 }
 

@@ -32,10 +32,19 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 }
 
 fn banned_calls(code: &Expr, within: ItemId, analysis: &Analysis) -> Vec<Violation> {
-let (project, mut found, mut held) = (analysis.project, Vec::new(), Held::default());
-code.walk(&mut |expr| {
-if let ExprKind::Let(declaration) = &expr.kind && let (Pattern::Bind(local), Some(Expr { kind: ExprKind::Path(path), .. })) = (&declaration.pattern, &declaration.value) { held.insert(*local, path); }
-let Some((span, spellings)) = spellings(expr, &held, &|path| analysis.resolver.index.full_path(path, within.unit)) else { return };
+    let (project, mut found, mut held) = (analysis.project, Vec::new(), Held::default());
+    code.walk(&mut |expr| {
+        if let ExprKind::Let(declaration) = &expr.kind
+            && let (Pattern::Bind(local), Some(Expr { kind: ExprKind::Path(path), .. })) =
+                (&declaration.pattern, &declaration.value)
+        {
+            held.insert(*local, path);
+        }
+        let Some((span, spellings)) =
+            spellings(expr, &held, &|path| analysis.resolver.index.full_path(path, within.unit))
+        else {
+            return;
+        };
         let mut bans = bans_in(project, span.file);
         if let Some(ban) = bans.find(|ban| spellings.iter().any(|spelling| ban.pattern.is_match(spelling))) {
             found.push(violation(ban, span, &spellings[0], &project.item(within).name));
@@ -57,10 +66,10 @@ fn spellings(expr: &Expr, held: &Held, resolved: &dyn Fn(&[Name]) -> Vec<Name>) 
         ExprKind::Macro { name, .. } => return Some((expr.span, vec![name.to_string(), format!("{name}!")])),
         ExprKind::Launch(launch) if let ExprKind::Path(kernel) = &launch.kernel.kind => &kernel.segments,
         ExprKind::Call { callee, .. } if let ExprKind::Local(local) = callee.kind => &held.get(&local)?.segments,
-_ => &called_path(expr)?.segments,
+        _ => &called_path(expr)?.segments,
     };
     let imported = resolved(written);
-let paths = [written, &imported].into_iter();
+    let paths = [written, &imported].into_iter();
     let endings = paths.flat_map(|path| (0..path.len()).rev().map(|from| path[from..].join("::")));
     Some((expr.span, endings.collect()))
 }

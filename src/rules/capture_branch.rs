@@ -21,8 +21,10 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         };
         let begin = sources.locate(branch.chain.begin);
         let changes = branch.change().filter(|&change| !branch.span.contains(change));
-let though = changes.map(|change| format!(", though its state changes at {}", sources.locate(change))).unwrap_or_default();
-let what = format!(
+        let though = changes
+            .map(|change| format!(", though its state changes at {}", sources.locate(change)))
+            .unwrap_or_default();
+        let what = format!(
             "`{head}` in `{function}` decides {decides} by the capture begun at {begin}, so every replay takes the \
              path that was taken then{though}."
         );
@@ -43,8 +45,9 @@ let what = format!(
                 ),
             )
         };
-        let violation = branch.chain.shown_in(Violation::new(branch.span, what, fix).severity(severity).symbol(function.clone()));
-changes.into_iter().fold(violation, |violation, change| violation.related(change, "the state changes here"))
+        let violation =
+            branch.chain.shown_in(Violation::new(branch.span, what, fix).severity(severity).symbol(function.clone()));
+        changes.into_iter().fold(violation, |violation, change| violation.related(change, "the state changes here"))
     });
     violations.collect()
 }

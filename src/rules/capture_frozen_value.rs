@@ -23,10 +23,18 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
             "Keep `{value}` in device or mapped memory and pass its address, or update the graph before each replay."
         );
         let (what, fix) = if frozen.is_buffer {
- (format!("The graph keeps the address that `{value}` has when {work} is captured, and {} replaces that buffer between replays.", sources.locate(change.span)),
-  format!("Refill `{value}` in place, or capture the graph again after replacing it."))
-} else { (what, fix) };
-let violation = frozen.chain.shown_in(Violation::new(frozen.argument, what, fix).symbol(value));
+            (
+                format!(
+                    "The graph keeps the address that `{value}` has when {work} is captured, and {} replaces that \
+                     buffer between replays.",
+                    sources.locate(change.span)
+                ),
+                format!("Refill `{value}` in place, or capture the graph again after replacing it."),
+            )
+        } else {
+            (what, fix)
+        };
+        let violation = frozen.chain.shown_in(Violation::new(frozen.argument, what, fix).symbol(value));
         violation.related(change.span, "the host changes it here").related(change.replay, "the graph is replayed here")
     });
     violations.collect()

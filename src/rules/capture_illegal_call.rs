@@ -46,9 +46,20 @@ fn violation(sources: &Sources, call: &IllegalCall) -> Violation {
         Offence::UsesDefaultStream => {
             (beside("is on the default stream"), format!("Put {work} on the captured stream."), None)
         }
-        Offence::Escapes => (format!("During the capture begun at {begin}, {work} is on the default stream, so it runs once and no replay holds it."), format!("Put {work} on the captured stream."), None),
-Offence::Unrecordable => (fails("cannot be recorded"), format!("Move {work} out of the capture, or use a call that a graph can hold."), None),
-Offence::CapturesDefaultStream(origin) => (
+        Offence::Escapes => (
+            format!(
+                "During the capture begun at {begin}, {work} is on the default stream, so it runs once and no replay \
+                 holds it."
+            ),
+            format!("Put {work} on the captured stream."),
+            None,
+        ),
+        Offence::Unrecordable => (
+            fails("cannot be recorded"),
+            format!("Move {work} out of the capture, or use a call that a graph can hold."),
+            None,
+        ),
+        Offence::CapturesDefaultStream(origin) => (
             format!("`{}` captures the default stream, which cannot be captured.", sources.excerpt(call.span)),
             format!("Create a stream for the capture in place of `{}`.", sources.excerpt(*origin)),
             Some((*origin, "the stream comes from here")),
@@ -68,6 +79,6 @@ Offence::CapturesDefaultStream(origin) => (
     let mut violation = call.chain.shown_in(Violation::new(call.span, what, fix));
     let other = other.filter(|(span, _)| !call.span.contains(*span));
     violation.severity = call.is_diagnostic.then_some(Severity::Low);
-violation.related.extend(other.map(|(span, message)| Related { span, message: message.into() }));
+    violation.related.extend(other.map(|(span, message)| Related { span, message: message.into() }));
     violation
 }

@@ -26,13 +26,16 @@ fn violation(analysis: &Analysis, trip: &RoundTrip) -> Violation {
         Destination::KernelArgument => ("is a kernel's argument", "the result is passed to a kernel here"),
         Destination::Launch => ("decides whether a kernel is launched", "the result decides whether this runs"),
     };
-    let is_cold = [trip.computation, trip.destination_span].into_iter().any(|span| analysis.round_trips.is_on_cold_path(span));
+    let is_cold =
+        [trip.computation, trip.destination_span].into_iter().any(|span| analysis.round_trips.is_on_cold_path(span));
     let excuse = if is_cold { ", and a cold path is no exception" } else { "" };
     let what = format!(
         "`{computation}` runs on the host with device data from `{read}`, and the result {outcome} at {end}{excuse}."
     );
     let fix = match trip.destination {
-        Destination::Launch => format!("Move `{computation}` and the decision that rests on it into the kernel, and launch it every time."),
+        Destination::Launch => {
+            format!("Move `{computation}` and the decision that rests on it into the kernel, and launch it every time.")
+        }
         _ => format!("Compute `{computation}` in a kernel, and leave the result in device memory."),
     };
     let violation = Violation::new(trip.computation, what, fix)

@@ -1,5 +1,5 @@
-use super::prelude::*;
 use super::accesses::capitalised;
+use super::prelude::*;
 use crate::analysis::facts::order::{Dangling, End};
 
 pub const RULE: Rule = rule! {
@@ -19,17 +19,25 @@ fn violation(project: Program, found: &Dangling) -> Violation {
     let (access, at, function) = (&found.access, project.sources.locate(found.freed), &project.item(found.within).name);
     let (work, address) = (&access.work, &access.buffer);
     let (fate, fix) = match found.end {
-        End::Freed => (format!("is freed at {at}"), format!("In `{function}`, free it after {work}, or take `{address}` from the allocation that replaces it.")),
+        End::Freed => (
+            format!("is freed at {at}"),
+            format!("In `{function}`, free it after {work}, or take `{address}` from the allocation that replaces it."),
+        ),
         End::Statement => (
             format!("belongs to a temporary, which is dropped at the end of its statement at {at}"),
             format!("In `{function}`, give the buffer a name, and keep it for as long as `{address}` is used."),
         ),
         End::Block => (
             format!("is freed as its owner goes out of scope at {at}"),
-            format!("Move the owner out of that block of `{function}`, and keep it for as long as `{address}` is used."),
+            format!(
+                "Move the owner out of that block of `{function}`, and keep it for as long as `{address}` is used."
+            ),
         ),
         End::Dropped => (format!("is dropped at {at}"), format!("In `{function}`, drop the owner after {work}.")),
-        End::Replaced => (format!("is freed as its owner is replaced at {at}"), format!("In `{function}`, take `{address}` after the owner is replaced.")),
+        End::Replaced => (
+            format!("is freed as its owner is replaced at {at}"),
+            format!("In `{function}`, take `{address}` after the owner is replaced."),
+        ),
     };
     let what = format!("{} is given `{address}`, whose memory {fate}.", capitalised(work));
     let symbols = Vec::from_iter(access.kernel.map(|kernel| project.item(kernel).name.clone()));

@@ -33,11 +33,16 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let edit = |span: Span| {
             let written = sources.text(span);
             let is_beyond_float = |value: f64| value != 0.0 && !(value as f32).is_normal();
-            (written.is_ascii() && !written.parse().is_ok_and(is_beyond_float)).then(|| Edit::replace(span, as_float(written)))
+            (written.is_ascii() && !written.parse().is_ok_and(is_beyond_float))
+                .then(|| Edit::replace(span, as_float(written)))
         };
         let edits: Option<Vec<_>> = operands.into_iter().map(edit).collect();
         let violation = Violation::new(promotion.span(), what, fix).symbol(function).edits(edits.unwrap_or_default());
-if matches!(promotion, Promotion::Call { is_declared: true, .. }) { violation.severity(Severity::Low) } else { violation }
+        if matches!(promotion, Promotion::Call { is_declared: true, .. }) {
+            violation.severity(Severity::Low)
+        } else {
+            violation
+        }
     };
     analysis.kernels.double_promotions().into_iter().map(violation).collect()
 }

@@ -1,6 +1,6 @@
-use crate::edits::Editor;
 use super::prelude::*;
 use crate::analysis::facts::scripts::{Read, Script};
+use crate::edits::Editor;
 
 pub const RULE: Rule = rule! {
     code: "FX007",
@@ -13,7 +13,10 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let (scripts, editor) = (analysis.scripts.all(), Editor::new(analysis));
-    scripts.iter().flat_map(|script| script.unwatched_reads.iter().map(|read| violation(&editor, script, read))).collect()
+    scripts
+        .iter()
+        .flat_map(|script| script.unwatched_reads.iter().map(|read| violation(&editor, script, read)))
+        .collect()
 }
 
 fn violation(editor: &Editor, script: &Script, read: &Read) -> Violation {
@@ -28,18 +31,22 @@ fn violation(editor: &Editor, script: &Script, read: &Read) -> Violation {
          the package"
     };
     let directive = format!("cargo:rerun-if-env-changed={variable}");
-let fix = format!("Print `{directive}`{sources}.");
+    let fix = format!("Print `{directive}`{sources}.");
     let mut violation =
         Violation { is_per_symbol: true, ..Violation::new(read.span, what, fix).symbol(variable.clone()) };
     // Which files a first directive must name along with it is the author's to say.
-if script.prints_directives() {
-violation.edits = editor.print_ahead_of(read.span, &[directive]).unwrap_or_default();
-}
-if let Some(span) = read.through {
+    if script.prints_directives() {
+        violation.edits = editor.print_ahead_of(read.span, &[directive]).unwrap_or_default();
+    }
+    if let Some(span) = read.through {
         violation = violation.related(span, "read here");
     }
     // docs.rs builds from clean, and a count of threads changes no output.
-if read.only_logs || matches!(variable.as_str(), "PATH" | "HOME" | "DOCS_RS") || has_any_of(variable, "jobs") || variable.ends_with("NVCC_THREADS") {
+    if read.only_logs
+        || matches!(variable.as_str(), "PATH" | "HOME" | "DOCS_RS")
+        || has_any_of(variable, "jobs")
+        || variable.ends_with("NVCC_THREADS")
+    {
         violation.severity(Severity::Low)
     } else {
         violation

@@ -1,9 +1,9 @@
-use crate::edits::Editor;
 use super::prelude::*;
 use super::wording::{count_for_count, type_for_type};
 use crate::analysis::boundary::compare::{compare, rust_spelling};
 use crate::analysis::boundary::ffi::{Disagreement, Fault, Side};
 use crate::analysis::boundary::fit::unpaired;
+use crate::edits::Editor;
 
 pub const RULE: Rule = rule! {
     code: "FX201",
@@ -16,19 +16,22 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let (sources, editor) = (analysis.project.sources, Editor::new(analysis));
-let violations = |found: Disagreement| {
+    let violations = |found: Disagreement| {
         let violation = |fault: &Fault| match fault {
             Fault::Count => count(&found, sources),
             Fault::Order(positions) => order(&found, positions, sources).kind("order"),
             Fault::Type(index, mismatch) => {
                 let Disagreement { rust, c, .. } = &found;
-// Parameters of different names may be out of step, which another type would hide.
-let is_same = rust.plain_name(*index) == c.plain_name(*index) || found.faults.len() == 1;
-let edits = is_same.then(|| editor.retype_parameter(rust.id, *index, &rust.params[*index], &c.params[*index]));
-let violation = parameter(&found, *index, mismatch.consequence(), sources);
-violation.severity(mismatch.severity()).edits(edits.flatten().unwrap_or_default())
+                // Parameters of different names may be out of step, which another type would hide.
+                let is_same = rust.plain_name(*index) == c.plain_name(*index) || found.faults.len() == 1;
+                let edits =
+                    is_same.then(|| editor.retype_parameter(rust.id, *index, &rust.params[*index], &c.params[*index]));
+                let violation = parameter(&found, *index, mismatch.consequence(), sources);
+                violation.severity(mismatch.severity()).edits(edits.flatten().unwrap_or_default())
             }
-            Fault::Result => result(&found, sources).edits(editor.retype_result(found.rust.id, &found.c.result).unwrap_or_default()),
+            Fault::Result => {
+                result(&found, sources).edits(editor.retype_result(found.rust.id, &found.c.result).unwrap_or_default())
+            }
             Fault::IgnoredResult => result(&found, sources).severity(Severity::Low),
         };
         found
@@ -36,7 +39,9 @@ violation.severity(mismatch.severity()).edits(edits.flatten().unwrap_or_default(
             .iter()
             .map(|fault| {
                 let mut violation = violation(fault).symbol(found.symbol.clone());
-if found.is_only_address { violation = violation.severity(Severity::Low); }
+                if found.is_only_address {
+                    violation = violation.severity(Severity::Low);
+                }
                 violation
                     .related
                     .extend([&found.rust, &found.c].into_iter().flat_map(|side| typedefs(analysis, side, fault)));
@@ -72,7 +77,10 @@ fn count(Disagreement { symbol, rust, c, .. }: &Disagreement, sources: &Sources)
         let extra = quoted(unmatched(rust, c).into_iter().map(|index| label(rust, index)));
         (format!("Remove {extra}, here and from each call."), Severity::High)
     };
-    Violation::new(written_name(rust, sources), what, fix).kind(count_for_count(given, wanted)).severity(severity).related(c.item.name_span, "the C side")
+    Violation::new(written_name(rust, sources), what, fix)
+        .kind(count_for_count(given, wanted))
+        .severity(severity)
+        .related(c.item.name_span, "the C side")
 }
 
 fn order(Disagreement { symbol, rust, c, .. }: &Disagreement, positions: &[usize], sources: &Sources) -> Violation {

@@ -15,10 +15,12 @@ pub const RULE: Rule = rule! {
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let combine = |array: &Name| match analysis.run.has("atomic-add") {
         true => format!(
-            "Reduce within each block, let one thread store each block's result in its own element, and combine those into `{array}` in a second launch."
+            "Reduce within each block, let one thread store each block's result in its own element, and combine those \
+             into `{array}` in a second launch."
         ),
         false => format!(
-            "Update `{array}` with an atomic, or let each block store a result of its own and combine those in a second launch."
+            "Update `{array}` with an atomic, or let each block store a result of its own and combine those in a \
+             second launch."
         ),
     };
     let violation = |witness: &Witness| match &witness.fault {

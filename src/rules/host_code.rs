@@ -15,7 +15,11 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let reason = first_use.as_ref().map_or("is marked `__host__`".into(), |found| format!("uses `{}`", found.name));
         let what = format!("`{name}` is host code in a kernel file: it {reason}.");
         let fix = format!("Move `{name}` to the host side, and keep only device code and bare launches here.");
-        let violation = Violation::new(span, what, fix).symbol(name.clone()).severity(if is_in_host_file { Severity::Low } else { Severity::High });
+        let violation = Violation::new(span, what, fix).symbol(name.clone()).severity(if is_in_host_file {
+            Severity::Low
+        } else {
+            Severity::High
+        });
         match first_use {
             Some(found) => violation.related(found.span, format!("`{}` is used here", found.name)),
             None => violation,

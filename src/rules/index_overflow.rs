@@ -22,8 +22,19 @@ fn violation(project: Program, found: &Overflow) -> Violation {
     let cast = format!("{}`{written}`", if Scalar::from_rust_name(&written).is_some() { "The cast to " } else { "" });
     let widen = format!("In `{function}`, widen the first factor of `{written}` to 64 bits before multiplying.");
     let (what, fix, kind) = match found.wrap {
-        Wrap::Product => (format!("`{written}` is multiplied in 32 bits and widened only afterwards, so it fails when `{size}` exceeds {most}."), widen, "product"),
-        Wrap::Subscript => (format!("`{function}` indexes a buffer in 32 bits, so it fails when `{size}` exceeds {most}."), widen, "subscript"),
+        Wrap::Product => (
+            format!(
+                "`{written}` is multiplied in 32 bits and widened only afterwards, so it fails when `{size}` exceeds \
+                 {most}."
+            ),
+            widen,
+            "product",
+        ),
+        Wrap::Subscript => (
+            format!("`{function}` indexes a buffer in 32 bits, so it fails when `{size}` exceeds {most}."),
+            widen,
+            "subscript",
+        ),
         Wrap::Narrowed => (
             format!("{cast} cuts a 64-bit size to 32 bits without a check, so it fails when `{size}` exceeds {most}."),
             format!("In `{function}`, keep `{size}` in 64 bits, or convert it with a check that it is at most {most}."),

@@ -29,6 +29,7 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
                         wrong_type(analysis, &editor, &demands, wrong)
                     }
                     Misfit::Swap { first, second, .. } => swap(analysis, fault, first, second),
+                    Misfit::Bytes { stated, wanted } => Some(packed_size(analysis, launch, fault, stated, wanted)),
                 };
                 found.extend(violation.map(|it| with_kernels(analysis, it.severity(misfit.severity()), fault)));
             }
@@ -54,7 +55,10 @@ impl Wrong<'_> {
         let Wrong { fault, argument, wanted, .. } = *self;
         let is_gross = |misfit: &&Misfit| {
             use Mismatch::*;
-            !matches!(misfit, Misfit::Type { mismatch: FloatType | NarrowerInteger | WiderInteger | BufferFloatType, .. })
+            !matches!(
+                misfit,
+                Misfit::Type { mismatch: FloatType | NarrowerInteger | WiderInteger | BufferFloatType, .. }
+            )
         };
         let is_named_like = |param: &Wanted| !argument.stem.is_empty() && param.stem == argument.stem;
         let allowed = usize::from(self.mismatch == Mismatch::IntegerForFloat);
@@ -81,7 +85,8 @@ fn count(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, passed: usiz
     let what = format!("This launch passes {at_least}{arguments} to `{name}`, but {place} declares {wanted}.");
     let unpaired = unpaired_arguments(&fault.arguments, &fault.wanted);
     let fix = if passed < wanted {
-        let params = unpaired.iter().filter_map(|&position| analysis.linker.parameter(fault.kernel, &fault.wanted[position]));
+        let params =
+            unpaired.iter().filter_map(|&position| analysis.linker.parameter(fault.kernel, &fault.wanted[position]));
         let positions =
             if let [only] = unpaired[..] { format!("as argument {}", only + 1) } else { "in their places".into() };
         format!("Pass {} {positions}.", listed(&params.map(declaration).collect::<Vec<_>>()))
@@ -89,7 +94,27 @@ fn count(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, passed: usiz
         let extra = unpaired.iter().map(|&position| sources.excerpt(fault.arguments[position].span));
         format!("Remove {}, or declare what is missing in `{name}`.", listed(&extra.collect::<Vec<_>>()))
     };
-    Some(Violation::new(launch.span, what, fix).kind(count_for_count(passed, wanted)).related(kernel.name_span, format!("`{name}` takes {wanted}")))
+    Some(
+        Violation::new(launch.span, what, fix)
+            .kind(count_for_count(passed, wanted))
+            .related(kernel.name_span, format!("`{name}` takes {wanted}")),
+    )
+}
+
+fn packed_size(analysis: &Analysis, launch: &JudgedLaunch, fault: &Fault, stated: u64, wanted: u64) -> Violation {
+    let kernel = analysis.project.item(fault.kernel);
+    let (name, bytes) = (&kernel.name, counted(stated as usize, "byte"));
+    let (outcome, kind) = if stated > wanted {
+        ("the driver refuses it", "long buffer")
+    } else {
+        ("the kernel does not get them all", "short buffer")
+    };
+    let what =
+        format!("This launch packs its arguments in {bytes}, but those of `{name}` end at {wanted}, so {outcome}.");
+    let fix = format!("Give the buffer's size as {wanted}: the last field's offset plus its size.");
+    Violation::new(launch.span, what, fix)
+        .kind(kind)
+        .related(kernel.name_span, format!("`{name}` takes {wanted} bytes"))
 }
 
 fn wrong_type(analysis: &Analysis, editor: &Editor, demands: &Demands, wrong: Wrong) -> Option<Violation> {

@@ -49,11 +49,21 @@ fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
             Some((at, "the bound")),
         ),
         GeometryFault::Cluster { axis, size, cluster, at } => (
- format!("The grid of {kernel} has {axis} = {size} (`{value}`), which is no multiple of the cluster's {cluster} at {}.", sources.locate(at)),
- format!("Round `{value}` up to a multiple of {cluster}."), Some((at, "the cluster"))),
-GeometryFault::SharedBytes { dynamic, fixed } => (
- format!("`{value}` asks for {dynamic} bytes of shared memory for {kernel}{}, but the limit is {DEFAULT_SHARED_BYTES} without opting in.", if fixed > 0 { format!(" beside its {fixed} static ones") } else { String::new() }),
- format!("Set the maximum dynamic shared size of {kernel} before the launch, or ask for less."),
+            format!(
+                "The grid of {kernel} has {axis} = {size} (`{value}`), which is no multiple of the cluster's \
+                 {cluster} at {}.",
+                sources.locate(at)
+            ),
+            format!("Round `{value}` up to a multiple of {cluster}."),
+            Some((at, "the cluster")),
+        ),
+        GeometryFault::SharedBytes { dynamic, fixed } => (
+            format!(
+                "`{value}` asks for {dynamic} bytes of shared memory for {kernel}{}, but the limit is \
+                 {DEFAULT_SHARED_BYTES} without opting in.",
+                if fixed > 0 { format!(" beside its {fixed} static ones") } else { String::new() }
+            ),
+            format!("Set the maximum dynamic shared size of {kernel} before the launch, or ask for less."),
             None,
         ),
         GeometryFault::NoSharedBytes(at) => (

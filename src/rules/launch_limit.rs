@@ -22,21 +22,36 @@ fn violation(project: Program, found: &LaunchLimit) -> Violation {
     let kernel = symbols.first().map_or("the kernel".into(), |name| format!("`{name}`"));
     let (subject, axis, remedy) = match found.dimension {
         Dimension::Grid(axis) => (format!("The grid's {}", AXES[axis]), AXES[axis], "Put it in the grid's x".into()),
-        Dimension::Block(axis) => (format!("The block's {}", AXES[axis]), AXES[axis], format!("Cap it and let {kernel} stride by the block's size")),
-        Dimension::SharedBytes => ("The count of dynamic shared bytes".into(), "", format!("Let {kernel} work in tiles")),
+        Dimension::Block(axis) => (
+            format!("The block's {}", AXES[axis]),
+            AXES[axis],
+            format!("Cap it and let {kernel} stride by the block's size"),
+        ),
+        Dimension::SharedBytes => {
+            ("The count of dynamic shared bytes".into(), "", format!("Let {kernel} work in tiles"))
+        }
     };
     let subject = format!("{subject} for {kernel}");
     let (what, fix, kind) = match &found.shortfall {
-        Shortfall::Outgrows { limit, at } => {
-            (format!("{subject} may be at most {}, so the launch fails {}.", grouped(*limit), when(at)), format!("{remedy}, or {}.", rejecting(at)), "outgrows")
-        }
+        Shortfall::Outgrows { limit, at } => (
+            format!("{subject} may be at most {}, so the launch fails {}.", grouped(*limit), when(at)),
+            format!("{remedy}, or {}.", rejecting(at)),
+            "outgrows",
+        ),
         Shortfall::Capped { cap, at } => (
-            format!("{subject} stops at {} and nothing loops over the rest, so it fails to cover the data {}.", grouped(*cap), when(at)),
+            format!(
+                "{subject} stops at {} and nothing loops over the rest, so it fails to cover the data {}.",
+                grouped(*cap),
+                when(at)
+            ),
             format!("Let {kernel} stride by `gridDim.{axis}`, or {}.", rejecting(at)),
             "capped",
         ),
         Shortfall::RoundsDown { count, step } => (
-            format!("{subject} rounds down and nothing loops over the rest, so it fails to cover the data when `{count}` is no multiple of {step}."),
+            format!(
+                "{subject} rounds down and nothing loops over the rest, so it fails to cover the data when `{count}` \
+                 is no multiple of {step}."
+            ),
             format!("Round `{count}` up to whole blocks, or assert that it is a multiple of {step}."),
             "rounds down",
         ),

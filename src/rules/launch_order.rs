@@ -1,6 +1,6 @@
 use super::prelude::*;
-use crate::analysis::facts::passes::{EarlyRead, Staleness};
 use crate::analysis::facts::mirrors::Mismatch;
+use crate::analysis::facts::passes::{EarlyRead, Staleness};
 
 pub const RULE: Rule = rule! {
     code: "FX008",
@@ -13,14 +13,20 @@ pub const RULE: Rule = rule! {
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
     let reads = analysis.passes.early_reads();
-    reads.iter().filter(|read| !rests_on_wrong_slot(analysis, read)).map(|read| violation(analysis.project, read)).collect()
+    reads
+        .iter()
+        .filter(|read| !rests_on_wrong_slot(analysis, read))
+        .map(|read| violation(analysis.project, read))
+        .collect()
 }
 
 /// Where Rust and the kernels number a slot differently, the numbers are at fault and not the order.
 fn rests_on_wrong_slot(analysis: &Analysis, read: &EarlyRead) -> bool {
     let Staleness::Canary { slot: slot @ Some(_) } = read.staleness else { return false };
     analysis.mirrors.mismatches().iter().any(|Mismatch { rust, cuda, .. }| {
-        let sees = |kernel: ItemId| kernel.unit == cuda.unit || analysis.project.unit(kernel.unit).includes.contains(&cuda.span.file);
+        let sees = |kernel: ItemId| {
+            kernel.unit == cuda.unit || analysis.project.unit(kernel.unit).includes.contains(&cuda.span.file)
+        };
         (rust.value == slot || cuda.value == slot) && (sees(read.reader.kernel) || sees(read.writer.kernel))
     })
 }

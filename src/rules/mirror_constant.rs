@@ -18,12 +18,17 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 fn violation(project: Program, Mismatch { rust, cuda, evidence }: &Mismatch) -> Option<Violation> {
     let (ours, theirs, place) = (rust.value?, cuda.value?, project.sources.locate(cuda.span));
     let reason = match evidence {
-        Evidence::Launch { kernel, .. } => format!("and it goes into a launch of `{}`, which uses that one", project.item(*kernel).name),
-        Evidence::Neighbours(names) => format!("while {} agree", listed(&Vec::from_iter(names.iter().map(Name::to_string)))),
+        Evidence::Launch { kernel, .. } => {
+            format!("and it goes into a launch of `{}`, which uses that one", project.item(*kernel).name)
+        }
+        Evidence::Neighbours(names) => {
+            format!("while {} agree", listed(&Vec::from_iter(names.iter().map(Name::to_string))))
+        }
     };
     let what = format!("`{}` is {ours}, but {place} defines `{}` as {theirs}, {reason}.", rust.name, cuda.name);
     let fix = format!("Set `{}` to {theirs} here, or `{}` to {ours} at {place}.", rust.name, cuda.name);
-    let violation = Violation::new(rust.span, what, fix).symbol(rust.name.clone()).related(cuda.span, format!("this is {theirs}"));
+    let violation =
+        Violation::new(rust.span, what, fix).symbol(rust.name.clone()).related(cuda.span, format!("this is {theirs}"));
     Some(match evidence {
         Evidence::Launch { span, .. } => violation.related(*span, "the launch"),
         Evidence::Neighbours(_) => violation,

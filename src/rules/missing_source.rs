@@ -54,7 +54,8 @@ fn violation(MissingSource { span, paths, lack, launches, imports }: &MissingSou
         [] => (imports, "FFI declaration", "FFI declarations", "this declaration has no C side"),
         _ => (launches, "launch", "launches", "this launch has no kernel"),
     };
-    let count = if let [_] = unchecked[..] { format!("1 {one} goes") } else { format!("{} {many} go", unchecked.len()) };
+    let count =
+        if let [_] = unchecked[..] { format!("1 {one} goes") } else { format!("{} {many} go", unchecked.len()) };
     let takes = if *lack == Lack::AllOfRecipe { "gets its kernels" } else { "takes CUDA source" };
     let what = format!("The build {takes} from {named}, which {state}, and {count} unchecked.");
     let fix = match lack {

@@ -1,7 +1,7 @@
 use super::prelude::*;
 use super::witness::Wording;
-use crate::analysis::kernel::witness::{Fault, Race, Remedy, Witness};
 use crate::analysis::kernel::Placement;
+use crate::analysis::kernel::witness::{Fault, Race, Remedy, Witness};
 use crate::edits::Editor;
 
 pub const RULE: Rule = rule! {
@@ -30,7 +30,8 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let (earlier, later, array) = (words.line(race.earlier.span), words.line(race.later.span), &race.array);
         let fix = match race.remedy {
             Remedy::Barrier if earlier == later => format!(
-                "Read `{array}` into a local, then call {barrier} where every thread reaches it, and write `{array}` after that."
+                "Read `{array}` into a local, then call {barrier} where every thread reaches it, and write `{array}` \
+                 after that."
             ),
             Remedy::Barrier => {
                 format!("Call {barrier} after {earlier} and before {later}, where every thread reaches it.")
@@ -40,11 +41,16 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
                 words.line(span)
             ),
             Remedy::None => format!(
-                "Give each thread its own element of `{array}` and combine them after {barrier}, or let one thread write it."
+                "Give each thread its own element of `{array}` and combine them after {barrier}, or let one thread \
+                 write it."
             ),
         };
         let violation = words.race(race, &format!("{}, with no barrier between", words.meeting(race)), fix);
-        Some(if race.is_within_warp { violation.severity(Severity::Low) } else { violation.edits(insertion(analysis, witness, race)) })
+        Some(if race.is_within_warp {
+            violation.severity(Severity::Low)
+        } else {
+            violation.edits(insertion(analysis, witness, race))
+        })
     };
     analysis.linker.each_witness(violation)
 }
@@ -54,7 +60,9 @@ fn insertion(analysis: &Analysis, witness: &Witness, race: &Race) -> Option<Edit
     let call = match witness.language {
         Language::Cuda => "__syncthreads()",
         // Its path depends on the library and on what the file imports.
-        Language::Rust => Some(analysis.project.sources.text(model?)).filter(|call| call.ends_with("sync_threads()"))?,
+        Language::Rust => {
+            Some(analysis.project.sources.text(model?)).filter(|call| call.ends_with("sync_threads()"))?
+        }
     };
     Editor::new(analysis).insert(block, index, &format!("{call};"))
 }

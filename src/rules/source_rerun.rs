@@ -1,7 +1,7 @@
-use crate::edits::Editor;
 use super::prelude::*;
 use super::wording::listed;
 use crate::analysis::facts::scripts::{Directive, Fault, Script, Unwatched, Watched};
+use crate::edits::Editor;
 
 pub const RULE: Rule = rule! {
     code: "FX501",
@@ -17,12 +17,12 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
     for script in analysis.scripts.all() {
         let unwatched = analysis.scripts.unwatched_sources(&script);
         let reads = if analysis.run.has("env-rerun") { &script.unwatched_reads[..] } else { &[] };
-let strays = analysis.scripts.stray_directives(&script, unwatched.as_ref(), reads);
+        let strays = analysis.scripts.stray_directives(&script, unwatched.as_ref(), reads);
         // One that was meant for an unwatched file would be a finding of its own once that is watched.
-let hides_stray = analysis.scripts.stray_directives(&script, None, reads).len() > strays.len();
-violations.extend(strays.into_iter().filter_map(|directive| malformed(analysis, &editor, &script, directive)));
-let stale = unwatched.map(|unwatched| stale(&editor, &script, &unwatched));
-violations.extend(stale.map(|violation| if hides_stray { violation.edits([]) } else { violation }));
+        let hides_stray = analysis.scripts.stray_directives(&script, None, reads).len() > strays.len();
+        violations.extend(strays.into_iter().filter_map(|directive| malformed(analysis, &editor, &script, directive)));
+        let stale = unwatched.map(|unwatched| stale(&editor, &script, &unwatched));
+        violations.extend(stale.map(|violation| if hides_stray { violation.edits([]) } else { violation }));
     }
     violations
 }
@@ -42,8 +42,11 @@ fn stale(editor: &Editor, script: &Script, found: &Unwatched) -> Violation {
     let directives: Vec<_> = folders.iter().map(|folder| format!("cargo:rerun-if-changed={folder}")).collect();
     let violation = Violation::new(found.span, what, format!("Print {}.", listed(&directives)));
     let violation = violation.edits(editor.print_ahead_of(found.span, &directives).unwrap_or_default());
-let violation = found.files.iter().fold(violation, |violation, &file| violation.related(file, "a change of this file does not rerun the script"));
-files.into_iter().fold(violation, Violation::symbol)
+    let violation = found
+        .files
+        .iter()
+        .fold(violation, |violation, &file| violation.related(file, "a change of this file does not rerun the script"));
+    files.into_iter().fold(violation, Violation::symbol)
 }
 
 fn malformed(analysis: &Analysis, editor: &Editor, script: &Script, directive: &Directive) -> Option<Violation> {
@@ -73,13 +76,15 @@ fn malformed(analysis: &Analysis, editor: &Editor, script: &Script, directive: &
     };
     let what = format!("`{}` prints `{key}={subject}` {how}.", script.name);
     // A first directive would end Cargo's scan of the package, and a subject may have a second fault.
-let is_only_fault = script.prints_directives() && !subject.contains([',', ' ', ';', '*']);
-let meant = match directive.fault.as_ref()? {
-    Fault::NoPrefix | Fault::Stderr | Fault::Misspelled(_) if !subject.contains(['/', '.']) => Some(directive.watched),
-    Fault::NoPrefix | Fault::Stderr | Fault::Misspelled(_) | Fault::PathAsVariable => Some(Watched::Path),
-    Fault::NoSingleName | Fault::Glob => None,
-};
-let line = meant.filter(|_| is_only_fault).map(|meant| format!("cargo:{}={subject}", meant.key()));
-let edit = line.and_then(|line| editor.reprint(directive.span, subject, &line));
-Some(Violation::new(directive.span, what, fix).symbol(subject).edits(edit))
+    let is_only_fault = script.prints_directives() && !subject.contains([',', ' ', ';', '*']);
+    let meant = match directive.fault.as_ref()? {
+        Fault::NoPrefix | Fault::Stderr | Fault::Misspelled(_) if !subject.contains(['/', '.']) => {
+            Some(directive.watched)
+        }
+        Fault::NoPrefix | Fault::Stderr | Fault::Misspelled(_) | Fault::PathAsVariable => Some(Watched::Path),
+        Fault::NoSingleName | Fault::Glob => None,
+    };
+    let line = meant.filter(|_| is_only_fault).map(|meant| format!("cargo:{}={subject}", meant.key()));
+    let edit = line.and_then(|line| editor.reprint(directive.span, subject, &line));
+    Some(Violation::new(directive.span, what, fix).symbol(subject).edits(edit))
 }

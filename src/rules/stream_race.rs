@@ -1,5 +1,5 @@
-use super::prelude::*;
 use super::accesses::{capitalised, verb};
+use super::prelude::*;
 use crate::analysis::facts::order::{Access, Hazard, Race};
 
 pub const RULE: Rule = rule! {
@@ -17,7 +17,8 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 
 fn violation(project: Program, race: &Race) -> Violation {
     let (Race { earlier, later, .. }, (wait, function)) = (race, race.wait);
-    let stream = |access: &Access| access.stream.as_ref().map_or("the default stream".into(), |name| format!("`{name}`"));
+    let stream =
+        |access: &Access| access.stream.as_ref().map_or("the default stream".into(), |name| format!("`{name}`"));
     let (first, second) = (stream(earlier), stream(later));
     let what = format!(
         "{} {} `{}` on {second}, and {} at {} {} it on {first}{}, with no event, join or synchronise between.",
@@ -34,7 +35,8 @@ fn violation(project: Program, race: &Race) -> Violation {
         project.item(function).name,
         project.sources.locate(wait)
     );
-    let symbols = [later, earlier].iter().filter_map(|access| Some(project.item(access.kernel?).name.clone())).collect();
+    let symbols =
+        [later, earlier].iter().filter_map(|access| Some(project.item(access.kernel?).name.clone())).collect();
     Violation { symbols, ..Violation::new(later.span, what, fix) }
         .related(earlier.span, format!("this {} it on {first}", verb(earlier.mode)))
         .related(wait, "the wait belongs before this")

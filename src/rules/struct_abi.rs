@@ -1,10 +1,10 @@
-use crate::edits::Editor;
-use crate::analysis::boundary::mends::Mend;
 use super::prelude::*;
 use super::wording::type_for_type;
 use crate::analysis::boundary::compare::rust_spelling;
 use crate::analysis::boundary::layout::{Difference, is_padding, plain};
+use crate::analysis::boundary::mends::Mend;
 use crate::analysis::boundary::structs::{Crossing, StructFault, StructFaultKind};
+use crate::edits::Editor;
 
 pub const RULE: Rule = rule! {
     code: "FX202",
@@ -21,12 +21,12 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let Crossing { at, param, symbol, .. } = &crossing;
         let violation = match kind {
             StructFaultKind::Unordered { name, span, c } => {
-                let edit = editor.add_attribute(span, "#[repr(C)]").filter(|_| crossing.is_mended_by(Mend::Order(span)));
+                let edit =
+                    editor.add_attribute(span, "#[repr(C)]").filter(|_| crossing.is_mended_by(Mend::Order(span)));
                 unordered(name, span, c.unwrap_or(*param), sources).kind("repr").edits(edit)
             }
-            StructFaultKind::Layout(difference) => {
-                layout(&difference, *param, analysis)?.edits(retyped(&editor, &difference, &crossing).unwrap_or_default())
-            }
+            StructFaultKind::Layout(difference) => layout(&difference, *param, analysis)?
+                .edits(retyped(&editor, &difference, &crossing).unwrap_or_default()),
         };
         Some(violation.related(*at, format!("it crosses here, to `{symbol}`")))
     };
@@ -69,7 +69,9 @@ fn layout(difference: &Difference, param: Span, analysis: &Analysis) -> Option<V
     let violation = violation.kind(type_for_type(our_type, their_type));
     let mut violation = violation.severity(severity).symbol(name.clone()).related(other_end, "the C side");
     for (layout, field) in [(rust, ours), (c, theirs)] {
-        violation.related.extend(field.into_iter().flat_map(|field| analysis.linker.field_type_definitions(layout, field)));
+        violation
+            .related
+            .extend(field.into_iter().flat_map(|field| analysis.linker.field_type_definitions(layout, field)));
     }
     Some(violation)
 }

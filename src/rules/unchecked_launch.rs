@@ -23,8 +23,13 @@ fn violation(project: Program, found: &UncheckedLaunch) -> Violation {
             format!("Return or handle the result of each launch in `{function}`."),
         ),
         Silence::Unasked => (
-            format!("{} may fail unseen: neither `{function}` nor a caller asks for the last error afterwards.", capitalised(work)),
-            format!("Call `cudaGetLastError()` after the launches in `{function}`, and return or handle what it gives."),
+            format!(
+                "{} may fail unseen: neither `{function}` nor a caller asks for the last error afterwards.",
+                capitalised(work)
+            ),
+            format!(
+                "Call `cudaGetLastError()` after the launches in `{function}`, and return or handle what it gives."
+            ),
         ),
     };
     let symbols = Vec::from_iter(found.kernel.map(|kernel| project.item(kernel).name.clone()));

@@ -11,7 +11,12 @@ pub const RULE: Rule = rule! {
 };
 
 fn check(analysis: &Analysis) -> Vec<Violation> {
-    analysis.linker.unknown_kernels(&analysis.run.removed_kernels).into_iter().map(|found| violation(analysis, found)).collect()
+    analysis
+        .linker
+        .unknown_kernels(&analysis.run.removed_kernels)
+        .into_iter()
+        .map(|found| violation(analysis, found))
+        .collect()
 }
 
 fn violation(analysis: &Analysis, UnknownKernel { span, name, literal, cause, module }: UnknownKernel) -> Violation {
@@ -25,20 +30,24 @@ fn violation(analysis: &Analysis, UnknownKernel { span, name, literal, cause, mo
     };
     let missing = format!("`{name}` is looked up, but {exporter} no kernel of that name.");
     let edit = match cause {
-Absence::Mangled(id) => unmangling(analysis, id),
-Absence::NearMiss(id) => literal
-    .filter(|&literal| sources.text(literal) == format!("\"{name}\"") && analysis.linker.is_slip_for(&name, id))
-    .map(|literal| Edit::replace(literal, format!("\"{}\"", project.item(id).name))),
-Absence::Elsewhere(_) | Absence::Missing => None,
-};
-let (what, fix, other) = match cause {
+        Absence::Mangled(id) => unmangling(analysis, id),
+        Absence::NearMiss(id) => literal
+            .filter(|&literal| sources.text(literal) == format!("\"{name}\"") && analysis.linker.is_slip_for(&name, id))
+            .map(|literal| Edit::replace(literal, format!("\"{}\"", project.item(id).name))),
+        Absence::Elsewhere(_) | Absence::Missing => None,
+    };
+    let (what, fix, other) = match cause {
         Absence::Mangled(id) => {
             let at = project.item(id).name_span;
             let what = format!(
                 "`{name}` is looked up, but {} defines it without `extern \"C\"`, so its exported name is mangled.",
                 sources.locate(at)
             );
-            (what, format!("Declare `{name}` as `extern \"C\" __global__` at {}.", sources.locate(at)), Some((at, "this name is mangled")))
+            (
+                what,
+                format!("Declare `{name}` as `extern \"C\" __global__` at {}.", sources.locate(at)),
+                Some((at, "this name is mangled")),
+            )
         }
         Absence::NearMiss(id) => {
             let near = project.item(id);
@@ -78,7 +87,8 @@ fn unmangling(analysis: &Analysis, id: ItemId) -> Option<Edit> {
         && project.signature(id)?.generics.is_empty()
         && item.module.is_empty()
         && project.sources.text(item.span).starts_with("__global__");
-    (is_alone && is_plain && file.kind.is_cuda()).then(|| Edit::insert(item.span.file, item.span.start, "extern \"C\" "))
+    (is_alone && is_plain && file.kind.is_cuda())
+        .then(|| Edit::insert(item.span.file, item.span.start, "extern \"C\" "))
 }
 
 const MOST_FILES: usize = 4;

@@ -1,5 +1,5 @@
-use super::prelude::*;
 use super::accesses::verb;
+use super::prelude::*;
 use crate::analysis::facts::order::{Hazard, Mode, Race};
 
 pub const RULE: Rule = rule! {
@@ -27,7 +27,8 @@ fn violation(project: Program, race: &Race) -> Violation {
         if earlier.mode == Mode::Read { "reading" } else { "writing" },
     );
     let stream = earlier.stream.as_ref().map_or("the device".into(), |name| format!("`{name}`"));
-    let fix = format!("In `{}`, synchronise {stream} before {}.", project.item(function).name, project.sources.locate(wait));
+    let fix =
+        format!("In `{}`, synchronise {stream} before {}.", project.item(function).name, project.sources.locate(wait));
     let symbols = Vec::from_iter(earlier.kernel.map(|kernel| project.item(kernel).name.clone()));
     Violation { symbols, ..Violation::new(later.span, what, fix) }
         .related(earlier.span, format!("the device {} it here", verb(earlier.mode)))

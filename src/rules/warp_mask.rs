@@ -24,7 +24,8 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
         let absent = words.thread(absent);
         let what = format!("{call}, which names {absent}, but that goes on to {} without calling it", words.line(work));
         let fix = format!(
-            "Let every lane of the warp call `{name}` and guard only the use of its result, or pass a mask of just the lanes that call it."
+            "Let every lane of the warp call `{name}` and guard only the use of its result, or pass a mask of just \
+             the lanes that call it."
         );
         Some(words.violation(&what, fix).related(work, format!("{absent} goes on to this")))
     };

@@ -109,6 +109,13 @@ impl Frontend {
     }
 }
 
+/// The line ends that follow a `;` or a `}`, outside strings and comments. It does well enough for C too.
+pub fn statement_ends(text: &str) -> impl Iterator<Item = usize> {
+    let ends = lexer::Lexer::new(FileId::default(), text, 0..text.len())
+        .filter(|token| matches!(token.kind, token::Kind::Punct(b';') | token::Kind::Close(b'{')));
+    ends.map(|token| token.span.end as usize).filter(|&end| text.as_bytes().get(end) == Some(&b'\n'))
+}
+
 /// Forgets the files that invoke one of `changed`, directly or through another macro.
 fn forget_users(files: &mut [&mut Known], mut changed: FxHashSet<Name>) {
     if files.iter().all(|known| known.lowered.is_none()) {

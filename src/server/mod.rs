@@ -7,6 +7,7 @@ mod navigation;
 mod positions;
 mod project;
 mod session;
+mod slack;
 mod transport;
 mod uris;
 
@@ -119,7 +120,11 @@ impl Server {
         self.session.add_folders(folders.chain([&params["rootUri"]]).filter_map(Value::as_str));
         json!({
             "capabilities": {
-                "textDocumentSync": { "openClose": true, "change": lsp_types::TextDocumentSyncKind::INCREMENTAL, "save": true },
+                "textDocumentSync": {
+                    "openClose": true,
+                    "change": lsp_types::TextDocumentSyncKind::INCREMENTAL,
+                    "save": true,
+                },
                 "definitionProvider": true,
                 "hoverProvider": true,
                 "codeActionProvider": { "codeActionKinds": ["quickfix"] },

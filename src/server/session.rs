@@ -3,11 +3,13 @@
 use super::actions::Actions;
 use super::diagnostics::Published;
 use super::project::OpenProject;
+use super::slack::Slack;
 use super::uris::{self, Uris};
 use super::{navigation, positions};
 use crate::audit::{Scope, contained};
 use crate::config::Overrides;
 use crate::model::{Definition, Finding, Location};
+use crate::source::read::{self, Unreadable};
 use crate::source::{discover, paths, root};
 use lsp_server::Message;
 use lsp_types::{
@@ -47,6 +49,15 @@ pub struct Selection {
 struct Document {
     version: i32,
     text: String,
+    /// From its first change on. Until then it is as on disk, and what is known of that holds.
+    slack: Option<Slack>,
+}
+
+impl Document {
+    fn audited_text(&mut self) -> Result<String, Unreadable> {
+        let plain = read::stream(self.text.as_bytes())?;
+        Ok(if let Some(slack) = &mut self.slack { slack.pad(plain) } else { plain })
+    }
 }
 
 impl Session {
@@ -69,7 +80,7 @@ impl Session {
 
     pub fn open(&mut self, DidOpenTextDocumentParams { text_document: opened }: DidOpenTextDocumentParams) {
         if let Some(path) = self.uris.learn(opened.uri.as_str()).filter(|path| paths::kind(path).is_some()) {
-            self.documents.insert(path.clone(), Document { version: opened.version, text: opened.text });
+            self.documents.insert(path.clone(), Document { version: opened.version, text: opened.text, slack: None });
             self.edited.insert(path);
             self.is_disk_stale = true;
         }
@@ -77,8 +88,9 @@ impl Session {
 
     pub fn change(&mut self, params: DidChangeTextDocumentParams) {
         let Some(path) = uris::resolve(params.text_document.uri.as_str()) else { return };
-        let Some(Document { version, text }) = self.documents.get_mut(&path) else { return };
+        let Some(Document { version, text, slack }) = self.documents.get_mut(&path) else { return };
         *version = params.text_document.version;
+        slack.get_or_insert_default();
         for change in params.content_changes {
             let ends = change.range.map(|range| [range.start, range.end].map(|end| positions::offset(text, end)));
             let [start, end] = ends.unwrap_or([0, text.len()]);
@@ -201,16 +213,16 @@ impl Session {
         Some(given.or_else(|| root::marked(folder)).or_else(editors).unwrap_or(folder).to_owned())
     }
 
-    fn lay_over(&self, paths: &[PathBuf], project: &mut OpenProject) {
+    fn lay_over(&mut self, paths: &[PathBuf], project: &mut OpenProject) {
         for path in paths {
-            if let Some(document) = self.documents.get(&project.workspace.root.join(path)) {
-                project.workspace.overlay(path, crate::source::read::stream(document.text.as_bytes()));
+            if let Some(document) = self.documents.get_mut(&project.workspace.root.join(path)) {
+                project.workspace.overlay(path, document.audited_text());
             }
         }
     }
 
     /// A project on which foxaudit itself fails is read afresh at the next edit.
-    fn each_project(&mut self, work: impl Fn(&Session, &mut OpenProject)) {
+    fn each_project(&mut self, work: impl Fn(&mut Session, &mut OpenProject)) {
         let mut projects = std::mem::take(&mut self.projects);
         for (root, project) in &mut projects {
             if contained(|| work(self, project)).is_none() {

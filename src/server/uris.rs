@@ -5,7 +5,10 @@ use crate::report::text::uri_path;
 use crate::source::{paths, root};
 use lsp_types::{Position, Range, Uri};
 use percent_encoding::{AsciiSet, CONTROLS, percent_decode_str, utf8_percent_encode};
+use rustc_hash::FxHashMap;
+use std::cell::RefCell;
 use std::collections::{BTreeMap, BTreeSet};
+use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
 /// Remembers how the client spells each place, which may be through a link, so as to answer in kind.
@@ -13,6 +16,8 @@ use std::path::{Path, PathBuf};
 pub struct Uris {
     /// By resolved path: files, and the folders above them.
     spellings: BTreeMap<PathBuf, String>,
+    /// What has been made of those, since most paths are asked for many times.
+    made: RefCell<FxHashMap<OsString, Option<Uri>>>,
     /// The documents whose text starts with a byte-order mark, which the client counts and a source file lacks.
     pub marked: BTreeSet<PathBuf>,
 }
@@ -21,6 +26,7 @@ impl Uris {
     /// The resolved path of a `file:` URI.
     pub fn learn(&mut self, uri: &str) -> Option<PathBuf> {
         let resolved = resolve(uri)?;
+        self.made.get_mut().clear();
         let uri = well_formed(uri);
         let mut spelling = uri.trim_end_matches('/');
         self.spellings.insert(resolved.clone(), spelling.to_owned());
@@ -35,6 +41,10 @@ impl Uris {
     }
 
     pub fn of(&self, path: &Path) -> Option<Uri> {
+        self.made.borrow_mut().entry(path.into()).or_insert_with(|| self.spell(path)).clone()
+    }
+
+    fn spell(&self, path: &Path) -> Option<Uri> {
         let known = path.ancestors().find_map(|place| Some((place, self.spellings.get(place)?)));
         let uri = match known {
             Some((place, spelling)) if place == path => spelling.clone(),
@@ -53,6 +63,9 @@ impl Uris {
 
     pub fn range(&self, location: &Location) -> Range {
         let Range { start, end } = super::positions::range(&location.file, location.span);
+        if start.line > 0 {
+            return Range { start, end };
+        }
         let with_mark = |at: Position| Position { character: at.character + self.mark(&location.absolute(), at), ..at };
         Range::new(with_mark(start), with_mark(end))
     }

@@ -180,7 +180,8 @@ mod tests {
         #[test]
         fn no_text_makes_it_panic(text in "([/*\"'\\\\#rR(){;é\n <]|include|include!|define |mod |__global__){0,24}") {
             let file = SourceFile::new(FileId(0), "a.rs".into(), FileKind::Rust, text.clone());
-            let _ = (includes(&text).count(), modules(&text).count(), rust_paths(&text).count(), literals(&file).count());
+            let _ = (includes(&text).count(), modules(&text).count());
+            let _ = (rust_paths(&text).count(), literals(&file).count());
             definitions(&text, "__global__");
         }
     }

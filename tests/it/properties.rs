@@ -171,3 +171,19 @@ fn signature_pairs_are_reported_exactly_when_they_differ() {
     });
     outcome.unwrap();
 }
+
+#[test]
+fn of_several_reads_that_feed_one_computation_the_first_is_cited() {
+    for reads in 1..=8 {
+        let calls: String = (0..reads).map(|at| format!("    apply(data, peak(data + {at}));\n")).collect();
+        let source = format!(
+            "__global__ void scale(float* data, float by) {{ data[threadIdx.x] *= by; }}\n\
+             float peak(float* data) {{ float got; cudaMemcpy(&got, data, 4, cudaMemcpyDeviceToHost); return got; }}\n\
+             void apply(float* data, float peak) {{ scale<<<1, 32>>>(data, 1.0f / peak); }}\n\
+             void run(float* data) {{\n{calls}}}\n"
+        );
+        let findings = Project::of(&[("scale.cu", source)]).json(&["--select", "cpu-compute"]).findings();
+        let cited: Vec<_> = findings.iter().map(|finding| finding["related"][0]["line"].as_u64()).collect();
+        assert_eq!(cited, [Some(5)], "with {reads} reads");
+    }
+}

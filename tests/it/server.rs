@@ -254,6 +254,17 @@ fn the_first_answer_has_the_rules_that_follow_calls() {
 }
 
 #[test]
+fn a_kernel_follows_an_edit_of_a_constant() {
+    let mut editor = Editor::start(Project::of(&[("foxaudit.toml", ""), ("a.cu", "")]));
+    let kernel = "__global__ void k(float* p) { __shared__ float row[8]; *p = row[LAST]; }";
+    let text = |last| format!("constexpr int LAST = {last};\n{kernel}");
+    editor.open("a.cu", &text(7));
+    editor.expect("a.cu", &[]);
+    editor.change("a.cu", json!({ "text": text(8) }));
+    editor.expect("a.cu", &[json!("FX405")]);
+}
+
+#[test]
 fn after_each_random_edit_the_diagnostics_are_those_of_a_fresh_run() {
     let mut trees = crate::grown::trees();
     trees.iter_mut().for_each(|tree| tree.files.retain(|(path, _)| path != "src/others.rs"));
@@ -264,16 +275,20 @@ fn after_each_random_edit_the_diagnostics_are_those_of_a_fresh_run() {
         let mut rng = crate::properties::seeded(1).new_rng();
         let mut below = |count: usize| proptest::prelude::Rng::next_u32(&mut rng) as usize % count;
         let mut faults = Vec::new();
-        for round in 0..16 {
-            // Each edit starts from the file as it was, so the fault comes and goes.
-            let (path, text) = &tree.files[tree.files.len() - 1 - below(4)];
-            let mut lines: Vec<_> = text.lines().collect();
+        let lines_of = |text: &str| Vec::from_iter(text.lines().map(str::to_owned));
+        let mut edited: Vec<_> = tree.files.iter().map(|(_, text)| lines_of(text)).collect();
+        for round in 0..24 {
+            let file = tree.files.len() - 1 - below(4);
+            let ((path, text), lines) = (&tree.files[file], &mut edited[file]);
             let at = below(lines.len());
-            match below(4) {
-                0 => drop(lines.remove(at)),
-                1 => lines.insert(at, lines[at]),
-                2 => lines.insert(at, "// é"),
-                _ => {}
+            match below(7) {
+                0 if lines.len() > 1 => drop(lines.remove(at)),
+                1 => lines.insert(at, lines[at].clone()),
+                2 => lines.insert(at, "// é".into()),
+                3 => lines[at] = lines[at].replace("f32", "f64").replace("float", "double"),
+                4 => lines[at] = lines[at].replace(';', "; more();"),
+                // So the fault comes and goes.
+                _ => *lines = lines_of(text),
             }
             editor.project.write(path, lines.join("\n"));
             editor.change(path, json!({ "text": lines.join("\n") }));

@@ -160,10 +160,11 @@ impl Linker<'_> {
                     && name.to_string().starts_with(prefix)
             })
         };
-
+        // Hand-written PTX, in a module that could not be followed.
+        let is_ptx = || self.project.names(from, &format!(".entry {longest}"));
         module.unparsed.iter().any(|code| code.contains(longest))
-            // Hand-written PTX, in a module that could not be followed.
-            || self.project.names(from, &format!(".entry {longest}")) || self.all_kernels().generated.iter().any(is_template)
+            || is_ptx()
+            || self.all_kernels().generated.iter().any(is_template)
     }
 
     /// Whether a library's macro makes this name for a kernel written in Rust.

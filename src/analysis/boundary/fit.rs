@@ -25,13 +25,19 @@ pub enum Misfit {
         second: usize,
         severity: Severity,
     },
+    /// The size of a packed buffer, and where the last parameter ends.
+    Bytes {
+        stated: u64,
+        wanted: u64,
+    },
 }
 
 impl Misfit {
     pub fn severity(&self) -> Severity {
         match self {
             Misfit::Count { passed, wanted } if passed < wanted => Severity::Blocker,
-            Misfit::Count { .. } => Severity::High,
+            Misfit::Bytes { stated, wanted } if stated < wanted => Severity::Blocker,
+            Misfit::Count { .. } | Misfit::Bytes { .. } => Severity::High,
             Misfit::Type { mismatch, .. } => mismatch.severity(),
             Misfit::Swap { severity, .. } => *severity,
         }
@@ -99,6 +105,14 @@ pub(super) fn misfits(arguments: &[Passed], wanted: &[Wanted]) -> Vec<Misfit> {
         found.push(Misfit::Swap { first, second, severity });
     }
     found
+}
+
+/// The driver refuses a buffer that goes on past the last parameter, and launches with one that stops short of it.
+pub(super) fn packed_misfit(stated: u64, wanted: &[Wanted]) -> Option<Misfit> {
+    let after =
+        |end: u64, Wanted { abi, .. }: &Wanted| end.checked_next_multiple_of(abi.align()?)?.checked_add(abi.size()?);
+    let wanted = wanted.iter().try_fold(0, after)?;
+    (stated != wanted).then_some(Misfit::Bytes { stated, wanted })
 }
 
 /// The positions in the longer of a launch's two lists that the shorter has nothing for.

@@ -2,7 +2,7 @@
 
 use super::Linker;
 use super::kernels::Candidates;
-use crate::analysis::graph::CallSite;
+use crate::analysis::graph::{CallSite, Closing};
 use crate::analysis::host::summary::Stream;
 use crate::analysis::host::summary::{Event, Launch, Summary};
 use crate::analysis::kernel::witness;
@@ -87,17 +87,15 @@ impl Linker<'_> {
             let is_named = is_named(&outer);
             Some(Launch { start: at.span, ..sizes_of(outer, is_named) })
         };
-        let closed = self.graph.close(event.home, sizes_of(launch.clone(), is_given), open_sizes, restate);
-        let any = std::cell::LazyCell::new(|| Arc::new(self.kernels_of(&launch.function, event.home)));
-        let faults = closed.iter().flat_map(|(caller, given)| {
-            self.geometry_faults(given, given.start, *caller, &|| {
-                if given.function.depth() > 0 {
-                    self.kernels_of(&given.function, event.home).into()
-                } else {
-                    any.clone()
-                }
+        let answer = |caller, given: &Launch| {
+            self.geometry_faults(given, given.start, caller, &|| match given.function.depth() {
+                0 => self.kernels_under(&launch.function, &Guard::default(), event.home),
+                _ => self.kernels_of(&given.function, event.home).into(),
             })
-        });
+        };
+        let closing =
+            Closing { openness: &open_sizes, restate: &restate, answer: &answer, table: &self.tables.given_geometry };
+        let faults = self.graph.close(event, sizes_of(launch.clone(), is_given), &closing).into_iter();
         // A caller that passes zero means that nothing is needed, which only a run can show to be wrong.
         faults
             .filter(|fault| match fault.kind {
@@ -227,10 +225,7 @@ impl Linker<'_> {
     }
 
     fn dynamic_shared(&self, kernel: ItemId) -> Option<Span> {
-        let unit = self.project.whole_unit(kernel.unit);
-        let mut files =
-            std::iter::once(&unit.file).chain(&unit.includes).filter_map(|&file| self.project.sources.get(file));
-        files.any(|file| file.words().declare_dynamic_shared).then(|| self.kernels.effects(kernel).dynamic_shared)?
+        self.project.declares_dynamic_shared(kernel.unit).then(|| self.kernels.effects(kernel).dynamic_shared)?
     }
 
     /// Whether the launching crate, or file, asks for more shared memory anywhere.

@@ -54,13 +54,17 @@ impl Linker<'_> {
 
     /// The same for a launch in the summary of `from`, less what its guard rules out. Several rules ask.
     pub fn kernels_launched(&self, launch: &Launch, from: ItemId) -> Arc<Candidates> {
-        if let Some(table) = self.table_behind(&launch.function, from) {
-            return self.tables.tabled.get(table, || self.kernels_of(&launch.function, from).into());
+        self.kernels_under(&launch.function, &launch.guard, from)
+    }
+
+    pub(super) fn kernels_under(&self, function: &Value, known: &Guard, from: ItemId) -> Arc<Candidates> {
+        if let Some(table) = self.table_behind(function, from) {
+            return self.tables.tabled.get(table, || self.kernels_of(function, from).into());
         }
-        let (_, found) = self.tables.launched.get((from.unit, launch.function.address(), launch.guard.key()), || {
-            let mut found = self.kernels_of(&launch.function, from);
-            found.kernels.retain(|(guard, _)| guard.allows(&launch.guard));
-            (launch.function.clone(), Arc::new(found))
+        let (_, found) = self.tables.launched.get((from.unit, function.address(), known.key()), || {
+            let mut found = self.kernels_of(function, from);
+            found.kernels.retain(|(guard, _)| guard.allows(known));
+            (function.clone(), Arc::new(found))
         });
         found
     }

@@ -1,7 +1,7 @@
 //! Every launch whose arguments no compiler checks, tied to its kernels and judged.
 
 use super::Linker;
-use super::fit::{Misfit, misfits};
+use super::fit::{Misfit, misfits, packed_misfit};
 use super::kernels::Candidates;
 use super::shapes::{Passed, Shape, Wanted};
 use super::structs::{Crossing, holds_struct};
@@ -134,8 +134,10 @@ impl Linker<'_> {
         judged.unchecked =
             self.why_unchecked(launch, &distinct(compared.iter().map(|(_, id)| *id)), &candidates.missing, &shapes);
         if !launch.is_disabled {
-            let verdicts: Vec<_> =
-                shapes.iter().map(|shape| self.judge_shape(shape, compared, &candidates, &mut judged)).collect();
+            let verdicts: Vec<_> = shapes
+                .iter()
+                .map(|shape| self.judge_shape(launch, shape, compared, &candidates, &mut judged))
+                .collect();
             // Two branches that each add or leave out an argument may well depend on each other.
             let any_fits = verdicts.iter().any(|verdict| {
                 verdict.as_ref().is_none_or(|fault| !matches!(fault.misfits[..], [Misfit::Count { .. }]))
@@ -161,6 +163,7 @@ impl Linker<'_> {
 
     fn judge_shape(
         &self,
+        launch: &Launch,
         shape: &Shape,
         compared: &[(Guard, ItemId)],
         candidates: &Candidates,
@@ -174,7 +177,14 @@ impl Linker<'_> {
                 candidates.instances.iter().filter(|(guard, id, _)| *id == kernel && guard.allows(&shape.guard));
             let mut lists: Vec<_> = instances.map(|(.., types)| self.instantiated(kernel, &declared, types)).collect();
             lists.extend(lists.is_empty().then_some(declared));
-            each.extend(lists.into_iter().map(|wanted| (kernel, misfits(&shape.arguments, &wanted), wanted)));
+            for wanted in lists {
+                let mut found = misfits(&shape.arguments, &wanted);
+                // A wrong argument makes the size wrong too.
+                found.extend(
+                    launch.packed_bytes.filter(|_| found.is_empty()).and_then(|bytes| packed_misfit(bytes, &wanted)),
+                );
+                each.push((kernel, found, wanted));
+            }
         }
         let lined_up: Vec<_> =
             each.iter().filter(|(.., wanted)| shape.is_exact() && wanted.len() == shape.arguments.len()).collect();

@@ -1,7 +1,7 @@
 //! Every look-up of a kernel by name.
 
 use super::Linker;
-use crate::analysis::graph::CallSite;
+use crate::analysis::graph::{CallSite, Closing};
 use crate::analysis::host::summary::Summary;
 use crate::analysis::host::summary::{EventKind, Lookup};
 use crate::analysis::memo::in_parallel;
@@ -30,12 +30,12 @@ impl Linker<'_> {
         })
     }
 
-    pub(super) fn lookups(&self) -> Vec<Arc<[NameLookup]>> {
+    pub(super) fn lookups(&self) -> Vec<Arc<[Arc<NameLookup>]>> {
         in_parallel(&self.loaders(), |&loader| [self.lookups_in(loader)])
     }
 
     /// A helper that is told the name is judged in each caller, which knows the module and may allow failure.
-    pub(super) fn lookups_in(&self, loader: ItemId) -> Arc<[NameLookup]> {
+    pub(super) fn lookups_in(&self, loader: ItemId) -> Arc<[Arc<NameLookup>]> {
         self.tables.lookups.get(loader, || {
             self.graph.in_events(loader, |summary, event| {
                 let EventKind::Lookup(lookup) = &event.kind else { return Vec::new() };
@@ -48,10 +48,13 @@ impl Linker<'_> {
                     span: event.span,
                     is_probed: summary.probed.contains(&lookup.handle.key()),
                 };
-                let closed = self.graph.close(loader, own, Request::openness, |request, site, terms| {
-                    self.request_at(request, site, terms)
-                });
-                closed.iter().flat_map(|(function, request)| self.name_lookups(request, *function)).collect()
+                let closing = Closing {
+                    openness: &Request::openness,
+                    restate: &|request, site, terms| self.request_at(request, site, terms),
+                    answer: &|function, request| self.name_lookups(request, function),
+                    table: &self.tables.requests,
+                };
+                self.graph.close(event, own, &closing)
             })
         })
     }
@@ -99,7 +102,7 @@ impl Linker<'_> {
         Some(Request { lookup, span: at.span, is_probed })
     }
 
-    fn name_lookups(&self, Request { lookup, span, is_probed }: &Request, function: ItemId) -> Vec<NameLookup> {
+    fn name_lookups(&self, Request { lookup, span, is_probed }: &Request, function: ItemId) -> Vec<Arc<NameLookup>> {
         let Kind::Handle { name, module } = lookup.handle.kind() else { return Vec::new() };
         let all = self.identifying_names(name);
         let mut texts: Vec<_> = all.iter().filter(|text| text.guard.allows(&lookup.guard)).collect();
@@ -119,7 +122,7 @@ impl Linker<'_> {
                     || !texts[0].given.is_empty()
             });
             let names = texts.iter().map(|&text| (text.clone(), self.kernels_matching(text))).collect();
-            NameLookup { span: written.unwrap_or(*span), function, names, module: module.clone(), is_optional }
+            NameLookup { span: written.unwrap_or(*span), function, names, module: module.clone(), is_optional }.into()
         };
         texts.chunk_by(|a, b| group(a) == group(b)).map(of_group).collect()
     }
@@ -130,7 +133,8 @@ impl Linker<'_> {
 }
 
 /// A look-up, in the terms of the function that makes it or of a caller.
-struct Request {
+#[derive(Clone)]
+pub struct Request {
     lookup: Lookup,
     span: Span,
     is_probed: bool,

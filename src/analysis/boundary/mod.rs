@@ -21,8 +21,9 @@ mod threads;
 mod typedefs;
 mod wrappers;
 
-use super::graph::Graph;
+use super::graph::{Closings, Graph};
 use super::host::Host;
+use super::host::summary::Launch;
 use super::kernel::Kernels;
 use super::memo::{Memo, Once};
 use super::origin::Origin;
@@ -61,9 +62,11 @@ pub struct Tables {
     homes: Once<Vec<ItemId>>,
     wrappers: Once<wrappers::Wrappers>,
     launches: Memo<ItemId, Arc<[launches::JudgedLaunch]>>,
-    lookups: Memo<ItemId, Arc<[lookups::NameLookup]>>,
+    lookups: Memo<ItemId, Arc<[Arc<lookups::NameLookup>]>>,
+    requests: Closings<lookups::Request, Arc<lookups::NameLookup>>,
     unknown_kernels: Memo<ItemId, Arc<[absences::UnknownKernel]>>,
     geometry: Memo<ItemId, Arc<[geometry::BadGeometry]>>,
+    given_geometry: Closings<Launch, geometry::BadGeometry>,
     threads: threads::Tables,
 }
 

@@ -6,7 +6,7 @@ use super::description::{Describer, element_size};
 use super::geometry::openness;
 use super::kernels::Candidates;
 use super::shapes::{Passed, Shape, Wanted};
-use crate::analysis::graph::CallSite;
+use crate::analysis::graph::{CallSite, Closing, Closings};
 use crate::analysis::host::summary::{Event, EventKind, Launch, Passing, Stream, Summary};
 use crate::analysis::kernel::Divergence;
 use crate::analysis::kernel::witness::{self, Verdict, Witness};
@@ -26,15 +26,17 @@ pub struct Tables {
     launches: Memo<ItemId, Arc<[Described]>>,
     assertions: Memo<ItemId, Arc<[Value]>>,
     verdicts: Memo<(ItemId, Vec<witness::Launch>), Arc<Verdict>>,
+    given_launches: Closings<Launch, Described>,
     by_kernel: Once<FxHashMap<ItemId, Vec<witness::Launch>>>,
     all: Once<Vec<(ItemId, Arc<Verdict>)>>,
 }
 
 /// What one launch gives to some of the kernels that it can reach.
+#[derive(Clone)]
 struct Described {
     reached: Arc<Candidates>,
     kernels: Range<usize>,
-    launches: Vec<witness::Launch>,
+    launches: Arc<[witness::Launch]>,
     passing: Passing,
     /// Of each argument that is a buffer.
     element_sizes: Vec<Option<u64>>,
@@ -49,7 +51,10 @@ impl Linker<'_> {
     /// Less those whose condition every thread of every launch passes.
     pub fn divergent_barriers(&self) -> Vec<Divergence> {
         let is_passed = |&(kernel, bound): &(ItemId, i128)| {
-            let fits = |launch: &witness::Launch| matches!(launch.block[0], witness::Extent::Exactly(size) | witness::Extent::AtMost(size) if i128::from(size) <= bound);
+            let fits = |launch: &witness::Launch| {
+                matches!(launch.block[0], witness::Extent::Exactly(size) | witness::Extent::AtMost(size)
+                    if i128::from(size) <= bound)
+            };
             self.launch_bound(kernel).is_some_and(|(most, _)| i128::from(most) <= bound)
                 || self.launches_by_kernel().get(&kernel).is_some_and(|all| !all.is_empty() && all.iter().all(fits))
         };
@@ -120,8 +125,13 @@ impl Linker<'_> {
         let restate = |launch: &Launch, at: &CallSite, terms: &mut Substitution| {
             launch.restated(terms, &at.call.site.as_ref()?.guard)
         };
-        let closed = self.graph.close(event.home, launch.clone(), is_open, restate);
-        closed.iter().flat_map(|(caller, launch)| self.described_in(&self.host.summary(*caller), launch)).collect()
+        let answer = |caller, launch: &Launch| self.described_in(&self.host.summary(caller), launch);
+        let table = &self.tables.threads.given_launches;
+        self.graph.close(
+            event,
+            launch.clone(),
+            &Closing { openness: &is_open, restate: &restate, answer: &answer, table },
+        )
     }
 
     fn described_in(&self, summary: &Summary, launch: &Launch) -> Vec<Described> {
@@ -137,7 +147,13 @@ impl Linker<'_> {
             let launches =
                 describer.all(Supposition::new(self.host, guard), if is_guessed { 1 } else { Limit::Shapes.most() });
             let element_sizes = shape.arguments.iter().map(|passed| element_size(&passed.abi)).collect();
-            Described { reached: reached.clone(), kernels, launches, passing: launch.passing, element_sizes }
+            Described {
+                reached: reached.clone(),
+                kernels,
+                launches: launches.into(),
+                passing: launch.passing,
+                element_sizes,
+            }
         };
         match (&shapes[..], reached.kernels.first()) {
             (_, None) => return Vec::new(),
@@ -215,6 +231,7 @@ impl Linker<'_> {
                 instance: None,
                 arguments: None,
                 passing: Passing::Compiled,
+                packed_bytes: None,
                 forwards: false,
                 is_disabled: false,
                 start: event.span,

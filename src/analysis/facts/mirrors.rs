@@ -16,6 +16,8 @@ pub struct Mirrors<'p> {
 #[derive(Default)]
 pub struct Tables {
     mismatches: Once<Vec<Mismatch>>,
+    in_launch: Memo<Pair, Option<(Number, Evidence)>>,
+    uses: Memo<(ItemId, Number), bool>,
 }
 
 #[derive(Clone)]
@@ -26,7 +28,7 @@ pub struct Mismatch {
 }
 
 /// A constant, a variant, a macro or an enumerator.
-#[derive(Clone)]
+#[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Number {
     pub name: Name,
     pub span: Span,
@@ -47,6 +49,7 @@ pub enum Evidence {
 }
 
 /// A Rust number, and its namesakes in CUDA.
+#[derive(Clone, PartialEq, Eq, Hash)]
 struct Pair {
     /// The constant, or the enum.
     item: ItemId,
@@ -67,10 +70,11 @@ impl Mirrors<'_> {
                 .iter()
                 .filter(|pair| pair.cuda.iter().any(|cuda| cuda.value.is_some() && cuda.value != pair.rust.value));
             in_parallel(&Vec::from_iter(differing), |pair| {
-                let (cuda, evidence) = self.in_table(pair, &pairs).or_else(|| self.in_launch(pair))?;
-                (!self.is_set_by_build(&cuda.name) && !self.has_rival(cuda, pair.rust.value)).then(|| Mismatch {
+                let in_launch = || self.tables.in_launch.get(Pair::clone(pair), || self.in_launch(pair));
+                let (cuda, evidence) = self.in_table(pair, &pairs).or_else(in_launch)?;
+                (!self.is_set_by_build(&cuda.name) && !self.has_rival(&cuda, pair.rust.value)).then(|| Mismatch {
                     rust: pair.rust.clone(),
-                    cuda: cuda.clone(),
+                    cuda,
                     evidence,
                 })
             })
@@ -168,7 +172,7 @@ impl Mirrors<'_> {
             .is_some_and(|body| matches!(&body.value.kind, ExprKind::Path(path) if path.name() == name))
     }
 
-    fn in_table<'p>(&self, pair: &'p Pair, all: &[Pair]) -> Option<(&'p Number, Evidence)> {
+    fn in_table(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {
         let line = |span: Span| self.project.sources.get(span.file).map_or(0, |file| file.line(span.start));
         let is_near =
             |one: &Number, other: &Number| one.unit == other.unit && line(one.span).abs_diff(line(other.span)) <= NEAR;
@@ -191,14 +195,15 @@ impl Mirrors<'_> {
             .filter(|(_, names)| names.len() >= NEIGHBOURS);
         // The Rust one may as well mirror a namesake that agrees.
         let may_agree = pair.cuda.iter().any(|cuda| cuda.value.is_none() || cuda.value == pair.rust.value);
-        tables.next().filter(|_| !may_agree).map(|(cuda, names)| (cuda, Evidence::Neighbours(names)))
+        tables.next().filter(|_| !may_agree).map(|(cuda, names)| (cuda.clone(), Evidence::Neighbours(names)))
     }
 
     /// The launches of a function that uses the number: its own, those of a callee that is handed it, and those of
     /// the callers that it works sizes out for.
-    fn in_launch<'p>(&self, pair: &'p Pair) -> Option<(&'p Number, Evidence)> {
+    fn in_launch(&self, pair: &Pair) -> Option<(Number, Evidence)> {
         // Without a `repr`, an enum's numbers are seldom what crosses.
-        if matches!(&self.project.declaration(pair.item).kind, ItemKind::Enum(choices) if matches!(choices.get().repr, Type::Unknown))
+        if matches!(&self.project.declaration(pair.item).kind, ItemKind::Enum(choices)
+            if matches!(choices.get().repr, Type::Unknown))
         {
             return None;
         }
@@ -218,7 +223,7 @@ impl Mirrors<'_> {
                         pair.cuda
                             .iter()
                             .filter(move |cuda| self.uses(kernel, cuda))
-                            .map(move |cuda| (cuda, Evidence::Launch { span, kernel }))
+                            .map(move |cuda| (cuda.clone(), Evidence::Launch { span, kernel }))
                     })
                     .collect();
                 let differs = used.iter().all(|(cuda, _)| cuda.value.is_some() && cuda.value != pair.rust.value);
@@ -239,7 +244,7 @@ impl Mirrors<'_> {
                 .filter(|&unit| crates.sees(unit, item.unit) && project.has_word(unit, &name))
             {
                 let constants = project
-                    .items_of(unit)
+                    .declarations_of(unit)
                     .filter(|(_, item)| matches!(item.kind, ItemKind::Constant(_)))
                     .map(|(id, _)| id);
                 for user in project.functions_naming(unit, &name).into_iter().chain(constants) {
@@ -327,16 +332,16 @@ impl Mirrors<'_> {
                 && expr.span.start > number.span.start
                 && file.line(expr.span.start) == file.line(number.span.start)
         };
-        self.kernels.code_behind(kernel).into_iter().any(|function| {
-            let is_named = |expr: &Expr| matches!(&expr.kind, ExprKind::Path(path) if path.name() == number.name);
-            let Some(body) =
-                self.project.body(function).filter(|body| body.locals.iter().all(|local| local.name != number.name))
-            else {
-                return false;
-            };
-            self.project.functions_naming(function.unit, &number.name).contains(&function)
-                || !paths_to(&body.value, &|expr| is_named(expr) || is_supplied(expr)).is_empty()
-        })
+        let is_named = |expr: &Expr| matches!(&expr.kind, ExprKind::Path(path) if path.name() == number.name);
+        let uses_itself = |function: ItemId| {
+            let body = self.project.body(function);
+            body.filter(|body| body.locals.iter().all(|local| local.name != number.name)).is_some_and(|body| {
+                self.project.functions_naming(function.unit, &number.name).contains(&function)
+                    || !paths_to(&body.value, &|expr| is_named(expr) || is_supplied(expr)).is_empty()
+            })
+        };
+        let mut functions = self.kernels.code_behind(kernel).into_iter();
+        functions.any(|function| self.tables.uses.get((function, number.clone()), || uses_itself(function)))
     }
 }
 

@@ -32,7 +32,7 @@ mod prelude {
     };
     pub use crate::analysis::host::{Host, View};
     pub use crate::analysis::limits::Limit;
-    pub use crate::analysis::memo::{Memo, Once, Solver, in_parallel, with_stack};
+    pub use crate::analysis::memo::{Input, Memo, Once, Rechecked, Solver, Upheaval, in_parallel, with_stack};
     pub use crate::analysis::origin::{Origin, Text};
     pub use crate::analysis::resolve::api::{Api, NAMES};
     pub use crate::analysis::resolve::{Program, Reach, Resolver, Ty};

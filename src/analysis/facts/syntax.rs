@@ -32,10 +32,12 @@ pub fn name_of_value(project: Program, value: &Value, function: ItemId) -> Strin
         Kind::Field { name, .. } if !name.starts_with(|first: char| first.is_ascii_digit()) => {
             variable_given(project, made, function).unwrap_or_else(|| name.to_string())
         }
-        _ => [made, value.span]
-            .into_iter()
-            .find_map(|span| variable_given(project, span, function))
-            .unwrap_or_else(|| project.sources.excerpt(made)),
+        _ => [made, value.span].into_iter().find_map(|span| variable_given(project, span, function)).unwrap_or_else(
+            || {
+                let is_macro = project.body(function).is_some_and(|body| body.macro_at(value.span).is_some());
+                project.sources.excerpt(if is_macro { value.span } else { made })
+            },
+        ),
     }
 }
 

@@ -1,17 +1,17 @@
 //! The call graph, as far as summaries confirm it, and the ways to fold a fact up and down it.
 
+mod close;
 mod reach;
 
+pub use close::{Closing, Closings};
 pub use reach::Goal;
 
 use super::host::Host;
 use super::host::summary::{Call, Event, EventKind, Summary, walk};
-use super::limits::Limit;
-use super::memo::{Memo, Solver, in_parallel};
+use super::memo::{Input, Memo, Rechecked, Upheaval, in_parallel};
 use super::resolve::Resolver;
-use super::term::{Key, Substitution};
 use crate::model::{ItemId, Span};
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 #[derive(Clone, Copy)]
@@ -26,9 +26,13 @@ pub struct Tables {
     /// The calls that each function makes, by callee.
     calls: Memo<ItemId, Arc<[(ItemId, CallSite)]>>,
     call_sites: Memo<ItemId, Arc<[CallSite]>>,
-    reached: Solver<(ItemId, Goal), bool>,
-    /// What was last answered, in an audit whose results are kept.
-    answers: std::sync::Mutex<FxHashMap<(ItemId, Goal), bool>>,
+    reached: Rechecked<(ItemId, Goal), bool>,
+}
+
+impl Tables {
+    pub fn forget(&self, upheaval: &Upheaval) -> Vec<Input<'static>> {
+        self.reached.forget(|&(function, _)| upheaval.renumbers(function))
+    }
 }
 
 #[derive(Clone)]
@@ -100,46 +104,6 @@ impl<'p> Graph<'p> {
             });
         }
         self.resolver.host_functions(all.into_iter().collect())
-    }
-
-    /// Restates `item` at each call of its function, and so on upwards, until it no longer depends on parameters.
-    ///
-    /// `openness` tells open items apart, and is `None` for a closed one. An item that nobody calls for stays open.
-    pub fn close<T>(
-        self,
-        function: ItemId,
-        item: T,
-        openness: impl Fn(&T) -> Option<Key>,
-        restate: impl Fn(&T, &CallSite, &mut Substitution) -> Option<T>,
-    ) -> Vec<(ItemId, T)> {
-        let (mut pending, mut closed, mut seen) =
-            (vec![(function, item, 0)], Vec::new(), FxHashMap::<ItemId, FxHashSet<Key>>::default());
-        let mut callees = Vec::new();
-        while let Some((function, item, depth)) = pending.pop() {
-            let sites = openness(&item).map(|key| (key, self.call_sites(function)));
-            let Some((key, sites)) = sites.filter(|(_, sites)| !sites.is_empty()) else {
-                closed.push((function, item));
-                continue;
-            };
-            callees.truncate(depth);
-            let (forms, summary) = (seen.entry(function).or_default(), self.host.summary(function));
-            // A recursive call that leaves it open adds nothing to what the other callers give.
-            let is_recursive = !forms.is_empty() && callees.contains(&function);
-            if !is_recursive
-                && forms.insert(key)
-                && self.resolver.gaps.allow(
-                    Limit::Contexts,
-                    forms.len(),
-                    self.resolver.project.item(function).name_span,
-                )
-            {
-                callees.push(function);
-                pending.extend(sites.iter().rev().filter_map(|site| {
-                    Some((site.caller, restate(&item, site, &mut summary.at(&site.call))?, depth + 1))
-                }));
-            }
-        }
-        closed
     }
 
     /// What `find` makes of each event that is written in `function`, in order.

@@ -2,12 +2,11 @@
 
 use super::Graph;
 use crate::analysis::host::summary::{Event, EventKind, has};
-use crate::analysis::memo::{Input, answering, in_parallel, is_tracking};
+use crate::analysis::memo::Input;
 use crate::analysis::resolve::Reach;
 use crate::analysis::resolve::Resolver;
 use crate::model::ItemId;
 use crate::model::api::Operation;
-use std::sync::PoisonError;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Goal {
@@ -75,24 +74,11 @@ impl Graph<'_> {
                 }
             }
         };
-        self.resolver.may_reach(function, goal.reach())
-            && answering(Input::Goal(function, goal as u8), || {
-                let answer = self.tables.reached.solve((function, goal), &transfer);
-                if is_tracking() {
-                    self.tables.answers.lock().unwrap_or_else(PoisonError::into_inner).insert((function, goal), answer);
-                }
-                answer
-            })
+        self.resolver.may_reach(function, goal.reach()) && self.tables.reached.solve((function, goal), &transfer)
     }
 
-    /// The earlier answers that no longer hold. An edit seldom changes one, so their readers are mostly spared.
-    pub fn goals_changed(self, is_renumbered: impl Fn(ItemId) -> bool + Sync) -> Vec<Input<'static>> {
-        let earlier =
-            Vec::from_iter(std::mem::take(&mut *self.tables.answers.lock().unwrap_or_else(PoisonError::into_inner)));
-        in_parallel(&earlier, |&((function, goal), answer)| {
-            (is_renumbered(function) || self.reaches(function, goal) != answer)
-                .then_some(Input::Goal(function, goal as u8))
-        })
+    pub fn changed_goals(self) -> Vec<Input<'static>> {
+        self.tables.reached.changed(|&(function, goal)| self.reaches(function, goal))
     }
 
     /// Whether the event, one inside it, or a callee of theirs meets a goal for some path.

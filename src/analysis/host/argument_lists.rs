@@ -91,11 +91,13 @@ impl Evaluator<'_> {
     }
 
     /// The arguments in the buffer that the driver's `extra` list points to: typed pushes, or the fields of a struct.
-    pub(super) fn packed_arguments(&mut self, extra: &Value) -> Option<ArgumentList> {
-        let buffer = self.settle(&self.state.current(extra.buffer().clone())).nth(1)?.clone();
+    /// A struct comes with the size that the list states for it, if that is a constant.
+    pub(super) fn packed_arguments(&mut self, extra: &Value) -> Option<(ArgumentList, Option<u64>)> {
+        let extra = self.settle(&self.state.current(extra.buffer().clone()));
+        let buffer = extra.nth(1)?.clone();
         let collects = |holder: &&Value| self.has_typed_pushes(holder) || self.resolver.is_argument_type(&holder.ty);
         if let Some(list) = buffer.holders().find(collects) {
-            return Some(self.argument_list(list));
+            return Some((self.argument_list(list), None));
         }
         let whole = self.state.current(buffer.buffer().clone());
         let fields =
@@ -107,12 +109,12 @@ impl Evaluator<'_> {
                 self.member(&whole, &field.name, position).unwrap_or_else(|| self.opaque(Ty::Unknown, field.span));
             entries.push(Entry::One(value.typed(ty), field.span));
         }
-        (!entries.is_empty()).then_some(ArgumentList {
-            entries,
-            passing: Passing::Values,
-            made_in: self.counts.calls,
-            is_gradual: false,
-        })
+        let bytes = match extra.nth(3).map(Value::kind) {
+            Some(Kind::Address(size)) => self.state.current(size.clone()).int().and_then(|size| size.try_into().ok()),
+            _ => None,
+        };
+        let list = ArgumentList { entries, passing: Passing::Values, made_in: self.counts.calls, is_gradual: false };
+        (!list.entries.is_empty()).then_some((list, bytes))
     }
 
     /// The driver's node has three sizes for each `dim3` of the runtime's.

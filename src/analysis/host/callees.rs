@@ -56,6 +56,7 @@ impl<'a> Evaluator<'a> {
     fn call_function(&mut self, declared: ItemId, call: &Invocation) -> Value {
         let call = &mut self.with_receiver(declared, call);
         let bindings = self.bindings(declared, call);
+        self.build_braced_operands(declared, call);
         let ty = self.resolver.result_type(declared, &bindings);
         let callee = self.resolver.c_definition(declared).unwrap_or(declared);
         let is_library = self.resolver.is_gpu_library(callee.unit)
@@ -164,6 +165,18 @@ impl<'a> Evaluator<'a> {
         call
     }
 
+    /// In `f({a, b})` only the parameter says which struct is meant.
+    fn build_braced_operands(&mut self, callee: ItemId, call: &mut Cow<Invocation>) {
+        let Some(signature) = self.project.signature(callee).filter(|_| self.is_c()) else { return };
+        for (position, param) in signature.params.iter().enumerate() {
+            if let Some(list) = call.args.get(position).filter(|arg| matches!(arg.value.kind(), Kind::List(_)))
+                && let Some(whole) = self.aggregate(self.resolver.parameter_type(callee, param), &list.value)
+            {
+                call.to_mut().args[position].value = whole;
+            }
+        }
+    }
+
     fn operands_now(&self, call: &Invocation) -> Vec<Value> {
         call.operands().map(|arg| self.as_it_stands(&arg.value)).collect()
     }
@@ -173,7 +186,11 @@ impl<'a> Evaluator<'a> {
         let variables = if may_capture { self.unsettle_variables(call.span) } else { Vec::new() };
         let args = if variables.is_empty() { &mut [][..] } else { &mut call.to_mut().args };
         for Argument { value, .. } in args.iter_mut().filter(|arg| arg.value.is_closed()) {
-            if let Some(hidden) = variables.iter().find(|variable| matches!(variable.value.kind(), Kind::Derived { how: How::Varying, operands } if operands[0].is(value))) { *value = hidden.value.clone().typed(value.ty); }
+            if let Some(hidden) = variables.iter().find(|variable| {
+                matches!(variable.value.kind(), Kind::Derived { how: How::Varying, operands } if operands[0].is(value))
+            }) {
+                *value = hidden.value.clone().typed(value.ty);
+            }
         }
         let has_alternatives = call.operands().any(|arg| matches!(arg.value.kind(), Kind::Choice(_) | Kind::Join(_)));
         let guard = if has_alternatives { self.guard_since(0, call.span) } else { Guard::default() };
@@ -369,7 +386,9 @@ fn is_plain(ty: &Ty) -> bool {
 
 /// A list of sizes or of addresses may become a kernel's arguments, so its length matters.
 fn may_be_pushed_whole(list: &Ty) -> bool {
-    matches!(list, Ty::Sequence(element, None) if !element.is_float() && (element.is_number() || matches!(**element, Ty::Pointer(_) | Ty::Unknown) || element.is_trait_object()))
+    let Ty::Sequence(element, None) = list else { return false };
+    !element.is_float()
+        && (element.is_number() || matches!(**element, Ty::Pointer(_) | Ty::Unknown) || element.is_trait_object())
 }
 
 /// Whether a launch wrapper could take `value` for the kernel's arguments.

@@ -213,6 +213,11 @@ impl<'a> Evaluator<'a> {
         }
         self.resolver.index.named(&call.name).first()?;
         let ty = Some(self.resolve(&Type::Named(path.clone()))).filter(|ty| ty.definition().is_some())?;
+        let values = call.args.iter().map(|arg| Entry::One(arg.value.clone(), arg.span)).collect();
+        let values = self.list(values, Ty::Unknown, call.span);
+        if let Some(whole) = self.aggregate(ty, &values) {
+            return Some(whole);
+        }
         let object = self.opaque(ty, call.span);
         let call = Invocation { receiver: Some(Argument::of(object.clone())), owner: Some(ty), ..call.clone() };
         let constructors = self.resolver.methods(&object.ty, &call.name, call.args.len(), self.function().unit);

@@ -175,6 +175,38 @@ impl<'a> Evaluator<'a> {
         let owner = self.owner_type(path).filter(|_| !self.is_c());
         let variant = owner.is_some().then(|| path.name());
         let ty = owner.unwrap_or_else(|| self.resolve(&Type::Named(path.clone())));
+        let name = variant.or(ty.name()).unwrap_or(path.name()).into();
+        self.record_of(ty, name, variant, fields, span)
+    }
+
+    /// `{a, b}` as a C struct that has no constructor, if it gives each field a value of its own.
+    pub(super) fn aggregate(&mut self, ty: Ty, list: &Value) -> Option<Value> {
+        let (id, name) = ty.definition().filter(|_| self.is_c()).zip(ty.name())?;
+        let (fields, values) = (self.resolver.fields_of(id), list.elements()?);
+        // Without braces of its own, an inner array or struct takes several of the values.
+        let is_elided = |(field, value): (&Ty, &&Value)| {
+            value.ty.is_number() && (matches!(field, Ty::Sequence(..)) || field.definition().is_some())
+        };
+        // One value may be a copy, or the `{0}` that clears a struct.
+        if values.len() < 2
+            || values.len() != fields.len()
+            || self.resolver.field_types(id).iter().zip(&values).any(is_elided)
+            || !self.resolver.methods(&ty, name, values.len(), self.function().unit).is_empty()
+        {
+            return None;
+        }
+        let fields = fields.iter().zip(values).map(|(field, value)| (field.name.clone(), value.clone())).collect();
+        Some(self.record_of(ty, name.into(), None, fields, list.span))
+    }
+
+    fn record_of(
+        &mut self,
+        ty: Ty,
+        name: Name,
+        variant: Option<&str>,
+        fields: Vec<(Name, Value)>,
+        span: Span,
+    ) -> Value {
         let mut conformed = Vec::with_capacity(fields.len());
         for (name, value) in fields {
             let declared = self.resolver.field_type(&ty, variant, &name);
@@ -185,7 +217,6 @@ impl<'a> Evaluator<'a> {
             let value = self.settle(&value);
             conformed.push((name, self.conform(value, declared)));
         }
-        let name = variant.or(ty.name()).unwrap_or(path.name()).into();
         let definition = ty.definition().filter(|_| variant.is_none());
         let record = self.fresh(Kind::Record { name, definition, fields: conformed }, ty, span);
         if self.is_at_root() && record.ty.definition().is_some() {

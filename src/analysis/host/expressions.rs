@@ -104,7 +104,9 @@ impl<'a> Evaluator<'a> {
                 self.invocation = outer.or(Some(span));
                 let value = self.eval(inner);
                 self.invocation = outer;
-                value
+                // A size belongs to the place that computes it, and not to the `#define` that all such places share.
+                let is_size = self.is_c() && value.ty.is_number() && matches!(value.kind(), Kind::Derived { .. });
+                if is_size && !span.contains(value.span) { value.at(span) } else { value }
             }
             ExprKind::Format(parts) => {
                 let parts = self.eval_all(parts);
@@ -155,6 +157,12 @@ impl<'a> Evaluator<'a> {
             Literal::Null => (Kind::Null, Ty::Unknown.pointer()),
         };
         self.fresh(kind, ty, span)
+    }
+
+    /// Rust fixes a struct's size only under `repr(C)`.
+    pub(super) fn size_of_repr_c(&self, ty: &Ty) -> Option<u64> {
+        ty.definition()?;
+        if let Abi::Record(layout) = self.resolver.rust_abi(ty) { layout.ordered.then_some(layout.size) } else { None }
     }
 
     pub(super) fn size_of(&mut self, size: Option<u64>, span: Span) -> Value {

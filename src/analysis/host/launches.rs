@@ -19,6 +19,9 @@ impl<'a> Evaluator<'a> {
             value_of(call, entry.function).or(in_node).or(builder.as_ref().map(|(function, _)| function.clone()));
         let function = function
             .unwrap_or_else(|| self.made_from(How::Other, Vec::from_iter(given.clone()), Ty::Unknown, call.span));
+        let is_null = given.as_ref().is_some_and(|given| matches!(given.kind(), Kind::Null | Kind::Int(0)));
+        let extra = value_of(call, entry.packed).filter(|_| is_null);
+        let (packed, packed_bytes) = extra.and_then(|extra| self.packed_arguments(&extra)).unzip();
         let list = match (entry.arguments_from, &given) {
             (Some(first), _) => {
                 let entries = call.args.iter().skip(first).map(|arg| Entry::One(arg.value.clone(), arg.span)).collect();
@@ -31,13 +34,11 @@ impl<'a> Evaluator<'a> {
             }
             (None, Some(given)) if builder.is_some() || self.has_typed_pushes(given) => Some(self.argument_list(given)),
             (None, given) => {
-                let is_null = given.as_ref().is_some_and(|given| matches!(given.kind(), Kind::Null | Kind::Int(0)));
-                let packed =
-                    value_of(call, entry.packed).filter(|_| is_null).and_then(|extra| self.packed_arguments(&extra));
                 self.enclosing_pushes().or(packed).or(given.as_ref().map(|given| self.argument_list(given)))
             }
         };
         let mut launch = self.launch(function, call.span);
+        launch.packed_bytes = packed_bytes.flatten();
         launch.config = value_of(call, entry.config);
         if let Some(config) = &launch.config {
             let [grid, block, shared] = ["grid_dim", "block_dim", "shared_mem_bytes"]
@@ -133,6 +134,7 @@ impl<'a> Evaluator<'a> {
             instance: None,
             arguments: None,
             passing: Passing::Values,
+            packed_bytes: None,
             forwards: false,
             is_disabled: self.is_disabled,
             start,

@@ -114,6 +114,7 @@ impl Evaluator<'_> {
                 let sizes = value.elements().map_or(vec![value.clone()], |all| all.into_iter().cloned().collect());
                 self.dim3(sizes, value.span)
             }
+            (Ty::Named(_), Ty::Sequence(..)) if let Some(whole) = self.aggregate(ty, &value) => whole,
             (Ty::Sequence(_, None), Ty::Sequence(..)) if value.ty.is_concrete() => value,
             (Ty::Generic(_), Ty::Number(_)) | (_, Ty::Unknown) => value.typed(ty),
             (Ty::Generic(_), _) => value,

@@ -26,7 +26,10 @@ impl<'a> Evaluator<'a> {
     /// A function that has nothing to do with the GPU reads the shared slices that it is lent.
     pub(super) fn read_lent_slices(&mut self, callee: ItemId, call: &Invocation) {
         for (position, arg) in call.operands().enumerate().filter(|(_, arg)| !arg.value.ty.is_number()) {
-            let is_slice = |param: &Param| matches!(&param.ty, Type::Reference { to, constant: true } if matches!(**to, Type::Array { .. }));
+            let is_slice = |param: &Param| match &param.ty {
+                Type::Reference { to, constant: true } => matches!(**to, Type::Array { .. }),
+                _ => false,
+            };
             if self.resolver.parameter(callee, position).is_some_and(is_slice)
                 && self.may_be_locked(&arg.value)
                 && !self.resolver.may_reach(callee, Reach::Gpu)

@@ -18,8 +18,10 @@ impl Evaluator<'_> {
             }
             (_, "null" | "null_mut", None) => self.fresh(Kind::Null, asked().pointer(), span),
             ("MaybeUninit" | "mem", "uninit" | "zeroed", None) => self.fresh(Kind::Null, asked(), span),
-            (_, "size_of", None) => {
-                self.size_of(self.resolver.rust_abi(&asked()).size().filter(|_| asked().is_number()), span)
+            (_, "size_of", None) if asked().is_number() => self.size_of(self.resolver.rust_abi(&asked()).size(), span),
+            (_, "size_of", None) => self.size_of(self.size_of_repr_c(&asked()), span),
+            (_, "size_of_val", Some(of)) if let Some(size) = self.size_of_repr_c(&of.ty) => {
+                self.size_of(Some(size), span)
             }
             (_, "size_of_val", Some(of)) => Value::derived(How::Size, vec![of.clone()], Ty::USIZE, span),
             (

@@ -141,6 +141,8 @@ pub struct Launch {
     /// `None` when the list was not found.
     pub arguments: Option<Vec<Entry>>,
     pub passing: Passing,
+    /// The stated size of the buffer that the arguments are packed in.
+    pub packed_bytes: Option<u64>,
     /// A wrapper's launch: its callers supply the arguments.
     pub forwards: bool,
     /// In a branch that a constant turns off.

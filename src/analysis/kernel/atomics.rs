@@ -174,17 +174,27 @@ fn is_adding_exchange<'e>(call: &'e Expr, body: &'e Expr) -> bool {
             next += 1;
             let ExprKind::Local(variable) = value.kind else { continue };
             body.walk(&mut |expr| {
-      let given = match &expr.kind {
-        ExprKind::Let(declaration) if matches!(declaration.pattern, Pattern::Bind(its) if its == variable) => declaration.value.as_ref(),
-        ExprKind::Assign { op: None, target, value: new } if same_expression(target, value) => Some(&**new),
-        _ => None };
-      all.extend(given.map(unconverted).filter(|given| !all.iter().any(|known| std::ptr::eq(*known, *given))));
-    });
+                let given = match &expr.kind {
+                    ExprKind::Let(declaration)
+                        if matches!(declaration.pattern, Pattern::Bind(its) if its == variable) =>
+                    {
+                        declaration.value.as_ref()
+                    }
+                    ExprKind::Assign { op: None, target, value: new } if same_expression(target, value) => Some(&**new),
+                    _ => None,
+                };
+                all.extend(
+                    given.map(unconverted).filter(|given| !all.iter().any(|known| std::ptr::eq(*known, *given))),
+                );
+            });
         }
         all
     };
     let is_seen = |side: &'e Expr| values_of(side).iter().any(|value| same_expression(value, unconverted(seen)));
-    values_of(new).iter().any(|value| matches!(&value.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right) if is_seen(left) || is_seen(right)))
+    values_of(new).iter().any(|value| {
+        matches!(&value.kind, ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub, left, right)
+            if is_seen(left) || is_seen(right))
+    })
 }
 
 /// cutile names the operation in an argument.

@@ -25,8 +25,10 @@ impl Kernels<'_> {
     pub fn code_behind(&self, kernel: ItemId) -> Vec<ItemId> {
         let (mut all, mut seen, mut next) = (vec![kernel], FxHashSet::from_iter([kernel]), 0);
         while let Some(&function) = all.get(next) {
-            let callees = self.code(function).map(|code| self.all_callees(code)).unwrap_or_default();
-            all.extend(callees.into_iter().filter(|&callee| seen.insert(callee)));
+            let callees = || self.code(function).map(|code| self.all_callees(code)).unwrap_or_default().into();
+            all.extend(
+                self.tables.callees.get(function, callees).iter().copied().filter(|&callee| seen.insert(callee)),
+            );
             next += 1;
         }
         all

@@ -53,6 +53,7 @@ pub struct Tables {
     units_by_file: Once<FxHashMap<FileId, Vec<UnitId>>>,
     rust_device_code: Once<FxHashSet<ItemId>>,
     cooperating: Once<FxHashSet<ItemId>>,
+    callees: Memo<ItemId, Arc<[ItemId]>>,
     recursive: Recursive<ItemId, bool>,
     regions: Memo<FileId, Arc<regions::FileRegions>>,
     atomic_types: Memo<FileId, bool>,

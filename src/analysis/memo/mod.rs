@@ -1,10 +1,12 @@
 //! Tables of results that threads share, and that outlive an edit unless it touches what they read.
 
 mod reads;
+mod rechecked;
 mod recursive;
 mod solver;
 
-pub use reads::{Input, Ledger, answering, in_parallel, is_tracking, read, unrecorded};
+pub use reads::{Input, Ledger, detached, in_parallel, read};
+pub use rechecked::{Rechecked, Upheaval};
 pub use recursive::Recursive;
 pub use solver::Solver;
 
@@ -21,7 +23,8 @@ pub fn with_stack<T>(work: impl FnOnce() -> T) -> T {
     stacker::maybe_grow(4 << 20, 32 << 20, work)
 }
 
-/// Two threads may compute one entry at once, so a result must depend on its key alone.
+/// Two threads may compute one entry at once, so a result must depend on its key alone. What it reads of the
+/// project it must read inside its computation, or an edit will not drop it.
 pub struct Memo<K, V>(Box<[Shard<K, V>; SHARDS]>);
 
 /// Even readers write to a lock, so each has a cache line of its own.
@@ -56,6 +59,11 @@ impl<K: Eq + Hash, V: Clone> Memo<K, V> {
         };
         entry.get().1.use_if_fresh();
         entry.get().0.clone()
+    }
+
+    fn replace(&self, key: K, value: V, provenance: Provenance) {
+        provenance.use_if_fresh();
+        self.shard(&key).write().unwrap_or_else(PoisonError::into_inner).insert(key, (value, provenance));
     }
 
     fn shard(&self, key: &K) -> &RwLock<FxHashMap<K, (V, Provenance)>> {

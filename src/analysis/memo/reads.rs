@@ -2,7 +2,7 @@
 //!
 //! Nothing is recorded outside [`Ledger::track`]. Work must go to other threads through [`in_parallel`] alone.
 
-use crate::model::{ItemId, Mention, UnitId};
+use crate::model::{ItemId, Mention, UnitId, Word};
 use rayon::prelude::*;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::cell::{Cell, RefCell};
@@ -17,20 +17,25 @@ pub enum Input<'a> {
     Text(UnitId),
     /// All of one item, positions included.
     Item(ItemId),
-    /// What a unit declares, without bodies or positions.
+    /// One function's, without positions.
+    Signature(ItemId),
+    /// What a unit declares, without positions, and without the signatures and bodies of its functions.
     Interface(UnitId),
-
     AnyInterface,
     /// Which items have this name. A look-up that finds nothing reads it too.
     Name(&'a str),
     /// Which functions have this mention.
     Mention(Mention),
-    /// Which words the unit's code has.
-    Words(UnitId),
+    /// Which files and functions have this word.
+    Word(Word),
+    /// Whether the unit names a GPU library.
+    NamesGpu(UnitId),
+    /// Which files declare dynamic shared memory.
+    DynamicShared,
     /// Whether names can lead from the function to one kind of call.
     Reach(ItemId, u8),
-    /// Whether the function meets one goal.
-    Goal(ItemId, u8),
+    /// One solved fact, by the hash of its table and its key.
+    Fact(u64),
 }
 
 /// Every result that is still fresh, each after those that it used; and how many have become stale.
@@ -82,20 +87,14 @@ pub(super) fn recording<T>(work: impl FnOnce() -> T) -> (T, Reads) {
     recording_in(ledger(), work)
 }
 
-/// Runs `work`, whose results are recorded as usual, but of which the running computation reads only `answer`.
-pub fn answering<T>(answer: Input, work: impl FnOnce() -> T) -> T {
-    read(answer);
+/// Runs `work`, whose results are recorded as usual, but on which the running computation does not depend.
+pub fn detached<T>(work: impl FnOnce() -> T) -> T {
     recording(work).0
 }
 
 /// Whether what is computed now is kept for a later audit.
-pub fn is_tracking() -> bool {
+pub(super) fn is_tracking() -> bool {
     IS_TRACKING.get()
-}
-
-/// Runs `work` without recording what it reads.
-pub fn unrecorded<T>(work: impl FnOnce() -> T) -> T {
-    recording_in(None, work).0
 }
 
 fn recording_in<T>(ledger: Option<Ledger>, work: impl FnOnce() -> T) -> (T, Reads) {
@@ -178,10 +177,11 @@ impl Ledger {
     }
 
     /// Marks as stale each result that read one of the `changed` inputs, or used a result that did.
-    pub fn invalidate<'a>(&self, changed: impl IntoIterator<Item = Input<'a>>) {
+    /// Says whether there were any such inputs.
+    pub fn invalidate<'a>(&self, changed: impl IntoIterator<Item = Input<'a>>) -> bool {
         let changed: FxHashSet<_> = changed.into_iter().map(|input| FxBuildHasher.hash_one(input)).collect();
         if changed.is_empty() {
-            return;
+            return false;
         }
         self.0.lock().unwrap_or_else(PoisonError::into_inner).retain(|record| {
             let is_stale = record.inputs.iter().any(|input| changed.contains(input))
@@ -190,5 +190,6 @@ impl Ledger {
             self.1.fetch_add(is_stale.into(), Relaxed);
             !is_stale
         });
+        true
     }
 }

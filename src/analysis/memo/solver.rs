@@ -1,12 +1,13 @@
 //! The worklist solver: folds a fact over a graph that it discovers, up to the least fixed point.
 
-use super::reads::recording;
+use super::reads::{is_tracking, recording};
 use super::{Memo, with_stack};
 use rustc_hash::FxHashMap;
 use std::hash::Hash;
+use std::sync::Arc;
 
 /// An element of a lattice of finite height. The default is its bottom.
-pub trait Fact: Clone + Default {
+pub trait Fact: Clone + Default + PartialEq {
     /// Adds what `other` says, and tells whether any of that was new.
     fn join(&mut self, other: Self) -> bool;
 }
@@ -26,23 +27,34 @@ impl<T: Clone + Ord> Fact for std::collections::BTreeSet<T> {
 }
 
 /// A key's fact, given a way to ask for those of other keys.
-type Transfer<'t, K, V> = &'t dyn Fn(&K, &mut dyn FnMut(K) -> V) -> V;
+pub type Transfer<'t, K, V> = &'t dyn Fn(&K, &mut dyn FnMut(K) -> V) -> V;
 
-pub struct Solver<K, V>(Memo<K, V>);
+pub struct Solver<K, V> {
+    solved: Memo<K, V>,
+    /// An edit undoes a whole solution, but few of its steps.
+    steps: Memo<K, Arc<Step<K, V>>>,
+}
+
+/// One transfer: the facts that it asked for, in order, and what it made of them.
+struct Step<K, V> {
+    asked: Vec<(K, V)>,
+    fact: V,
+}
 
 impl<K, V> Default for Solver<K, V> {
     fn default() -> Self {
-        Solver(Memo::default())
+        Solver { solved: Memo::default(), steps: Memo::default() }
     }
 }
 
 impl<K: Clone + Eq + Hash, V: Fact> Solver<K, V> {
     /// Every call on one solver must have the same `transfer`.
     pub fn solve(&self, key: K, transfer: Transfer<K, V>) -> V {
-        self.0.known(&key).unwrap_or_else(|| {
+        self.known(&key).unwrap_or_else(|| {
+            let replayed = |key: &K, of: &mut dyn FnMut(K) -> V| self.replayed(key, of, transfer);
             let mut run = Run {
-                solved: &self.0,
-                transfer,
+                solved: &self.solved,
+                transfer: if is_tracking() { &replayed } else { transfer },
                 nodes: Vec::new(),
                 numbers: FxHashMap::default(),
                 pending: Vec::new(),
@@ -54,9 +66,34 @@ impl<K: Clone + Eq + Hash, V: Fact> Solver<K, V> {
                 }
             });
             let provenance = reads.close();
-            let stored = run.nodes.into_iter().rev().map(|node| self.0.insert(node.key, node.fact, provenance.clone()));
+            let stored =
+                run.nodes.into_iter().rev().map(|node| self.solved.insert(node.key, node.fact, provenance.clone()));
             stored.fold(V::default(), |_, earlier| earlier)
         })
+    }
+
+    pub(super) fn known(&self, key: &K) -> Option<V> {
+        self.solved.known(key)
+    }
+
+    /// The transfer, which is skipped if it would read what it read the last time.
+    fn replayed(&self, key: &K, of: &mut dyn FnMut(K) -> V, transfer: Transfer<K, V>) -> V {
+        let is_repeated = |step: &Arc<Step<K, V>>| step.asked.iter().all(|(other, fact)| of(other.clone()) == *fact);
+        if let Some(step) = self.steps.known(key).filter(is_repeated) {
+            return step.fact.clone();
+        }
+        let (mut asked, mut below) = (Vec::new(), Vec::new());
+        let (fact, reads) = recording(|| {
+            transfer(key, &mut |other| {
+                let (fact, reads) = recording(|| of(other.clone()));
+                asked.push((other, fact.clone()));
+                below.push(reads);
+                fact
+            })
+        });
+        below.into_iter().for_each(|reads| reads.pass_on());
+        self.steps.replace(key.clone(), Step { asked, fact: fact.clone() }.into(), reads.close());
+        fact
     }
 }
 

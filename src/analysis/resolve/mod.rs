@@ -18,7 +18,7 @@ pub mod vocabulary;
 
 pub use demand::Demand;
 use interned::Interned;
-pub use program::Program;
+pub use program::{Program, naming};
 pub use reach::{Reach, Reaches};
 pub use ty::{Named, Ty};
 pub use types::{Bindings, TypeScope};
@@ -42,6 +42,7 @@ pub struct Resolver<'p> {
 #[derive(Default)]
 pub struct Tables {
     index: index::Tables,
+    reaches: reach::Tables,
     type_names: types::Names,
     c_abi: c_abi::Tables,
     argument_types: Memo<ItemId, bool>,

@@ -21,14 +21,24 @@ impl<'p> Program<'p> {
         self.project.item(id)
     }
 
-    /// The item, for a reader that keeps no position and looks at no function's body.
+    /// The item, for a reader that keeps no position and looks at no function's signature or body.
     pub fn declaration(self, id: ItemId) -> &'p Item {
         read(Input::Interface(id.unit));
         self.project.item(id)
     }
 
+    /// The same, for one that looks at a signature too.
+    pub fn header(self, id: ItemId) -> &'p Item {
+        read(Input::Signature(id));
+        self.declaration(id)
+    }
+
     pub fn signature(self, function: ItemId) -> Option<&'p Signature> {
-        Some(self.declaration(function).function()?.signature.get())
+        Some(self.header(function).function()?.signature.get())
+    }
+
+    pub fn constant(self, id: ItemId) -> Option<&'p Constant> {
+        if let ItemKind::Constant(constant) = &self.item(id).kind { Some(constant.get()) } else { None }
     }
 
     /// The body of a function or the value of a constant, which this parses.
@@ -86,7 +96,7 @@ impl<'p> Program<'p> {
 
     /// Whether the unit's code, comments aside, has `word`: whole if it is capitalised, else as part of a name too.
     pub fn names(self, unit: UnitId, word: &str) -> bool {
-        read(if Words::is_indexed(word) { Input::Words(unit) } else { Input::Text(unit) });
+        read(Input::Word(Word::of(word)));
         self.file(unit).is_some_and(|file| file.names(word))
     }
 
@@ -95,24 +105,35 @@ impl<'p> Program<'p> {
         if Words::is_indexed(word) {
             return self.names(unit, word);
         }
-        read(Input::Text(unit));
-        self.file(unit).is_some_and(|file| file.uses_of(word).next().is_some())
+        read(Input::Word(Word::of(word)));
+        self.file(unit).is_some_and(|file| !file.uses_of(word).is_empty())
     }
 
     /// Whether the unit is CUDA, or its code names a GPU library or one of its types.
     pub fn names_gpu(self, unit: UnitId) -> bool {
-        read(Input::Words(unit));
+        read(Input::NamesGpu(unit));
         self.language(unit) == Language::Cuda || self.file(unit).is_some_and(|file| file.words().name_gpu)
+    }
+
+    /// Whether a line of the unit, or of a file that it includes, has both `extern` and `__shared__`.
+    pub fn declares_dynamic_shared(self, id: UnitId) -> bool {
+        read(Input::DynamicShared);
+        let unit = self.unit(id);
+        let mut files = std::iter::once(&unit.file).chain(&unit.includes).filter_map(|&file| self.sources.get(file));
+        files.any(|file| file.words().declare_dynamic_shared)
     }
 
     /// The functions of the unit that have the whole word in their code.
     pub fn functions_naming(self, unit: UnitId, word: &str) -> Vec<ItemId> {
-        let uses: Vec<_> = self.file(unit).into_iter().flat_map(|file| file.uses_of(word)).collect();
-        let has_use =
-            |span: Span| uses.get(uses.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end);
-        self.items_of(unit)
-            .filter(|(_, item)| item.function().is_some() && has_use(item.span))
-            .map(|(id, _)| id)
-            .collect()
+        read(Input::Word(Word::of(word)));
+        let uses = self.file(unit).map(|file| file.uses_of(word)).filter(|uses| !uses.is_empty());
+        uses.iter().flat_map(|uses| naming(self.unit(unit), uses)).map(|index| ItemId { unit, index }).collect()
     }
+}
+
+/// The positions of the functions that have one of the `uses`, which are offsets in order.
+pub fn naming(unit: &Unit, uses: &[u32]) -> impl Iterator<Item = u32> {
+    let has_use = |span: Span| uses.get(uses.partition_point(|&at| at < span.start)).is_some_and(|&at| at < span.end);
+    let items = (0..).zip(&unit.items).take_while(|_| !uses.is_empty());
+    items.filter(move |(_, item)| item.function().is_some() && has_use(item.span)).map(|(index, _)| index)
 }

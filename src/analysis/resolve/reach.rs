@@ -4,7 +4,7 @@
 
 use super::Resolver;
 use super::api::Api;
-use crate::analysis::memo::{Input, read};
+use crate::analysis::memo::{Input, Once, detached, read};
 use crate::model::api::{CapturePhase, Direction, Operation, Space};
 use crate::model::*;
 use rustc_hash::FxHashSet;
@@ -43,6 +43,8 @@ impl Reach {
     }
 }
 
+pub type Tables = [Once<FxHashSet<ItemId>>; Reach::ALL.len()];
+
 /// The functions of each reach that has been asked for.
 #[derive(Clone, Default)]
 pub struct Reaches([OnceLock<Arc<FxHashSet<ItemId>>>; Reach::ALL.len()]);
@@ -56,24 +58,29 @@ impl Resolver<'_> {
     /// The answers of [`Self::may_reach`] that differ from those of an `earlier` state of the project.
     pub fn reaches_changed_since(&self, earlier: &Reaches) -> Vec<Input<'static>> {
         let changed = |reach: Reach| {
-            let differing = earlier.0[reach as usize].get()?.symmetric_difference(self.reaching(reach));
-            Some(differing.map(move |&function| Input::Reach(function, reach as u8)))
+            let (old, new) = (earlier.0[reach as usize].get()?, self.reaching(reach));
+            (!Arc::ptr_eq(old, new)).then_some(())?;
+            Some(old.symmetric_difference(new).map(move |&function| Input::Reach(function, reach as u8)))
         };
         Reach::ALL.into_iter().filter_map(changed).flatten().collect()
     }
 
-    fn reaching(&self, reach: Reach) -> &FxHashSet<ItemId> {
+    fn reaching(&self, reach: Reach) -> &Arc<FxHashSet<ItemId>> {
         // Its readers depend on single answers, and not on all that went into them.
         self.reaches.0[reach as usize].get_or_init(|| {
-            crate::analysis::memo::unrecorded(|| {
-                let mut level = self.functions_calling(|api| reach.starts_at(api));
-                if matches!(reach, Reach::Gpu | Reach::Launch) {
-                    level.extend(self.launching_functions());
-                }
-                if matches!(reach, Reach::Gpu) {
-                    level.extend(self.project.declarations().map(|(id, _)| id).filter(|&id| self.calls_into_cuda(id)));
-                }
-                Arc::new(self.with_possible_callers(level))
+            detached(|| {
+                self.tables.reaches[reach as usize].get(|| {
+                    let mut level = self.functions_calling(|api| reach.starts_at(api));
+                    if matches!(reach, Reach::Gpu | Reach::Launch) {
+                        level.extend(self.launching_functions());
+                    }
+                    if matches!(reach, Reach::Gpu) {
+                        level.extend(
+                            self.project.declarations().map(|(id, _)| id).filter(|&id| self.calls_into_cuda(id)),
+                        );
+                    }
+                    self.with_possible_callers(level)
+                })
             })
         })
     }

@@ -53,7 +53,10 @@ impl<'p> Resolver<'p> {
 
     /// Whether the struct holds bytes, in a file of launches, and has a `push` that takes a value of any type.
     fn packs_values(&self, id: ItemId) -> bool {
-        let is_bytes = |field: &Field| matches!(self.resolve_type(&field.ty, super::TypeScope::new(id, &[])), Ty::Sequence(byte, _) if *byte == Ty::Scalar(crate::model::Scalar::U8));
+        let is_bytes = |field: &Field| {
+            matches!(self.resolve_type(&field.ty, super::TypeScope::new(id, &[])), Ty::Sequence(byte, _)
+                if *byte == Ty::Scalar(crate::model::Scalar::U8))
+        };
         let takes_any = |&push: &ItemId| {
             self.parameter(push, 1).is_some_and(|value| matches!(self.parameter_type(push, value), Ty::Generic(_)))
         };
@@ -90,7 +93,8 @@ impl<'p> Resolver<'p> {
         };
         let is_kind = |field: &Ty| {
             let kind = field.definition().map(|id| &self.project.declaration(id).kind);
-            matches!(kind, Some(ItemKind::Enum(choices)) if choices.get().variants.iter().all(|(_, data)| data.is_empty()))
+            matches!(kind, Some(ItemKind::Enum(choices))
+                if choices.get().variants.iter().all(|(_, data)| data.is_empty()))
         };
         let is_ordinal = |field: &Ty| matches!(field, Ty::Scalar(scalar) if !scalar.is_float());
         let fields = self.field_types(id);
@@ -114,15 +118,11 @@ impl<'p> Resolver<'p> {
         let is_address = |field: &Field| {
             matches!(&field.ty, Type::Named(path) if path.name() == "CUdeviceptr") || has_any_of(&field.name, "ptr")
         };
-        let fields = ty.definition().map_or(&[][..], |id| self.fields_of(id)).iter();
-        is_buffer(ty)
-            || ty.definition().is_some()
-                && self.tables.buffer_like.get(*ty, || {
-                    fields
-                        .filter(|field| is_address(field) || is_buffer(&self.field_type(ty, None, &field.name)))
-                        .count()
-                        == 1
-                })
+        let has_one = |id| {
+            let holds_buffer = |field: &&Field| is_address(field) || is_buffer(&self.field_type(ty, None, &field.name));
+            self.fields_of(id).iter().filter(holds_buffer).count() == 1
+        };
+        is_buffer(ty) || ty.definition().is_some_and(|id| self.tables.buffer_like.get(*ty, || has_one(id)))
     }
 
     /// How many of a call's operands come before the declared parameters: C++'s `this` does.

@@ -167,7 +167,7 @@ impl Resolver<'_> {
         if let Some((_, bound)) = scope.bindings.iter().find(|(its, _)| its == name) {
             return Some(*bound);
         }
-        let item = self.project.declaration(scope.within);
+        let item = self.project.header(scope.within);
         let header = item.owner.as_ref().map(|owner| owner.header.get());
         if name == "Self" {
             return Some(match header {

@@ -67,7 +67,7 @@ pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> S
 }
 
 pub fn body(output: &Output, shape: &FunctionShape, generics: &[Name]) -> Body {
-    let mut lowerer = Lowerer::new(output, generics);
+    let mut lowerer = Lowerer { function_start: Some(shape.head.start), ..Lowerer::new(output, generics) };
     let params = lowerer.bind_parameters_at(shape.params.clone().unwrap_or_default());
     // A fault in the parameters makes the signature unreliable, but leaves no code out.
     lowerer.flaw = None;

@@ -28,6 +28,8 @@ struct Lowerer<'o> {
     tokens: &'o [Token],
     /// The template parameters in scope.
     generics: &'o [Name],
+    /// The first token of the function whose body is being lowered.
+    function_start: Option<usize>,
     /// The text of the tree being lowered.
     snippet: Snippet,
     locals: Vec<Local>,
@@ -54,6 +56,7 @@ impl<'o> Lowerer<'o> {
             output,
             tokens: &output.tokens,
             generics,
+            function_start: None,
             snippet: Snippet::default(),
             locals: Vec::new(),
             meanings: FxHashMap::default(),

@@ -363,7 +363,8 @@ impl Writer<'_> {
         let is_familiar = matches!(stem, "T" | "U" | "half" | "uint" | "ulong" | "uchar" | "ushort" | "u" | "i" | "f");
         let is_conventional = word.ends_with("_t") || word.ends_with("_type") || word.starts_with("__");
         let declares = |pair: &[Token]| pair[0].symbol == self.tokens[at].symbol && pair[1].is_word();
-        let nearby = &self.tokens[at.saturating_sub(NEARBY)..at];
+        let first = self.lowerer.function_start.unwrap_or(self.start).clamp(at.saturating_sub(NEARBY), at);
+        let nearby = &self.tokens[first..at];
         let is_alias = self.lowerer.meaning(self.tokens[at]).is_some();
         is_alias
             || words::is_type_keyword(stem)

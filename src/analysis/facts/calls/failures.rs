@@ -42,7 +42,10 @@ impl Calls<'_> {
         askers: &FxHashSet<ItemId>,
     ) -> Option<UncheckedLaunch> {
         let (function, is_rust) = (summary.function, self.project.language(summary.function.unit) == Language::Rust);
-        let gives_result = |&callee: &ItemId| matches!(self.project.signature(callee).map(|it| &it.result), Some(Type::Named(path)) if path.name().ends_with("Result"));
+        let gives_result = |&callee: &ItemId| {
+            matches!(self.project.signature(callee).map(|it| &it.result), Some(Type::Named(path))
+                if path.name().ends_with("Result"))
+        };
         let launch = match &event.kind {
             EventKind::Launch(launch) if !launch.is_disabled => Some(launch),
             EventKind::Call(call)
@@ -113,7 +116,10 @@ impl Calls<'_> {
         while let Some((function, span)) = pending.pop() {
             let summary = self.host.summary(function);
             let is_it = |event: &Event| event.span == span;
-            let is_around = |event: &Event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &mut |inner| is_it(inner)));
+            let is_around = |event: &Event| match &event.kind {
+                EventKind::Loop(repeat) => has(&repeat.events, &mut |inner| is_it(inner)),
+                _ => false,
+            };
             let is_given_it =
                 |event: &Event| event.call().is_some_and(|call| has(&call.events, &mut |inner| is_it(inner)));
             let later = summary

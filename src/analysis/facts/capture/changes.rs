@@ -42,7 +42,7 @@ impl StalePlaces {
 
 impl Captures<'_> {
     pub(super) fn stale_places<'w>(&self, places: impl Iterator<Item = &'w Place>) -> StalePlaces {
-        let marks = self.roots().iter().flat_map(|&root| self.root(root).graphs.clone()).collect();
+        let marks = self.roots().iter().flat_map(|&root| self.own_findings(root).graphs.clone()).collect();
         let places = Vec::from_iter(BTreeSet::from_iter(places));
         StalePlaces(FxHashMap::from_iter(in_parallel(&places, |&place| {
             [(place.clone(), self.stale_changes(place, &marks))]
@@ -123,7 +123,10 @@ impl Captures<'_> {
 
     /// Whether it neither captures, nor throws a graph away, nor sets a flag that may have one captured again.
     fn is_plain_setter(&self, function: ItemId) -> bool {
-        let resets = |event: &Event| matches!(&event.kind, EventKind::Store { value, .. } if value.ty == Ty::BOOL || matches!(value.kind(), Kind::Absent | Kind::Null));
+        let resets = |event: &Event| {
+            matches!(&event.kind, EventKind::Store { value, .. }
+                if value.ty == Ty::BOOL || matches!(value.kind(), Kind::Absent | Kind::Null))
+        };
         self.may_set(function)
             && !self.graph.reaches(function, Goal::Capture)
             && !self.host.summary(function).own_events().any(resets)

@@ -48,7 +48,7 @@ pub(super) enum Sink {
 impl Captures<'_> {
     pub fn frozen_values(&self) -> Vec<FrozenValue> {
         let roots = self.roots();
-        let own: Vec<_> = roots.iter().map(|&root| self.root(root)).collect();
+        let own = in_parallel(&roots, |&root| [self.root(root)]);
 
         // A caller may pass the value, and change it.
         let is_passed = |function| {

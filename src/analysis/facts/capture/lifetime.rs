@@ -51,10 +51,11 @@ impl Timeline<'_> {
     }
 
     fn free_of(&self, buffer: &Value, after: usize) -> Option<usize> {
-        (after..self.steps.len()).find(|&at| {
-            matches!(&self.steps[at].event.kind, EventKind::Operation { kind: Operation::Free, target: Some(target), .. }
-                if target.buffer().key() == buffer.key() && !self.steps[at].follows_error)
-        })
+        let frees = |event: &Event| match &event.kind {
+            EventKind::Operation { kind: Operation::Free, target: Some(it), .. } => it.buffer().key() == buffer.key(),
+            _ => false,
+        };
+        (after..self.steps.len()).find(|&at| frees(self.steps[at].event) && !self.steps[at].follows_error)
     }
 
     /// The statement around `span`, in one of the functions that lead to the step.

@@ -36,9 +36,10 @@ pub struct Captures<'p> {
 
 #[derive(Default)]
 pub struct Tables {
-    uses: Solver<ItemId, BTreeSet<Use>>,
+    uses: Rechecked<ItemId, BTreeSet<Use>>,
     /// By the key of a context.
     visits: Memo<Key, Arc<Findings>>,
+    timelines: Memo<ItemId, Arc<Findings>>,
     roots: Memo<ItemId, Arc<Findings>>,
     unbalanced: crate::analysis::memo::Recursive<ItemId, bool>,
     all_roots: Once<Vec<ItemId>>,
@@ -51,8 +52,14 @@ pub struct Tables {
     sightings: Memo<Place, Arc<[changes::Sighting]>>,
 }
 
+impl Tables {
+    pub fn forget(&self, upheaval: &Upheaval) -> Vec<Input<'static>> {
+        self.uses.forget(|&function| upheaval.renumbers(function))
+    }
+}
+
 /// What one timeline shows.
-#[derive(Default)]
+#[derive(Clone, Default)]
 struct Findings {
     /// It leaves a capture's contents to its callers.
     is_wrapper: bool,
@@ -112,13 +119,24 @@ impl Chain {
 impl Captures<'_> {
     fn roots(&self) -> Arc<Vec<ItemId>> {
         self.tables.all_roots.get(|| {
-            let beginners = self.resolver.functions_calling(|api| matches!(api, Api::Capture(entry) if matches!(entry.phase, CapturePhase::Begin | CapturePhase::Around)));
-            self.graph.climb(beginners, |function| self.root(function).is_wrapper)
+            let beginners = self.resolver.functions_calling(|api| {
+                matches!(api, Api::Capture(entry) if matches!(entry.phase, CapturePhase::Begin | CapturePhase::Around))
+            });
+            self.graph.climb(beginners, |function| self.own_findings(function).is_wrapper)
         })
     }
 
+    /// With what lies below its calls.
     fn root(&self, function: ItemId) -> Arc<Findings> {
         self.tables.roots.get(function, || {
+            let mut found = Findings::clone(&self.own_findings(function));
+            self.descend(&mut found);
+            found.into()
+        })
+    }
+
+    fn own_findings(&self, function: ItemId) -> Arc<Findings> {
+        self.tables.timelines.get(function, || {
             let only_replays =
                 |callee| self.graph.reaches(callee, Goal::Replay) && !self.graph.reaches(callee, Goal::Capture);
             let wanted = |call: &Call, callee| {
@@ -127,9 +145,7 @@ impl Captures<'_> {
                     || self.copies_local(call, callee)
                     || self.sets_flag(call, callee)
             };
-            let mut found = Findings::of(&Timeline::of(self, &self.host.unfolded(function, &wanted)));
-            self.descend(&mut found);
-            found.into()
+            Findings::of(&Timeline::of(self, &self.host.unfolded(function, &wanted))).into()
         })
     }
 
@@ -151,8 +167,8 @@ impl Captures<'_> {
     /// What `pick` takes from each root. Of those with one `key`, the first from each file stands for the others.
     fn distinct<T: Clone>(&self, pick: fn(&Findings) -> &[T], key: fn(&T) -> Key, join: fn(&mut T, &T)) -> Vec<T> {
         let (mut all, mut positions) = (Vec::new(), FxHashMap::default());
-        for &root in self.roots().iter() {
-            for found in pick(&self.root(root)) {
+        for (root, its) in in_parallel(&self.roots(), |&root| [(root, self.root(root))]) {
+            for found in pick(&its) {
                 let position = *positions.entry((root.unit, key(found))).or_insert(all.len());
                 match all.get_mut(position) {
                     Some(first) => join(first, found),

@@ -26,6 +26,10 @@ impl Captures<'_> {
         if self.resolver.may_reach(function, Reach::Gpu) { self.all_uses(function) } else { BTreeSet::new() }
     }
 
+    pub fn changed_uses(&self) -> Vec<Input<'static>> {
+        self.tables.uses.changed(|&function| self.all_uses(function))
+    }
+
     pub(super) fn all_uses(&self, function: ItemId) -> BTreeSet<Use> {
         self.tables.uses.solve(function, &|&function, of| {
             let (summary, mut found) = (self.host.summary(function), Found::default());

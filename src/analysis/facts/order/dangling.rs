@@ -300,7 +300,8 @@ impl Order<'_> {
 
     fn is_of(&self, holders: &Holders, address: &Value, owner: &[Key]) -> bool {
         let buffer = self.region(holders, address, None).buffer;
-        let is_part = matches!(buffer.kind(), Kind::Field { base, .. } if owner.contains(&base.key()) && !buffer.ty.is_stream() && !self.holds_other(base, &buffer));
+        let is_part = matches!(buffer.kind(), Kind::Field { base, .. }
+            if owner.contains(&base.key()) && !buffer.ty.is_stream() && !self.holds_other(base, &buffer));
         owner.contains(&buffer.key()) || is_part
     }
 

@@ -158,6 +158,9 @@ fn to_end_of_block(path: &[&Expr], end: End) -> Option<Death> {
 
 /// The innermost statement on the path, with its block. A block's last expression is part of the statement around it.
 fn statement_in<'e>(path: &[&'e Expr]) -> Option<(&'e Expr, &'e Expr)> {
-    let is_statement = |pair: &&[&Expr]| matches!(&pair[0].kind, ExprKind::Block { statements, .. } if statements.as_ptr_range().contains(&std::ptr::from_ref(pair[1])));
+    let is_statement = |pair: &&[&Expr]| {
+        matches!(&pair[0].kind, ExprKind::Block { statements, .. }
+            if statements.as_ptr_range().contains(&std::ptr::from_ref(pair[1])))
+    };
     path.windows(2).rev().find(is_statement).map(|pair| (pair[0], pair[1]))
 }

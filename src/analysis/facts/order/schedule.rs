@@ -257,7 +257,9 @@ impl<'t> Schedule<'t> {
     pub fn polls(&self, step: usize, work: usize) -> bool {
         let EventKind::Read { place } = &self.event(step).kind else { return false };
         let is_spin = |(_, repeat): (_, &Loop)| !self.pass.steps[work].is_in(repeat);
-        let is_whole = matches!(place.kind(), Kind::Element { base, index } if !matches!(base.ty, Ty::Pointer(_)) && index.as_ref().is_none_or(|index| matches!(index.kind(), Kind::Opaque)));
+        let is_any = |index: &Value| matches!(index.kind(), Kind::Opaque);
+        let is_whole = matches!(place.kind(), Kind::Element { base, index }
+            if !matches!(base.ty, Ty::Pointer(_)) && index.as_ref().is_none_or(is_any));
         self.pass.steps[step].loops().next_back().is_some_and(is_spin)
             && !is_whole
             && !varies(place)

@@ -214,7 +214,10 @@ impl Order<'_> {
         let Some((ours, theirs)) = self.sources_of(one).and_then(|ours| Some((ours, self.sources_of(other)?))) else {
             return are_apart;
         };
-        let are_two = || matches!((one, other), (Stream::Given(one), Stream::Given(other)) if self.are_two(handle_of(one), handle_of(other)));
+        let are_two = || {
+            matches!((one, other), (Stream::Given(one), Stream::Given(other))
+                if self.are_two(handle_of(one), handle_of(other)))
+        };
         let differ = |pair| match pair {
             (Source::Made(ours), Source::Made(theirs)) => ours.at != theirs.at || are_apart || are_two(),
             (Source::Made(made), Source::Default) | (Source::Default, Source::Made(made)) => made.is_non_blocking,

@@ -243,7 +243,8 @@ impl Order<'_> {
 
     /// By the field's own type, since an iterator or a cast hides that.
     fn is_self_waiting(&self, buffer: &Value) -> bool {
-        matches!(buffer.kind(), Kind::Field { base, name, .. } if ORDER.self_waiting_types.has(self.resolver.field_type(&base.ty, None, name).name()))
+        matches!(buffer.kind(), Kind::Field { base, name, .. }
+            if ORDER.self_waiting_types.has(self.resolver.field_type(&base.ty, None, name).name()))
     }
 
     /// What the step does to which elements, once for each kernel that it may start. Empty when that is unknown.

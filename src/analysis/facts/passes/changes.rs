@@ -47,9 +47,11 @@ impl Passes<'_> {
     }
 
     pub(super) fn may_change(&self, call: &Call, callee: ItemId, buffer: &Value) -> bool {
-        self.passes_on(call, callee, buffer, &mut |question| {
-            self.tables.changes.solve(question, &|question, of| self.answer(question, of))
-        })
+        self.passes_on(call, callee, buffer, &mut |question| self.is_changed(question))
+    }
+
+    pub(super) fn is_changed(&self, question: Question) -> bool {
+        self.tables.changes.solve(question, &|question, of| self.answer(question, of))
     }
 
     fn answer(&self, Question(function, buffer): &Question, of: &mut dyn FnMut(Question) -> bool) -> bool {
@@ -60,10 +62,10 @@ impl Passes<'_> {
                 call.callees().iter().any(|&callee| self.passes_on(call, callee, buffer, of))
             }
             _ => pass.may_change(at, buffer),
-        }) || has(
-            &summary.events,
-            &mut |event| matches!(&event.kind, EventKind::Store { place, value } if place.key() == buffer.key() || !value.ty.is_number() && contains(value, buffer)),
-        )
+        }) || has(&summary.events, &mut |event| {
+            matches!(&event.kind, EventKind::Store { place, value }
+                if place.key() == buffer.key() || !value.ty.is_number() && contains(value, buffer))
+        })
     }
 
     fn passes_on(&self, call: &Call, callee: ItemId, buffer: &Value, of: &mut dyn FnMut(Question) -> bool) -> bool {

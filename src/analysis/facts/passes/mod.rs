@@ -30,15 +30,22 @@ pub struct Passes<'p> {
 
 #[derive(Default)]
 pub struct Tables {
-    changes: Solver<changes::Question, bool>,
+    changes: Rechecked<changes::Question, bool>,
     read_first: Solver<changes::Question, bool>,
     /// By a table of names.
     tabled: Memo<(Key, Purpose), bool>,
     own_launches: Memo<(ItemId, Purpose), bool>,
-    launches: Solver<(ItemId, Purpose), bool>,
+    launches: Rechecked<(ItemId, Purpose), bool>,
     splits: Recursive<ItemId, Arc<statistics::Splits>>,
     stale_canaries: Memo<ItemId, Arc<[EarlyRead]>>,
     unfilled: Memo<ItemId, Arc<[EarlyRead]>>,
+}
+
+impl Tables {
+    pub fn forget(&self, upheaval: &Upheaval) -> Vec<Input<'static>> {
+        let launches = self.launches.forget(|&(function, _)| upheaval.renumbers(function));
+        [launches, self.changes.forget(|_| upheaval.changes_types)].concat()
+    }
 }
 
 /// What a kernel is for.
@@ -49,6 +56,11 @@ enum Purpose {
 }
 
 impl Passes<'_> {
+    pub fn changed_facts(&self) -> Vec<Input<'static>> {
+        let launches = self.tables.launches.changed(|&(function, purpose)| self.launches(function, purpose));
+        [launches, self.tables.changes.changed(|question| self.is_changed(question.clone()))].concat()
+    }
+
     fn serves(&self, kernel: ItemId, purpose: Purpose) -> bool {
         match purpose {
             Purpose::Statistic => self.kernels.effects(kernel).statistic.is_some(),

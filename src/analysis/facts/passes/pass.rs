@@ -335,7 +335,10 @@ impl<'t> Step<'t> {
 
     /// Whether a round of `repeat`, which is around it, can go on from it to the next round.
     pub fn goes_round(&self, repeat: &Loop) -> bool {
-        let is_outside = |(event, _): &&(&Event, usize)| !matches!(&event.kind, EventKind::Loop(its) if std::ptr::eq(&**its, repeat));
+        let is_outside = |(event, _): &&(&Event, usize)| match &event.kind {
+            EventKind::Loop(its) => !std::ptr::eq(&**its, repeat),
+            _ => true,
+        };
         let (mut is_in_call, mut is_in_loop) = (false, false);
         self.within.iter().skip_while(is_outside).skip(1).all(|&(event, arm)| {
             is_in_call |= event.call().is_some();

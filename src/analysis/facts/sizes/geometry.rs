@@ -97,7 +97,7 @@ impl Sizes<'_> {
                         if !matches!(dimension, Dimension::Grid(_))
                             && has_any_of(
                                 &at.size,
-                                "block blocksize blockdim thread threads nthreads warps nwarps smem shared",
+                                "block blocksize blockdim thread threads nthreads warp warps nwarps smem shared",
                             )
                         {
                             continue;
@@ -155,7 +155,10 @@ impl Sizes<'_> {
             }
             _ => return None,
         };
-        let is_around = |event: &Event| matches!(&event.kind, EventKind::Loop(repeat) if has(&repeat.events, &mut |inner| std::ptr::eq(inner, site.event)));
+        let is_around = |event: &Event| {
+            matches!(&event.kind, EventKind::Loop(repeat)
+                if has(&repeat.events, &mut |inner| std::ptr::eq(inner, site.event)))
+        };
         let is_split =
             site.launch.grid.iter().enumerate().any(|(other, size)| other != axis && share_a_leaf(size, count));
         let is_one_step = |&kernel: &ItemId| self.kernels.takes_one_step(kernel, axis);

@@ -68,10 +68,18 @@ impl Sizes<'_> {
             };
             let mut ranges = Ranges::new(self, home, event.span);
             for (size, sink) in sinks.into_iter().filter(|(size, _)| size.int().is_none()) {
-                search.back_from(size, sink, sink == Sink::Allocation, &mut ranges);
+                search.back_from(size, event.span, sink, sink == Sink::Allocation, &mut ranges);
             }
         }
         search.found
+    }
+
+    /// Whether the Rust function has no cast at `span`: a helper that casts its parameter leaves the argument's place.
+    fn is_cast_elsewhere(&self, span: Span, function: ItemId) -> bool {
+        let is_rust = self.resolver.index.language(function) == Language::Rust;
+        let Some(body) = self.project.body(function).filter(|_| is_rust) else { return false };
+        let is_cast = |expr: &Expr| expr.span == span && matches!(expr.kind, ExprKind::Cast { .. });
+        body.value.span.contains(span) && paths_to(&body.value, &is_cast).is_empty()
     }
 
     /// The most that each launch of the function gives each kernel.
@@ -110,8 +118,9 @@ fn allocated_length(memory: &Value) -> Option<&Value> {
 }
 
 impl Search<'_> {
-    /// `is_widened` says whether the term, or what is made of it, becomes a 64-bit value.
-    fn back_from(&mut self, term: &Value, sink: Sink, is_widened: bool, ranges: &mut Ranges) {
+    /// `user` is the expression that takes the term. `is_widened` says whether the term, or what is made of it,
+    /// becomes a 64-bit value.
+    fn back_from(&mut self, term: &Value, user: Span, sink: Sink, is_widened: bool, ranges: &mut Ranges) {
         let (sizes, function, now) = (self.sizes, ranges.function(), integer(&term.ty));
         if term.int().is_some() || !self.seen.insert((function, term.key(), now, sink)) {
             return;
@@ -129,7 +138,8 @@ impl Search<'_> {
         let is_reported = match (step_of(term), now, own) {
             (_, Some(now), _) if sink != Sink::Argument && is_narrowed(term) => {
                 let is_written = !term.is_param() || term.span != term.made_at();
-                is_written && report(term.span, Wrap::Narrowed, now, ranges)
+                let cast = || if sizes.is_cast_elsewhere(term.span, function) { user } else { term.span };
+                is_written && report(cast(), Wrap::Narrowed, now, ranges)
             }
             (Some((Step::Mul, factors)), _, Some(own))
                 if own.size() == 4 && (is_widened || sink == Sink::Grid && factors.iter().any(is_narrowed)) =>
@@ -139,27 +149,36 @@ impl Search<'_> {
             }
             _ => false,
         };
+        let here = term.made_at();
         match (term.kind(), step_of(term)) {
             _ if is_reported => {}
             (_, Some((Step::Div | Step::DivCeil | Step::Shr | Step::Shl | Step::Sub, operands))) => {
-                with_stack(|| self.back_from(&operands[0], sink, is_widened, ranges))
+                with_stack(|| self.back_from(&operands[0], here, sink, is_widened, ranges))
             }
-            (_, Some((_, operands))) => {
-                operands.iter().for_each(|operand| with_stack(|| self.back_from(operand, sink, is_widened, ranges)))
+            (_, Some((_, operands))) => operands
+                .iter()
+                .for_each(|operand| with_stack(|| self.back_from(operand, here, sink, is_widened, ranges))),
+            (Kind::Choice(all), _) => {
+                all.iter().for_each(|(_, one)| self.back_from(one, user, sink, is_widened, ranges))
             }
-            (Kind::Choice(all), _) => all.iter().for_each(|(_, one)| self.back_from(one, sink, is_widened, ranges)),
             (Kind::Derived { how: How::Call { callee: Some(_), .. }, operands }, _) => {
                 operands
                     .iter()
                     .filter(|operand| operand.ty.is_number())
                     .take(1)
-                    .for_each(|count| with_stack(|| self.back_from(count, sink, false, ranges)));
+                    .for_each(|count| with_stack(|| self.back_from(count, here, sink, false, ranges)));
             }
             (&Kind::Param { function, index }, _) if sink != Sink::Argument => {
                 for site in sizes.real_calls(function).iter().filter(|site| !sizes.resolver.is_test(site.caller)) {
                     let Some(given) = site.call.args.get(index).filter(|given| given.int().is_none()) else { continue };
                     with_stack(|| {
-                        self.back_from(given, sink, is_widened, &mut Ranges::new(sizes, site.caller, site.span))
+                        self.back_from(
+                            given,
+                            site.span,
+                            sink,
+                            is_widened,
+                            &mut Ranges::new(sizes, site.caller, site.span),
+                        )
                     });
                 }
             }

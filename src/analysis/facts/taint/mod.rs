@@ -153,11 +153,17 @@ impl RoundTrips<'_> {
 
     /// Whether what the function reads counts as device data in its callers. A tensor that is built on it does not.
     fn hands_on(&self, mapped: &MappedNames, function: ItemId) -> bool {
-        mapped.holders.users.binary_search(&function).is_ok() || self.tables.plain.get(function, || {
-            let is_read = |event: &Event| matches!(&event.kind, EventKind::Copy(copy) if matches!(copy.direction, None | Some(Direction::DeviceToHost)))
-                || matches!(event.kind, EventKind::Alloc { space: Space::Managed, .. });
-            self.gives_plain_data(function) || self.resolver.may_reach(function, Reach::Readback) && self.host.summary(function).own_events().any(is_read)
-        })
+        mapped.holders.users.binary_search(&function).is_ok()
+            || self.tables.plain.get(function, || {
+                let is_read = |event: &Event| {
+                    matches!(&event.kind, EventKind::Copy(copy)
+                        if matches!(copy.direction, None | Some(Direction::DeviceToHost)))
+                        || matches!(event.kind, EventKind::Alloc { space: Space::Managed, .. })
+                };
+                self.gives_plain_data(function)
+                    || self.resolver.may_reach(function, Reach::Readback)
+                        && self.host.summary(function).own_events().any(is_read)
+            })
     }
 
     fn is_plain_record(&self, id: ItemId) -> bool {

@@ -5,14 +5,15 @@ use super::{RoundTrips, Source};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::vocabulary::is_arithmetic;
 
+/// It sorts by its places first. The first of several is reported, and a key's order says nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Taint {
-    /// The buffer or the element that was read.
-    pub source: Key,
     pub read: Span,
     pub computation: Option<Span>,
     /// On some other path it is still as it was read, so a later computation is the first there.
     pub may_be_raw: bool,
+    /// The buffer or the element that was read.
+    pub source: Key,
 }
 
 impl Taint {

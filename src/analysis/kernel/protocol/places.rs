@@ -78,7 +78,7 @@ impl<'p> Lowerer<'p> {
             }
             return number(self.symbol_for(path), Ty::Unknown);
         };
-        let ty = self.type_of_global(id, constant);
+        let ty = self.type_of_global(id);
         let is_shared_type = matches!(&constant.ty, Type::Named(named) if named.name() == "SharedArray");
         let space = match constant.storage {
             Storage::DynamicShared => Space::DynamicShared,
@@ -103,17 +103,12 @@ impl<'p> Lowerer<'p> {
 
     fn definition(&self, path: &Path) -> Option<(ItemId, &'p Item, &'p Constant)> {
         let id = *self.definitions(path).first()?;
-        let item = self.kernels.project.item(id);
-        if let ItemKind::Constant(constant) = &item.kind { Some((id, item, constant.get())) } else { None }
+        Some((id, self.kernels.project.item(id), self.kernels.project.constant(id)?))
     }
 
     /// The value of an integer constant on which all its definitions agree.
     pub fn named_constant(&self, path: &Path) -> Option<i64> {
-        let value_of = |id| match &self.kernels.project.item(id).kind {
-            ItemKind::Constant(constant) if !constant.get().mutable => self.value_of_global(id, constant.get()),
-            _ => None,
-        };
-        let mut values = self.definitions(path).into_iter().map(value_of);
+        let mut values = self.definitions(path).into_iter().map(|id| self.value_of_global(id));
         match (values.next(), path.qualifier().map(Name::as_str), path.name()) {
             (Some(first), ..) => first.filter(|_| values.all(|other| other == first)),
             (_, Some("u32"), "MAX") => Some(u32::MAX.into()),

@@ -168,18 +168,16 @@ impl Lowerer<'_> {
     }
 
     /// The type of a global, as its own file sees it.
-    pub(super) fn type_of_global(&self, id: ItemId, constant: &Constant) -> Ty {
-        self.kernels
-            .tables
-            .protocols
-            .global_types
-            .get(id, || Lowerer::outside_functions(self.kernels, id, None).ty(&constant.ty))
-            .unwrap_or_default()
+    pub(super) fn type_of_global(&self, id: ItemId) -> Ty {
+        let lower =
+            || Some(Lowerer::outside_functions(self.kernels, id, None).ty(&self.kernels.project.constant(id)?.ty));
+        self.kernels.tables.protocols.global_types.get(id, || lower().unwrap_or_default()).unwrap_or_default()
     }
 
     /// The value of a global constant, where it is an integer.
-    pub(super) fn value_of_global(&self, id: ItemId, constant: &Constant) -> Option<i64> {
+    pub(super) fn value_of_global(&self, id: ItemId) -> Option<i64> {
         let lower = || {
+            let constant = self.kernels.project.constant(id).filter(|constant| !constant.mutable)?;
             let body = constant.value.as_ref()?;
             let mut lowerer = Lowerer::outside_functions(self.kernels, id, Some(body));
             let (value, ty) = (with_stack(|| lowerer.value(&body.value)), lowerer.ty(&constant.ty));

@@ -164,7 +164,10 @@ impl Trial<'_> {
             let is_too_large =
                 others.iter().any(|fault| matches!(fault, Fault::OutOfBounds { touch, .. } if touch.thread.rank > 0));
             // A mask of the first few lanes suits a block of as few threads.
-            let suits_fewer = |fault: &Fault| matches!(fault, Fault::Mask(MaskFault { mask, absent: None, .. }) if mask & mask.wrapping_add(1) == 0);
+            let suits_fewer = |fault: &Fault| match fault {
+                Fault::Mask(MaskFault { mask, absent: None, .. }) => mask & mask.wrapping_add(1) == 0,
+                _ => false,
+            };
             outcome.faults.retain(|fault| {
                 !is_too_large && !suits_fewer(fault) && others.iter().any(|other| other.identity() == fault.identity())
             });

@@ -21,7 +21,7 @@ impl Resolver<'_> {
 
     /// Whether `path` starts with a template parameter of `within` or of its class.
     pub fn is_template_parameter(&self, path: &Path, within: ItemId) -> bool {
-        let item = self.project.declaration(within);
+        let item = self.project.header(within);
         let inherited = item.owner.iter().flat_map(|owner| &owner.header.get().generics);
         generics_of(item).iter().chain(inherited).any(|generic| path.segments.first() == Some(&generic.name))
     }
