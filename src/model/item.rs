@@ -197,6 +197,8 @@ pub struct Signature {
     pub params: Vec<Param>,
     pub result: Type,
     pub result_span: Option<Span>,
+    /// It is declared `-> !`.
+    pub diverges: bool,
     /// Rust generics, or template parameters.
     pub generics: Vec<Generic>,
     pub variadic: bool,

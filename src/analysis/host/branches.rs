@@ -106,10 +106,13 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn selection(&mut self, subject: &'a Expr, arms: &'a [Arm], span: Span) -> Value {
         let value = self.eval(subject);
-        let mut conditions = Vec::with_capacity(arms.len() + 1);
+        let (mut conditions, mut handles_errors) = (Vec::with_capacity(arms.len() + 1), false);
         for arm in arms {
             self.bind(&arm.pattern, value.clone());
             let mut fits = self.matches(&arm.pattern, &value, subject.span);
+            // The guard of an `Ok` arm may test what is inside.
+            handles_errors |= kind_of(&fits) == BranchKind::ErrorHandling
+                && (arm.guard.is_none() || tests_success(&fits) == Some(false));
             if let Some(guard) = &arm.guard {
                 let passes = self.eval(guard);
                 fits = self.binary(BinaryOp::And, fits, passes, guard.span);
@@ -123,7 +126,6 @@ impl<'a> Evaluator<'a> {
             conditions = order.iter().map(|&position| conditions[position].clone()).collect();
             conditions.push((self.truth(true, span), span));
         }
-        let handles_errors = conditions.iter().any(|(fits, _)| kind_of(fits) == BranchKind::ErrorHandling);
         let kind = if handles_errors { BranchKind::ErrorHandling } else { BranchKind::Ordinary };
         let head = Head { subject: value, subject_span: subject.span, kind, form: BranchForm::Match, span };
         self.branch(head, &conditions, &mut |this, position| match order.get(position) {

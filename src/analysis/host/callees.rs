@@ -143,10 +143,26 @@ impl<'a> Evaluator<'a> {
                 },
             );
         }
-        self.note_project_call(
-            call,
-            Call { site: Some(site), ..Call::of(call, args, Target::Function(callee), &result) },
-        )
+        let made = Call { site: Some(site), ..Call::of(call, args, Target::Function(callee), &result) };
+        let result = self.note_project_call(call, made);
+        if is_host && ty == Ty::Void && self.ends_program(callee) {
+            self.leaving = Some(Leave::Panic);
+        }
+        result
+    }
+
+    /// Whether the callee never returns. One that launches kernels meanwhile is a main loop, and no failure.
+    fn ends_program(&self, callee: ItemId) -> bool {
+        match self.resolver.index.language(callee) {
+            Language::Rust => {
+                self.project.signature(callee).is_some_and(|its| its.diverges)
+                    && !self.resolver.may_reach(callee, Reach::Launch)
+            }
+            Language::Cuda => {
+                !self.resolver.may_reach(callee, Reach::Gpu)
+                    && self.host.unless_recursive(callee, &[]).is_some_and(|summary| summary.diverges)
+            }
+        }
     }
 
     fn note_project_call(&mut self, call: &Invocation, made: Call) -> Value {

@@ -76,8 +76,12 @@ impl<'a> Evaluator<'a> {
                 | "take_while" | "inspect",
                 test,
             ) => {
-                test.filter(|test| matches!(test.kind(), Kind::Closure(_)))
-                    .map(|test| self.for_each(receiver, test, span));
+                let test = test.filter(|test| matches!(test.kind(), Kind::Closure(_)));
+                let length = test.map(|test| {
+                    let verdicts = self.for_each(receiver, test, span);
+                    let verdicts = Entry::values(&verdicts).into_iter().cloned().collect();
+                    (self.made_from(How::Passing, verdicts, Ty::USIZE, span), Measure::Elements)
+                });
                 let mut entries = self.entries_of(receiver);
                 match call.name.as_str() {
                     "rev" if entries.iter().all(|entry| matches!(entry, Entry::One(..))) => entries.reverse(),
@@ -85,7 +89,7 @@ impl<'a> Evaluator<'a> {
                 }
                 entries.dedup_by(|a, b| matches!((a, b), (Entry::Many(a), Entry::Many(b)) if a.is(b)));
                 let ty = if call.name == "flatten" { Ty::Unknown.iterator() } else { receiver.ty };
-                self.list(entries, ty, span).lent(receiver.borrowed)
+                self.list(entries, ty, span).measured(length).lent(receiver.borrowed)
             }
             (name @ ("filter_map" | "flat_map" | "find_map" | "map_while"), Some(function)) => {
                 let results = Entry::unordered(&self.for_each(receiver, function, span));

@@ -165,6 +165,8 @@ pub enum How {
     Matches(Option<PatternTest>),
     /// The length or size of the operand, which says nothing of its contents.
     Size,
+    /// How many elements pass a test; the operands are its results.
+    Passing,
     Range,
     /// The counter of a loop over the operand.
     Round,

@@ -58,6 +58,7 @@ pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> S
         params,
         result,
         result_span,
+        diverges: false,
         generics: plain_generics(generics),
         variadic: tokens[inside].iter().any(|token| token.symbol == Symbol::ELLIPSIS),
         launch_bounds: operands("__launch_bounds__").next().and_then(|operand| lowerer.expression_at(operand)),

@@ -25,6 +25,7 @@ pub fn signature(header: &Snippet) -> Signature {
             params,
             result,
             result_span,
+            diverges: matches!(&signature.output, syn::ReturnType::Type(_, ty) if matches!(**ty, syn::Type::Never(_))),
             generics,
             variadic: signature.variadic.is_some(),
             launch_bounds: None,

@@ -117,35 +117,58 @@ impl<'a> Taints<'a> {
         self.of_elements(value).is_some() || !self.fields.is_empty()
     }
 
-    /// What is tainted of a value: single fields of a struct or a tuple, or else all of it.
+    /// What is tainted of a value: single fields of a struct or a tuple, or of those in a list, or else all of it.
     pub fn parts_of(&self, value: &Value) -> Vec<(Option<Name>, Taint)> {
         if self.is_clean() {
             return Vec::new();
         }
-        let (mut parts, mut is_split) = (Vec::new(), true);
-        for (_, one) in value.alternatives() {
+        let (mut parts, mut inner, mut is_split) = (Vec::new(), Vec::new(), !self.contents.contains_key(&value.key()));
+        let mut add = |name: Name, field: &Value| parts.extend(self.of(field).map(|taint| (Some(name), taint)));
+        value.walk(&mut |one| {
             match one.kind() {
-                Kind::Record { fields, .. } => {
-                    parts.extend(fields.iter().filter_map(|(name, field)| Some((Some(name.clone()), self.of(field)?))))
-                }
+                Kind::Choice(_) => return true,
+                Kind::Absent | Kind::Failure => {}
+                Kind::Record { fields, .. } => fields.iter().for_each(|(name, field)| add(name.clone(), field)),
                 Kind::List(_) if let (Ty::Tuple(_), Some(all)) = (&one.ty, one.elements()) => {
-                    parts.extend(
-                        all.into_iter()
-                            .enumerate()
-                            .filter_map(|(position, field)| Some((Some(position.to_string().into()), self.of(field)?))),
-                    );
+                    all.into_iter().enumerate().for_each(|(position, field)| add(position.to_string().into(), field))
+                }
+                _ if is_list_of_records(one.buffer()) && !self.contents.contains_key(&one.buffer().key()) => {
+                    one.buffer().kind().each_part(&mut |element| inner.extend(self.parts_of(element)))
                 }
                 _ => is_split = false,
             }
-            let written = self.fields.get(&one.buffer().key()).into_iter().flatten();
-            parts.extend(written.filter_map(|name| {
-                Some((Some(name.clone()), *self.contents.get(&one.buffer().field_key(None, name))?))
-            }));
-        }
-        let whole = (!is_split || self.contents.contains_key(&value.key())).then(|| self.of(value)).flatten();
+            false
+        });
+        parts.append(&mut inner);
+        parts.extend(self.written_fields(value).into_iter().map(|(name, taint)| (Some(name.clone()), taint)));
         let each = || value.alternatives().into_iter().filter_map(|(_, one)| self.of(&one));
-        parts.extend(whole.map(|whole| (None, each().fold(whole, Taint::or))));
+        parts.extend((!is_split).then(|| self.of(value)).flatten().map(|whole| (None, each().fold(whole, Taint::or))));
         parts
+    }
+
+    /// The fields that have been written in a struct, or in the list that it is from or is.
+    fn written_fields(&self, value: &Value) -> Vec<(&Name, Taint)> {
+        let mut found = Vec::new();
+        if self.fields.is_empty() {
+            return found;
+        }
+        value.walk(&mut |whole| {
+            let names = self.fields.get(&whole.key()).into_iter().flatten();
+            found.extend(names.filter_map(|name| Some((name, *self.contents.get(&whole.field_key(None, name))?))));
+            match whole.kind() {
+                _ if whole.ty.is_number() => false,
+                Kind::Derived { how: How::Call { name, callee: None }, .. } => is_conversion(name),
+                Kind::Derived { how, .. } => matches!(how, How::Varying | How::Widened),
+                Kind::List(_) => !matches!(whole.ty, Ty::Tuple(_)),
+                kind => matches!(kind, Kind::Choice(_) | Kind::Element { .. } | Kind::View { .. } | Kind::Address(_)),
+            }
+        });
+        found
+    }
+
+    /// The taint of a value whose bytes all go to the device, its fields included.
+    pub fn of_bytes(&self, value: &Value) -> Option<Taint> {
+        Taint::first(self.of(value).into_iter().chain(self.written_fields(value).into_iter().map(|(_, taint)| taint)))
     }
 
     /// The same, for a buffer whose elements are about to be used.
@@ -187,10 +210,10 @@ impl<'a> Taints<'a> {
                 let own = self.trace(base, seen).map(part).or_else(|| self.mapped_read(base, value));
                 own.or_else(|| self.trace(index?, seen))
             }
-            Kind::Field { base, variant: Some(_), name }
-                if let Some(taint) = self.contents.get(&base.field_key(None, name)) =>
+            Kind::Field { base, name, .. }
+                if let Some((_, taint)) = self.written_fields(base).into_iter().find(|(its, _)| *its == name) =>
             {
-                Some(*taint)
+                Some(taint)
             }
             Kind::Field { base, .. } => left_in_field()
                 .or_else(|| self.is_part_of_data(base, value).then(|| self.trace(base, seen)).flatten().map(part))
@@ -227,10 +250,14 @@ impl<'a> Taints<'a> {
             | How::Widened
             | How::Range
             | How::Other => any(operands),
-            How::Binary(_) | How::Negate | How::Matches(None | Some(PatternTest::OneOf(_))) => {
+            How::Binary(_) | How::Negate | How::Passing | How::Matches(None | Some(PatternTest::OneOf(_))) => {
                 any(operands).map(computed)
             }
             How::Size if operands.iter().any(|list| self.selections.contains(&list.key())) => any(operands),
+            How::Size => {
+                let (length, _) = operands.first()?.length()?;
+                matches!(length.kind(), Kind::Derived { how: How::Passing, .. }).then(|| self.trace(length, seen))?
+            }
             How::Call { name, callee: None } => {
                 let receiver = operands.first()?;
                 if is_arithmetic(name) {
@@ -260,6 +287,11 @@ impl<'a> Taints<'a> {
         };
         (!is_host_data && is_source).then(|| Taint::read(read, read.span))
     }
+}
+
+fn is_list_of_records(value: &Value) -> bool {
+    let is_record = |one: &Value| matches!(one.kind(), Kind::Record { .. }) || matches!(one.ty, Ty::Tuple(_));
+    matches!(value.kind(), Kind::List(list) if Entry::values(&list.entries).into_iter().any(is_record))
 }
 
 /// One that gives the same data in another form.

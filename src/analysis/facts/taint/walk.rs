@@ -147,7 +147,8 @@ impl<'a> Walk<'a> {
         let mut arguments = Vec::new();
         launch.arguments.iter().flatten().for_each(|entry| entry.each_value(&mut |value| arguments.push(value)));
 
-        let data = arguments.iter().filter(|value| !self.is_size(value)).filter_map(|value| self.taints.of(value));
+        let data =
+            arguments.iter().filter(|value| !self.is_size(value)).filter_map(|value| self.taints.of_bytes(value));
         self.report(Taint::first(data), Destination::KernelArgument, span);
         let chosen = self.taints.of(&launch.function).map(|taint| taint.computed(launch.function.span));
         self.report(chosen, Destination::Launch, span);
@@ -188,7 +189,7 @@ impl<'a> Walk<'a> {
 
     fn copy(&mut self, copy: &Copy, span: Span) {
         let (Some(from), Some(to)) = (&copy.from, &copy.to) else { return };
-        let given = self.taints.of(from);
+        let given = self.taints.of_bytes(from);
         if given.is_none() && *self.taints.source != Source::Device {
             return;
         }
@@ -227,6 +228,9 @@ impl<'a> Walk<'a> {
                 Taint::first(old.into_iter().chain([taint]))
                     .into_iter()
                     .for_each(|both| self.write(base.buffer(), both));
+                if place.ty.is_number() {
+                    self.leave_in(base.buffer(), taint);
+                }
             }
             // The host fills the buffer anew.
             (Kind::Element { base, index }, None)
@@ -247,16 +251,17 @@ impl<'a> Walk<'a> {
                 {
                     self.store(base, value, span, context);
                 }
-                let is_lasting =
-                    place.holders().last().is_some_and(|whole| !matches!(whole.kind(), Kind::Record { .. }));
-                self.effects.extend(
-                    place
-                        .place()
-                        .filter(|_| is_lasting && place.ty.is_number())
-                        .map(|place| Effect::Stores(place, taint)),
-                );
+                if place.ty.is_number() {
+                    self.leave_in(place, taint);
+                }
             }
         }
+    }
+
+    /// Notes that other functions find the data in `place`, if that is a field or a global that outlives this one.
+    fn leave_in(&mut self, place: &Value, taint: Taint) {
+        let is_lasting = place.holders().last().is_some_and(|whole| !matches!(whole.kind(), Kind::Record { .. }));
+        self.effects.extend(place.place().filter(|_| is_lasting).map(|place| Effect::Stores(place, taint)));
     }
 
     fn branch(&mut self, branch: &Branch, home: ItemId, context: Context) {
