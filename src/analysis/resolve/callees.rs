@@ -48,6 +48,10 @@ impl Resolver<'_> {
         }
         let mut found = self.members(receiver, name, from);
         found.retain(fits);
+        // A type's own method hides a trait's.
+        if found.len() > 1 && found.iter().any(|&id| index.is_inherent(id)) {
+            found.retain(|&id| self.project.declaration(id).owner.as_ref().is_none_or(|it| it.of_trait.is_none()));
+        }
         if !found.is_empty() || is_standard_method(name) || self.apis.knows(name) {
             return found;
         }

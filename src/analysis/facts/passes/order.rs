@@ -115,11 +115,12 @@ impl Passes<'_> {
     fn gives_filled(&self, event: &Event, buffer: &Value) -> bool {
         match &event.kind {
             EventKind::Copy(copy) => copy.to.as_ref().is_some_and(|to| to.is(buffer)) && buffer.made_at() == event.span,
-            EventKind::Call(call) if call.result.is(buffer) => call.callees().iter().any(|&callee| {
-                let summary = self.host.summary(callee);
-                is_fresh(&summary.result)
-                    && has(&summary.events, &mut |inner| with_stack(|| self.gives_filled(inner, &summary.result)))
-            }),
+            EventKind::Call(call) if call.result.alternatives().iter().any(|(_, one)| one.is(buffer)) => {
+                let [callee] = call.callees() else { return false };
+                let summary = self.host.summary(*callee);
+                let fills = |made| has(&summary.events, &mut |inner| with_stack(|| self.gives_filled(inner, made)));
+                matches!(&summary.result.alternatives()[..], [(_, made)] if is_fresh(made) && fills(made))
+            }
             _ => false,
         }
     }

@@ -152,7 +152,16 @@ impl Index<'_> {
             return all.to_vec();
         }
         let own = all.iter().copied().filter(|id| id.unit == from);
-        if own.clone().next().is_some() { own.collect() } else { self.compiled(from, all.to_vec()) }
+        let is_hidden = || !own.clone().any(|id| self.is_inherent(id)) && all.iter().any(|&id| self.is_inherent(id));
+        if own.clone().next().is_some() && !is_hidden() { own.collect() } else { self.compiled(from, all.to_vec()) }
+    }
+
+    /// Whether it is a member of a Rust type in every build, and of no trait.
+    pub fn is_inherent(&self, member: ItemId) -> bool {
+        let item = self.project.declaration(member);
+        self.language(member) == Language::Rust
+            && !item.is_conditional
+            && item.owner.as_ref().is_some_and(|owner| owner.of_trait.is_none())
     }
 
     /// Compiled code cannot name what a file that is never compiled defines.
