@@ -65,3 +65,8 @@ pub fn computes(name: &str) -> bool {
     let bare = without_overflow_mode(name);
     NAMES.split_whitespace().any(|one| one == bare || bare.strip_suffix('f') == Some(one))
 }
+
+/// The name of a type whose values live on the device, such as `CudaBuffer`.
+pub fn is_gpu_buffer(name: &str) -> bool {
+    says_gpu(name) && has_any_of(name, "buffer slice tensor vec array matrix") && !has_any_of(name, "host pinned")
+}

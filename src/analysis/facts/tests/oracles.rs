@@ -131,6 +131,7 @@ impl<'t> Dataflow<'t> {
         }
         let is_on_gpu = match callee {
             _ if compares || !may_reach_gpu && tests.resolver.is_device_label(&call.result.ty) && has_device => false,
+            Some(_) if call.result.ty.name().is_some_and(names::is_gpu_buffer) => true,
             Some(callee) if has_device => {
                 may_reach_gpu || self.tests.opens_gpu(callee) || call.args.iter().any(|it| self.is_handle(it))
             }
