@@ -46,6 +46,24 @@ impl Passes<'_> {
         })
     }
 
+    /// Whether a step before `end` gives the buffer, and may have put something into it.
+    pub(super) fn comes_filled(&self, pass: &Pass, end: usize, buffer: &Value) -> bool {
+        let transfer = |&function: &ItemId, of: &mut dyn FnMut(ItemId) -> bool| {
+            let summary = self.host.summary(function);
+            let pass = Pass::new(self, &summary);
+            summary.result.alternatives().iter().all(|(_, made)| {
+                let mut steps = 0..pass.steps.len();
+                steps.any(|at| giver(pass.steps[at].event, made).is_some_and(&mut *of) || pass.may_change(at, made))
+            })
+        };
+        pass.steps[..end].iter().any(|step| match &step.event.kind {
+            EventKind::Copy(copy) => {
+                copy.to.as_ref().is_some_and(|to| to.is(buffer)) && buffer.made_at() == step.event.span
+            }
+            _ => giver(step.event, buffer).is_some_and(|callee| self.tables.fills_result.solve(callee, &transfer)),
+        })
+    }
+
     pub(super) fn may_change(&self, call: &Call, callee: ItemId, buffer: &Value) -> bool {
         self.passes_on(call, callee, buffer, &mut |question| self.is_changed(question))
     }
@@ -92,4 +110,11 @@ impl Passes<'_> {
         }
         names.into_iter().any(|name| of(Question(callee, name)))
     }
+}
+
+/// The function that the event calls, if that makes `buffer` and returns it.
+fn giver(event: &Event, buffer: &Value) -> Option<ItemId> {
+    let call = event.call().filter(|call| call.result.alternatives().iter().any(|(_, one)| one.is(buffer)))?;
+    let Target::Function(callee) = call.target else { return None };
+    (!call.args.iter().any(|arg| contains(arg, buffer))).then_some(callee)
 }

@@ -32,6 +32,7 @@ pub struct Passes<'p> {
 pub struct Tables {
     changes: Rechecked<changes::Question, bool>,
     read_first: Solver<changes::Question, bool>,
+    fills_result: Solver<ItemId, bool>,
     /// By a table of names.
     tabled: Memo<(Key, Purpose), bool>,
     own_launches: Memo<(ItemId, Purpose), bool>,

@@ -86,9 +86,7 @@ impl Passes<'_> {
                     users.next().filter(|&first| pass.steps[first].launch().is_none() || users.next().is_some());
                 let is_filled = || pass.users_of(buffer, at).any(|user| pass.may_change(user, buffer));
                 let is_suspect = |&first: &usize| {
-                    self.is_read_first(&pass, first, buffer)
-                        && !pass.steps[..first].iter().any(|step| self.gives_filled(step.event, buffer))
-                        && is_filled()
+                    self.is_read_first(&pass, first, buffer) && !self.comes_filled(&pass, first, buffer) && is_filled()
                 };
                 suspects.extend(first.filter(is_suspect).map(|_| buffer.key()));
             }
@@ -109,20 +107,6 @@ impl Passes<'_> {
                     || call.args.iter().any(is_suspect) && self.graph.reaches(callee, Goal::Work))
         };
         Pass::new(self, &self.host.unfolded_for(root, &[], View::Work, &wanted)).unfilled()
-    }
-
-    /// Whether the event gives `buffer` as the result of an upload, which has filled it from the start.
-    fn gives_filled(&self, event: &Event, buffer: &Value) -> bool {
-        match &event.kind {
-            EventKind::Copy(copy) => copy.to.as_ref().is_some_and(|to| to.is(buffer)) && buffer.made_at() == event.span,
-            EventKind::Call(call) if call.result.alternatives().iter().any(|(_, one)| one.is(buffer)) => {
-                let [callee] = call.callees() else { return false };
-                let summary = self.host.summary(*callee);
-                let fills = |made| has(&summary.events, &mut |inner| with_stack(|| self.gives_filled(inner, made)));
-                matches!(&summary.result.alternatives()[..], [(_, made)] if is_fresh(made) && fills(made))
-            }
-            _ => false,
-        }
     }
 }
 
