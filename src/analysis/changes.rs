@@ -1,7 +1,7 @@
 //! Which inputs of the analysis differ between two states of one project.
 //!
-//! An edit is *confined* if it changes only functions and comments, and leaves the outline of its unit as it is.
-//! It then changes the items that it touches or moves. Any other edit changes all of its unit.
+//! An edit is *confined* if it changes only functions, Rust's structs and comments, and leaves the outline of its unit
+//! as it is. It then changes the items that it touches or moves. Any other edit changes all of its unit.
 
 use std::ops::Range;
 use std::sync::Arc;
@@ -171,11 +171,12 @@ impl Version<'_> {
             .all(|(at, byte)| byte.is_ascii_whitespace() || byte == b';' || items.around(at).next().is_some())
     }
 
-    /// Whether it is a function that defines nothing but items of its own.
+    /// Whether it is a function or a Rust struct, and defines nothing but items of its own.
     fn stands_alone(self, item: &Item) -> bool {
         let is_member = |inner: &Item| inner.owner.is_some() && item.span.contains(inner.span);
         let has_own_body = || braces(item, self.file).is_some();
-        item.function().is_some()
+        let is_struct = matches!(item.kind, ItemKind::Record(_)) && self.unit.language == Language::Rust;
+        (item.function().is_some() || is_struct)
             && !self.has_macros(item)
             && self.unit.items.iter().all(|inner| !is_member(inner) || std::ptr::eq(inner, item) && has_own_body())
     }
@@ -271,6 +272,7 @@ mod tests {
         }
         assert_eq!(changed(FileKind::Cuda, "int n", "u32 n"), "a()");
         assert_eq!(changed(FileKind::Rust, "i32", "f64"), "a()");
+        assert_eq!(changed(FileKind::Rust, "u8", "i8"), "S()");
     }
 
     #[test]
@@ -278,7 +280,9 @@ mod tests {
         for (old, new) in [("N 4", "N 5"), ("void b", "void c"), ("one(n);", "\n#define two six\n"), ("// A", "/* A")] {
             assert_eq!(changed(FileKind::Cuda, old, new), "all", "{new}");
         }
-        for (old, new) in [("u8", "i8"), ("::X", "::Y"), ("one(n);", "macro_rules! m { () => {} }")] {
+        for (old, new) in
+            [("struct S", "#[repr(C)] struct T"), ("::X", "::Y"), ("one(n);", "macro_rules! m { () => {} }")]
+        {
             assert_eq!(changed(FileKind::Rust, old, new), "all", "{new}");
         }
     }

@@ -254,6 +254,25 @@ fn the_first_answer_has_the_rules_that_follow_calls() {
 }
 
 #[test]
+fn a_launch_follows_an_edit_of_a_field_in_another_file() {
+    let launch = "fn go(stream: &cudarc::driver::CudaStream, module: &Module, step: &settings::Step) {
+        stream.launch_builder(&module.load_function(\"k\")).arg(&step.rate).launch(CONFIG);
+    }
+    mod settings;";
+    let fields = |ty| format!("pub struct Step {{\n    pub rate: {ty},\n}}\n");
+    let kernel = "extern \"C\" __global__ void k(float rate) {}";
+    let files = [("foxaudit.toml", ""), (HOST, launch), ("src/settings.rs", &fields("f32")), ("a.cu", kernel)];
+    let mut editor = Editor::start(Project::of(&files));
+    editor.open("src/settings.rs", &fields("f32"));
+    editor.open(HOST, launch);
+    editor.expect(HOST, &[]);
+    for (ty, codes) in [("f64", &[json!("FX004")][..]), ("f32", &[]), ("f64", &[json!("FX004")])] {
+        editor.change("src/settings.rs", json!({ "text": fields(ty) }));
+        editor.expect(HOST, codes);
+    }
+}
+
+#[test]
 fn a_kernel_follows_an_edit_of_a_constant() {
     let mut editor = Editor::start(Project::of(&[("foxaudit.toml", ""), ("a.cu", "")]));
     let kernel = "__global__ void k(float* p) { __shared__ float row[8]; *p = row[LAST]; }";

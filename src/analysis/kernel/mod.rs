@@ -59,6 +59,7 @@ pub struct Tables {
     atomic_types: Memo<FileId, bool>,
     atomic_adds: Searched<AtomicAdd>,
     services: Searched<ServiceUse>,
+    host_code: Memo<ItemId, Option<HostCode>>,
     promotions: Searched<Promoted>,
     floats: Searched<(Span, Name)>,
     hazards: Searched<hazards::Hazard>,

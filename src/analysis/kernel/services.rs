@@ -22,6 +22,7 @@ pub struct ServiceUse {
     pub function: Name,
 }
 
+#[derive(Clone)]
 pub struct HostCode {
     pub function: Name,
     /// The function's name, or its start in the macro that defines it.
@@ -107,19 +108,24 @@ impl<'p> Kernels<'p> {
                 && (function.role == Role::MarkedHost || cues.seen_in(function))
         };
         self.search_functions(self.project.units_in(Language::Cuda), promising, |code| {
-            let regions = Regions::new(*self);
-            let first_use = self.service_uses(code).into_iter().find(|found| !regions.is_silenced(found.span));
-            if first_use.is_none() && code.function.role != Role::MarkedHost || regions.is_silenced_product(code) {
-                return Vec::new();
-            }
-            let in_macro = || code.function.signature.get().result_span.filter(|&span| !code.item.span.contains(span));
-            let span = if code.is_macro_made() { in_macro().unwrap_or(code.root.span) } else { code.item.name_span };
-            let functions =
-                || self.project.declarations_of(code.id.unit).filter_map(|(_, item)| Some((item, item.function()?)));
-            let is_in_host_file = functions().any(|(item, _)| item.name == "main")
-                || !functions().any(|(_, function)| runs_on_device(function));
-            vec![HostCode { function: code.item.name.clone(), span, first_use, is_in_host_file }]
+            Vec::from_iter(self.tables.host_code.get(code.id, || self.host_code(code.id)))
         })
+    }
+
+    fn host_code(&self, function: ItemId) -> Option<HostCode> {
+        let code = self.code(function)?;
+        let regions = Regions::new(*self);
+        let first_use = self.service_uses(code).into_iter().find(|found| !regions.is_silenced(found.span));
+        if first_use.is_none() && code.function.role != Role::MarkedHost || regions.is_silenced_product(code) {
+            return None;
+        }
+        let in_macro = || code.function.signature.get().result_span.filter(|&span| !code.item.span.contains(span));
+        let span = if code.is_macro_made() { in_macro().unwrap_or(code.root.span) } else { code.item.name_span };
+        let functions =
+            || self.project.declarations_of(code.id.unit).filter_map(|(_, item)| Some((item, item.function()?)));
+        let is_in_host_file = functions().any(|(item, _)| item.name == "main")
+            || !functions().any(|(_, function)| runs_on_device(function));
+        Some(HostCode { function: code.item.name.clone(), span, first_use, is_in_host_file })
     }
 
     fn service_uses(&self, code: Code<'p>) -> Vec<ServiceUse> {

@@ -17,9 +17,9 @@ pub enum Input<'a> {
     Text(UnitId),
     /// All of one item, positions included.
     Item(ItemId),
-    /// One function's, without positions.
+    /// One function's, or the definition of one struct, without positions.
     Signature(ItemId),
-    /// What a unit declares, without positions, and without the signatures and bodies of its functions.
+    /// What a unit declares, less positions, its functions' signatures and bodies, and its structs' fields.
     Interface(UnitId),
     AnyInterface,
     /// Which items have this name. A look-up that finds nothing reads it too.

@@ -24,7 +24,11 @@ impl<'p> Program<'p> {
     /// The item, for a reader that keeps no position and looks at no function's signature or body.
     pub fn declaration(self, id: ItemId) -> &'p Item {
         read(Input::Interface(id.unit));
-        self.project.item(id)
+        let item = self.project.item(id);
+        if matches!(item.kind, ItemKind::Record(_)) {
+            read(Input::Signature(id));
+        }
+        item
     }
 
     /// The same, for one that looks at a signature too.
@@ -83,12 +87,13 @@ impl<'p> Program<'p> {
         self.project.items_of(unit)
     }
 
+    /// For their names and kinds. What is inside a struct must be read through [`Self::declaration`].
     pub fn declarations_of(self, unit: UnitId) -> impl Iterator<Item = (ItemId, &'p Item)> {
         read(Input::Interface(unit));
         self.project.items_of(unit)
     }
 
-    /// Every item, as [`Self::declaration`] gives it.
+    /// The same for every unit.
     pub fn declarations(self) -> impl Iterator<Item = (ItemId, &'p Item)> {
         read(Input::AnyInterface);
         self.project.items()

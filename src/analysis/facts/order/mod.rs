@@ -39,6 +39,7 @@ pub struct Tables {
     streams: Once<streams::Streams>,
     /// Where the streams in a field come from.
     field_streams: Memo<Place, Option<Arc<[streams::Source]>>>,
+    ordered: Memo<ItemId, Arc<FxHashSet<Key>>>,
     may_wait: Solver<ItemId, bool>,
     /// Each key stands for what is known of the project's memory, and then of its streams and of its open functions.
     uses: Solver<(super::passes::Question, Key), bool>,

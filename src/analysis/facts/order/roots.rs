@@ -27,7 +27,7 @@ struct Root<'s> {
     search: &'s Search<'s>,
     function: ItemId,
     /// As [`Order::ordered_in`] gives them.
-    ordered: FxHashSet<Key>,
+    ordered: Arc<FxHashSet<Key>>,
 }
 
 impl Order<'_> {
@@ -96,7 +96,11 @@ impl Order<'_> {
     }
 
     /// The streams that the function itself orders one after the other, and what it takes them from.
-    fn ordered_in(&self, function: ItemId) -> FxHashSet<Key> {
+    fn ordered_in(&self, function: ItemId) -> Arc<FxHashSet<Key>> {
+        self.tables.ordered.get(function, || self.streams_ordered_by(function).into())
+    }
+
+    fn streams_ordered_by(&self, function: ItemId) -> FxHashSet<Key> {
         let waits: Vec<_> =
             self.host.summary(function).own_events().filter_map(|event| self.library_wait(event)).collect();
         let pairs = ordered_by_hand(waits.iter());
@@ -208,8 +212,7 @@ impl Search<'_> {
     }
 
     fn at(&self, root: ItemId) -> Root<'_> {
-        let ordered =
-            if self.hazard == Hazard::OtherStream { self.order.ordered_in(root) } else { FxHashSet::default() };
+        let ordered = if self.hazard == Hazard::OtherStream { self.order.ordered_in(root) } else { Arc::default() };
         Root { search: self, function: root, ordered }
     }
 }

@@ -5,7 +5,8 @@ use crate::analysis::facts::prelude::*;
 
 impl RoundTrips<'_> {
     pub fn is_on_cold_path(&self, span: Span) -> bool {
-        let units = self.project.unit_ids().filter(|&unit| self.project.unit(unit).file == span.file);
+        let units =
+            self.project.unit_ids().filter(|&unit| self.project.file(unit).is_some_and(|it| it.id == span.file));
         let items = units.flat_map(|unit| self.project.items_of(unit));
         let around = items.filter(|(id, item)| item.span.contains(span) && self.resolver.is_host_function(*id));
         around
