@@ -18,6 +18,7 @@ pub struct Tables {
     mismatches: Once<Vec<Mismatch>>,
     in_launch: Memo<Pair, Option<(Number, Evidence)>>,
     uses: Memo<(ItemId, Number), bool>,
+    locals: Memo<Name, Arc<[Number]>>,
 }
 
 #[derive(Clone)]
@@ -55,6 +56,14 @@ struct Pair {
     item: ItemId,
     rust: Number,
     cuda: Vec<Number>,
+    /// The constants of this name inside device functions. They are no part of any table.
+    locals: Arc<[Number]>,
+}
+
+impl Pair {
+    fn namesakes(&self) -> impl Iterator<Item = &Number> {
+        self.cuda.iter().chain(&*self.locals)
+    }
 }
 
 /// This many that agree make a table.
@@ -68,7 +77,7 @@ impl Mirrors<'_> {
             let pairs = self.pairs();
             let differing = pairs
                 .iter()
-                .filter(|pair| pair.cuda.iter().any(|cuda| cuda.value.is_some() && cuda.value != pair.rust.value));
+                .filter(|pair| pair.namesakes().any(|cuda| cuda.value.is_some() && cuda.value != pair.rust.value));
             in_parallel(&Vec::from_iter(differing), |pair| {
                 let in_launch = || self.tables.in_launch.get(Pair::clone(pair), || self.in_launch(pair));
                 let (cuda, evidence) = self.in_table(pair, &pairs).or_else(in_launch)?;
@@ -100,9 +109,12 @@ impl Mirrors<'_> {
                 .chain(constants.filter_map(|&id| self.c_number(id)))
                 .collect::<Vec<_>>()
         };
-        let pair = |item, name: &Name, span, cuda: Vec<Number>, value: &dyn Fn() -> Option<i128>| {
-            let value = Some(cuda.first().and_then(|_| value())?);
-            Some(Pair { item, rust: Number { name: name.clone(), span, unit: item.unit, value }, cuda })
+        let pair = |item: ItemId, name: &Name, span, cuda: Vec<Number>, value: &dyn Fn() -> Option<i128>| {
+            let is_near_gpu =
+                matches!(self.project.item(item).kind, ItemKind::Constant(_)) && self.project.names_gpu(item.unit);
+            let locals = if is_near_gpu { self.locals(name) } else { Arc::default() };
+            let value = Some(cuda.first().or(locals.first()).and_then(|_| value())?);
+            Some(Pair { item, rust: Number { name: name.clone(), span, unit: item.unit, value }, cuda, locals })
         };
         let units = self.project.units_in(Language::Rust).filter(|&unit| self.resolver.index.crates.is_compiled(unit));
         in_parallel(&Vec::from_iter(units), |&unit| {
@@ -130,6 +142,28 @@ impl Mirrors<'_> {
                 _ => Vec::new(),
             });
             each.collect::<Vec<_>>()
+        })
+    }
+
+    fn locals(&self, name: &Name) -> Arc<[Number]> {
+        self.tables.locals.get(name.clone(), || {
+            let units = self.project.units_in(Language::Cuda).filter(|&unit| self.project.has_word(unit, name));
+            let functions = units.flat_map(|unit| self.project.functions_naming(unit, name));
+            let mut found = Vec::new();
+            for function in functions.filter(|&function| !self.resolver.is_host_function(function)) {
+                let Some(body) = self.project.body(function) else { continue };
+                body.value.walk(&mut |expr| {
+                    if let ExprKind::Let(declared) = &expr.kind
+                        && let (Pattern::Bind(id), Some(value)) = (&declared.pattern, &declared.value)
+                        && let local @ Local { mutable: false, .. } = body.local(*id)
+                        && local.name == *name
+                    {
+                        let value = self.resolver.c_constant(value, function);
+                        found.push(Number { name: name.clone(), span: local.span, unit: function.unit, value });
+                    }
+                });
+            }
+            found.into()
         })
     }
 
@@ -220,8 +254,7 @@ impl Mirrors<'_> {
                 let used: Vec<_> = launches
                     .iter()
                     .flat_map(|&(span, kernel)| {
-                        pair.cuda
-                            .iter()
+                        pair.namesakes()
                             .filter(move |cuda| self.uses(kernel, cuda))
                             .map(move |cuda| (cuda.clone(), Evidence::Launch { span, kernel }))
                     })
@@ -237,7 +270,7 @@ impl Mirrors<'_> {
         let (project, crates) = (self.project, &self.resolver.index.crates);
         let (mut pending, mut seen, mut users) =
             (vec![(pair.item, pair.rust.name.clone())], FxHashSet::from_iter([pair.item]), Vec::new());
-        let is_looser = pair.cuda.iter().all(|cuda| cuda.value < pair.rust.value);
+        let is_looser = pair.namesakes().all(|cuda| cuda.value < pair.rust.value);
         while let Some((item, name)) = pending.pop() {
             for unit in project
                 .units_in(Language::Rust)
@@ -333,12 +366,16 @@ impl Mirrors<'_> {
                 && file.line(expr.span.start) == file.line(number.span.start)
         };
         let is_named = |expr: &Expr| matches!(&expr.kind, ExprKind::Path(path) if path.name() == number.name);
+        let is_local = self.locals(&number.name).contains(number);
         let uses_itself = |function: ItemId| {
-            let body = self.project.body(function);
-            body.filter(|body| body.locals.iter().all(|local| local.name != number.name)).is_some_and(|body| {
+            let Some(body) = self.project.body(function) else { return false };
+            let mut locals = body.locals.iter().filter(|local| local.name == number.name).peekable();
+            if locals.peek().is_some() || is_local {
+                locals.any(|local| local.span == number.span)
+            } else {
                 self.project.functions_naming(function.unit, &number.name).contains(&function)
                     || !paths_to(&body.value, &|expr| is_named(expr) || is_supplied(expr)).is_empty()
-            })
+            }
         };
         let mut functions = self.kernels.code_behind(kernel).into_iter();
         functions.any(|function| self.tables.uses.get((function, number.clone()), || uses_itself(function)))

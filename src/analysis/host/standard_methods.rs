@@ -103,7 +103,9 @@ impl<'a> Evaluator<'a> {
             ("as_slice" | "as_mut_slice", None) => as_type(element().sequence()),
             ("as_device_ptr" | "as_unified_ptr", None) => as_type(Ty::library("DevicePointer", vec![element()])),
             ("as_raw", None) if is_buffer => as_type(Ty::Scalar(Scalar::U64)),
-            ("device_ptr" | "device_ptr_mut", None) if is_buffer => as_type(Ty::Scalar(Scalar::U64)).lent(true),
+            ("device_ptr" | "device_ptr_mut", None) if is_buffer || matches!(receiver.ty, Ty::Generic(_)) => {
+                as_type(Ty::Scalar(Scalar::U64)).lent(true)
+            }
             ("device_ptr" | "device_ptr_mut", Some(_)) => {
                 let parts = [as_type(Ty::Scalar(Scalar::U64)), self.opaque(Ty::Unknown, span)];
                 self.tuple(parts.map(Argument::of).into(), span)

@@ -74,6 +74,12 @@ impl Resolver<'_> {
         };
         let mut methods = index.named(name).iter().copied().filter(is_method);
         let only = methods.next().filter(|_| methods.next().is_none());
+        // Another crate's trait has implementations that are out of sight.
+        if let (Ty::Generic(generic), Some(of_trait)) = (receiver, only.and_then(|id| owner(&id)?.of_trait.as_deref()))
+            && generic.args.iter().any(|bound| bound.name() == Some(of_trait))
+        {
+            return Vec::new();
+        }
         let is_open = !receiver.is_known() || receiver.definition().is_some() || matches!(receiver, Ty::Generic(_));
         Vec::from_iter(only.filter(|id| (is_open || owner(id).is_some_and(|it| it.of_trait.is_some())) && fits(id)))
     }

@@ -6,7 +6,7 @@ use super::pairs::ordered_by_hand;
 use super::schedule::{Schedule, Way};
 use super::streams::identity;
 use super::touches::{Touch, may_point, pointers};
-use super::{Hazard, Order, Race};
+use super::{Hazard, Order, Race, outside_call};
 use crate::analysis::facts::passes::{Question, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
@@ -28,6 +28,8 @@ struct Root<'s> {
     function: ItemId,
     /// As [`Order::ordered_in`] gives them.
     ordered: Arc<FxHashSet<Key>>,
+    /// The libraries' handles that it gives a side stream, and what holds them.
+    handles: FxHashSet<Key>,
 }
 
 impl Order<'_> {
@@ -212,8 +214,12 @@ impl Search<'_> {
     }
 
     fn at(&self, root: ItemId) -> Root<'_> {
-        let ordered = if self.hazard == Hazard::OtherStream { self.order.ordered_in(root) } else { Arc::default() };
-        Root { search: self, function: root, ordered }
+        let mut found = Root { search: self, function: root, ordered: Arc::default(), handles: FxHashSet::default() };
+        if self.hazard == Hazard::OtherStream {
+            found.ordered = self.order.ordered_in(root);
+            found.handles = found.handles_on_side();
+        }
+        found
     }
 }
 
@@ -225,6 +231,19 @@ impl Root<'_> {
             || holders.any(|holder| holder.place().is_some_and(|place| self.search.sides.contains(&place)))
     }
 
+    fn handles_on_side(&self) -> FxHashSet<Key> {
+        let (order, mut found) = (self.search.order, FxHashSet::default());
+        walk(&order.host.summary(self.function).events, &mut |event| {
+            if let Some((name, [handle, stream], _)) = outside_call(order.project, event)
+                && ORDER.stream_setters.has(name)
+                && self.is_side(stream)
+            {
+                found.extend(handle.holders().map(Value::key));
+            }
+        });
+        found
+    }
+
     fn is_shared(&self, pointer: &Value) -> Option<Value> {
         let buffer = may_point(pointer).then(|| self.search.order.region(self.search.holders, pointer, None).buffer)?;
         self.search.order.is_shared(self.search.holders, &buffer).then_some(buffer)
@@ -234,6 +253,7 @@ impl Root<'_> {
     fn starts_work(&self, call: &Call, callee: ItemId) -> bool {
         let is_suspect = |arg: &Value| match self.search.hazard {
             Hazard::Host => self.is_shared(arg).is_some(),
+            Hazard::OtherStream if self.handles.contains(&arg.buffer().key()) => true,
             Hazard::OtherStream => self.is_side(arg) && !self.search.order.is_tracked(&Stream::given(arg.clone())),
         };
         self.search.open.contains(&callee)

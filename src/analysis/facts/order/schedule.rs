@@ -78,7 +78,7 @@ impl<'t> Schedule<'t> {
     }
 
     pub fn stream(&self, step: usize) -> Stream {
-        match &self.event(step).kind {
+        self.without_override(match &self.event(step).kind {
             EventKind::Operation { call, operands, .. }
                 if ORDER.device_accesses.iter().any(|entry| entry.call.has(unversioned(call))) =>
             {
@@ -86,7 +86,29 @@ impl<'t> Schedule<'t> {
                 self.set_streams.borrow_mut().entry(step).or_insert_with(set).clone().unwrap_or(Stream::None)
             }
             _ => stream_of(self.event(step)),
+        })
+    }
+
+    /// A stream that the pass orders by hand, where only some stream of unknown origin may take its place.
+    fn without_override(&self, stream: Stream) -> Stream {
+        let Stream::Given(given) = &stream else { return stream };
+        let Kind::Choice(all) = handle_of(given).kind() else { return stream };
+        let is_ordered = |one: &Value| self.apart().iter().any(|(its, _)| *its == Some(handle_of(one).key()));
+        let is_unknown = |one: &Value| !is_null(one) && one.call_name().is_some() && !self.order.streams().is_new(one);
+        match all.iter().map(|(_, one)| one).partition::<Vec<_>, _>(|one| is_ordered(one)) {
+            (ordered, others) if ordered.len() == 1 && others.iter().all(|one| is_unknown(one)) => {
+                Stream::given(ordered[0].clone())
+            }
+            _ => stream,
         }
+    }
+
+    fn apart(&self) -> &FxHashSet<StreamPair> {
+        self.apart.get_or_init(|| {
+            let pairs = ordered_by_hand((0..self.waits.len()).filter_map(|step| self.wait(step)));
+            let keys = pairs.into_iter().map(|pair| pair.map(|stream| Some(stream.key())));
+            keys.flat_map(|[one, other]| [(one, other), (other, one)]).collect()
+        })
     }
 
     /// The stream that a library's handle has been given on every way to the step.
@@ -108,12 +130,7 @@ impl<'t> Schedule<'t> {
 
     pub fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
         let pair = (identity(one), identity(other));
-        let apart = || {
-            let pairs = ordered_by_hand((0..self.waits.len()).filter_map(|step| self.wait(step)));
-            let keys = pairs.into_iter().map(|pair| pair.map(|stream| Some(stream.key())));
-            keys.flat_map(|[one, other]| [(one, other), (other, one)]).collect()
-        };
-        let judge = || self.order.run_side_by_side(one, other, self.apart.get_or_init(apart).contains(&pair));
+        let judge = || self.order.run_side_by_side(one, other, self.apart().contains(&pair));
         *self.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
     }
 
