@@ -19,6 +19,8 @@ pub struct Tables {
     in_launch: Memo<Pair, Option<(Number, Evidence)>>,
     uses: Memo<(ItemId, Number), bool>,
     locals: Memo<Name, Arc<[Number]>>,
+    /// The key stands for a pair's CUDA numbers.
+    launches_user: Solver<(ItemId, Key), bool>,
 }
 
 #[derive(Clone)]
@@ -249,7 +251,7 @@ impl Mirrors<'_> {
                 }
             };
             let workers = self.graph.climb(vec![user], works_out_sizes);
-            let mut launches = workers.iter().map(|&function| self.launches_of(function, pair.rust.value, &workers));
+            let mut launches = workers.iter().map(|&function| self.launches_of(function, pair, &workers));
             launches.find_map(|launches| {
                 let used: Vec<_> = launches
                     .iter()
@@ -319,9 +321,10 @@ impl Mirrors<'_> {
     }
 
     /// `workers` are the functions whose results are made from the number.
-    fn launches_of(&self, function: ItemId, number: Option<i128>, workers: &[ItemId]) -> Vec<(Span, ItemId)> {
+    fn launches_of(&self, function: ItemId, pair: &Pair, workers: &[ItemId]) -> Vec<(Span, ItemId)> {
+        let namesakes = Key::of((&pair.cuda, &pair.locals));
         let carries = |part: &Value| {
-            part.int() == number
+            part.int() == pair.rust.value
                 || NAMES.kernel_types.has(part.ty.name())
                 || part.callee().is_some_and(|callee| workers.contains(&callee))
         };
@@ -332,12 +335,24 @@ impl Mirrors<'_> {
                 || NAMES.kernel_types.has(arg.ty.name())
                 || matches!(arg.buffer().kind(), Kind::Record { .. })
         };
+        // Calls that agree in their constants, their kernels and where the number goes launch the same.
+        let firsts = std::cell::RefCell::new(FxHashMap::default());
+        let is_first = |call: &Call, callee: ItemId| {
+            let picks = |arg: &Value| arg.ty == Ty::Text || matches!(arg.kind(), Kind::Handle { .. } | Kind::Item(_));
+            let form =
+                |arg: &Value| (arg.label().or(picks(arg).then(|| arg.key())), is_setting(arg) && arg.involves(carries));
+            let site = call.site.as_ref();
+            let key = Key::of((callee, site.map(|it| &it.bindings), Vec::from_iter(call.args.iter().map(form))));
+            let renaming = site.map(|it| it.renaming);
+            *firsts.borrow_mut().entry(key).or_insert(renaming) == renaming
+        };
         let is_handed = |call: &Call, callee: ItemId| {
             // To Rust, a launcher in C is the launch itself.
             let is_launcher = self.project.language(callee.unit) == Language::Cuda;
             self.resolver.may_reach(callee, Reach::Launch)
                 && (is_launcher || call.args.iter().any(|arg| is_setting(arg) && arg.involves(carries)))
-                && self.graph.reaches(callee, Goal::Work)
+                && self.launches_user(callee, pair, namesakes)
+                && is_first(call, callee)
         };
         let summary = self.host.unfolded_for(function, &[], View::Work, &is_handed);
         let launches = summary
@@ -354,6 +369,20 @@ impl Mirrors<'_> {
             )
         });
         each.collect()
+    }
+
+    /// Whether the function may launch, at any distance, a kernel that uses one of the pair's CUDA numbers.
+    fn launches_user(&self, function: ItemId, pair: &Pair, namesakes: Key) -> bool {
+        self.tables.launches_user.solve((function, namesakes), &|&(function, _), of| {
+            let is_user = |&(_, kernel): &(Guard, ItemId)| pair.namesakes().any(|cuda| self.uses(kernel, cuda));
+            has(&self.host.summary(function).events, &mut |event| match event.launch() {
+                Some(launch) => self.linker.kernels_launched(launch, function).kernels.iter().any(is_user),
+                None => {
+                    let mut callees = event.unfollowed_callees().iter();
+                    callees.any(|&callee| self.resolver.may_reach(callee, Reach::Launch) && of((callee, namesakes)))
+                }
+            })
+        })
     }
 
     /// Whether the kernel or a callee names the number, or has code that its macro supplies.
