@@ -19,6 +19,7 @@ pub struct Tables {
     in_launch: Memo<Pair, Option<(Number, Evidence)>>,
     uses: Memo<(ItemId, Number), bool>,
     locals: Memo<Name, Arc<[Number]>>,
+    locals_in: Memo<(ItemId, Name), Vec<Number>>,
     /// The key stands for a pair's CUDA numbers.
     launches_user: Solver<(ItemId, Key), bool>,
 }
@@ -151,22 +152,24 @@ impl Mirrors<'_> {
         self.tables.locals.get(name.clone(), || {
             let units = self.project.units_in(Language::Cuda).filter(|&unit| self.project.has_word(unit, name));
             let functions = units.flat_map(|unit| self.project.functions_naming(unit, name));
-            let mut found = Vec::new();
-            for function in functions.filter(|&function| !self.resolver.is_host_function(function)) {
-                let Some(body) = self.project.body(function) else { continue };
-                body.value.walk(&mut |expr| {
-                    if let ExprKind::Let(declared) = &expr.kind
-                        && let (Pattern::Bind(id), Some(value)) = (&declared.pattern, &declared.value)
-                        && let local @ Local { mutable: false, .. } = body.local(*id)
-                        && local.name == *name
-                    {
-                        let value = self.resolver.c_constant(value, function);
-                        found.push(Number { name: name.clone(), span: local.span, unit: function.unit, value });
-                    }
-                });
-            }
-            found.into()
+            let own = |function| self.tables.locals_in.get((function, name.clone()), || self.locals_in(function, name));
+            functions.filter(|&function| !self.resolver.is_host_function(function)).flat_map(own).collect()
         })
+    }
+
+    fn locals_in(&self, function: ItemId, name: &Name) -> Vec<Number> {
+        let (Some(body), mut found) = (self.project.body(function), Vec::new()) else { return Vec::new() };
+        body.value.walk(&mut |expr| {
+            if let ExprKind::Let(declared) = &expr.kind
+                && let (Pattern::Bind(id), Some(value)) = (&declared.pattern, &declared.value)
+                && let local @ Local { mutable: false, .. } = body.local(*id)
+                && local.name == *name
+            {
+                let value = self.resolver.c_constant(value, function);
+                found.push(Number { name: name.clone(), span: local.span, unit: function.unit, value });
+            }
+        });
+        found
     }
 
     fn is_c_type(&self, name: &str) -> bool {
@@ -323,8 +326,10 @@ impl Mirrors<'_> {
     /// `workers` are the functions whose results are made from the number.
     fn launches_of(&self, function: ItemId, pair: &Pair, workers: &[ItemId]) -> Vec<(Span, ItemId)> {
         let namesakes = Key::of((&pair.cuda, &pair.locals));
+        // An equal number that is written elsewhere is another. A variant's is made where it is cast.
+        let constant = self.project.constant(pair.item).map(|_| self.host.summary(pair.item).result.made_at());
         let carries = |part: &Value| {
-            part.int() == pair.rust.value
+            part.int() == pair.rust.value && constant.is_none_or(|written| part.made_at() == written)
                 || NAMES.kernel_types.has(part.ty.name())
                 || part.callee().is_some_and(|callee| workers.contains(&callee))
         };
@@ -358,7 +363,8 @@ impl Mirrors<'_> {
         let launches = summary
             .all_events()
             .into_iter()
-            .filter_map(|event| Some((event, event.launch().filter(|it| !it.is_disabled)?)));
+            .filter_map(|event| Some((event, event.launch().filter(|it| !it.is_disabled)?)))
+            .filter(|(event, _)| self.launches_user(event.home, pair, namesakes));
         let each = launches.flat_map(|(event, launch)| {
             Vec::from_iter(
                 self.linker
