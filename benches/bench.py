@@ -29,7 +29,7 @@ MAXRSS_PER_MB = 1e6 if sys.platform == "darwin" else 1e6 / 1024
 EDITED_LINES = 20
 EDITS = {
     "a statement": (r"^(\s+(let|const|int|float) .* = .*;)$", r"\1 edited(1);"),
-    "a parameter's type": (
+    "a parameter's or a field's type": (
         r"(?<=: )(i32|u32|usize|f32)(?=[,)])|\b(int|size_t|float)(?= \w+[,)])",
         lambda old: "f64" if old[1] else "double",
     ),
