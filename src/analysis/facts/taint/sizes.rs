@@ -35,7 +35,9 @@ impl RoundTrips<'_> {
                     }
                     _ => return,
                 };
-                sizes.into_iter().for_each(|size| size.walk(&mut |part| found.all.insert(part.key())));
+                sizes
+                    .into_iter()
+                    .for_each(|size| size.walk(&mut |part| found.all.insert(part.key()) && !is_extent(part)));
             });
             found.into()
         })
@@ -47,4 +49,10 @@ impl RoundTrips<'_> {
         has_any_of(name, "alloc allocate malloc") && !has_any_of(name, "copy upload")
             || matches!(name.trim_start_matches("try_"), "empty" | "zeros" | "zeroed" | "ones" | "with_capacity")
     }
+}
+
+/// A list's length, or a position in it, is not made from what the list holds.
+fn is_extent(value: &Value) -> bool {
+    let is_range = |over: &Value| matches!(over.kind(), Kind::Derived { how: How::Range, .. });
+    matches!(value.kind(), Kind::Derived { how: How::Round | How::Size, operands } if !operands.iter().any(is_range))
 }
