@@ -1,6 +1,6 @@
 use super::accesses::{capitalised, verb};
 use super::prelude::*;
-use crate::analysis::facts::order::{Access, Hazard, Race};
+use crate::analysis::facts::order::{Hazard, Race};
 
 pub const RULE: Rule = rule! {
     code: "FX701",
@@ -17,9 +17,8 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 
 fn violation(project: Program, race: &Race) -> Violation {
     let (Race { earlier, later, .. }, (wait, function)) = (race, race.wait);
-    let stream =
-        |access: &Access| access.stream.as_ref().map_or("the default stream".into(), |name| format!("`{name}`"));
-    let (first, second) = (stream(earlier), stream(later));
+    let [first, second] =
+        race.streams.each_ref().map(|name| name.as_ref().map_or("the default stream".into(), |name| format!("`{name}`")));
     let what = format!(
         "{} {} `{}` on {second}, and {} at {} {} it on {first}{}, with no event, join or synchronise between.",
         capitalised(&later.work),

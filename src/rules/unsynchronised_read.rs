@@ -26,7 +26,7 @@ fn violation(project: Program, race: &Race) -> Violation {
         if race.is_next_round { ", from the round before," } else { "" },
         if earlier.mode == Mode::Read { "reading" } else { "writing" },
     );
-    let stream = earlier.stream.as_ref().map_or("the device".into(), |name| format!("`{name}`"));
+    let stream = race.streams[0].as_ref().map_or("the device".into(), |name| format!("`{name}`"));
     let fix =
         format!("In `{}`, synchronise {stream} before {}.", project.item(function).name, project.sources.locate(wait));
     let symbols = Vec::from_iter(earlier.kernel.map(|kernel| project.item(kernel).name.clone()));

@@ -4,6 +4,7 @@
 //! not understood may wait for everything.
 
 mod dangling;
+mod declared;
 mod logging;
 mod owners;
 mod pairs;
@@ -15,7 +16,7 @@ mod touches;
 mod waits;
 
 pub use dangling::{Dangling, End};
-pub use races::{Access, Race};
+pub use races::Race;
 pub use touches::Mode;
 
 use super::passes::Passes;
@@ -41,6 +42,7 @@ pub struct Tables {
     field_streams: Memo<Place, Option<Arc<[streams::Source]>>>,
     ordered: Memo<ItemId, Arc<FxHashSet<Key>>>,
     may_wait: Solver<ItemId, bool>,
+    works: Solver<ItemId, bool>,
     /// Each key stands for what is known of the project's memory, and then of its streams and of its open functions.
     uses: Solver<(super::passes::Question, Key), bool>,
     is_open: Memo<(ItemId, Hazard, Key), bool>,

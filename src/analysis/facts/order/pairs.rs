@@ -6,6 +6,14 @@ use super::waits::Wait;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::facts::work::{handle_of, is_null};
 
+/// Equal for the members of a pool that an index picks at run time. Any other stream or event has its own.
+pub fn pool_of(member: &Value) -> Key {
+    match member.kind() {
+        Kind::Element { base, index: Some(index) } if index.int().is_none() => Key::of((base.buffer().key(), "any")),
+        _ => member.key(),
+    }
+}
+
 /// The pairs of streams of which `waits` order one after the other. Nobody makes a stream wait for itself.
 pub fn ordered_by_hand<'w>(waits: impl Iterator<Item = &'w Wait>) -> Vec<[&'w Value; 2]> {
     let named = |stream: &'w Stream| match stream {
@@ -16,10 +24,10 @@ pub fn ordered_by_hand<'w>(waits: impl Iterator<Item = &'w Wait>) -> Vec<[&'w Va
     for wait in waits {
         let (stream, other) = match wait {
             Wait::Record { event, stream } => {
-                recorded.insert(event.key(), stream);
+                recorded.insert(pool_of(event), stream);
                 continue;
             }
-            Wait::Await { stream, event } if let Some(&other) = recorded.get(&event.key()) => (stream, other),
+            Wait::Await { stream, event } if let Some(&other) = recorded.get(&pool_of(event)) => (stream, other),
             Wait::Join { stream, other } => (stream, other),
             _ => continue,
         };

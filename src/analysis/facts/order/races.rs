@@ -11,6 +11,8 @@ use crate::analysis::facts::prelude::*;
 pub struct Race {
     pub earlier: Access,
     pub later: Access,
+    /// How the code names the stream of each, unless that is the default one.
+    pub streams: [Option<String>; 2],
     /// The call or the step before which the wait belongs, and the function that it is in.
     pub wait: (Span, ItemId),
     /// The later access is in the next round of a loop.
@@ -24,9 +26,8 @@ pub struct Access {
     pub work: String,
     pub kernel: Option<ItemId>,
     pub mode: Mode,
-    /// How the code names the buffer, and the stream unless that is the default one.
+    /// How the code names it.
     pub buffer: String,
-    pub stream: Option<String>,
 }
 
 /// A race, in the steps of one schedule.
@@ -35,6 +36,7 @@ struct Meeting<'m> {
     later: &'m Touch,
     /// The step that starts the earlier work: its own, or the replay of its graph.
     start: usize,
+    streams: [Stream; 2],
     modes: (Mode, Mode),
     is_next_round: bool,
 }
@@ -63,8 +65,7 @@ impl Schedule<'_> {
                     };
                     spans_it
                         && (hazard == Hazard::Host
-                            || identity(&self.stream(old.start)) == identity(&self.stream(new.start))
-                                && identity(&self.stream(old.later.step)) == identity(&self.stream(later.step)))
+                            || old.streams.iter().map(identity).eq(new.streams.iter().map(identity)))
                 })
             };
             let new = meetings.next().filter(|new| !is_mended(new));
@@ -90,28 +91,31 @@ impl Schedule<'_> {
         {
             return None;
         }
-        let (start, stream) = if later.is_host() {
-            (self.order.is_shared(self.holders, &earlier.buffer).then(|| self.start_of(earlier.step)).flatten()?, None)
+        let (start, mut pairs) = if later.is_host() {
+            let start = self.order.is_shared(self.holders, &earlier.buffer).then(|| self.start_of(earlier.step))??;
+            (start, vec![[self.stream(start), Stream::None]])
         } else {
-            let streams = [earlier, later].map(|touch| self.stream(touch.step));
-            let is_tracked = || streams.iter().any(|stream| self.order.tracks(stream, &earlier.buffer));
-            let is_one_phase = self.is_captured[earlier.step] == self.is_captured[later.step];
-            (is_one_phase && self.run_side_by_side(&streams[0], &streams[1]) && !is_tracked()).then_some(())?;
-            (earlier.step, Some(streams[1].clone()))
+            (self.is_captured[earlier.step] == self.is_captured[later.step]).then_some(())?;
+            let mut pairs = self.stream_pairs([earlier.step, later.step]);
+            let is_tracked = |stream: &Stream| self.order.tracks(stream, &earlier.buffer);
+            pairs.retain(|pair| self.run_side_by_side(&pair[0], &pair[1]) && !pair.iter().any(is_tracked));
+            (earlier.step, pairs)
         };
+        pairs.first()?;
         let way = self.way(&Touch { step: start, ..earlier.clone() }, later)?;
+        pairs.retain(|[ours, theirs]| {
+            !self.may_precede((start, ours), Some(later.step), Some(theirs).filter(|_| !later.is_host()), way)
+        });
         let is_excused = || {
             later.is_host()
                 && (self.polls(later.step, start)
                     || later.role == Role::Host(Mode::Read) && self.order.is_only_logged(&self.pass, later.step))
         };
-        if self.may_precede(start, Some(later.step), stream.as_ref(), way) || is_excused() {
-            return None;
-        }
         Some(Meeting {
             earlier,
             later,
             start,
+            streams: pairs.pop().filter(|_| !is_excused())?,
             modes: self.conflict(earlier, later)?,
             is_next_round: matches!(way, Way::Round(_)),
         })
@@ -177,10 +181,19 @@ impl Schedule<'_> {
         let wait = self.pass.steps[meeting.later.step].apart_from(&self.pass.steps[meeting.start]);
         let (earlier, mut later) =
             (self.access(meeting.earlier, meeting.modes.0), self.access(meeting.later, meeting.modes.1));
+        let name = |step: usize, stream: &Stream| match (self.stream(step), stream) {
+            (_, Stream::Given(given)) if is_null(given) => None,
+            (Stream::Given(all), _) if matches!(handle_of(&all).kind(), Kind::Choice(_)) => {
+                Some(self.name_of(handle_of(&all)))
+            }
+            (_, Stream::Given(given)) => Some(self.name_of(handle_of(given))),
+            _ => None,
+        };
+        let streams = [name(meeting.earlier.step, &meeting.streams[0]), name(meeting.later.step, &meeting.streams[1])];
         if meeting.later.is_host() {
             later.span = self.accessor_call(meeting.later).unwrap_or(later.span);
         }
-        Race { earlier, later, wait: (wait.span, wait.home), is_next_round: meeting.is_next_round }
+        Race { earlier, later, streams, wait: (wait.span, wait.home), is_next_round: meeting.is_next_round }
     }
 
     /// A method of the buffer's own type stands for the access that it makes.
@@ -200,17 +213,20 @@ impl Schedule<'_> {
             .map(|(event, _)| event.span)
     }
 
-    /// With the struct that holds it, since two such have fields of one name.
-    fn name_of_stream(&self, stream: &Value) -> String {
+    /// With the struct or the list that holds it, since a helper has one name for the parts of them all.
+    fn name_of(&self, part: &Value) -> String {
         let name = |value| name_of_value(self.order.project, value, self.pass.summary.function);
-        match stream.kind() {
+        match part.kind() {
+            Kind::Element { base, index: Some(index) } if matches!(base.kind(), Kind::Field { .. }) => {
+                format!("{}[{}]", self.name_of(base), index.int().map_or("..".into(), |at| at.to_string()))
+            }
             Kind::Field { base, name: field, .. }
                 if matches!(base.kind(), Kind::Param { .. } | Kind::Field { .. })
                     && !matches!(name(base).as_str(), "self" | "this") =>
             {
                 format!("{}.{field}", name(base))
             }
-            _ => name(stream),
+            _ => name(part),
         }
     }
 
@@ -221,17 +237,9 @@ impl Schedule<'_> {
             (_, Some(kernel)) => format!("the launch of `{}`", project.declaration(kernel).name),
             _ => name_of_work(self.order.linker, project, event),
         };
-        let stream = match self.stream(touch.step) {
-            Stream::Given(stream) if !is_null(&stream) => Some(self.name_of_stream(handle_of(&stream))),
-            _ => None,
-        };
         let is_written = touch.span != event.span;
-        let buffer = if is_written {
-            project.sources.excerpt(touch.span)
-        } else {
-            name_of_value(project, &touch.buffer, self.pass.summary.function)
-        };
-        Access { span: site.map_or(event.span, |site| site.span), work, kernel, mode, buffer, stream }
+        let buffer = if is_written { project.sources.excerpt(touch.span) } else { self.name_of(&touch.buffer) };
+        Access { span: site.map_or(event.span, |site| site.span), work, kernel, mode, buffer }
     }
 }
 

@@ -2,9 +2,9 @@
 //!
 //! A function is *open* while it leaves work that a caller could race with. Only open functions are climbed from.
 
-use super::pairs::ordered_by_hand;
+use super::pairs::{ordered_by_hand, pool_of};
 use super::schedule::{Schedule, Way};
-use super::streams::identity;
+use super::streams::{choices, identity};
 use super::touches::{Touch, may_point, pointers};
 use super::{Hazard, Order, Race, outside_call};
 use crate::analysis::facts::passes::{Question, contains};
@@ -20,14 +20,16 @@ struct Search<'s> {
     /// The fields that hold a stream beside their struct's main one.
     sides: BTreeSet<Place>,
     open: BTreeSet<ItemId>,
+    /// Those of them that order two streams, themselves or in a callee.
+    ordering: BTreeSet<ItemId>,
 }
 
 /// The search from one function.
 struct Root<'s> {
     search: &'s Search<'s>,
     function: ItemId,
-    /// As [`Order::ordered_in`] gives them.
-    ordered: Arc<FxHashSet<Key>>,
+    /// The streams that it takes for two, and what it takes them from.
+    ordered: FxHashSet<Key>,
     /// The libraries' handles that it gives a side stream, and what holds them.
     handles: FxHashSet<Key>,
 }
@@ -36,21 +38,28 @@ impl Order<'_> {
     pub fn races(&self, hazard: Hazard) -> Vec<Race> {
         let Some((seeds, sides)) = self.seeds(hazard) else { return Vec::new() };
         let holders = self.holders();
-        let mut search = Search { order: self, hazard, holders: &holders, sides, open: BTreeSet::new() };
+        let (open, ordering) = Default::default();
+        let mut search = Search { order: self, hazard, holders: &holders, sides, open, ordering };
         let (mut level, mut roots) = (self.resolver.host_functions(seeds), Vec::new());
         while !level.is_empty() {
             let key = search.key();
             let opened = in_parallel(&level, |&root| {
                 self.tables.is_open.get((root, hazard, key), || search.at(root).is_open()).then_some(root)
             });
+            let ordering = in_parallel(&opened, |&root| (!search.ordered_in(root).is_empty()).then_some(root));
+            search.ordering.extend(ordering);
             search.open.extend(&opened);
             roots.append(&mut level);
             level = self.graph.callers(&opened, |caller| !search.open.contains(&caller));
         }
         let key = search.key();
-        in_parallel(&self.resolver.host_functions(roots), |&root| {
-            self.tables.races.get((root, hazard, key), || search.at(root).races().into()).to_vec()
-        })
+        let mut found = in_parallel(&self.resolver.host_functions(roots), |&root| {
+            let races = self.tables.races.get((root, hazard, key), || search.at(root).races().into());
+            races.iter().map(|race| (race.wait.1 != root, race.clone())).collect::<Vec<_>>()
+        });
+        // The function that lacks the wait has the best names for it, so its callers come later.
+        found.sort_by_key(|&(is_from_caller, _)| is_from_caller);
+        found.into_iter().map(|(_, race)| race).collect()
     }
 
     /// The functions to start from, and the fields of side streams. `None` when the project can have no such race.
@@ -65,6 +74,7 @@ impl Order<'_> {
         let recording = ORDER.orderings.iter().filter(|entry| matches!(entry.does, Ordering::Record));
         let names = recording.flat_map(|entry| entry.call.iter());
         let recorders = self.mentioning(names.flat_map(|name| [Mention::call(name), Mention::method(name)]));
+        let recorders = self.graph.climb(recorders, |function| self.only_orders(function));
         let mut seeds =
             in_parallel(&recorders, |&function| (!self.ordered_in(function).is_empty()).then_some(function));
         seeds.extend(&streams.makers);
@@ -97,22 +107,39 @@ impl Order<'_> {
         })
     }
 
-    /// The streams that the function itself orders one after the other, and what it takes them from.
+    /// The streams that the function orders one after the other, and what it takes them from.
     fn ordered_in(&self, function: ItemId) -> Arc<FxHashSet<Key>> {
-        self.tables.ordered.get(function, || self.streams_ordered_by(function).into())
+        self.tables.ordered.get(function, || {
+            Arc::new(self.pairs_ordered_by(function, &BTreeSet::new()).into_iter().flatten().flatten().collect())
+        })
     }
 
-    fn streams_ordered_by(&self, function: ItemId) -> FxHashSet<Key> {
-        let waits: Vec<_> =
-            self.host.summary(function).own_events().filter_map(|event| self.library_wait(event)).collect();
-        let pairs = ordered_by_hand(waits.iter());
-        let own = |[one, other]: [&Value; 2]| {
-            let holders = one.holders().chain(other.holders()).map(Value::key);
-            let is_common =
-                |key: &Key| [one, other].iter().all(|stream| stream.holders().any(|holder| holder.key() == *key));
-            holders.filter(|key| !is_common(key)).collect::<Vec<_>>()
+    /// The same for the function's `callees`. Each race has a stream other than the one that is used most.
+    fn ordered_below(&self, function: ItemId, callees: &BTreeSet<ItemId>) -> Vec<Key> {
+        let summary = self.host.summary(function);
+        if !has(&summary.events, &mut |event| event.unfollowed_callees().iter().any(|it| callees.contains(it))) {
+            return Vec::new();
+        }
+        let mut uses = FxHashMap::<Key, usize>::default();
+        let args = summary.all_events().into_iter().filter_map(Event::call).flat_map(|call| &call.args);
+        args.for_each(|arg| *uses.entry(pool_of(handle_of(arg).buffer())).or_default() += 1);
+        let count = |holders: &[Key]| holders.iter().filter_map(|holder| uses.get(holder)).sum::<usize>();
+        let less_used = |pair: [Vec<Key>; 2]| {
+            let least = count(&pair[0]).min(count(&pair[1]));
+            pair.into_iter().filter(move |holders| count(holders) == least).flatten()
         };
-        pairs.into_iter().flat_map(own).collect()
+        self.pairs_ordered_by(function, callees).into_iter().flat_map(less_used).collect()
+    }
+
+    /// Each stream of a pair, with the holders that the other lacks. It looks into `callees`, and into wrappers.
+    fn pairs_ordered_by(&self, function: ItemId, callees: &BTreeSet<ItemId>) -> Vec<[Vec<Key>; 2]> {
+        let wanted = |_: &Call, callee| callees.contains(&callee) || self.only_orders(callee);
+        let summary = self.host.unfolded_for(function, &[], View::Work, &wanted);
+        let waits: Vec<_> = summary.all_events().into_iter().filter_map(|event| self.library_wait(event)).collect();
+        let own = |stream: &Value, other: &Value| {
+            stream.holders().map(pool_of).filter(|&key| other.holders().all(|its| pool_of(its) != key)).collect()
+        };
+        ordered_by_hand(waits.iter()).into_iter().map(|[one, other]| [own(one, other), own(other, one)]).collect()
     }
 
     /// The fields of the structs that have more than one of this type.
@@ -210,16 +237,23 @@ fn own_streams(summary: &Summary) -> FxHashSet<Key> {
 
 impl Search<'_> {
     fn key(&self) -> Key {
-        Key::of((self.holders.key, &self.sides, &self.open))
+        Key::of((self.holders.key, &self.sides, &self.open, &self.ordering))
     }
 
     fn at(&self, root: ItemId) -> Root<'_> {
-        let mut found = Root { search: self, function: root, ordered: Arc::default(), handles: FxHashSet::default() };
+        let mut found =
+            Root { search: self, function: root, ordered: self.ordered_in(root), handles: Default::default() };
         if self.hazard == Hazard::OtherStream {
-            found.ordered = self.order.ordered_in(root);
             found.handles = found.handles_on_side();
         }
         found
+    }
+
+    fn ordered_in(&self, root: ItemId) -> FxHashSet<Key> {
+        if self.hazard == Hazard::Host {
+            return FxHashSet::default();
+        }
+        self.order.ordered_in(root).iter().copied().chain(self.order.ordered_below(root, &self.ordering)).collect()
     }
 }
 
@@ -227,7 +261,7 @@ impl Root<'_> {
     fn is_side(&self, stream: &Value) -> bool {
         let mut holders = handle_of(stream).holders().take(2);
         self.search.order.streams().is_new(stream)
-            || self.ordered.contains(&handle_of(stream).key())
+            || self.ordered.contains(&pool_of(handle_of(stream)))
             || holders.any(|holder| holder.place().is_some_and(|place| self.search.sides.contains(&place)))
     }
 
@@ -254,7 +288,9 @@ impl Root<'_> {
         let is_suspect = |arg: &Value| match self.search.hazard {
             Hazard::Host => self.is_shared(arg).is_some(),
             Hazard::OtherStream if self.handles.contains(&arg.buffer().key()) => true,
-            Hazard::OtherStream => self.is_side(arg) && !self.search.order.is_tracked(&Stream::given(arg.clone())),
+            Hazard::OtherStream => choices(arg)
+                .into_iter()
+                .any(|(_, one)| self.is_side(&one) && !self.search.order.is_tracked(&Stream::given(one))),
         };
         self.search.open.contains(&callee)
             || self.search.order.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_suspect)
@@ -264,18 +300,21 @@ impl Root<'_> {
         match (self.search.hazard, schedule.stream(touch.step)) {
             _ if touch.is_host() => false,
             (Hazard::Host, _) => self.search.order.is_shared(self.search.holders, &touch.buffer),
-            (Hazard::OtherStream, Stream::Given(given)) => {
-                self.is_side(&given) && !self.search.order.tracks(&Stream::Given(given), &touch.buffer)
-            }
+            (Hazard::OtherStream, Stream::Given(given)) => choices(&given)
+                .into_iter()
+                .any(|(_, one)| self.is_side(&one) && !self.search.order.tracks(&Stream::given(one), &touch.buffer)),
             _ => false,
         }
     }
 
     fn with_work(&self) -> Arc<Summary> {
-        self.search
-            .order
-            .host
-            .unfolded_for(self.function, &[], View::Work, &|call, callee| self.starts_work(call, callee))
+        let wanted = |call: &Call, callee| self.starts_work(call, callee) || self.orders(callee);
+        self.search.order.host.unfolded_for(self.function, &[], View::Work, &wanted)
+    }
+
+    /// Whether it matters which streams the callee orders. For the host, that it may wait is enough.
+    fn orders(&self, callee: ItemId) -> bool {
+        self.search.hazard == Hazard::OtherStream && self.search.order.only_orders(callee)
     }
 
     fn is_open(&self) -> bool {
@@ -285,8 +324,7 @@ impl Root<'_> {
             |value: &Value| value.holders().any(|holder| matches!(holder.kind(), Kind::Param { .. } | Kind::Item(_)));
         let is_visible =
             |buffer: &Value| is_outer(buffer) || summary.result.ty != Ty::Void && holds(&summary.result, buffer);
-        let is_pending = |step: usize| !schedule.may_precede(step, None, None, Way::Onward);
-        let is_exposed = |step: usize| (0..step).all(|earlier| schedule.wait(earlier).is_none());
+        let is_pending = |step: usize| !schedule.may_precede((step, &schedule.stream(step)), None, None, Way::Onward);
         let mut asked = FxHashSet::default();
         schedule
             .touches
@@ -296,7 +334,7 @@ impl Root<'_> {
             .filter(|touch| asked.insert(touch.step))
             .any(|touch| match self.search.hazard {
                 Hazard::Host => schedule.start_of(touch.step).is_some_and(is_pending),
-                Hazard::OtherStream => is_exposed(touch.step) || is_pending(touch.step),
+                Hazard::OtherStream => schedule.is_exposed(touch.step) || is_pending(touch.step),
             })
     }
 
@@ -313,12 +351,11 @@ impl Root<'_> {
             };
         }
         let wanted = |call: &Call, callee| {
-            let only_orders = || order.may_wait(callee) && !order.graph.reaches(callee, Goal::Work);
             self.starts_work(call, callee)
                 || order.graph.reaches(callee, Goal::Capture)
                 || self.search.hazard == Hazard::Host && order.graph.reaches(callee, Goal::Replay)
                 || watched.values().any(|buffer| order.may_use(self.search.holders, call, callee, buffer))
-                || self.search.hazard == Hazard::OtherStream && only_orders()
+                || self.orders(callee)
         };
         Schedule::new(order, self.search.holders, &order.host.unfolded_for(self.function, &[], View::Work, &wanted))
             .races(self.search.hazard)

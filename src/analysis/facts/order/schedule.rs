@@ -1,9 +1,9 @@
 //! Happens-before among the steps of one pass.
 
-use super::pairs::ordered_by_hand;
-use super::streams::identity;
+use super::pairs::{ordered_by_hand, pool_of};
+use super::streams::{choices, identity};
 use super::touches::{Touch, varies};
-use super::waits::{Wait, events_differ, stream_of};
+use super::waits::{Wait, events_differ, runs_once, stream_of};
 use super::{Order, outside_call};
 use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;
@@ -27,8 +27,8 @@ pub struct Schedule<'t> {
     set_streams: RefCell<FxHashMap<usize, Option<Stream>>>,
     /// The pairs of streams that the pass takes for two, either way round.
     apart: OnceCell<FxHashSet<StreamPair>>,
-    /// The fields and globals that the pass assigns, each with the steps before which it does.
-    assigned: OnceCell<FxHashMap<Key, Vec<usize>>>,
+    /// The fields and globals that the pass assigns, each with its stores and the steps that follow those.
+    assigned: OnceCell<FxHashMap<Key, Vec<(usize, &'t Event)>>>,
 }
 
 /// How a run gets from one step to another.
@@ -79,7 +79,7 @@ impl<'t> Schedule<'t> {
 
     pub fn stream(&self, step: usize) -> Stream {
         self.without_override(match &self.event(step).kind {
-            EventKind::Operation { call, operands, .. }
+            EventKind::Operation { call, operands, stream: Stream::None, .. }
                 if ORDER.device_accesses.iter().any(|entry| entry.call.has(unversioned(call))) =>
             {
                 let set = || operands.first().and_then(|handle| self.stream_set_for(handle, step));
@@ -106,7 +106,8 @@ impl<'t> Schedule<'t> {
     fn apart(&self) -> &FxHashSet<StreamPair> {
         self.apart.get_or_init(|| {
             let pairs = ordered_by_hand((0..self.waits.len()).filter_map(|step| self.wait(step)));
-            let keys = pairs.into_iter().map(|pair| pair.map(|stream| Some(stream.key())));
+            let pools = pairs.iter().map(|pair| pair.map(pool_of)).filter(|[one, other]| one != other);
+            let keys = pairs.iter().map(|pair| pair.map(Value::key)).chain(pools).map(|pair| pair.map(Some));
             keys.flat_map(|[one, other]| [(one, other), (other, one)]).collect()
         })
     }
@@ -130,7 +131,10 @@ impl<'t> Schedule<'t> {
 
     pub fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
         let pair = (identity(one), identity(other));
-        let judge = || self.order.run_side_by_side(one, other, self.apart().contains(&pair));
+        let pool =
+            |stream: &Stream| if let Stream::Given(given) = stream { Some(pool_of(handle_of(given))) } else { None };
+        let are_apart = || self.apart().contains(&pair) || self.apart().contains(&(pool(one), pool(other)));
+        let judge = || self.order.run_side_by_side(one, other, are_apart());
         *self.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
     }
 
@@ -148,21 +152,7 @@ impl<'t> Schedule<'t> {
 
     /// How a run gets from one touch to the other with their buffer still the same.
     pub fn way(&self, first: &Touch, second: &Touch) -> Option<Way<'t>> {
-        // A loop around either may come back to it with other memory.
-        let around = |touch: &Touch| {
-            self.pass.steps[touch.step]
-                .loops()
-                .next()
-                .map_or(touch.step..touch.step, |(_, repeat)| self.pass.body_of(repeat, touch.step))
-        };
-        let is_reassigned = || {
-            let (ours, theirs) = (around(first), around(second));
-            self.is_reassigned(
-                &first.buffer,
-                ours.start.min(theirs.start) + usize::from(ours.is_empty())..=ours.end.max(theirs.end),
-            )
-        };
-        if self.assignments(&first.buffer).next().is_some() && is_reassigned() {
+        if self.is_reassigned_between(first, second) {
             return None;
         } else if first.step < second.step {
             return self.can_follow(first.step, second.step).then_some(Way::Onward);
@@ -198,17 +188,32 @@ impl<'t> Schedule<'t> {
             .then_some(Way::Round(repeat))
     }
 
-    /// Whether the pass may put other memory where it finds this, just before one of the `steps`.
-    pub fn is_reassigned(&self, buffer: &Value, steps: RangeInclusive<usize>) -> bool {
-        self.assignments(buffer).any(|step| steps.contains(&step))
+    fn is_reassigned_between(&self, first: &Touch, second: &Touch) -> bool {
+        let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
+        let is_one_round = |repeat: &Loop| first.step < second.step && ours.is_in(repeat) && theirs.is_in(repeat);
+        // Any other loop around either may come back to it with other memory.
+        let around = |step: usize| {
+            let repeat = self.pass.steps[step].loops().find(|(_, repeat)| !is_one_round(repeat));
+            repeat.map_or(step..step, |(_, repeat)| self.pass.body_of(repeat, step))
+        };
+        self.assignments(&first.buffer).any(|(step, store)| {
+            let (from, to) = (around(first.step), around(second.step));
+            (from.start.min(to.start) + usize::from(from.is_empty())..=from.end.max(to.end)).contains(&step)
+                && !(to.is_empty() && theirs.rules_out(store))
+        })
     }
 
-    fn assignments(&self, buffer: &Value) -> impl Iterator<Item = usize> {
+    /// Whether the pass may put other memory where it finds this, just before one of the `steps`.
+    pub fn is_reassigned(&self, buffer: &Value, steps: RangeInclusive<usize>) -> bool {
+        self.assignments(buffer).any(|(step, _)| steps.contains(&step))
+    }
+
+    fn assignments(&self, buffer: &Value) -> impl Iterator<Item = (usize, &'t Event)> {
         let assigned = self.assigned.get_or_init(|| {
             let (mut assigned, mut next) = (FxHashMap::<_, Vec<_>>::default(), 0);
             walk(&self.pass.summary.events, &mut |event| {
                 if let EventKind::Store { place, .. } = &event.kind {
-                    assigned.entry(place.key()).or_default().push(next);
+                    assigned.entry(place.key()).or_default().push((next, event));
                 }
                 next += usize::from(self.pass.steps.get(next).is_some_and(|step| std::ptr::eq(step.event, event)));
             });
@@ -219,6 +224,7 @@ impl<'t> Schedule<'t> {
     }
 
     /// The steps that a run may take on its way from `first` to `second`, or without that to the end.
+    /// What an earlier call may have done for good is left out.
     fn between(&self, first: usize, second: Option<usize>, way: Way) -> impl Iterator<Item = usize> {
         let (onward, again) = match (way, second) {
             (Way::Round(repeat), Some(second)) => {
@@ -232,13 +238,56 @@ impl<'t> Schedule<'t> {
             Some(second) => self.pass.can_follow(step, second),
             None => self.pass.steps[step].arms().all(|arm| !matches!(arm.leaves, Some(Leave::Fail | Leave::Panic))),
         };
-        onward.filter(move |&step| self.pass.can_follow(first, step) && leads_on(step)).chain(again)
+        let is_beside = move |arm: &Arm| self.pass.steps[first].arms().any(|its| std::ptr::eq(arm, its));
+        let recurs = move |&step: &usize| self.pass.steps[step].arms().all(|arm| is_beside(arm) || !runs_once(arm));
+        onward.filter(move |&step| self.pass.can_follow(first, step) && leads_on(step)).chain(again).filter(recurs)
     }
 
-    /// Whether the work of step `first` may be over when step `second` begins on `stream`, or without one on the host.
-    /// Without a `second`, it is about the end of the pass.
-    pub fn may_precede(&self, first: usize, second: Option<usize>, stream: Option<&Stream>, way: Way) -> bool {
-        let mut frontier = Frontier { streams: vec![self.stream(first)], events: Vec::new() };
+    /// The pairs of streams that the two steps can be on in one run. Where both are chosen, they may be chosen alike.
+    pub fn stream_pairs(&self, steps: [usize; 2]) -> Vec<[Stream; 2]> {
+        let is_possible = |(guard, _): &(Guard, Value)| {
+            steps.iter().flat_map(|&step| self.pass.steps[step].arms()).all(|arm| arm.guard.allows(guard))
+        };
+        let whole = steps.map(|step| self.stream(step));
+        let chosen = whole.each_ref().map(|stream| match stream {
+            Stream::Given(given) => {
+                Some(choices(given)).filter(|all| all.len() > 1 && all.iter().all(|(_, one)| self.is_plain(one)))
+            }
+            _ => None,
+        });
+        let each = |all: Vec<_>| all.into_iter().filter(is_possible).map(|(_, one)| Stream::given(one));
+        match chosen {
+            [Some(all), None] => each(all).map(|one| [one, whole[1].clone()]).collect(),
+            [None, Some(all)] => each(all).map(|one| [whole[0].clone(), one]).collect(),
+            _ => vec![whole],
+        }
+    }
+
+    /// Whether the stream is given to the pass, or is made by it. One that lies in hidden state may be any.
+    fn is_plain(&self, stream: &Value) -> bool {
+        is_null(stream) || self.order.streams().is_new(stream) || stream.holders().any(Value::is_param)
+    }
+
+    /// Whether the step may begin before the work that the caller has started on another stream is over.
+    pub fn is_exposed(&self, step: usize) -> bool {
+        let own = self.stream(step);
+        (0..step).all(|earlier| match self.wait(earlier) {
+            None | Some(Wait::Record { .. }) => true,
+            Some(Wait::Await { stream, .. } | Wait::Join { stream, .. }) if self.run_side_by_side(stream, &own) => true,
+            Some(_) => !self.pass.can_follow(earlier, step),
+        })
+    }
+
+    /// Whether the work of step `first`, which is `on` a stream, may be over when step `second` begins on `stream`, or
+    /// without one on the host. Without a `second`, it is about the end of the pass.
+    pub fn may_precede(
+        &self,
+        (first, on): (usize, &Stream),
+        second: Option<usize>,
+        stream: Option<&Stream>,
+        way: Way,
+    ) -> bool {
+        let mut frontier = Frontier { streams: vec![on.clone()], events: Vec::new() };
         let is_over = |wait: &Wait, frontier: &Frontier| match wait {
             Wait::Everything => true,
             Wait::ForStream(stream) => self.follows(frontier, stream),

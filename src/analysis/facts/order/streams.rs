@@ -60,6 +60,19 @@ pub fn identity(stream: &Stream) -> Option<Key> {
     }
 }
 
+/// Each stream that the function's own branches may choose, or each holder of one, with what holds then.
+pub fn choices(stream: &Value) -> Vec<(Guard, Value)> {
+    let stream = handle_of(stream);
+    match stream.kind() {
+        Kind::Choice(all) => all.clone(),
+        Kind::Field { base, variant, name } if base.holders().any(|it| matches!(it.kind(), Kind::Choice(_))) => {
+            let field = |one| Value::field(&one, variant.as_ref(), name, stream.ty, stream.span);
+            choices(base.buffer()).into_iter().map(|(guard, one)| (guard, field(one))).collect()
+        }
+        _ => vec![(Guard::default(), stream.clone())],
+    }
+}
+
 impl Order<'_> {
     pub(super) fn streams(&self) -> Arc<Streams> {
         self.tables.streams.get(|| {

@@ -1,6 +1,7 @@
 //! Which buffers a step is given, and what it does to them.
 
 use super::Order;
+use super::waits::only_queues;
 use crate::analysis::facts::passes::{Cells, Pass, Position, Region, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
@@ -21,7 +22,7 @@ pub struct Touch {
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Role {
-    /// The kernel's body says what happens to it.
+    /// The kernel's body says what happens to it, or else the signatures on the way there.
     Argument,
     Device(Mode),
     Host(Mode),
@@ -72,6 +73,10 @@ pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
         EventKind::Operation { kind: Operation::Work, call, operands, .. } => {
             let accessed = accessed(&ORDER.device_accesses, unversioned(call), operands);
             accessed.map(|(pointer, mode)| (pointer.clone(), event.span, Role::Device(mode))).collect()
+        }
+        EventKind::Call(call) if only_queues(call) => {
+            let given = call.args.iter().zip(&call.arg_spans).filter(|(arg, _)| may_point(arg) && !arg.ty.is_stream());
+            given.map(|(arg, &span)| (arg.clone(), span, Role::Argument)).collect()
         }
         EventKind::Call(call)
             if let Target::Library(path) = &call.target
@@ -279,6 +284,10 @@ impl Order<'_> {
     }
 
     fn kernel_accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch) -> Vec<Vec<(Mode, Cells)>> {
+        if pass.variants(touch.step).is_empty() {
+            let cells = Cells::From(self.region(holders, &touch.pointer, None).start);
+            return Vec::from_iter(self.declared_mode(holders, pass, touch, None).map(|mode| vec![(mode, cells)]));
+        }
         let each = pass.variants(touch.step).iter().map(|variant| {
             let (wanted, mut all) = (self.linker.wanted(variant.kernel).unwrap_or_default(), Vec::new());
             for (param, operand) in
@@ -293,11 +302,18 @@ impl Order<'_> {
                     let cells = |mode, kind| {
                         pass.cells_at(variant, param, region.start, kind).into_iter().map(move |cells| (mode, cells))
                     };
+                    let seen = all.len();
                     all.extend(
                         cells(Mode::Write, |its| &its.writes)
                             .chain(cells(Mode::Update, |its| &its.accumulates))
                             .chain(cells(Mode::Read, |its| &its.reads)),
                     );
+                    let escapes =
+                        || self.passes.kernels.effects(variant.kernel).params.get(param).is_some_and(|it| it.escapes);
+                    if all.len() == seen && escapes() {
+                        let mode = self.declared_mode(holders, pass, touch, Some((variant.kernel, param)));
+                        all.extend(mode.map(|mode| (mode, Cells::From(region.start))));
+                    }
                 }
             }
             all

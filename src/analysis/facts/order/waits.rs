@@ -37,6 +37,37 @@ pub fn stream_of(event: &Event) -> Stream {
     }
 }
 
+/// Whether it is a call of a library that queues work and returns.
+pub fn only_queues(call: &Call) -> bool {
+    let is_known = match &call.target {
+        Target::Library(path) => {
+            path.iter().rev().skip(1).any(|space| ORDER.queueing_namespaces.has(space.as_str()))
+                || ORDER.queueing_prefixes.iter().any(|prefix| path.last().is_some_and(|name| name.starts_with(prefix)))
+        }
+        Target::Method(_) => call.args.first().is_some_and(|receiver| ORDER.queueing_types.has(receiver.ty.name())),
+        _ => false,
+    };
+    is_known && call.library_name().is_some_and(|name| !has_any_of(name, &ORDER.waiting_words))
+}
+
+/// Whether the arm runs once in a program's life: it sets the global flag that it tests.
+pub fn runs_once(arm: &Arm) -> bool {
+    let is_tested = |flag: &Value| arm.guard.iter().any(|test| test.term.key() == flag.key());
+    arm.events.iter().any(|event| {
+        matches!(&event.kind, EventKind::Store { place, value }
+            if matches!(place.kind(), Kind::Item(_)) && value.label().is_some() && is_tested(place))
+    })
+}
+
+/// Like [`has`], less what runs only once.
+fn has_each_time(events: &[Event], test: &mut impl FnMut(&Event) -> bool) -> bool {
+    events.iter().any(|event| {
+        let mut inner = event.children().enumerate();
+        let repeats = |at: usize| event.branch().is_none_or(|branch| !runs_once(&branch.arms[at]));
+        test(event) || inner.any(|(at, events)| repeats(at) && with_stack(|| has_each_time(events, test)))
+    })
+}
+
 /// Whether two events are shown not to be one.
 pub fn events_differ(one: &Value, other: &Value) -> bool {
     let is_own = |event: &Value| {
@@ -94,6 +125,7 @@ impl Order<'_> {
                 Some(Wait::ForStream(stream_of(event)))
             }
             EventKind::Operation { .. } => None,
+            EventKind::Call(call) if only_queues(call) => None,
             _ => {
                 let has_handle = operands.iter().any(|operand| {
                     operand.ty.is_stream()
@@ -116,7 +148,27 @@ impl Order<'_> {
         matches!(copy.stream, Stream::None) || ORDER.waiting_calls.has(copy.call.as_str()) || ends_in_pageable()
     }
 
-    /// Whether the function may wait for anything, or order one stream after another, at any distance.
+    /// Whether all that the function does with the GPU is to wait, or to order streams.
+    pub(super) fn only_orders(&self, function: ItemId) -> bool {
+        let works = |&function: &ItemId, of: &mut dyn FnMut(ItemId) -> bool| {
+            let summary = self.host.summary(function);
+            let is_work = |event: &Event| match event.kind {
+                EventKind::Launch(_) | EventKind::Copy(_) => true,
+                EventKind::Operation { kind: Operation::Work | Operation::Replay | Operation::Fill, .. } => {
+                    self.library_wait(event).is_none()
+                }
+                _ => event.call().is_some_and(only_queues),
+            };
+            has_each_time(&summary.events, &mut |event| is_work(event))
+                || has_each_time(&summary.events, &mut |event| {
+                    let mut callees = event.unfollowed_callees().iter();
+                    callees.any(|&callee| self.resolver.may_reach(callee, Reach::Gpu) && of(callee))
+                })
+        };
+        self.may_wait(function) && !self.tables.works.solve(function, &works)
+    }
+
+    /// Whether the function may wait for anything, or order one stream after another, at any distance and each time.
     pub(super) fn may_wait(&self, function: ItemId) -> bool {
         // One that only passes a handle on to a library is no part of any reach.
         let is_candidate = |function: ItemId| {
@@ -141,8 +193,8 @@ impl Order<'_> {
                     }
                     _ => self.library_wait(event).is_some(),
                 };
-                has(&summary.events, &mut |event| is_own(event))
-                    || has(&summary.events, &mut |event| {
+                has_each_time(&summary.events, &mut |event| is_own(event))
+                    || has_each_time(&summary.events, &mut |event| {
                         event.unfollowed_callees().iter().any(|&callee| is_candidate(callee) && of(callee))
                     })
             })

@@ -333,6 +333,14 @@ impl<'t> Step<'t> {
         self.within.iter().filter_map(|&(event, arm)| event.branch()?.arms.get(arm))
     }
 
+    /// Whether the event lies in another arm of a branch around it.
+    pub fn rules_out(&self, event: &Event) -> bool {
+        self.within.iter().any(|&(around, own)| {
+            let mut others = around.branch().into_iter().flat_map(|branch| branch.arms.iter().enumerate());
+            others.any(|(arm, its)| arm != own && has(&its.events, &mut |inner| std::ptr::eq(inner, event)))
+        })
+    }
+
     /// Whether a round of `repeat`, which is around it, can go on from it to the next round.
     pub fn goes_round(&self, repeat: &Loop) -> bool {
         let is_outside = |(event, _): &&(&Event, usize)| match &event.kind {
