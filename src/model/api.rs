@@ -163,6 +163,8 @@ entries! {
         ends: Ends,
         /// A struct that holds the ends and the direction, such as `CUDA_MEMCPY2D`.
         descriptor: Option<Operand>,
+        /// Its length, unless it copies all of a typed buffer.
+        bytes: Option<Operand>,
         /// A `cudaMemcpyKind`.
         kind: Option<Operand>,
         /// Where an asynchronous copy has its stream.

@@ -49,15 +49,16 @@ fn variable_given(project: Program, span: Span, function: ItemId) -> Option<Stri
             || matches!(expr.kind, ExprKind::Method(_)) && expr.span.contains(span) && expr.span.end == span.end
     };
     let path = paths_to(&body.value, &is_it).pop()?;
-    let filled = path.last()?.as_call().and_then(|(_, args)| {
+    let filled = path.last()?.as_call().and_then(|(callee, args)| {
         let mut first = args.first()?;
         while let ExprKind::Cast { value, .. } = &first.kind {
             first = value;
         }
-        if let ExprKind::Unary(UnaryOp::Address | UnaryOp::BorrowMut, target) = &first.kind {
-            Some(project.sources.excerpt(target.span))
-        } else {
-            None
+        match &first.kind {
+            ExprKind::Unary(UnaryOp::Address | UnaryOp::BorrowMut, target) => {
+                Some(project.sources.excerpt(target.span))
+            }
+            _ => NAMES.pinning_calls.has(callee.name()).then(|| project.sources.excerpt(first.span)),
         }
     });
     filled.or_else(|| {

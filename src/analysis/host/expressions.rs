@@ -25,9 +25,10 @@ impl<'a> Evaluator<'a> {
             ExprKind::Literal(literal) => self.literal(literal, span),
             ExprKind::Local(local) => self.read(*local),
             ExprKind::Path(path) => self.path_value(path, expr),
-            ExprKind::Field { base, name } => {
-                let base = self.eval(base);
-                self.field(&base, None, name, span)
+            ExprKind::Field { base: whole, name } => {
+                let base = self.eval_struct(whole);
+                let member = self.field(&base, None, name, span);
+                self.noted_member(member, whole)
             }
             ExprKind::Index { base, index } => {
                 let (base, index) = (self.eval(base), self.eval(index));
@@ -41,6 +42,9 @@ impl<'a> Evaluator<'a> {
             }
             ExprKind::Binary(op, left, right) => {
                 let (left, right) = (self.eval(left), self.eval(right));
+                if op.is_comparison() && !self.is_c() {
+                    [&left, &right].into_iter().for_each(|side| self.read_whole(side, span));
+                }
                 self.binary(*op, left, right, span)
             }
             ExprKind::Cast { value, ty } => {

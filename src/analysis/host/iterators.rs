@@ -14,7 +14,7 @@ impl<'a> Evaluator<'a> {
                 | "values_mut" | "drain"),
                 _,
             ) => {
-                if name != "iter_mut" && self.is_locked_type(&receiver.ty) {
+                if name != "iter_mut" && self.is_buffer_wrapper(&receiver.ty) {
                     self.read_whole(receiver, span);
                 }
                 let is_map =

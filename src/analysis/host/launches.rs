@@ -85,7 +85,7 @@ impl<'a> Evaluator<'a> {
             .cloned()
             .or_else(|| self.no_shared_bytes(true, written.config.last().map_or(span, |last| last.span)));
         launch.stream = config.get(3).cloned().map_or(Stream::Omitted, Stream::given);
-        let entries = args.into_iter().map(|arg| Entry::One(arg.value, arg.span)).collect();
+        let entries = args.into_iter().map(|arg| Entry::One(self.as_filled(arg.value), arg.span)).collect();
         let passing = if self.is_c() { Passing::Compiled } else { Passing::Values };
         self.finish(
             launch,

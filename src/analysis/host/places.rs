@@ -112,6 +112,19 @@ impl<'a> Evaluator<'a> {
         self.state.current(value)
     }
 
+    /// A C struct that was declared blank, as a record of the fields that it has been given since.
+    pub(super) fn as_filled(&self, value: Value) -> Value {
+        let (Kind::Opaque, Ty::Named(named), true) = (value.kind(), &value.ty, self.is_c()) else { return value };
+        let given =
+            |field: &Field| Some((field.name.clone(), self.state.stored(value.field_key(None, &field.name))?.clone()));
+        let fields: Vec<_> =
+            named.definition.iter().flat_map(|&id| self.resolver.fields_of(id)).filter_map(given).collect();
+        if fields.is_empty() {
+            return value;
+        }
+        value.with_kind(Kind::Record { name: named.name.clone(), definition: named.definition, fields })
+    }
+
     /// What `value` points to if that is known, else `value`: C's `->`.
     fn pointee(&self, value: &Value) -> Value {
         match value.kind() {
@@ -197,7 +210,7 @@ impl<'a> Evaluator<'a> {
                 }
             }
             ExprKind::Field { base, name } => {
-                let base = self.eval(base);
+                let base = self.eval_struct(base);
                 self.assign_field(&base, name, new, span);
             }
             ExprKind::Index { base, index } => {

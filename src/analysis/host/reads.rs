@@ -1,22 +1,55 @@
 //! Writes down the host's reads of memory that the device may share. Any other read is only a term.
 
 use super::prelude::*;
+use super::summary::Event;
 use crate::model::api::Space;
 
 impl<'a> Evaluator<'a> {
     /// Gives back `element`, which has just been read.
     pub(super) fn noted_read(&mut self, element: Value) -> Value {
         // A C struct or row is indexed only to reach what is inside it.
-        let is_data = !self.is_c() || element.ty.is_number() || !element.ty.is_concrete();
+        let is_data = !self.is_c()
+            || element.ty.is_number()
+            || !element.ty.is_concrete()
+            || element.ty.definition().is_some() && self.resolver.is_plain_data(&element.ty);
         if is_data && matches!(element.kind(), Kind::Element { base, .. } if self.may_be_locked(base)) {
             self.emit(element.span, EventKind::Read { place: element.clone() });
         }
         element
     }
 
+    /// Evaluates a struct of which one member is wanted. One of plain data is not read as a whole.
+    pub(super) fn eval_struct(&mut self, expr: &'a Expr) -> Value {
+        let whole = self.eval(expr);
+        let is_it = |last: &mut Event| {
+            last.span == expr.span && matches!(&last.kind, EventKind::Read { place } if place.key() == whole.key())
+        };
+        self.events.pop_if(|last| is_it(last) && self.resolver.is_plain_data(&whole.ty));
+        whole
+    }
+
+    /// Gives back `member`, which has just been read from the struct that `whole` is written as.
+    pub(super) fn noted_member(&mut self, member: Value, whole: &Expr) -> Value {
+        let is_place = !matches!(whole.kind, ExprKind::Local(_))
+            || matches!(member.kind(), Kind::Field { base, .. } if base.borrowed || matches!(base.ty, Ty::Pointer(_)));
+        if is_place && member.ty.is_number() && self.is_locked_member(&member) {
+            self.emit(member.span, EventKind::Read { place: member.clone() });
+        }
+        member
+    }
+
+    fn is_locked_member(&self, member: &Value) -> bool {
+        let Kind::Field { base, .. } = member.kind() else { return false };
+        let is_locked = match base.kind() {
+            Kind::Element { base: all, .. } => self.may_be_locked(all),
+            _ => matches!(base.ty, Ty::Pointer(_)) && self.may_be_locked(base),
+        };
+        is_locked && self.resolver.is_plain_data(&base.ty)
+    }
+
     /// Notes that all of `slice` is read, if it is one.
     pub(super) fn read_whole(&mut self, slice: &Value, span: Span) {
-        let is_slice = matches!(slice.ty, Ty::Sequence(..) | Ty::Iterator(_)) || self.is_locked_type(&slice.ty);
+        let is_slice = matches!(slice.ty, Ty::Sequence(..) | Ty::Iterator(_)) || self.is_buffer_wrapper(&slice.ty);
         if is_slice && self.may_be_locked(slice) {
             let place = Value::of(Kind::Element { base: slice.clone(), index: None }, slice.ty.element(), span);
             self.emit(span, EventKind::Read { place });
@@ -46,7 +79,12 @@ impl<'a> Evaluator<'a> {
         value
     }
 
-    pub(super) fn is_locked_type(&self, ty: &Ty) -> bool {
+    /// A type that may hold such memory, and stand for a slice of it.
+    pub(super) fn is_buffer_wrapper(&self, ty: &Ty) -> bool {
+        self.is_locked_type(ty) || ty.definition().is_some() && self.resolver.is_buffer_like(ty)
+    }
+
+    fn is_locked_type(&self, ty: &Ty) -> bool {
         let Ty::Named(named) = ty else { return false };
         self.resolver.apis.is_pinned_type(&named.name)
             || named.name.starts_with("Unified")
@@ -63,8 +101,8 @@ impl<'a> Evaluator<'a> {
             }
             (Kind::List(_) | Kind::Text(..) | Kind::Null, _) => false,
             (_, Ty::Pointer(_)) => true,
-            (_, ty) if ty.definition().is_some() => self.resolver.is_buffer_like(ty) || self.is_locked_type(ty),
-            (_, ty) => self.is_locked_type(ty),
+            (Kind::Field { .. }, Ty::Sequence(_, Some(_))) => self.is_locked_member(buffer),
+            (_, ty) => self.is_buffer_wrapper(ty),
         }
     }
 }

@@ -44,7 +44,7 @@ impl Evaluator<'_> {
                 match (name, first) {
                     ("new" | "with_capacity", _) => self.list(Vec::new(), *ty, span),
                     ("from" | "from_vec" | "from_slice", Some(elements)) => {
-                        let entries = self.entries_of(elements);
+                        let entries = self.entries_of(&elements.clone().at(span));
                         self.list_from(Some(elements), entries, elements.ty.element().sequence(), span)
                     }
                     ("from_elem", Some(element)) => self.repeated(element.clone(), call.arg(1)?, span),

@@ -31,7 +31,7 @@ impl<'a> Evaluator<'a> {
             ("clone" | "to_vec" | "to_owned", None)
                 if matches!(receiver.ty, Ty::Sequence(..)) || call.name == "to_vec" && receiver.ty != Ty::Text =>
             {
-                let entries = self.entries_of(receiver);
+                let entries = self.entries_of(&receiver.clone().at(span));
                 self.list_from(Some(receiver), entries, settled(receiver.ty.element()).sequence(), span)
             }
             (

@@ -101,7 +101,7 @@ pub enum EventKind {
         place: Value,
         value: Value,
     },
-    /// A read of an `Element` of memory that may be pinned, mapped or managed.
+    /// A read of an `Element`, or of a `Field` of one, in memory that may be pinned, mapped or managed.
     Read {
         place: Value,
     },
@@ -186,6 +186,7 @@ pub struct Copy {
     pub direction: Option<Direction>,
     pub from: Option<Value>,
     pub to: Option<Value>,
+    pub bytes: Option<Value>,
     /// Where the two are written; a result has the call's span.
     pub from_span: Span,
     pub to_span: Span,

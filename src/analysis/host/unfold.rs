@@ -313,6 +313,7 @@ fn restated(old: &EventKind, terms: &mut Substitution) -> Option<EventKind> {
                 call: copy.call.clone(),
                 from: terms.optional(&copy.from),
                 to: terms.optional(&copy.to),
+                bytes: terms.optional(&copy.bytes),
                 stream: stream(&copy.stream, terms),
                 ..**copy
             }

@@ -125,6 +125,13 @@ impl<'p> Resolver<'p> {
         is_buffer(ty) || ty.definition().is_some_and(|id| self.tables.buffer_like.get(*ty, || has_one(id)))
     }
 
+    /// Whether it is a struct of numbers and arrays of them, or points to one.
+    pub fn is_plain_data(&self, ty: &Ty) -> bool {
+        let is_data = |ty: &Ty| ty.is_number() || matches!(ty, Ty::Sequence(element, Some(_)) if element.is_number());
+        let record = if let Ty::Pointer(target) = ty { target } else { ty };
+        record.definition().map(|id| self.field_types(id)).is_some_and(|all| !all.is_empty() && all.iter().all(is_data))
+    }
+
     /// How many of a call's operands come before the declared parameters: C++'s `this` does.
     pub fn hidden_parameters(&self, function: ItemId) -> usize {
         usize::from(

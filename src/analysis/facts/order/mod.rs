@@ -5,7 +5,10 @@
 
 mod dangling;
 mod declared;
+mod extents;
+mod lanes;
 mod logging;
+mod members;
 mod owners;
 mod pairs;
 mod races;

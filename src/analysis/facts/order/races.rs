@@ -1,10 +1,11 @@
 //! Pairs of steps that meet at one buffer, with nothing to order them.
 
 use super::Hazard;
+use super::extents::{copy_reaches, count_ended_by};
 use super::schedule::{Schedule, Way};
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch, varies};
-use crate::analysis::facts::passes::{Cells, Overlap, Position};
+use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant};
 use crate::analysis::facts::prelude::*;
 
 #[derive(Clone)]
@@ -98,32 +99,50 @@ impl Schedule<'_> {
             (self.is_captured[earlier.step] == self.is_captured[later.step]).then_some(())?;
             let mut pairs = self.stream_pairs([earlier.step, later.step]);
             let is_tracked = |stream: &Stream| self.order.tracks(stream, &earlier.buffer);
-            pairs.retain(|pair| self.run_side_by_side(&pair[0], &pair[1]) && !pair.iter().any(is_tracked));
+            let are_two = |[ours, theirs]: &[Stream; 2]| {
+                self.run_side_by_side(ours, theirs) || self.take_turns(earlier.step, later.step)
+            };
+            pairs.retain(|pair| are_two(pair) && !pair.iter().any(is_tracked));
             (earlier.step, pairs)
         };
         pairs.first()?;
         let way = self.way(&Touch { step: start, ..earlier.clone() }, later)?;
-        pairs.retain(|[ours, theirs]| {
-            !self.may_precede((start, ours), Some(later.step), Some(theirs).filter(|_| !later.is_host()), way)
+        pairs.retain(|[ours, theirs]| match later.is_host() {
+            false if identity(ours) == identity(theirs) => !self.waits_between(start, later.step, way),
+            is_host => !self.may_precede((start, ours), Some(later.step), Some(theirs).filter(|_| !is_host), way),
         });
-        let is_excused = || {
-            later.is_host()
-                && (self.polls(later.step, start)
-                    || later.role == Role::Host(Mode::Read) && self.order.is_only_logged(&self.pass, later.step))
-        };
         Some(Meeting {
             earlier,
             later,
             start,
-            streams: pairs.pop().filter(|_| !is_excused())?,
+            streams: pairs.pop().filter(|_| !later.is_host() || !self.is_excused(earlier, start, later))?,
             modes: self.conflict(earlier, later)?,
             is_next_round: matches!(way, Way::Round(_)),
         })
     }
 
+    /// Whether the `host` means to meet the `work`, or does not get to the part that it has.
+    fn is_excused(&self, work: &Touch, start: usize, host: &Touch) -> bool {
+        let signals = |variant: &Variant| {
+            let mut params = variant.operands.iter().enumerate().filter(|(_, operand)| operand.span == work.span);
+            params.any(|(param, _)| self.order.passes.kernels.polls(variant.kernel, param))
+        };
+        let is_cut_short = || {
+            matches!(&self.event(work.step).kind, EventKind::Copy(copy)
+                if host.member.is_some() && !self.order.copies_whole(copy, &work.pointer))
+        };
+        self.polls(host.step, start)
+            || is_cut_short()
+            || match host.role {
+                Role::Host(Mode::Read) => self.order.is_only_logged(&self.pass, host.step),
+                _ => self.pass.variants(work.step).iter().any(signals),
+            }
+    }
+
     /// How the two clash at one element, if they do whichever kernels they start.
     fn conflict(&self, earlier: &Touch, later: &Touch) -> Option<(Mode, Mode)> {
-        let [ours, theirs] = [earlier, later].map(|touch| self.order.accesses(self.holders, &self.pass, touch));
+        let [ours, theirs] =
+            [earlier, later].map(|touch| self.order.accesses(self.holders, &self.pass, touch, later.member.as_ref()));
         let are_kernels = earlier.role == Role::Argument && later.role == Role::Argument;
         // A pointer that a loop of its own moves goes through the buffer part by part.
         let sweeps = |one: &Touch, other: &Touch| {
@@ -148,9 +167,8 @@ impl Schedule<'_> {
                 {
                     true
                 }
-                // A copy's length is not known, and a computed index may lie in another part.
                 (Cells::From(start), Cells::One(one)) if later.is_host() && one != start => {
-                    earlier.role == Role::Argument && start == Position::default() && one.unknown.is_none()
+                    start == Position::default() && self.gets_to(earlier, later, one)
                 }
                 _ => our_cells.overlap(their_cells) == Overlap::Yes,
             };
@@ -162,6 +180,22 @@ impl Schedule<'_> {
         let first = each.next()??;
         (each.all(|other| other.is_some()) && !(are_kernels && self.share_out(earlier.step, later.step)))
             .then_some(first)
+    }
+
+    /// Whether work from the start of a buffer gets to the host's element `at`. A computed index may lie in another part.
+    fn gets_to(&self, work: &Touch, host: &Touch, at: Position) -> bool {
+        let element =
+            host.element().and_then(|(base, index)| Some((base, index.filter(|&it| Position::of(it) == at)?)));
+        match (&self.event(work.step).kind, element) {
+            (EventKind::Copy(copy), Some((base, index))) => {
+                let size = if let Ty::Scalar(element) = base.ty.element() { Some(element.size()) } else { None };
+                copy_reaches(copy, &work.pointer, index, size)
+            }
+            _ => {
+                work.role == Role::Argument
+                    && (at.unknown.is_none() || element.is_some_and(|(_, index)| count_ended_by(index).is_some()))
+            }
+        }
     }
 
     /// Whether two launches of one kernel are told different numbers, which may give each a part of its own.

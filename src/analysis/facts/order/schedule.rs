@@ -1,16 +1,14 @@
 //! Happens-before among the steps of one pass.
 
-use super::pairs::{ordered_by_hand, pool_of};
-use super::streams::{choices, identity};
+use super::Order;
+use super::lanes::Lanes;
+use super::streams::identity;
 use super::touches::{Touch, varies};
-use super::waits::{Wait, events_differ, runs_once, stream_of};
-use super::{Order, outside_call};
+use super::waits::{Wait, events_differ, runs_once};
 use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
-use crate::analysis::resolve::api::order::ORDER;
-use crate::analysis::resolve::api::unversioned;
-use std::cell::{OnceCell, RefCell};
+use std::cell::OnceCell;
 use std::ops::RangeInclusive;
 
 pub struct Schedule<'t> {
@@ -22,11 +20,7 @@ pub struct Schedule<'t> {
     /// Whether each step is only recorded in a graph.
     pub is_captured: Vec<bool>,
     waits: Vec<OnceCell<Option<Wait>>>,
-    side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
-    /// By the step of a call of a library that has a handle.
-    set_streams: RefCell<FxHashMap<usize, Option<Stream>>>,
-    /// The pairs of streams that the pass takes for two, either way round.
-    apart: OnceCell<FxHashSet<StreamPair>>,
+    pub lanes: Lanes,
     /// The fields and globals that the pass assigns, each with its stores and the steps that follow those.
     assigned: OnceCell<FxHashMap<Key, Vec<(usize, &'t Event)>>>,
 }
@@ -66,76 +60,13 @@ impl<'t> Schedule<'t> {
             touches,
             is_captured,
             waits,
-            side_by_side: RefCell::default(),
-            set_streams: RefCell::default(),
-            apart: OnceCell::new(),
+            lanes: Lanes::default(),
             assigned: OnceCell::new(),
         }
     }
 
     pub fn event(&self, step: usize) -> &'t Event {
         self.pass.steps[step].event
-    }
-
-    pub fn stream(&self, step: usize) -> Stream {
-        self.without_override(match &self.event(step).kind {
-            EventKind::Operation { call, operands, stream: Stream::None, .. }
-                if ORDER.device_accesses.iter().any(|entry| entry.call.has(unversioned(call))) =>
-            {
-                let set = || operands.first().and_then(|handle| self.stream_set_for(handle, step));
-                self.set_streams.borrow_mut().entry(step).or_insert_with(set).clone().unwrap_or(Stream::None)
-            }
-            _ => stream_of(self.event(step)),
-        })
-    }
-
-    /// A stream that the pass orders by hand, where only some stream of unknown origin may take its place.
-    fn without_override(&self, stream: Stream) -> Stream {
-        let Stream::Given(given) = &stream else { return stream };
-        let Kind::Choice(all) = handle_of(given).kind() else { return stream };
-        let is_ordered = |one: &Value| self.apart().iter().any(|(its, _)| *its == Some(handle_of(one).key()));
-        let is_unknown = |one: &Value| !is_null(one) && one.call_name().is_some() && !self.order.streams().is_new(one);
-        match all.iter().map(|(_, one)| one).partition::<Vec<_>, _>(|one| is_ordered(one)) {
-            (ordered, others) if ordered.len() == 1 && others.iter().all(|one| is_unknown(one)) => {
-                Stream::given(ordered[0].clone())
-            }
-            _ => stream,
-        }
-    }
-
-    fn apart(&self) -> &FxHashSet<StreamPair> {
-        self.apart.get_or_init(|| {
-            let pairs = ordered_by_hand((0..self.waits.len()).filter_map(|step| self.wait(step)));
-            let pools = pairs.iter().map(|pair| pair.map(pool_of)).filter(|[one, other]| one != other);
-            let keys = pairs.iter().map(|pair| pair.map(Value::key)).chain(pools).map(|pair| pair.map(Some));
-            keys.flat_map(|[one, other]| [(one, other), (other, one)]).collect()
-        })
-    }
-
-    /// The stream that a library's handle has been given on every way to the step.
-    fn stream_set_for(&self, handle: &Value, step: usize) -> Option<Stream> {
-        let may_set = |earlier: &usize| {
-            self.event(*earlier).call().is_some_and(|call| {
-                call.args.iter().any(|arg| handle.holders().any(|holder| holder.key() == arg.buffer().key()))
-                    && call.library_name().is_none_or(|name| ORDER.stream_setters.has(unversioned(name)))
-            })
-        };
-        let last = (0..step).rev().find(may_set)?;
-        let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
-        let is_sure =
-            self.pass.steps[last].arms().all(|arm| self.pass.steps[step].arms().any(|its| std::ptr::eq(arm, its)));
-        let stream =
-            operands.get(1).filter(|stream| is_sure && ORDER.stream_setters.has(name) && !stream.is_nothing())?;
-        Some(Stream::given(stream.clone()))
-    }
-
-    pub fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
-        let pair = (identity(one), identity(other));
-        let pool =
-            |stream: &Stream| if let Stream::Given(given) = stream { Some(pool_of(handle_of(given))) } else { None };
-        let are_apart = || self.apart().contains(&pair) || self.apart().contains(&(pool(one), pool(other)));
-        let judge = || self.order.run_side_by_side(one, other, are_apart());
-        *self.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
     }
 
     pub fn wait(&self, step: usize) -> Option<&Wait> {
@@ -243,29 +174,8 @@ impl<'t> Schedule<'t> {
         onward.filter(move |&step| self.pass.can_follow(first, step) && leads_on(step)).chain(again).filter(recurs)
     }
 
-    /// The pairs of streams that the two steps can be on in one run. Where both are chosen, they may be chosen alike.
-    pub fn stream_pairs(&self, steps: [usize; 2]) -> Vec<[Stream; 2]> {
-        let is_possible = |(guard, _): &(Guard, Value)| {
-            steps.iter().flat_map(|&step| self.pass.steps[step].arms()).all(|arm| arm.guard.allows(guard))
-        };
-        let whole = steps.map(|step| self.stream(step));
-        let chosen = whole.each_ref().map(|stream| match stream {
-            Stream::Given(given) => {
-                Some(choices(given)).filter(|all| all.len() > 1 && all.iter().all(|(_, one)| self.is_plain(one)))
-            }
-            _ => None,
-        });
-        let each = |all: Vec<_>| all.into_iter().filter(is_possible).map(|(_, one)| Stream::given(one));
-        match chosen {
-            [Some(all), None] => each(all).map(|one| [one, whole[1].clone()]).collect(),
-            [None, Some(all)] => each(all).map(|one| [whole[0].clone(), one]).collect(),
-            _ => vec![whole],
-        }
-    }
-
-    /// Whether the stream is given to the pass, or is made by it. One that lies in hidden state may be any.
-    fn is_plain(&self, stream: &Value) -> bool {
-        is_null(stream) || self.order.streams().is_new(stream) || stream.holders().any(Value::is_param)
+    pub fn waits_between(&self, first: usize, second: usize, way: Way) -> bool {
+        self.between(first, Some(second), way).any(|step| !matches!(self.wait(step), None | Some(Wait::Record { .. })))
     }
 
     /// Whether the step may begin before the work that the caller has started on another stream is over.
@@ -347,6 +257,3 @@ impl Frontier<'_> {
         }
     }
 }
-
-/// Two streams, by their identities.
-type StreamPair = (Option<Key>, Option<Key>);

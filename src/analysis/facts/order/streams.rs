@@ -240,6 +240,12 @@ impl Order<'_> {
         ours.iter().all(|&ours| theirs.iter().all(|&theirs| differ((ours, theirs))))
     }
 
+    /// Whether each stream that this may be is one that the project makes.
+    pub(super) fn is_made_pool(&self, stream: &Value) -> bool {
+        let sources = self.sources_of(&Stream::given(stream.clone()));
+        sources.is_some_and(|all| all.iter().all(|source| matches!(source, Source::Made(_))))
+    }
+
     /// Whether the library itself may order the uses of `buffer` on this stream.
     pub(super) fn tracks(&self, stream: &Stream, buffer: &Value) -> bool {
         let is_raw = matches!(buffer.ty, Ty::Scalar(_) | Ty::Pointer(_)) && !matches!(buffer.kind(), Kind::Memory(_))

@@ -1,8 +1,10 @@
 //! Which buffers a step is given, and what it does to them.
 
 use super::Order;
+use super::extents::sweeps;
+use super::members::Accesses;
 use super::waits::only_queues;
-use crate::analysis::facts::passes::{Cells, Pass, Position, Region, contains};
+use crate::analysis::facts::passes::{Cells, Pass, Position, Region, contains, is_in_memory};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::{AccessApi, ORDER};
@@ -18,6 +20,8 @@ pub struct Touch {
     pub pointer: Value,
     pub span: Span,
     pub role: Role,
+    /// The one member of the buffer's structs that the host accesses.
+    pub member: Option<Name>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -40,6 +44,13 @@ pub enum Mode {
 impl Touch {
     pub fn is_host(&self) -> bool {
         matches!(self.role, Role::Host(_))
+    }
+
+    /// The base and the index of the element that the host accesses.
+    pub fn element(&self) -> Option<(&Value, Option<&Value>)> {
+        let Kind::Address(place) = self.pointer.kind() else { return None };
+        let Kind::Element { base, index } = place.kind() else { return None };
+        self.is_host().then_some((base, index.as_ref()))
     }
 }
 
@@ -78,15 +89,13 @@ pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
             let given = call.args.iter().zip(&call.arg_spans).filter(|(arg, _)| may_point(arg) && !arg.ty.is_stream());
             given.map(|(arg, &span)| (arg.clone(), span, Role::Argument)).collect()
         }
-        EventKind::Call(call)
-            if let Target::Library(path) = &call.target
-                && let Some(name) = path.last() =>
-        {
-            let accessed = accessed(&ORDER.host_accesses, name, &call.args);
+        EventKind::Call(call) if let Some(name) = call.library_name() => {
+            let table = if let Target::Method(_) = call.target { &ORDER.host_methods } else { &ORDER.host_accesses };
+            let accessed = accessed(table, name, &call.args);
             accessed.flat_map(|(pointer, mode)| host(&some_element(pointer, event.span), mode)).collect()
         }
         EventKind::Read { place } => host(place, Mode::Read),
-        EventKind::Store { place, .. } if matches!(place.kind(), Kind::Element { .. }) => host(place, Mode::Write),
+        EventKind::Store { place, .. } if is_in_memory(place) => host(place, Mode::Write),
         _ => Vec::new(),
     }
 }
@@ -130,7 +139,10 @@ fn add_arguments(entries: &[Entry], passing: Passing, all: &mut Vec<(Value, Span
                     Kind::Address(target) if passing == Passing::Addresses => target,
                     _ => given,
                 };
-                all.extend(may_point(value).then(|| (value.clone(), *span, Role::Argument)));
+                let fields = if let Kind::Record { fields, .. } = value.kind() { &fields[..] } else { &[] };
+                let held = fields.iter().map(|(_, field)| field).filter(|field| is_address(&field.ty));
+                let pointers = held.chain([value]).filter(|pointer| may_point(pointer));
+                all.extend(pointers.map(|pointer| (pointer.clone(), *span, Role::Argument)));
             }
             Entry::Many(_) => {}
             Entry::Fork(arms) => arms.iter().for_each(|(_, inner)| add_arguments(inner, passing, all)),
@@ -159,8 +171,17 @@ impl Order<'_> {
             pointer,
             span,
             role,
+            member: None,
         };
-        pointers(event).into_iter().map(touch).collect()
+        let mut all: Vec<_> = pointers(event).into_iter().map(touch).collect();
+        // The host's access to a member is also one to its struct, which a copy or a kernel may be given whole.
+        let whole = |part: &Touch| {
+            let Kind::Field { name, .. } = part.buffer.kind() else { return None };
+            let pointer = part.is_host().then(|| self.struct_around(holders, &part.buffer))??;
+            Some(Touch { member: Some(name.clone()), ..touch((pointer, part.span, part.role)) })
+        };
+        all.extend(all.iter().filter_map(whole).collect::<Vec<_>>());
+        all
     }
 
     /// Where `pointer` points, through getters. The two addresses of mapped memory give one buffer.
@@ -240,6 +261,7 @@ impl Order<'_> {
             _ if holders.is_type(&buffer.ty) || name.is_some_and(|name| self.resolver.apis.is_pinned_type(name)) => {
                 true
             }
+            Kind::Field { .. } if self.struct_around(holders, buffer).is_some() => true,
             _ => buffer
                 .place()
                 .is_some_and(|place| holders.first_beside(&place).is_some() && !self.is_self_waiting(buffer)),
@@ -252,38 +274,32 @@ impl Order<'_> {
             if ORDER.self_waiting_types.has(self.resolver.field_type(&base.ty, None, name).name()))
     }
 
-    /// What the step does to which elements, once for each kernel that it may start. Empty when that is unknown.
-    pub(super) fn accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch) -> Vec<Vec<(Mode, Cells)>> {
+    /// With a `member`, a kernel's accesses to the others are left out.
+    pub(super) fn accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch, member: Option<&Name>) -> Accesses {
         let (Role::Device(mode) | Role::Host(mode)) = touch.role else {
-            return self.kernel_accesses(holders, pass, touch);
+            return match member {
+                Some(name) => self.member_accesses(pass, touch, self.region(holders, &touch.pointer, None).start, name),
+                None => self.kernel_accesses(holders, pass, touch),
+            };
         };
-        let mut root = &touch.pointer;
-        let index = match root.kind() {
-            Kind::Address(place)
-                if touch.is_host()
-                    && let Kind::Element { base, index } = place.kind() =>
-            {
-                root = base;
-                Some(index)
-            }
-            _ => None,
-        };
+        let root = touch.element().map_or(&touch.pointer, |(base, _)| base);
         let size = Some(if let Ty::Scalar(element) = root.ty.element() { element.size() } else { 1 });
         let start = self.region(holders, root, size).start;
-        let cells = match index {
-            Some(None) if matches!(root.ty, Ty::Pointer(_)) => Cells::One(start),
-            // A loop's counter sweeps the buffer.
-            Some(Some(index))
-                if !matches!(index.kind(), Kind::Opaque | Kind::Derived { how: How::Round | How::Varying, .. }) =>
+        let cells = match touch.element().map(|(_, index)| index) {
+            Some(_)
+                if let Kind::View { base, offset: Some(offset) } = root.kind()
+                    && matches!(offset.kind(), Kind::Derived { how: How::Round, .. }) =>
             {
-                Cells::One(start.plus(Position::of(index)))
+                Cells::From(self.region(holders, base, size).start)
             }
+            Some(None) if matches!(root.ty, Ty::Pointer(_)) => Cells::One(start),
+            Some(Some(index)) if !sweeps(index) => Cells::One(start.plus(Position::of(index))),
             _ => Cells::From(start),
         };
         vec![vec![(mode, cells)]]
     }
 
-    fn kernel_accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch) -> Vec<Vec<(Mode, Cells)>> {
+    fn kernel_accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch) -> Accesses {
         if pass.variants(touch.step).is_empty() {
             let cells = Cells::From(self.region(holders, &touch.pointer, None).start);
             return Vec::from_iter(self.declared_mode(holders, pass, touch, None).map(|mode| vec![(mode, cells)]));
@@ -295,6 +311,9 @@ impl Order<'_> {
             {
                 let Some(Abi::Pointer(element)) = wanted.iter().find(|its| its.param == param).map(|its| &its.abi)
                 else {
+                    let modes = self.modes_in_struct(holders, (variant.kernel, param), &operand.value, &touch.buffer);
+                    let cells = Cells::From(self.region(holders, &touch.pointer, None).start);
+                    all.extend(modes.into_iter().map(|mode| (mode, cells)));
                     continue;
                 };
                 let region = self.region(holders, &operand.value, element.size());

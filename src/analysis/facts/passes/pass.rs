@@ -73,7 +73,7 @@ impl<'t> Pass<'t> {
                 | EventKind::Operation { .. }
                 | EventKind::Read { .. }
                 | EventKind::Capture { .. } => true,
-                EventKind::Store { place, .. } => matches!(place.kind(), Kind::Element { .. }),
+                EventKind::Store { place, .. } => is_in_memory(place),
                 _ => false,
             };
             if is_step {
@@ -232,9 +232,11 @@ impl<'t> Pass<'t> {
             EventKind::Operation { kind: Operation::Fill, target, .. } => target.as_deref().is_some_and(reaches),
             EventKind::Operation { kind: Operation::Work, operands, .. } => operands.iter().any(reaches),
             // Mapped memory has two pointers, kept side by side.
-            EventKind::Store { place, .. } => place.holders().skip(1).take(2).any(|holder| {
-                buffer.holders().take(2).any(|other| other.key() == holder.key()) && place.ty.is_number()
-            }),
+            EventKind::Store { place, .. } if matches!(place.kind(), Kind::Element { .. }) => {
+                place.holders().skip(1).take(2).any(|holder| {
+                    buffer.holders().take(2).any(|other| other.key() == holder.key()) && place.ty.is_number()
+                })
+            }
             EventKind::Call(call) => match &call.target {
                 Target::Function(_) | Target::OneOf(_) => {
                     call.callees().iter().any(|&callee| self.passes.may_change(call, callee, buffer))
@@ -378,6 +380,16 @@ impl Variant {
         self.operands.iter().enumerate().filter_map(move |(param, operand)| {
             Some((param, operand.region.as_ref().filter(|region| region.buffer.key() == buffer)?.start))
         })
+    }
+}
+
+/// Whether the place is an element, or a number in a struct that is reached as one or through a pointer.
+pub fn is_in_memory(place: &Value) -> bool {
+    match place.kind() {
+        Kind::Field { base, .. } => {
+            place.ty.is_number() && (matches!(base.kind(), Kind::Element { .. }) || matches!(base.ty, Ty::Pointer(_)))
+        }
+        kind => matches!(kind, Kind::Element { .. }),
     }
 }
 

@@ -40,6 +40,7 @@ impl Evaluator<'_> {
             direction,
             from: source,
             to: made.clone().or(to.as_ref().map(|to| self.state.current(to.value.clone()))),
+            bytes: value_of(call, entry.bytes),
             from_span: from.map_or(call.span, |from| from.span),
             to_span: to.map_or(call.span, |to| to.span),
             stream: stream_of(call, entry.stream),

@@ -19,6 +19,7 @@ pub struct LibraryNames {
     pub default_streams: Names,
     /// The methods that make a stream which does not wait for the default one.
     pub new_streams: Names,
+    pub pinning_calls: Names,
     pub per_thread_streams: Names,
     /// The calls that make a tensor library's device on the default stream.
     pub default_stream_devices: Names,

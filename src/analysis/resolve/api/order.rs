@@ -30,6 +30,7 @@ pub struct OrderTable {
     pub queueing_prefixes: Names,
     pub queueing_types: Names,
     pub host_accesses: Vec<AccessApi>,
+    pub host_methods: Vec<AccessApi>,
     pub device_accesses: Vec<AccessApi>,
     pub stream_setters: Names,
     pub owning_types: Names,

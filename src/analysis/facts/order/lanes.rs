@@ -1,0 +1,160 @@
+//! Which stream each step of one pass is on, and which of those the pass shows to be two.
+
+use super::outside_call;
+use super::pairs::{ordered_by_hand, pool_of};
+use super::schedule::Schedule;
+use super::streams::{choices, identity};
+use super::touches::varies;
+use super::waits::stream_of;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::api::unversioned;
+use std::cell::{OnceCell, RefCell};
+
+#[derive(Default)]
+pub struct Lanes {
+    side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
+    /// By the step of a call of a library that has a handle.
+    set_streams: RefCell<FxHashMap<usize, Option<Stream>>>,
+    /// The pairs of streams that the pass takes for two, either way round.
+    apart: OnceCell<FxHashSet<StreamPair>>,
+}
+
+/// Two streams, by their identities.
+type StreamPair = (Option<Key>, Option<Key>);
+
+impl Schedule<'_> {
+    pub fn stream(&self, step: usize) -> Stream {
+        self.without_override(match &self.event(step).kind {
+            EventKind::Operation { call, operands, stream: Stream::None, .. }
+                if ORDER.device_accesses.iter().any(|entry| entry.call.has(unversioned(call))) =>
+            {
+                let set = || match Stream::among(operands) {
+                    Stream::None => self.stream_set_for(operands.first()?, step),
+                    given => Some(given),
+                };
+                self.lanes.set_streams.borrow_mut().entry(step).or_insert_with(set).clone().unwrap_or(Stream::None)
+            }
+            _ => stream_of(self.event(step)),
+        })
+    }
+
+    /// A stream that the pass orders by hand, where only some stream of unknown origin may take its place.
+    fn without_override(&self, stream: Stream) -> Stream {
+        let Stream::Given(given) = &stream else { return stream };
+        let Kind::Choice(all) = handle_of(given).kind() else { return stream };
+        let is_ordered = |one: &Value| self.apart().iter().any(|(its, _)| *its == Some(handle_of(one).key()));
+        let is_unknown = |one: &Value| !is_null(one) && one.call_name().is_some() && !self.order.streams().is_new(one);
+        match all.iter().map(|(_, one)| one).partition::<Vec<_>, _>(|one| is_ordered(one)) {
+            (ordered, others) if ordered.len() == 1 && others.iter().all(|one| is_unknown(one)) => {
+                Stream::given(ordered[0].clone())
+            }
+            _ => stream,
+        }
+    }
+
+    /// The stream that a library's handle has been given on every way to the step.
+    fn stream_set_for(&self, handle: &Value, step: usize) -> Option<Stream> {
+        let may_set = |earlier: &usize| {
+            self.event(*earlier).call().is_some_and(|call| {
+                call.args.iter().any(|arg| handle.holders().any(|holder| holder.key() == arg.buffer().key()))
+                    && call.library_name().is_none_or(|name| ORDER.stream_setters.has(unversioned(name)))
+            })
+        };
+        let last = (0..step).rev().find(may_set)?;
+        let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
+        let is_sure =
+            self.pass.steps[last].arms().all(|arm| self.pass.steps[step].arms().any(|its| std::ptr::eq(arm, its)));
+        let stream =
+            operands.get(1).filter(|stream| is_sure && ORDER.stream_setters.has(name) && !stream.is_nothing())?;
+        Some(Stream::given(stream.clone()))
+    }
+
+    /// The pairs of streams that the two steps can be on in one run. Where both are chosen, they may be chosen alike.
+    pub fn stream_pairs(&self, steps: [usize; 2]) -> Vec<[Stream; 2]> {
+        let is_possible = |(guard, _): &(Guard, Value)| {
+            steps.iter().flat_map(|&step| self.pass.steps[step].arms()).all(|arm| arm.guard.allows(guard))
+        };
+        let whole = steps.map(|step| self.stream(step));
+        let chosen = whole.each_ref().map(|stream| match stream {
+            Stream::Given(given) => {
+                Some(choices(given)).filter(|all| all.len() > 1 && all.iter().all(|(_, one)| self.is_plain(one)))
+            }
+            _ => None,
+        });
+        let each = |all: Vec<_>| all.into_iter().filter(is_possible).map(|(_, one)| Stream::given(one));
+        match chosen {
+            [Some(all), None] => each(all).map(|one| [one, whole[1].clone()]).collect(),
+            [None, Some(all)] => each(all).map(|one| [whole[0].clone(), one]).collect(),
+            _ => vec![whole],
+        }
+    }
+
+    /// Whether the stream is given to the pass, or is made by it. One that lies in hidden state may be any.
+    fn is_plain(&self, stream: &Value) -> bool {
+        is_null(stream) || self.order.streams().is_new(stream) || stream.holders().any(Value::is_param)
+    }
+
+    pub fn run_side_by_side(&self, one: &Stream, other: &Stream) -> bool {
+        let pair = (identity(one), identity(other));
+        let pool =
+            |stream: &Stream| if let Stream::Given(given) = stream { Some(pool_of(handle_of(given))) } else { None };
+        let are_apart = || self.apart().contains(&pair) || self.apart().contains(&(pool(one), pool(other)));
+        let judge = || self.order.run_side_by_side(one, other, are_apart() || self.are_own_members(one, other));
+        *self.lanes.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
+    }
+
+    fn apart(&self) -> &FxHashSet<StreamPair> {
+        self.lanes.apart.get_or_init(|| {
+            let pairs = ordered_by_hand((0..self.pass.steps.len()).filter_map(|step| self.wait(step)));
+            let pools = pairs.iter().map(|pair| pair.map(pool_of)).filter(|[one, other]| one != other);
+            let keys = pairs.iter().map(|pair| pair.map(Value::key)).chain(pools).map(|pair| pair.map(Some));
+            keys.flat_map(|[one, other]| [(one, other), (other, one)]).collect()
+        })
+    }
+
+    /// Whether the two are at different places of a list that the pass fills with new streams.
+    fn are_own_members(&self, one: &Stream, other: &Stream) -> bool {
+        let place = |stream: &Stream| match stream {
+            Stream::Given(given) if let Kind::Element { base, index: Some(index) } = handle_of(given).kind() => {
+                Some((base.key(), index.int()?)).filter(|_| self.fills(base))
+            }
+            _ => None,
+        };
+        place(one).is_some_and(|ours| place(other).is_some_and(|theirs| ours.0 == theirs.0 && ours.1 != theirs.1))
+    }
+
+    /// Whether the pass puts new streams in the list.
+    fn fills(&self, pool: &Value) -> bool {
+        self.pass.steps.iter().any(|step| {
+            matches!(&step.event.kind, EventKind::Store { place, value }
+                if place.holders().nth(1).is_some_and(|list| list.key() == pool.key()) && self.order.streams().is_new(value))
+        })
+    }
+
+    /// Whether step `second` of one round is on another stream of a pool than `first` of the round before.
+    /// Kernels that are told the round may each keep to their own part.
+    pub fn take_turns(&self, first: usize, second: usize) -> bool {
+        let Stream::Given(stream) = self.stream(first) else { return false };
+        let is_told_round =
+            |step: usize| self.pass.buffers_given(step).any(|given| given.ty.is_number() && varies(given));
+        second < first
+            && identity(&self.stream(second)) == Some(handle_of(&stream).key())
+            && matches!(handle_of(&stream).kind(), Kind::Element { base, index: Some(index) }
+                if self.is_next_each_round(index, first) && (self.fills(base) || self.order.is_made_pool(&stream)))
+            && !is_told_round(first)
+            && !is_told_round(second)
+    }
+
+    /// Whether the index is a counter, or its remainder, and no other loop is around the step to hold it still.
+    fn is_next_each_round(&self, index: &Value, step: usize) -> bool {
+        let counter = match index.kind() {
+            Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands } => {
+                operands.first().unwrap_or(index)
+            }
+            _ => index,
+        };
+        matches!(counter.kind(), Kind::Derived { how: How::Round | How::Varying, .. })
+            && self.pass.steps[step].loops().count() == 1
+    }
+}
