@@ -69,6 +69,13 @@ impl Pair {
     }
 }
 
+struct Launched {
+    span: Span,
+    kernel: ItemId,
+    /// The function that launches, if it leaves the grid to the Rust number.
+    launcher: Option<ItemId>,
+}
+
 /// This many that agree make a table.
 const NEIGHBOURS: usize = 3;
 /// Definitions that are at most this many lines apart are neighbours.
@@ -258,9 +265,9 @@ impl Mirrors<'_> {
             launches.find_map(|launches| {
                 let used: Vec<_> = launches
                     .iter()
-                    .flat_map(|&(span, kernel)| {
+                    .flat_map(|&Launched { span, launcher, kernel }| {
                         pair.namesakes()
-                            .filter(move |cuda| self.uses(kernel, cuda))
+                            .filter(move |cuda| self.uses(launcher, kernel, cuda))
                             .map(move |cuda| (cuda.clone(), Evidence::Launch { span, kernel }))
                     })
                     .collect();
@@ -324,7 +331,7 @@ impl Mirrors<'_> {
     }
 
     /// `workers` are the functions whose results are made from the number.
-    fn launches_of(&self, function: ItemId, pair: &Pair, workers: &[ItemId]) -> Vec<(Span, ItemId)> {
+    fn launches_of(&self, function: ItemId, pair: &Pair, workers: &[ItemId]) -> Vec<Launched> {
         let namesakes = Key::of((&pair.cuda, &pair.locals));
         // An equal number that is written elsewhere is another. A variant's is made where it is cast.
         let constant = self.project.constant(pair.item).map(|_| self.host.summary(pair.item).result.made_at());
@@ -365,13 +372,16 @@ impl Mirrors<'_> {
             .into_iter()
             .filter_map(|event| Some((event, event.launch().filter(|it| !it.is_disabled)?)))
             .filter(|(event, _)| self.launches_user(event.home, pair, namesakes));
+        let is_twin = |part: &Value| part.int().is_some() && pair.namesakes().any(|cuda| cuda.value == part.int());
         let each = launches.flat_map(|(event, launch)| {
+            let in_grid = |test: &dyn Fn(&Value) -> bool| launch.grid.iter().any(|size| size.involves(test));
+            let launcher = (in_grid(&carries) && !in_grid(&is_twin)).then_some(event.home);
             Vec::from_iter(
-                self.linker
-                    .kernels_launched(launch, event.home)
-                    .kernels
-                    .iter()
-                    .map(|&(_, kernel)| (event.span, kernel)),
+                self.linker.kernels_launched(launch, event.home).kernels.iter().map(|&(_, kernel)| Launched {
+                    span: event.span,
+                    kernel,
+                    launcher,
+                }),
             )
         });
         each.collect()
@@ -380,7 +390,8 @@ impl Mirrors<'_> {
     /// Whether the function may launch, at any distance, a kernel that uses one of the pair's CUDA numbers.
     fn launches_user(&self, function: ItemId, pair: &Pair, namesakes: Key) -> bool {
         self.tables.launches_user.solve((function, namesakes), &|&(function, _), of| {
-            let is_user = |&(_, kernel): &(Guard, ItemId)| pair.namesakes().any(|cuda| self.uses(kernel, cuda));
+            let is_user =
+                |&(_, kernel): &(Guard, ItemId)| pair.namesakes().any(|cuda| self.uses(Some(function), kernel, cuda));
             has(&self.host.summary(function).events, &mut |event| match event.launch() {
                 Some(launch) => self.linker.kernels_launched(launch, function).kernels.iter().any(is_user),
                 None => {
@@ -391,10 +402,12 @@ impl Mirrors<'_> {
         })
     }
 
-    /// Whether the kernel or a callee names the number, or has code that its macro supplies.
-    fn uses(&self, kernel: ItemId, number: &Number) -> bool {
-        let sees = kernel.unit == number.unit || self.project.unit(kernel.unit).includes.contains(&number.span.file);
-        let Some(file) = self.project.sources.get(number.span.file).filter(|_| sees) else { return false };
+    /// Whether the kernel, a callee or its `launcher` names the number, or has code that its macro supplies.
+    fn uses(&self, launcher: Option<ItemId>, kernel: ItemId, number: &Number) -> bool {
+        let sees = |user: ItemId| {
+            user.unit == number.unit || self.project.unit(user.unit).includes.contains(&number.span.file)
+        };
+        let Some(file) = self.project.sources.get(number.span.file) else { return false };
         let is_supplied = |expr: &Expr| {
             expr.span.file == file.id
                 && expr.span.start > number.span.start
@@ -412,7 +425,8 @@ impl Mirrors<'_> {
                     || !paths_to(&body.value, &|expr| is_named(expr) || is_supplied(expr)).is_empty()
             }
         };
-        let mut functions = self.kernels.code_behind(kernel).into_iter();
+        let behind = if sees(kernel) { self.kernels.code_behind(kernel) } else { Vec::new() };
+        let mut functions = behind.into_iter().chain(launcher.filter(|&launcher| sees(launcher)));
         functions.any(|function| self.tables.uses.get((function, number.clone()), || uses_itself(function)))
     }
 }

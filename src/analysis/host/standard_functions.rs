@@ -16,6 +16,7 @@ impl Evaluator<'_> {
             (_, "malloc" | "calloc" | "realloc" | "aligned_alloc", _) => {
                 self.fresh(Kind::Memory(Space::Pageable), Ty::Unknown.pointer(), span)
             }
+            (_, name, Some(pointer)) if NAMES.raw_pointer_casts.has(name) => pointer.clone(),
             (_, "null" | "null_mut", None) => self.fresh(Kind::Null, asked().pointer(), span),
             ("MaybeUninit" | "mem", "uninit" | "zeroed", None) => self.fresh(Kind::Null, asked(), span),
             (_, "size_of", None) if asked().is_number() => self.size_of(self.resolver.rust_abi(&asked()).size(), span),

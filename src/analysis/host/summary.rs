@@ -392,6 +392,11 @@ impl Event {
         }
     }
 
+    /// Whether it is a loop with such an event somewhere inside.
+    pub fn repeats(&self, mut test: impl FnMut(&Event) -> bool) -> bool {
+        matches!(&self.kind, EventKind::Loop(repeat) if has(&repeat.events, &mut test))
+    }
+
     /// The lists of events inside this one.
     pub fn children(&self) -> impl Iterator<Item = &[Event]> {
         let (arms, one): (&[Arm], _) = match &self.kind {

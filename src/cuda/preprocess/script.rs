@@ -5,9 +5,9 @@ use super::macros::{Definitions, Macro};
 use crate::cuda::lex::{Damage, Lexer};
 use crate::cuda::symbol::{Symbol, SymbolSet};
 use crate::cuda::token::{Token, Tokens};
-use crate::model::{Comment, ConflictMarker, Flaw, FlawKind, SourceFile, Span};
+use crate::model::{Comment, ConflictMarker, Flaw, FlawKind, Name, NamedNumber, SourceFile, Span};
 use crate::source::comments::{Shape, Statements};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::OnceCell;
 use std::ops::Range;
 use std::sync::Arc;
@@ -97,17 +97,32 @@ enum Brace {
 }
 
 impl Script {
-    /// Its macros that have a body and no parameters.
-    pub fn named_numbers(&self) -> Vec<crate::model::NamedNumber> {
-        let number = |step: &Step| match step {
-            Step::Define(found) if found.params.is_none() && !found.body.is_empty() => {
-                Some(crate::model::NamedNumber {
-                    name: crate::model::Name::new_static(found.name.text()),
-                    span: found.span?,
-                    value: super::condition::constant(&found.body).map(i128::from),
-                })
+    /// Its macros that have a body and no parameters. One may be made of earlier ones that nothing can redefine.
+    pub fn named_numbers(&self) -> Vec<NamedNumber> {
+        /// In tokens, since each macro may double the one before it.
+        const LONGEST: usize = 256;
+        let (mut defined, mut unsure) = (FxHashSet::default(), FxHashSet::default());
+        for step in &self.steps {
+            match step {
+                Step::Define(found) if !defined.insert(found.name) => _ = unsure.insert(found.name),
+                Step::If(test) | Step::Else(test) => unsure.extend(test.condition.iter().map(|token| token.symbol)),
+                _ => {}
             }
-            _ => None,
+        }
+        let mut bodies = FxHashMap::<Symbol, Vec<Token>>::default();
+        let number = |step: &Step| {
+            let Step::Define(found) = step else { return None };
+            let span = found.span.filter(|_| found.params.is_none() && !found.body.is_empty())?;
+            let parts = found
+                .body
+                .iter()
+                .flat_map(|token| bodies.get(&token.symbol).map_or(std::slice::from_ref(token), Vec::as_slice));
+            let body: Vec<_> = parts.copied().collect();
+            let value = super::condition::constant(&body).map(i128::from);
+            if value.is_some() && body.len() <= LONGEST && !unsure.contains(&found.name) {
+                bodies.insert(found.name, body);
+            }
+            Some(NamedNumber { name: Name::new_static(found.name.text()), span, value })
         };
         self.steps.iter().filter_map(number).collect()
     }

@@ -116,16 +116,12 @@ impl Calls<'_> {
         while let Some((function, span)) = pending.pop() {
             let summary = self.host.summary(function);
             let is_it = |event: &Event| event.span == span;
-            let is_around = |event: &Event| match &event.kind {
-                EventKind::Loop(repeat) => has(&repeat.events, &mut |inner| is_it(inner)),
-                _ => false,
-            };
             let is_given_it =
                 |event: &Event| event.call().is_some_and(|call| has(&call.events, &mut |inner| is_it(inner)));
             let later = summary
                 .all_events()
                 .into_iter()
-                .skip_while(|event| !is_it(event) && !is_around(event) && !is_given_it(event));
+                .skip_while(|event| !is_it(event) && !event.repeats(is_it) && !is_given_it(event));
             if later.filter(|event| !is_it(event)).any(asks) {
                 return true;
             } else if seen.insert(function) {

@@ -1,11 +1,11 @@
-//! Addresses that reach the device after their memory is freed.
+//! Addresses that reach the device after their memory is freed, above all by the end of its owner.
 
 use super::Order;
 use super::owners::{Death, Owner};
 use super::races::Access;
 use super::schedule::Schedule;
 use super::touches::{Mode, Role, Touch, may_point, pointers};
-use crate::analysis::facts::passes::{Region, contains};
+use crate::analysis::facts::passes::Region;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
@@ -22,9 +22,6 @@ pub struct Dangling {
     /// The function in which it is freed.
     pub within: ItemId,
 }
-
-/// The operand that a function frees, or with a name that field of it.
-pub type Freed = (usize, Option<Name>);
 
 /// What becomes of the addresses of the buffers that one function owns.
 #[derive(Default)]
@@ -46,27 +43,18 @@ struct Dead {
 impl Order<'_> {
     pub fn dangling(&self) -> Vec<Dangling> {
         let holders = self.holders();
-        let freers = self
-            .resolver
-            .functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::Free));
-        let mut roots = self.graph.climb(freers, |function| !self.freed(function).is_empty());
-        let freeing: BTreeSet<_> = roots.iter().copied().collect();
-        let key = Key::of((holders.key, &freeing));
-        roots.retain(|&root| self.resolver.may_reach(root, Reach::Gpu));
-        let mut found = in_parallel(&roots, |&root| {
-            self.tables.late_uses.get((root, key), || self.after_frees(&holders, &freeing, root).into()).to_vec()
-        });
-
+        let mut found = self.uses_after_free(&holders);
         let lives = |function| self.tables.lives.get((function, holders.key), || self.lives(&holders, function).into());
-        let mut allocators = self.resolver.functions_calling(|api| match api {
+        let allocators = self.resolver.functions_calling(|api| match api {
             Api::Copy(entry) => {
                 entry.to == Some(api::Operand::Part(api::CallPart::Result))
                     && entry.direction != Some(Direction::DeviceToHost)
             }
             _ => matches!(api, Api::Alloc(_)),
         });
-        allocators.retain(|function| self.project.language(function.unit) == Language::Rust);
-        let owners = self.graph.climb(allocators, |function| self.is_owning(&self.resolver.result_type(function, &[])));
+        let gives_owner =
+            |function| self.is_owning(&self.resolver.result_type(function, &[])) || self.constructs_owner(function);
+        let owners = self.graph.climb(allocators, gives_owner);
         for (function, lives) in in_parallel(&owners, |&function| [(function, lives(function))]) {
             found.extend(lives.found.iter().cloned());
             found.extend(lives.returned.iter().flat_map(|dead| self.uses_of_result(&holders, function, dead)));
@@ -75,133 +63,33 @@ impl Order<'_> {
         found
     }
 
-    /// What the function frees of its caller's, on a path that does not fail.
-    fn freed(&self, function: ItemId) -> BTreeSet<Freed> {
-        self.tables.freed.solve(function, &|&function, of| {
-            let summary = self.host.summary(function);
-            let of_caller = |buffer: &Value| match buffer.kind() {
-                Kind::Field { base, name, .. } => Some((base.buffer().parameter()?, Some(name.clone()))),
-                _ => Some((buffer.parameter()?, None)),
-            };
-            let mut all = BTreeSet::new();
-            walk(&summary.events, &mut |event| {
-                let is_passed = |call: &&Call| {
-                    call.args.iter().any(|arg| {
-                        matches!(arg.ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64) | Ty::Named(_))
-                            && of_caller(arg.buffer()).is_some()
-                    })
-                };
-                if let EventKind::Operation { kind: Operation::Free, target: Some(target), .. } = &event.kind {
-                    all.extend(of_caller(target.buffer()));
-                } else if let Some(call) = event.call().filter(is_passed) {
-                    // A function that also starts work is no wrapper of a free.
-                    let is_wrapper = |&&callee: &&ItemId| {
-                        self.resolver.is_defined(callee)
-                            && self.resolver.may_reach(callee, Reach::Gpu)
-                            && !self.resolver.may_reach(callee, Reach::Launch)
-                    };
-                    let freed = event.unfollowed_callees().iter().filter(is_wrapper).flat_map(|&callee| of(callee));
-                    all.extend(freed.filter_map(|freed| of_caller(&operand(call, &freed)?)));
-                }
-            });
-            all
-        })
-    }
-
-    /// The uses of what the pass has freed by a call of the driver. `freeing` are the functions that may free.
-    fn after_frees(&self, holders: &Holders, freeing: &BTreeSet<ItemId>, root: ItemId) -> Vec<Dangling> {
-        let (mut freed, mut suspects) = (Vec::<Value>::new(), FxHashMap::default());
-        let freed_by = |call: &Call, callee: ItemId| {
-            let all = if freeing.contains(&callee) { self.freed(callee) } else { BTreeSet::new() };
-            all.iter().filter_map(|freed| operand(call, freed)).collect::<Vec<_>>()
-        };
-        walk(&self.host.summary(root).events, &mut |event| {
-            if let EventKind::Operation { kind: Operation::Free, target, .. } = &event.kind {
-                return freed
-                    .extend(target.iter().filter(|target| may_point(target)).map(|target| target.buffer().clone()));
-            }
-            let mut new = Vec::new();
-            let is_used = |buffer: &&Value| match event.call() {
-                Some(call) => event.unfollowed_callees().iter().any(|&callee| {
-                    !freeing.contains(&callee)
-                        && self.resolver.may_reach(callee, Reach::Gpu)
-                        && self.may_use(holders, call, callee, buffer)
-                }),
-                None => pointers(event).iter().any(|(pointer, ..)| contains(pointer, buffer)),
-            };
-            suspects.extend(freed.iter().filter(is_used).map(|buffer| (buffer.key(), buffer.clone())));
-            event.call().into_iter().for_each(|call| {
-                new.extend(event.unfollowed_callees().iter().flat_map(|&callee| freed_by(call, callee)))
-            });
-            freed.append(&mut new);
-        });
-        if suspects.is_empty() {
-            return Vec::new();
-        }
-        let wanted = |call: &Call, callee| suspects.values().any(|buffer| self.may_use(holders, call, callee, buffer));
-        let summary = self.host.unfolded_for(root, &[], View::Work, &wanted);
-        let schedule = Schedule::new(self, holders, &summary);
-        let is_free = |touch: &&Touch| touch.role == Role::Device(Mode::Free);
-        let late_use = |free: &Touch| {
-            let is_late = |touch: &&Touch| {
-                touch.buffer.key() == free.buffer.key()
-                    && !touch.is_host()
-                    && !is_free(touch)
-                    && schedule.can_follow(free.step, touch.step)
-            };
-            let late = schedule.touches.iter().find(is_late).filter(|_| {
-                !schedule.is_reassigned(&free.buffer, free.step..=usize::MAX) && !schedule.is_captured[free.step]
-            })?;
-            // A call that is given the variable, or the struct around it, may have put new memory there.
-            let may_refill = |arg: &Value| {
-                matches!(arg.kind(), Kind::Address(target) if target.key() == free.buffer.key())
-                    || free.buffer.holders().skip(1).any(|holder| holder.key() == arg.buffer().key())
-            };
-            let is_global = matches!(free.buffer.kind(), Kind::Item(_));
-            let is_refilled = (free.step..late.step)
-                .filter_map(|step| schedule.event(step).call())
-                .any(|call| is_global && !call.callees().is_empty() || call.args.iter().any(may_refill));
-            // So may a graph, which can hold the allocation.
-            let is_refilled = is_refilled
-                || (free.step..late.step).any(|step| {
-                    matches!(schedule.event(step).kind, EventKind::Operation { kind: Operation::Replay, .. })
-                })
-                || schedule.pass.steps[late.step].calls().any(|(_, call)| {
-                    call.args
-                        .iter()
-                        .any(|arg| matches!(arg.kind(), Kind::Address(target) if target.key() == free.buffer.key()))
-                });
-            let place = schedule.pass.steps[free.step].apart_from(&schedule.pass.steps[late.step]);
-            let made = matches!(free.buffer.kind(), Kind::Memory(_)).then(|| free.buffer.made_at());
-            (!is_refilled).then(|| Dangling {
-                access: schedule.access(late, Mode::Read),
-                made,
-                freed: place.span,
-                end: End::Freed,
-                within: place.home,
-            })
-        };
-        schedule
-            .touches
-            .iter()
-            .filter(is_free)
-            .filter(|free| suspects.contains_key(&free.buffer.key()))
-            .filter_map(late_use)
-            .collect()
-    }
-
     /// Whether a value of this type frees a buffer when it is dropped.
     fn is_owning(&self, ty: &Ty) -> bool {
-        let Ty::Named(named) = ty else { return false };
-        let Some(definition) = named.definition.filter(|id| !self.resolver.is_gpu_library(id.unit)) else {
+        if ty.definition().is_none_or(|id| self.resolver.is_gpu_library(id.unit)) {
             return ORDER.owning_types.has(ty.name());
-        };
+        }
         let frees = |&drop: &ItemId| {
             has(&self.host.summary(drop).events, &mut |event| {
                 matches!(event.kind, EventKind::Operation { kind: Operation::Free, .. })
             })
         };
-        self.resolver.index.members(&named.name, named.definition, "drop", definition.unit).iter().any(frees)
+        self.destructors(ty).iter().any(frees)
+    }
+
+    fn destructors(&self, ty: &Ty) -> Vec<ItemId> {
+        let (Some(name), Some(id)) = (ty.name(), ty.definition()) else { return Vec::new() };
+        let destructor = match self.project.language(id.unit) {
+            Language::Rust => "drop".into(),
+            Language::Cuda => format!("~{name}"),
+        };
+        self.resolver.index.members(name, Some(id), &destructor, id.unit)
+    }
+
+    /// Whether it is a constructor of a C++ class that frees.
+    fn constructs_owner(&self, function: ItemId) -> bool {
+        let item = self.project.declaration(function);
+        item.owner.as_ref().is_some_and(|class| class.name == item.name)
+            && self.host.parameters(function).first().is_some_and(|this| self.is_owning(&this.ty))
     }
 
     fn lives(&self, holders: &Holders, function: ItemId) -> Lives {
@@ -213,6 +101,12 @@ impl Order<'_> {
                 EventKind::Alloc { memory, .. } => (memory, false),
                 EventKind::Copy(copy) if let Some(made) = copy.to.as_ref().filter(|_| copy.to_span == event.span) => {
                     (made, false)
+                }
+                EventKind::Call(call)
+                    if let Some(object) = call.args.first()
+                        && call.callees().iter().any(|&callee| self.constructs_owner(callee)) =>
+                {
+                    (object, false)
                 }
                 EventKind::Call(call) if call.callees().iter().any(|&callee| self.gives_owner(callee)) => {
                     (&call.result, false)
@@ -228,7 +122,9 @@ impl Order<'_> {
             if !keys.iter().any(|key| addressed.contains(key)) || !self.is_owning(&owned.ty) {
                 continue;
             }
-            let is_address = |value: &Value| is_raw(value) && self.is_of(holders, value, &keys);
+            let is_address = |value: &Value| {
+                is_raw(value) && value.alternatives().iter().any(|(_, one)| self.is_of(holders, one, &keys))
+            };
             let owner = Owner { resolver: self.resolver, function, body, ty: &owned.ty };
             let deaths =
                 if is_replaced { Vec::from_iter(owner.replacement(event.span)) } else { owner.deaths(event.span) };
@@ -281,8 +177,8 @@ impl Order<'_> {
     fn addressed(&self, holders: &Holders, summary: &Summary) -> FxHashSet<Key> {
         let mut all = FxHashSet::default();
         let mut add = |value: &Value| {
-            if is_raw(value) {
-                all.extend(self.region(holders, value, None).buffer.holders().map(Value::key));
+            for (_, address) in if is_raw(value) { value.alternatives() } else { Vec::new() } {
+                all.extend(self.region(holders, &address, None).buffer.holders().map(Value::key));
             }
         };
         walk(&summary.events, &mut |event| match &event.kind {
@@ -307,12 +203,8 @@ impl Order<'_> {
 
     /// Whether the field is something else than the address that its struct frees.
     fn holds_other(&self, owner: &Value, field: &Value) -> bool {
-        let (Ty::Named(named), Kind::Field { name, .. }) = (&owner.ty, field.kind()) else { return true };
-        let drops = named
-            .definition
-            .map(|id| self.resolver.index.members(&named.name, Some(id), "drop", id.unit))
-            .unwrap_or_default();
-        !drops.into_iter().any(|drop| self.freed(drop).contains(&(0, Some(name.clone()))))
+        let Kind::Field { name, .. } = field.kind() else { return true };
+        !self.destructors(&owner.ty).into_iter().any(|drop| self.freed(drop).contains(&(0, Some(name.clone()))))
     }
 
     /// The first launch or copy that is given such an address, among those that the function comes to from `stretch`.
@@ -383,15 +275,6 @@ impl Order<'_> {
             .filter_map(|reader| self.first_use(holders, reader, None, &is_address, dead))
             .collect()
     }
-}
-
-fn operand(call: &Call, (position, field): &Freed) -> Option<Value> {
-    let whole = call.args.get(*position).filter(|arg| may_point(arg))?.buffer();
-    Some(
-        field
-            .as_ref()
-            .map_or(whole.clone(), |name| Value::field(whole, None, name, Ty::Unknown, whole.span).buffer().clone()),
-    )
 }
 
 /// Whether the value is an address that keeps nothing alive.

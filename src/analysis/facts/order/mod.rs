@@ -6,6 +6,7 @@
 mod dangling;
 mod declared;
 mod extents;
+mod frees;
 mod lanes;
 mod logging;
 mod members;
@@ -50,7 +51,7 @@ pub struct Tables {
     uses: Solver<(super::passes::Question, Key), bool>,
     is_open: Memo<(ItemId, Hazard, Key), bool>,
     races: Memo<(ItemId, Hazard, Key), Arc<[Race]>>,
-    freed: Solver<ItemId, BTreeSet<dangling::Freed>>,
+    freed: Solver<ItemId, BTreeSet<frees::Freed>>,
     lives: Memo<(ItemId, Key), Arc<dangling::Lives>>,
     late_uses: Memo<(ItemId, Key), Arc<[Dangling]>>,
 }

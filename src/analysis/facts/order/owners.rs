@@ -1,4 +1,4 @@
-//! Where Rust drops the owner of a buffer, which summaries do not show.
+//! Where the owner of a buffer is dropped or destroyed, which summaries do not show.
 
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::api::order::ORDER;
@@ -48,7 +48,10 @@ impl<'o> Owner<'o> {
         }
         let [.., parent, child] = path[..] else { return Vec::new() };
         match &parent.kind {
-            ExprKind::Let(declaration) if let Pattern::Bind(local) = declaration.pattern => {
+            ExprKind::Let(declaration)
+                if let Pattern::Bind(local) = declaration.pattern
+                    && self.body.local(local).storage == Storage::Plain =>
+            {
                 self.deaths_of(local, &path).unwrap_or_default()
             }
             ExprKind::Method(_) | ExprKind::Field { .. } if self.borrows(parent, child) => {
@@ -111,7 +114,11 @@ impl<'o> Owner<'o> {
             | ExprKind::Field { .. } => true,
             ExprKind::Method(call) if std::ptr::eq(&call.receiver, child) => {
                 let takes_reference = |&method: &ItemId| {
-                    self.resolver.parameter(method, 0).is_some_and(|own| matches!(own.ty, Type::Reference { .. }))
+                    self.resolver.hidden_parameters(method) > 0
+                        || self
+                            .resolver
+                            .parameter(method, 0)
+                            .is_some_and(|own| matches!(own.ty, Type::Reference { .. }))
                 };
                 let is_consuming = call.name.starts_with("into")
                     || ORDER.consuming_calls.has(call.name.as_str())

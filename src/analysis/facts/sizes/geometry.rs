@@ -1,6 +1,6 @@
 //! Launch sizes that outgrow the hardware's limits, or that stop covering the data.
 
-use super::ranges::{Ranges, Step, leaves, share_a_leaf, step_of};
+use super::ranges::{Ranges, Step, integer, leaves, share_a_leaf, step_of};
 use super::{BreakingSize, Sizes};
 use crate::analysis::boundary::geometry::{DEFAULT_SHARED_BYTES, GRID_LIMITS, MOST_THREADS, MOST_THREADS_IN_Z};
 use crate::analysis::facts::prelude::*;
@@ -80,9 +80,9 @@ impl Sizes<'_> {
             grid.chain(block).chain(shared.map(|size| (Dimension::SharedBytes, size, DEFAULT_SHARED_BYTES))).collect();
         let (mut found, mut causes) = (Vec::new(), Vec::<Value>::new());
         for (dimension, size, limit) in all {
-            for (guard, value) in
-                size.under(&launch.guard).alternatives().into_iter().filter(|(_, one)| one.int().is_none())
-            {
+            let size = size.under(&launch.guard);
+            let size = as_minimum(&size, &mut site.ranges).unwrap_or(size);
+            for (guard, value) in size.alternatives().into_iter().filter(|(_, one)| one.int().is_none()) {
                 // A grid's x is narrowed to 32 bits long before it is too large, and shared bytes follow their block.
                 let is_new =
                     dimension != Dimension::SharedBytes || !causes.iter().any(|cause| share_a_leaf(cause, &value));
@@ -124,11 +124,20 @@ impl Sizes<'_> {
 
     /// A grid that is capped or rounds down, where neither the kernel nor the host goes round for the rest.
     fn uncovered(&self, site: &mut Site, axis: usize, blocks: &Value) -> Option<Shortfall> {
-        let blocks = match step_of(blocks)? {
-            (Step::Max, [inner, least] | [least, inner]) if least.int() == Some(1) => inner,
+        let blocks = match (step_of(blocks), blocks.kind()) {
+            (Some((Step::Max, [inner, least] | [least, inner])), _) if least.int() == Some(1) => inner,
+            // A quotient of integers has lost its remainder before it is rounded up.
+            (_, Kind::Derived { operands, .. })
+                if let ([inner], Some("ceil" | "ceilf")) = (&operands[..], blocks.call_name())
+                    && step_of(inner)
+                        .is_some_and(|(_, parts)| parts.iter().all(|part| integer(&part.ty).is_some())) =>
+            {
+                inner
+            }
             _ => blocks,
         };
-        let (step, operands) = step_of(blocks)?;
+        let quotient = as_quotient(blocks);
+        let (step, operands) = step_of(quotient.as_ref().unwrap_or(blocks))?;
         let arguments = Entry::values(site.launch.arguments.as_deref()?);
         let is_passed = |term: &Value| arguments.iter().any(|arg| arg.involves(|part| part.key() == term.key()));
         let (count, shortfall) = match (step, operands) {
@@ -155,14 +164,11 @@ impl Sizes<'_> {
             }
             _ => return None,
         };
-        let is_around = |event: &Event| {
-            matches!(&event.kind, EventKind::Loop(repeat)
-                if has(&repeat.events, &mut |inner| std::ptr::eq(inner, site.event)))
-        };
         let is_split =
             site.launch.grid.iter().enumerate().any(|(other, size)| other != axis && share_a_leaf(size, count));
         let is_one_step = |&kernel: &ItemId| self.kernels.takes_one_step(kernel, axis);
-        let is_repeated = has(&site.summary.events, &mut |event| is_around(event));
+        let is_repeated =
+            has(&site.summary.events, &mut |event| event.repeats(|inner| std::ptr::eq(inner, site.event)));
         (!is_split && !is_repeated && !site.kernels.is_empty() && site.kernels.iter().all(is_one_step))
             .then_some(shortfall)
     }
@@ -198,4 +204,23 @@ impl Sizes<'_> {
         };
         is_tested || is_rounded || is_open && self.real_calls(function).iter().any(in_caller)
     }
+}
+
+/// A choice between a constant and a count that is no larger there, as `min` of the two.
+fn as_minimum(size: &Value, ranges: &mut Ranges) -> Option<Value> {
+    let Kind::Choice(all) = size.kind() else { return None };
+    let [one, other] = &all[..] else { return None };
+    let ((_, cap), (guard, count)) = if one.1.int().is_some() { (one, other) } else { (other, one) };
+    let (most, is_compared) = (cap.int()?, |test: &Test| test.term.involves(|part| part.key() == count.key()));
+    let is_capped = guard.iter().any(is_compared) && (most - 1..=most).contains(&ranges.most_under(guard, count));
+    let how = How::Call { name: "min".into(), callee: None };
+    (count.int().is_none() && is_capped)
+        .then(|| Value::derived(how, vec![count.clone(), cap.clone()], size.ty, count.span))
+}
+
+/// A shift to the right by a constant, as a division.
+fn as_quotient(blocks: &Value) -> Option<Value> {
+    let (Step::Shr, [count, bits]) = step_of(blocks)? else { return None };
+    let divisor = Value::of(Kind::Int(1i128.checked_shl(bits.int()?.try_into().ok()?)?), bits.ty, bits.span);
+    Some(Value::derived(How::Binary(BinaryOp::Div), vec![count.clone(), divisor], blocks.ty, blocks.span))
 }

@@ -139,7 +139,9 @@ impl Search<'_> {
             (_, Some(now), _) if sink != Sink::Argument && is_narrowed(term) => {
                 let is_written = !term.is_param() || term.span != term.made_at();
                 let cast = || if sizes.is_cast_elsewhere(term.span, function) { user } else { term.span };
-                is_written && report(cast(), Wrap::Narrowed, now, ranges)
+                // C narrows without a word.
+                let is_c = sizes.resolver.index.language(function) == Language::Cuda;
+                (is_written || is_c) && report(if is_written { cast() } else { user }, Wrap::Narrowed, now, ranges)
             }
             (Some((Step::Mul, factors)), _, Some(own))
                 if own.size() == 4 && (is_widened || sink == Sink::Grid && factors.iter().any(is_narrowed)) =>

@@ -34,6 +34,7 @@ pub struct LibraryNames {
     /// The C++ calls that give the start of the memory that they are given, and those that mark it as the device's.
     pub range_starts: Names,
     pub device_iterators: Names,
+    pub raw_pointer_casts: Names,
     /// thrust's policies that run on the device, and those of them that do not wait for it.
     pub device_policies: Names,
     pub unsynchronised_policies: Names,

@@ -1,0 +1,150 @@
+//! Addresses that reach the device after a call of the driver has freed their memory.
+
+use super::schedule::Schedule;
+use super::touches::{Mode, Role, Touch, may_point, pointers};
+use super::{Dangling, End, Order};
+use crate::analysis::facts::passes::contains;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::origin::Holders;
+
+/// The operand that a function frees, or with a name that field of it.
+pub type Freed = (usize, Option<Name>);
+
+impl Order<'_> {
+    pub(super) fn uses_after_free(&self, holders: &Holders) -> Vec<Dangling> {
+        let freers = self
+            .resolver
+            .functions_calling(|api| matches!(api, Api::Operation(entry) if entry.kind == Operation::Free));
+        let mut roots = self.graph.climb(freers, |function| !self.freed(function).is_empty());
+        let freeing: BTreeSet<_> = roots.iter().copied().collect();
+        let key = Key::of((holders.key, &freeing));
+        roots.retain(|&root| self.resolver.may_reach(root, Reach::Gpu));
+        in_parallel(&roots, |&root| {
+            self.tables.late_uses.get((root, key), || self.after_frees(holders, &freeing, root).into()).to_vec()
+        })
+    }
+
+    /// What the function frees of its caller's, on a path that does not fail.
+    pub(super) fn freed(&self, function: ItemId) -> BTreeSet<Freed> {
+        self.tables.freed.solve(function, &|&function, of| {
+            let summary = self.host.summary(function);
+            let of_caller = |buffer: &Value| match buffer.kind() {
+                Kind::Field { base, name, .. } => Some((base.buffer().parameter()?, Some(name.clone()))),
+                _ => Some((buffer.parameter()?, None)),
+            };
+            let mut all = BTreeSet::new();
+            walk(&summary.events, &mut |event| {
+                let is_passed = |call: &&Call| {
+                    call.args.iter().any(|arg| {
+                        matches!(arg.ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64) | Ty::Named(_))
+                            && of_caller(arg.buffer()).is_some()
+                    })
+                };
+                if let EventKind::Operation { kind: Operation::Free, target: Some(target), .. } = &event.kind {
+                    all.extend(of_caller(target.buffer()));
+                } else if let Some(call) = event.call().filter(is_passed) {
+                    // A function that also starts work is no wrapper of a free.
+                    let is_wrapper = |&&callee: &&ItemId| {
+                        self.resolver.is_defined(callee)
+                            && self.resolver.may_reach(callee, Reach::Gpu)
+                            && !self.resolver.may_reach(callee, Reach::Launch)
+                    };
+                    let freed = event.unfollowed_callees().iter().filter(is_wrapper).flat_map(|&callee| of(callee));
+                    all.extend(freed.filter_map(|freed| of_caller(&operand(call, &freed)?)));
+                }
+            });
+            all
+        })
+    }
+
+    /// The uses of what the pass has freed by a call of the driver. `freeing` are the functions that may free.
+    fn after_frees(&self, holders: &Holders, freeing: &BTreeSet<ItemId>, root: ItemId) -> Vec<Dangling> {
+        let (mut freed, mut suspects) = (Vec::<Value>::new(), FxHashMap::default());
+        let freed_by = |call: &Call, callee: ItemId| {
+            let all = if freeing.contains(&callee) { self.freed(callee) } else { BTreeSet::new() };
+            all.iter().filter_map(|freed| operand(call, freed)).collect::<Vec<_>>()
+        };
+        walk(&self.host.summary(root).events, &mut |event| {
+            if let EventKind::Operation { kind: Operation::Free, target, .. } = &event.kind {
+                return freed
+                    .extend(target.iter().filter(|target| may_point(target)).map(|target| target.buffer().clone()));
+            }
+            let mut new = Vec::new();
+            let is_used = |buffer: &&Value| match event.call() {
+                Some(call) => event.unfollowed_callees().iter().any(|&callee| {
+                    !freeing.contains(&callee)
+                        && self.resolver.may_reach(callee, Reach::Gpu)
+                        && self.may_use(holders, call, callee, buffer)
+                }),
+                None => pointers(event).iter().any(|(pointer, ..)| contains(pointer, buffer)),
+            };
+            suspects.extend(freed.iter().filter(is_used).map(|buffer| (buffer.key(), buffer.clone())));
+            event.call().into_iter().for_each(|call| {
+                new.extend(event.unfollowed_callees().iter().flat_map(|&callee| freed_by(call, callee)))
+            });
+            freed.append(&mut new);
+        });
+        if suspects.is_empty() {
+            return Vec::new();
+        }
+        let wanted = |call: &Call, callee| suspects.values().any(|buffer| self.may_use(holders, call, callee, buffer));
+        let summary = self.host.unfolded_for(root, &[], View::Work, &wanted);
+        let schedule = Schedule::new(self, holders, &summary);
+        let is_free = |touch: &&Touch| touch.role == Role::Device(Mode::Free);
+        let late_use = |free: &Touch| {
+            let is_late = |touch: &&Touch| {
+                touch.buffer.key() == free.buffer.key()
+                    && !touch.is_host()
+                    && !is_free(touch)
+                    && schedule.can_follow(free.step, touch.step)
+            };
+            let late = schedule.touches.iter().find(is_late).filter(|_| {
+                !schedule.is_reassigned(&free.buffer, free.step..=usize::MAX) && !schedule.is_captured[free.step]
+            })?;
+            // A call that is given the variable, or the struct around it, may have put new memory there.
+            let may_refill = |arg: &Value| {
+                matches!(arg.kind(), Kind::Address(target) if target.key() == free.buffer.key())
+                    || free.buffer.holders().skip(1).any(|holder| holder.key() == arg.buffer().key())
+            };
+            let is_global = matches!(free.buffer.kind(), Kind::Item(_));
+            let is_refilled = (free.step..late.step)
+                .filter_map(|step| schedule.event(step).call())
+                .any(|call| is_global && !call.callees().is_empty() || call.args.iter().any(may_refill));
+            // So may a graph, which can hold the allocation.
+            let is_refilled = is_refilled
+                || (free.step..late.step).any(|step| {
+                    matches!(schedule.event(step).kind, EventKind::Operation { kind: Operation::Replay, .. })
+                })
+                || schedule.pass.steps[late.step].calls().any(|(_, call)| {
+                    call.args
+                        .iter()
+                        .any(|arg| matches!(arg.kind(), Kind::Address(target) if target.key() == free.buffer.key()))
+                });
+            let place = schedule.pass.steps[free.step].apart_from(&schedule.pass.steps[late.step]);
+            let made = matches!(free.buffer.kind(), Kind::Memory(_)).then(|| free.buffer.made_at());
+            (!is_refilled).then(|| Dangling {
+                access: schedule.access(late, Mode::Read),
+                made,
+                freed: place.span,
+                end: End::Freed,
+                within: place.home,
+            })
+        };
+        schedule
+            .touches
+            .iter()
+            .filter(is_free)
+            .filter(|free| suspects.contains_key(&free.buffer.key()))
+            .filter_map(late_use)
+            .collect()
+    }
+}
+
+fn operand(call: &Call, (position, field): &Freed) -> Option<Value> {
+    let whole = call.args.get(*position).filter(|arg| may_point(arg))?.buffer();
+    Some(
+        field
+            .as_ref()
+            .map_or(whole.clone(), |name| Value::field(whole, None, name, Ty::Unknown, whole.span).buffer().clone()),
+    )
+}
