@@ -58,7 +58,7 @@ impl<'a> Evaluator<'a> {
             }
             _ => {
                 let rounds = self.rounds(&self.settle(value), value.span);
-                rounds.spread(&[Entry::One(rounds.element.clone(), value.span)])
+                rounds.spread(&[Entry::One(rounds.element.clone(), value.span)], &[])
             }
         }
     }

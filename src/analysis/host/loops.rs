@@ -2,7 +2,7 @@
 
 use super::places::{is_constant, settled};
 use super::prelude::*;
-use super::summary;
+use super::summary::{self, Event};
 use crate::analysis::limits::UNROLLED_ROUNDS;
 
 /// The rounds of one loop.
@@ -17,16 +17,48 @@ impl Rounds {
         Guard::from_iter([&Test::is(counter, Key::of(round as i128))])
     }
 
-    /// What all the rounds add to a list, given what one adds.
-    pub fn spread(&self, entries: &[Entry]) -> Vec<Entry> {
+    /// What all the rounds add to a list, given what one adds in its `events`.
+    pub fn spread(&self, entries: &[Entry], events: &[Event]) -> Vec<Entry> {
         match self.count.filter(|count| count * entries.len() <= Limit::Entries.most()) {
             Some(count) => {
-                let guards = (0..count).map(|round| Self::guard(&self.counter, round));
-                guards.flat_map(|guard| Entry::under(entries, &guard)).collect()
+                let of_round = |round: usize| {
+                    let own = move |entry| match entry {
+                        Entry::One(value, span) if round > 0 => Entry::One(made_again(&value, events, round), span),
+                        other => other,
+                    };
+                    Entry::under(entries, &Self::guard(&self.counter, round)).into_iter().map(own)
+                };
+                (0..count).flat_map(of_round).collect()
             }
             None => Entry::unordered(entries),
         }
     }
+}
+
+/// The value as a later round has it: a buffer or a stream that the `events` make is another, also as a record's field.
+fn made_again(value: &Value, events: &[Event], round: usize) -> Value {
+    let anew = |old: &Value| old.rekeyed(Key::of((old.key(), round)));
+    let own = |part: &Value| if is_made_by(events, part) { anew(part) } else { part.clone() };
+    match value.kind() {
+        Kind::Record { name, definition, fields } if fields.iter().any(|(_, part)| is_made_by(events, part)) => {
+            let fields = fields.iter().map(|(name, part)| (name.clone(), own(part))).collect();
+            anew(&value.with_kind(Kind::Record { name: name.clone(), definition: *definition, fields }))
+        }
+        _ => own(value),
+    }
+}
+
+/// Whether the value is a buffer or a stream that one of the events gives.
+fn is_made_by(events: &[Event], value: &Value) -> bool {
+    let is_it = |part: &Value| part.key() == value.key();
+    (matches!(value.kind(), Kind::Memory(_)) || value.ty.is_stream())
+        && summary::has(events, &mut |event| match &event.kind {
+            EventKind::Alloc { memory, .. } => is_it(memory),
+            EventKind::Copy(copy) => copy.to_span == event.span && copy.to.iter().any(is_it),
+            EventKind::Operation { result, .. } => is_it(result),
+            EventKind::Call(call) => call.result.involves(is_it) && !call.args.iter().any(|arg| arg.involves(is_it)),
+            _ => false,
+        })
 }
 
 impl<'a> Evaluator<'a> {
@@ -69,12 +101,15 @@ impl<'a> Evaluator<'a> {
         if rounds.count == Some(0) && self.stack.len() > 1 {
             return Vec::new();
         }
-        let mut result = None;
+        let (mut result, earlier) = (None, self.events.len());
         self.rounds_of(Some((&over, &rounds)), true, code, span, |this| {
             result = Some(body(this, rounds.element.clone()));
             None
         });
-        let mut results = rounds.spread(&Vec::from_iter(result.map(|result| Entry::One(result, span))));
+        let mut results = rounds.spread(
+            &Vec::from_iter(result.map(|result| Entry::One(result, span))),
+            self.events.get(earlier..).unwrap_or_default(),
+        );
         // A mapped element is still the one that the caller wrote.
         if let Kind::List(list) = over.kind().clone() {
             for (result, source) in results.iter_mut().zip(list.entries) {
@@ -160,7 +195,7 @@ impl<'a> Evaluator<'a> {
         let mut changes = self.undo(mark);
         for (_, entries) in &mut changes.pushed {
             *entries = match each.filter(|_| is_regular) {
-                Some((_, rounds)) => rounds.spread(entries),
+                Some((_, rounds)) => rounds.spread(entries, &events),
                 None => Entry::unordered(entries),
             };
         }

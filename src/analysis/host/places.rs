@@ -174,6 +174,9 @@ impl<'a> Evaluator<'a> {
             (Kind::Address(_), _) => self.pointee(&value),
             (_, Ty::Pointer(_)) => self.element(&value, None, span),
             _ if self.is_c() => self.element(&value, None, span),
+            (_, ty) if self.is_locked_type(ty) && ty.name().is_some_and(|name| name.ends_with("Box")) => {
+                self.element(&value, None, span)
+            }
             _ => value,
         }
     }

@@ -49,11 +49,32 @@ impl<'a> Evaluator<'a> {
 
     /// Notes that all of `slice` is read, if it is one.
     pub(super) fn read_whole(&mut self, slice: &Value, span: Span) {
-        let is_slice = matches!(slice.ty, Ty::Sequence(..) | Ty::Iterator(_)) || self.is_buffer_wrapper(&slice.ty);
-        if is_slice && self.may_be_locked(slice) {
-            let place = Value::of(Kind::Element { base: slice.clone(), index: None }, slice.ty.element(), span);
+        if let Some(place) = self.all_of(slice, span) {
             self.emit(span, EventKind::Read { place });
         }
+    }
+
+    /// Notes what a method of Rust's slices does to all of `slice`, where that leaves no other trace.
+    pub(super) fn note_slice_method(&mut self, call: &Invocation, slice: &Value) {
+        match call.name.as_str() {
+            _ if self.is_c() => {}
+            "contains" | "starts_with" | "ends_with" | "binary_search" => self.read_whole(slice, call.span),
+            "into" if matches!(slice.ty, Ty::Sequence(..)) => self.read_whole(slice, call.span),
+            name if name.starts_with("sort") || matches!(name, "fill" | "fill_with" | "reverse") => {
+                if let Some(place) = self.all_of(slice, call.span) {
+                    let value = self.opaque(place.ty, call.span);
+                    self.emit(call.span, EventKind::Store { place, value });
+                }
+            }
+            _ => {}
+        }
+    }
+
+    /// The place that stands for every element of a slice that the device may share.
+    fn all_of(&self, slice: &Value, span: Span) -> Option<Value> {
+        let is_slice = matches!(slice.ty, Ty::Sequence(..) | Ty::Iterator(_)) || self.is_buffer_wrapper(&slice.ty);
+        let element = || Value::of(Kind::Element { base: slice.clone(), index: None }, slice.ty.element(), span);
+        (is_slice && self.may_be_locked(slice)).then(element)
     }
 
     /// A function that has nothing to do with the GPU reads the shared slices that it is lent.
@@ -84,7 +105,7 @@ impl<'a> Evaluator<'a> {
         self.is_locked_type(ty) || ty.definition().is_some() && self.resolver.is_buffer_like(ty)
     }
 
-    fn is_locked_type(&self, ty: &Ty) -> bool {
+    pub(super) fn is_locked_type(&self, ty: &Ty) -> bool {
         let Ty::Named(named) = ty else { return false };
         self.resolver.apis.is_pinned_type(&named.name)
             || named.name.starts_with("Unified")

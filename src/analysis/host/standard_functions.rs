@@ -52,6 +52,10 @@ impl Evaluator<'_> {
                     _ => return None,
                 }
             }
+            ("Vec", "from", Some(elements)) => {
+                self.read_whole(elements, span);
+                elements.clone().lent(false)
+            }
             ("String", "new" | "with_capacity", _) => self.fresh(Kind::Text(Name::default(), span), Ty::Text, span),
             ("Lazy" | "LazyLock" | "LazyCell", "new", Some(make)) => self.apply(make, &[]),
             (

@@ -14,6 +14,7 @@ impl<'a> Evaluator<'a> {
         written: &'a Expr,
         span: Span,
     ) -> Option<Value> {
+        self.note_slice_method(call, receiver);
         self.iterator_method(call, receiver, span)
             .or_else(|| self.option_method(call, receiver, span))
             .or_else(|| self.memory_method(call, receiver, span))

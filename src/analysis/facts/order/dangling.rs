@@ -27,8 +27,8 @@ pub struct Dangling {
 #[derive(Default)]
 pub struct Lives {
     found: Vec<Dangling>,
-    /// It returns the address of one that it drops.
-    returned: Option<Dead>,
+    /// It returns the address of one that it drops, alone or at this place in a tuple.
+    returned: Option<(Dead, Option<usize>)>,
     /// It leaves such an address in these fields.
     kept: Vec<(Place, Dead)>,
 }
@@ -57,7 +57,9 @@ impl Order<'_> {
         let owners = self.graph.climb(allocators, gives_owner);
         for (function, lives) in in_parallel(&owners, |&function| [(function, lives(function))]) {
             found.extend(lives.found.iter().cloned());
-            found.extend(lives.returned.iter().flat_map(|dead| self.uses_of_result(&holders, function, dead)));
+            found.extend(
+                lives.returned.iter().flat_map(|(dead, part)| self.uses_of_result(&holders, (function, *part), dead)),
+            );
             found.extend(lives.kept.iter().flat_map(|(place, dead)| self.uses_of_field(&holders, place, dead)));
         }
         found
@@ -139,8 +141,8 @@ impl Order<'_> {
                     .find_map(|death| self.first_use(holders, function, Some(death.after), &is_address, &dead(death))),
             );
             if let Some(last) = deaths.last().filter(|_| !is_replaced) {
-                let mut results = summary.result.alternatives().into_iter();
-                lives.returned = lives.returned.or(results.any(|(_, result)| is_address(&result)).then(|| dead(last)));
+                let part = results(&summary).into_iter().find(|(_, result)| is_address(result));
+                lives.returned = lives.returned.or(part.map(|(part, _)| (dead(last), part)));
                 // A struct that is only handed to a callee ends with the call.
                 let stored = summary.own_events().filter_map(|event| match &event.kind {
                     EventKind::Store { value, .. } => Some(value),
@@ -189,7 +191,7 @@ impl Order<'_> {
                 .filter(|(.., role)| !matches!(role, Role::Host(_)))
                 .for_each(|(pointer, ..)| add(pointer)),
         });
-        summary.result.alternatives().iter().for_each(|(_, result)| add(result));
+        results(summary).iter().for_each(|(_, result)| add(result));
         summary.constructed.iter().for_each(|record| record.kind().each_part(&mut add));
         all
     }
@@ -243,16 +245,18 @@ impl Order<'_> {
     }
 
     /// In the callers of a function that returns a dead address, and of those that pass it on.
-    fn uses_of_result(&self, holders: &Holders, function: ItemId, dead: &Dead) -> Vec<Dangling> {
-        let (mut pending, mut seen, mut found) = (vec![function], FxHashSet::from_iter([function]), Vec::new());
-        while let Some(callee) = pending.pop() {
+    fn uses_of_result(&self, holders: &Holders, result: (ItemId, Option<usize>), dead: &Dead) -> Vec<Dangling> {
+        let (mut pending, mut seen, mut found) = (vec![result], FxHashSet::from_iter([result]), Vec::new());
+        while let Some((callee, part)) = pending.pop() {
             for site in self.graph.call_sites(callee).iter() {
-                let is_address =
-                    |value: &Value| Region::of(value, None).buffer.key() == site.call.result.buffer().key();
+                let whole = &site.call.result;
+                let address = part.map_or(whole.clone(), |at| {
+                    Value::field(whole, None, &at.to_string().into(), Ty::Unknown, whole.span)
+                });
+                let is_address = |value: &Value| Region::of(value, None).buffer.key() == address.buffer().key();
                 found.extend(self.first_use(holders, site.caller, None, &is_address, dead));
-                let passes_on =
-                    self.host.summary(site.caller).result.alternatives().iter().any(|(_, result)| is_address(result));
-                pending.extend((passes_on && seen.insert(site.caller)).then_some(site.caller));
+                let passed_on = results(&self.host.summary(site.caller)).into_iter().filter(|(_, it)| is_address(it));
+                pending.extend(passed_on.map(|(part, _)| (site.caller, part)).filter(|&next| seen.insert(next)));
             }
         }
         found
@@ -294,4 +298,15 @@ fn keys_of(owner: &Value) -> Vec<Key> {
         keys.extend(buffers.filter(|field| matches!(field.kind(), Kind::Memory(_))).map(Value::key));
     }
     keys
+}
+
+/// What the function may return, and each part of a tuple with its place.
+fn results(summary: &Summary) -> Vec<(Option<usize>, Value)> {
+    let mut all = Vec::new();
+    for (_, whole) in summary.result.alternatives() {
+        let parts = whole.elements().filter(|_| matches!(whole.ty, Ty::Tuple(_))).unwrap_or_default();
+        all.extend(parts.into_iter().cloned().enumerate().map(|(at, part)| (Some(at), part)));
+        all.push((None, whole));
+    }
+    all
 }

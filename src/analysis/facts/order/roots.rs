@@ -283,7 +283,7 @@ impl Root<'_> {
         self.search.order.is_shared(self.search.holders, &buffer).then_some(buffer)
     }
 
-    /// Whether the call may start the work that a race begins or ends with.
+    /// Whether the call may start the work that a race begins or ends with, or make its streams.
     fn starts_work(&self, call: &Call, callee: ItemId) -> bool {
         let is_suspect = |arg: &Value| match self.search.hazard {
             Hazard::Host => self.is_shared(arg).is_some(),
@@ -292,7 +292,13 @@ impl Root<'_> {
                 .into_iter()
                 .any(|(_, one)| self.is_side(&one) && !self.search.order.is_tracked(&Stream::given(one))),
         };
+        let gives_several = || {
+            self.search.hazard == Hazard::OtherStream
+                && matches!(call.result.ty, Ty::Tuple(_))
+                && self.search.order.streams().makers.binary_search(&callee).is_ok()
+        };
         self.search.open.contains(&callee)
+            || gives_several()
             || self.search.order.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_suspect)
     }
 

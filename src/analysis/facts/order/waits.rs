@@ -1,6 +1,7 @@
 //! What one step does for the order of work.
 
 use super::{Order, outside_call};
+use crate::analysis::facts::passes::Region;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::{ORDER, Ordering, OrderingApi};
@@ -138,14 +139,21 @@ impl Order<'_> {
 
     /// A copy into memory that is not pinned is over when its call returns.
     fn keeps_host_waiting(&self, holders: &Holders, copy: &Copy) -> bool {
+        let is_shared = |end: &Value| self.is_shared(holders, &self.region(holders, end, None).buffer);
         let ends_in_pageable = || {
             matches!(copy.direction, None | Some(Direction::DeviceToHost | Direction::HostToHost))
-                && copy.to.as_ref().is_none_or(|to| {
-                    let buffer = self.region(holders, to, None).buffer;
-                    !self.is_shared(holders, &buffer) && !matches!(buffer.kind(), Kind::Memory(Space::Device))
-                })
+                && !self.ends_on_device(copy)
+                && (copy.direction.is_some() || !copy.from.iter().any(is_shared))
+                && !copy.to.iter().any(is_shared)
         };
         matches!(copy.stream, Stream::None) || ORDER.waiting_calls.has(copy.call.as_str()) || ends_in_pageable()
+    }
+
+    fn ends_on_device(&self, copy: &Copy) -> bool {
+        copy.to.iter().map(|to| Region::of(to, None).buffer).any(|buffer| {
+            matches!(buffer.kind(), Kind::Memory(Space::Device))
+                || buffer.ty.name().is_some_and(|name| self.resolver.apis.is_buffer_type(name))
+        })
     }
 
     /// Whether all that the function does with the GPU is to wait, or to order streams.
@@ -190,6 +198,7 @@ impl Order<'_> {
                         matches!(copy.stream, Stream::None)
                             || ORDER.waiting_calls.has(copy.call.as_str())
                             || matches!(copy.direction, None | Some(Direction::DeviceToHost))
+                                && !self.ends_on_device(copy)
                     }
                     _ => self.library_wait(event).is_some(),
                 };
