@@ -105,7 +105,9 @@ impl Schedule<'_> {
             pairs.retain(|pair| are_two(pair) && !pair.iter().any(is_tracked));
             (earlier.step, pairs)
         };
-        pairs.first()?;
+        if pairs.is_empty() || !later.is_host() && !self.may_change(earlier) && !self.may_change(later) {
+            return None;
+        }
         let way = self.way(&Touch { step: start, ..earlier.clone() }, later)?;
         pairs.retain(|[ours, theirs]| match later.is_host() {
             false if identity(ours) == identity(theirs) => !self.waits_between(start, later.step, way),
@@ -119,6 +121,11 @@ impl Schedule<'_> {
             modes: self.conflict(earlier, later)?,
             is_next_round: matches!(way, Way::Round(_)),
         })
+    }
+
+    fn may_change(&self, touch: &Touch) -> bool {
+        let accesses = || self.order.accesses(self.holders, &self.pass, touch, None);
+        *touch.changes.get_or_init(|| accesses().iter().flatten().any(|&(mode, _)| mode != Mode::Read))
     }
 
     /// Whether the `host` means to meet the `work`, or does not get to the part that it has.

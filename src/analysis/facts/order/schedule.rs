@@ -20,6 +20,7 @@ pub struct Schedule<'t> {
     /// Whether each step is only recorded in a graph.
     pub is_captured: Vec<bool>,
     waits: Vec<OnceCell<Option<Wait>>>,
+    may_order: Vec<OnceCell<bool>>,
     pub lanes: Lanes,
     /// The fields and globals that the pass assigns, each with its stores and the steps that follow those.
     assigned: OnceCell<FxHashMap<Key, Vec<(usize, &'t Event)>>>,
@@ -53,6 +54,7 @@ impl<'t> Schedule<'t> {
             is_capturing
         });
         let (is_captured, waits) = (is_captured.collect(), pass.steps.iter().map(|_| OnceCell::new()).collect());
+        let may_order = vec![OnceCell::new(); pass.steps.len()];
         Schedule {
             order,
             holders,
@@ -60,6 +62,7 @@ impl<'t> Schedule<'t> {
             touches,
             is_captured,
             waits,
+            may_order,
             lanes: Lanes::default(),
             assigned: OnceCell::new(),
         }
@@ -154,8 +157,8 @@ impl<'t> Schedule<'t> {
         holders.filter_map(|holder| assigned.get(&holder.key())).flatten().copied()
     }
 
-    /// The steps that a run may take on its way from `first` to `second`, or without that to the end.
-    /// What an earlier call may have done for good is left out.
+    /// The steps that may order work, among those that a run may take on its way from `first` to `second`, or without
+    /// that to the end. What an earlier call may have done for good is left out.
     fn between(&self, first: usize, second: Option<usize>, way: Way) -> impl Iterator<Item = usize> {
         let (onward, again) = match (way, second) {
             (Way::Round(repeat), Some(second)) => {
@@ -171,7 +174,18 @@ impl<'t> Schedule<'t> {
         };
         let is_beside = move |arm: &Arm| self.pass.steps[first].arms().any(|its| std::ptr::eq(arm, its));
         let recurs = move |&step: &usize| self.pass.steps[step].arms().all(|arm| is_beside(arm) || !runs_once(arm));
-        onward.filter(move |&step| self.pass.can_follow(first, step) && leads_on(step)).chain(again).filter(recurs)
+        let matters = move |&step: &usize| self.may_order(step);
+        let onward = onward.filter(matters).filter(move |&step| self.pass.can_follow(first, step) && leads_on(step));
+        onward.chain(again.filter(matters)).filter(recurs)
+    }
+
+    /// Whether the step waits, is on the default stream, or may poll.
+    fn may_order(&self, step: usize) -> bool {
+        *self.may_order[step].get_or_init(|| {
+            self.wait(step).is_some()
+                || identity(&self.stream(step)) == identity(&Stream::Omitted)
+                || matches!(self.event(step).kind, EventKind::Read { .. })
+        })
     }
 
     pub fn waits_between(&self, first: usize, second: usize, way: Way) -> bool {

@@ -9,6 +9,7 @@ use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::{AccessApi, ORDER};
 use crate::analysis::resolve::api::unversioned;
+use std::cell::OnceCell;
 
 /// One buffer that one step is given.
 #[derive(Clone)]
@@ -22,6 +23,8 @@ pub struct Touch {
     pub role: Role,
     /// The one member of the buffer's structs that the host accesses.
     pub member: Option<Name>,
+    /// Whether the step may change the buffer, once that has been asked.
+    pub changes: OnceCell<bool>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -172,6 +175,7 @@ impl Order<'_> {
             span,
             role,
             member: None,
+            changes: OnceCell::new(),
         };
         let mut all: Vec<_> = pointers(event).into_iter().map(touch).collect();
         // The host's access to a member is also one to its struct, which a copy or a kernel may be given whole.
