@@ -3,7 +3,7 @@
 use super::schedule::Schedule;
 use super::touches::{Mode, Role, Touch, may_point, pointers};
 use super::{Dangling, End, Order};
-use crate::analysis::facts::passes::contains;
+use crate::analysis::facts::passes::{Step, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 
@@ -57,6 +57,15 @@ impl Order<'_> {
         })
     }
 
+    /// Whether an arm around the `free` has a `goto` to a label past the `later` step.
+    fn is_jumped_over(&self, free: &Step, later: &Step) -> bool {
+        let site = later.apart_from(free);
+        self.project.body(site.home).iter().flat_map(|body| &body.gotos).any(|goto| {
+            goto.label.start > site.span.start
+                && free.arms().any(|arm| arm.span.contains(goto.keyword) && !arm.span.contains(site.span))
+        })
+    }
+
     /// The uses of what the pass has freed by a call of the driver. `freeing` are the functions that may free.
     fn after_frees(&self, holders: &Holders, freeing: &BTreeSet<ItemId>, root: ItemId) -> Vec<Dangling> {
         let (mut freed, mut suspects) = (Vec::<Value>::new(), FxHashMap::default());
@@ -97,6 +106,7 @@ impl Order<'_> {
                     && !touch.is_host()
                     && !is_free(touch)
                     && schedule.can_follow(free.step, touch.step)
+                    && !self.is_jumped_over(&schedule.pass.steps[free.step], &schedule.pass.steps[touch.step])
             };
             let late = schedule.touches.iter().find(is_late).filter(|_| {
                 !schedule.is_reassigned(&free.buffer, free.step..=usize::MAX) && !schedule.is_captured[free.step]

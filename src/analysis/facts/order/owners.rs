@@ -69,7 +69,11 @@ impl<'o> Owner<'o> {
     /// The death of the old value at the assignment with this span.
     pub fn replacement(&self, assignment: Span) -> Option<Death> {
         let is_it = |expr: &Expr| expr.span == assignment && matches!(expr.kind, ExprKind::Assign { op: None, .. });
-        to_end_of_block(&paths_to(&self.body.value, &is_it).pop()?, End::Replaced)
+        to_end_of_block(&paths_to(&self.body.value, &is_it).pop()?, End::Replaced).filter(|_| !self.is_c())
+    }
+
+    fn is_c(&self) -> bool {
+        self.resolver.index.language(self.function) == Language::Cuda
     }
 
     fn at_statement(&self, path: &[&Expr]) -> Option<Death> {
@@ -86,13 +90,21 @@ impl<'o> Owner<'o> {
     /// `declaration` is the path to the variable's value.
     fn deaths_of(&self, variable: LocalId, declaration: &[&Expr]) -> Option<Vec<Death>> {
         let (block, _) = statement_in(declaration)?;
+        // The arms of `#if` and the statements of a macro are lowered as blocks, but are no scopes.
+        let around = declaration.windows(2).find(|pair| std::ptr::eq(pair[1], block)).map(|pair| &pair[0].kind);
+        if self.is_c()
+            && matches!(around, Some(ExprKind::If { form: IfForm::CompileTime, .. } | ExprKind::Expansion(_)))
+        {
+            return None;
+        }
         let brace = Span { start: block.span.end.saturating_sub(1), ..block.span };
         let mut deaths = Vec::new();
         for path in paths_to(block, &|expr| matches!(expr.kind, ExprKind::Local(local) if local == variable)) {
             let [.., parent, child] = path[..] else { return None };
             match &parent.kind {
                 _ if path.iter().any(|outer| matches!(outer.kind, ExprKind::Closure(_))) => return None,
-                ExprKind::Assign { op: None, target, .. } if std::ptr::eq(&**target, child) => {
+                // C++ may copy into the memory that is there.
+                ExprKind::Assign { op: None, target, .. } if !self.is_c() && std::ptr::eq(&**target, child) => {
                     deaths.extend(to_end_of_block(&path, End::Replaced))
                 }
                 _ if parent.as_call().is_some_and(|(callee, _)| callee.name() == "drop") => {
