@@ -42,7 +42,8 @@ impl Kernels<'_> {
         let Some((code, local)) = self.parameter(kernel, param) else { return false };
         let mut indexes = false;
         code.root.walk(&mut |expr| {
-            indexes |= matches!(&expr.kind, ExprKind::Index { base, .. } if matches!(base.kind, ExprKind::Local(id) if id == local));
+            indexes |= matches!(&expr.kind, ExprKind::Index { base, .. }
+                if matches!(base.kind, ExprKind::Local(id) if id == local));
         });
         indexes
     }

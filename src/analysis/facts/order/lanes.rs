@@ -128,7 +128,8 @@ impl Schedule<'_> {
     fn fills(&self, pool: &Value) -> bool {
         self.pass.steps.iter().any(|step| {
             matches!(&step.event.kind, EventKind::Store { place, value }
-                if place.holders().nth(1).is_some_and(|list| list.key() == pool.key()) && self.order.streams().is_new(value))
+                if place.holders().nth(1).is_some_and(|list| list.key() == pool.key())
+                    && self.order.streams().is_new(value))
         })
     }
 

@@ -4,7 +4,7 @@ use super::Order;
 use super::lanes::Lanes;
 use super::streams::identity;
 use super::touches::{Touch, varies};
-use super::waits::{Wait, events_differ, runs_once};
+use super::waits::{Wait, events_differ};
 use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
@@ -173,7 +173,8 @@ impl<'t> Schedule<'t> {
             None => self.pass.steps[step].arms().all(|arm| !matches!(arm.leaves, Some(Leave::Fail | Leave::Panic))),
         };
         let is_beside = move |arm: &Arm| self.pass.steps[first].arms().any(|its| std::ptr::eq(arm, its));
-        let recurs = move |&step: &usize| self.pass.steps[step].arms().all(|arm| is_beside(arm) || !runs_once(arm));
+        let recurs =
+            move |&step: &usize| self.pass.steps[step].arms().all(|arm| is_beside(arm) || !self.order.runs_once(arm));
         let matters = move |&step: &usize| self.may_order(step);
         let onward = onward.filter(matters).filter(move |&step| self.pass.can_follow(first, step) && leads_on(step));
         onward.chain(again.filter(matters)).filter(recurs)

@@ -51,24 +51,6 @@ pub fn only_queues(call: &Call) -> bool {
     is_known && call.library_name().is_some_and(|name| !has_any_of(name, &ORDER.waiting_words))
 }
 
-/// Whether the arm runs once in a program's life: it sets the global flag that it tests.
-pub fn runs_once(arm: &Arm) -> bool {
-    let is_tested = |flag: &Value| arm.guard.iter().any(|test| test.term.key() == flag.key());
-    arm.events.iter().any(|event| {
-        matches!(&event.kind, EventKind::Store { place, value }
-            if matches!(place.kind(), Kind::Item(_)) && value.label().is_some() && is_tested(place))
-    })
-}
-
-/// Like [`has`], less what runs only once.
-fn has_each_time(events: &[Event], test: &mut impl FnMut(&Event) -> bool) -> bool {
-    events.iter().any(|event| {
-        let mut inner = event.children().enumerate();
-        let repeats = |at: usize| event.branch().is_none_or(|branch| !runs_once(&branch.arms[at]));
-        test(event) || inner.any(|(at, events)| repeats(at) && with_stack(|| has_each_time(events, test)))
-    })
-}
-
 /// Whether two events are shown not to be one.
 pub fn events_differ(one: &Value, other: &Value) -> bool {
     let is_own = |event: &Value| {
@@ -149,6 +131,26 @@ impl Order<'_> {
         matches!(copy.stream, Stream::None) || ORDER.waiting_calls.has(copy.call.as_str()) || ends_in_pageable()
     }
 
+    /// Whether the arm runs once in a program's life: it sets the global flag that it tests, and nothing else does.
+    pub(super) fn runs_once(&self, arm: &Arm) -> bool {
+        let is_latch = |flag: &Value| {
+            arm.guard.iter().any(|test| test.term.key() == flag.key())
+                && matches!(flag.kind(), &Kind::Item(id) if self.origin.writes_of_global(id).len() == 1)
+        };
+        arm.events.iter().any(|event| {
+            matches!(&event.kind, EventKind::Store { place, value } if value.label().is_some() && is_latch(place))
+        })
+    }
+
+    /// Like [`has`], less what runs only once.
+    fn has_each_time(&self, events: &[Event], test: &mut impl FnMut(&Event) -> bool) -> bool {
+        events.iter().any(|event| {
+            let mut inner = event.children().enumerate();
+            let repeats = |at: usize| event.branch().is_none_or(|branch| !self.runs_once(&branch.arms[at]));
+            test(event) || inner.any(|(at, events)| repeats(at) && with_stack(|| self.has_each_time(events, test)))
+        })
+    }
+
     fn ends_on_device(&self, copy: &Copy) -> bool {
         copy.to.iter().map(|to| Region::of(to, None).buffer).any(|buffer| {
             matches!(buffer.kind(), Kind::Memory(Space::Device))
@@ -167,8 +169,8 @@ impl Order<'_> {
                 }
                 _ => event.call().is_some_and(only_queues),
             };
-            has_each_time(&summary.events, &mut |event| is_work(event))
-                || has_each_time(&summary.events, &mut |event| {
+            self.has_each_time(&summary.events, &mut |event| is_work(event))
+                || self.has_each_time(&summary.events, &mut |event| {
                     let mut callees = event.unfollowed_callees().iter();
                     callees.any(|&callee| self.resolver.may_reach(callee, Reach::Gpu) && of(callee))
                 })
@@ -202,8 +204,8 @@ impl Order<'_> {
                     }
                     _ => self.library_wait(event).is_some(),
                 };
-                has_each_time(&summary.events, &mut |event| is_own(event))
-                    || has_each_time(&summary.events, &mut |event| {
+                self.has_each_time(&summary.events, &mut |event| is_own(event))
+                    || self.has_each_time(&summary.events, &mut |event| {
                         event.unfollowed_callees().iter().any(|&callee| is_candidate(callee) && of(callee))
                     })
             })
