@@ -53,11 +53,9 @@ fn is_made_by(events: &[Event], value: &Value) -> bool {
     let is_it = |part: &Value| part.key() == value.key();
     (matches!(value.kind(), Kind::Memory(_)) || value.ty.is_stream())
         && summary::has(events, &mut |event| match &event.kind {
-            EventKind::Alloc { memory, .. } => is_it(memory),
-            EventKind::Copy(copy) => copy.to_span == event.span && copy.to.iter().any(is_it),
             EventKind::Operation { result, .. } => is_it(result),
             EventKind::Call(call) => call.result.involves(is_it) && !call.args.iter().any(|arg| arg.involves(is_it)),
-            _ => false,
+            _ => event.allocated().is_some_and(is_it),
         })
 }
 

@@ -392,6 +392,15 @@ impl Event {
         }
     }
 
+    /// The buffer that an allocation gives, or a copy that makes its own destination.
+    pub fn allocated(&self) -> Option<&Value> {
+        match &self.kind {
+            EventKind::Alloc { memory, .. } => Some(memory),
+            EventKind::Copy(copy) if copy.to_span == self.span => copy.to.as_ref(),
+            _ => None,
+        }
+    }
+
     /// Whether it is a loop with such an event somewhere inside.
     pub fn repeats(&self, mut test: impl FnMut(&Event) -> bool) -> bool {
         matches!(&self.kind, EventKind::Loop(repeat) if has(&repeat.events, &mut test))

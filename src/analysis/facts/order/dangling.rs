@@ -100,10 +100,7 @@ impl Order<'_> {
         let addressed = self.addressed(holders, &summary);
         for event in summary.own_events().take_while(|_| !addressed.is_empty()) {
             let (owned, is_replaced) = match &event.kind {
-                EventKind::Alloc { memory, .. } => (memory, false),
-                EventKind::Copy(copy) if let Some(made) = copy.to.as_ref().filter(|_| copy.to_span == event.span) => {
-                    (made, false)
-                }
+                _ if let Some(made) = event.allocated() => (made, false),
                 EventKind::Call(call)
                     if let Some(object) = call.args.first()
                         && call.callees().iter().any(|&callee| self.constructs_owner(callee)) =>

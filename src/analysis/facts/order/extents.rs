@@ -4,11 +4,7 @@ use crate::analysis::facts::prelude::*;
 
 /// Whether loops take the index through the buffer from its start, as `row * width + column` and `order[i]` do.
 pub fn sweeps(index: &Value) -> bool {
-    match index.kind() {
-        Kind::Opaque | Kind::Derived { how: How::Round | How::Varying, .. } => true,
-        Kind::Derived { how: How::Binary(BinaryOp::Add), operands } => operands.iter().all(is_swept),
-        _ => is_swept(index),
-    }
+    matches!(index.kind(), Kind::Opaque) || is_swept(index)
 }
 
 fn is_swept(summand: &Value) -> bool {

@@ -94,26 +94,22 @@ impl<'t> Schedule<'t> {
         let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
         let (_, repeat) = ours.loops().rev().find(|(_, repeat)| theirs.is_in(repeat))?;
         let is_made = |holder: &Value| {
-            has(&repeat.events, &mut |event| match &event.kind {
-                EventKind::Alloc { memory: made, .. } => made.key() == holder.key(),
-                EventKind::Copy(copy) => {
-                    copy.to_span == event.span && copy.to.as_ref().is_some_and(|made| made.key() == holder.key())
-                }
-                _ => event.call().is_some_and(|call| call.result.key() == holder.key()),
+            has(&repeat.events, &mut |event| {
+                event
+                    .allocated()
+                    .or(event.call().map(|call| &call.result))
+                    .is_some_and(|made| made.key() == holder.key())
             })
         };
         let is_same = |touch: &Touch| {
-            let pointer = match touch.pointer.kind() {
-                Kind::Address(place)
-                    if touch.is_host()
-                        && let Kind::Element { base, index } = place.kind() =>
-                {
+            let pointer = match touch.element() {
+                Some((base, index)) => {
                     // An index that this loop moves gives another element in each round.
                     let is_swept =
                         theirs.loops().chain(ours.loops()).any(|(_, inner)| !ours.is_in(inner) || !theirs.is_in(inner));
-                    if index.as_ref().is_some_and(varies) && !is_swept { return false } else { base }
+                    if index.is_some_and(varies) && !is_swept { return false } else { base }
                 }
-                _ => &touch.pointer,
+                None => &touch.pointer,
             };
             !varies(pointer)
         };
