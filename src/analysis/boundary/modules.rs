@@ -47,6 +47,9 @@ impl Linker<'_> {
                     {
                         self.add_files(&source, from, &mut found)
                     }
+                    Kind::Derived { .. } if self.origin.exported(&source).is_some() => {
+                        self.add_files(&source, from, &mut found)
+                    }
                     Kind::Text(alias, _) if let Some(images) = self.module_aliases().get(alias) => {
                         pending.extend(images.iter().cloned())
                     }
@@ -87,7 +90,7 @@ impl Linker<'_> {
     }
 
     fn add_files(&self, path: &Value, from: UnitId, found: &mut ModuleSource) {
-        for text in self.origin.texts(path) {
+        for text in self.origin.paths(path) {
             match file_of(&text).flatten().map(|stem| self.units_with_stem(stem, from)) {
                 // A namesake without kernels is not what the image was built from.
                 Some(units) if !units.iter().any(|&unit| self.may_define_kernels(unit)) => {

@@ -1,5 +1,6 @@
 //! Looks backwards over summaries: where a field, a parameter or a result gets its value.
 
+mod exports;
 mod holders;
 mod memory;
 mod search;
@@ -34,6 +35,7 @@ pub struct Tables {
     initial_values: Memo<(ItemId, Name), Arc<usage::Initial>>,
     writes: Memo<(ItemId, Name), Arc<[usage::Write]>>,
     mapped_types: Memo<ItemId, bool>,
+    exports: Once<Vec<exports::Export>>,
     has_locked_memory: Once<bool>,
 }
 

@@ -36,6 +36,12 @@ impl Text {
         fits_pieces(name, self.pieces())
     }
 
+    /// The parts before and after the first `separator`, less the line's end.
+    pub fn split_once(&self, separator: &str) -> Option<(Text, Text)> {
+        let part = |letters: &str| Text { letters: letters.into(), ..Text::default() };
+        self.letters.split_once(separator).map(|(before, after)| (part(before), part(after.trim_end())))
+    }
+
     fn hole(guard: Guard) -> Text {
         Text { letters: Self::HOLE.into(), guard, ..Text::default() }
     }

@@ -53,7 +53,7 @@ impl Calls<'_> {
             return (None, None);
         }
         let of_path = |path: &Value| {
-            let texts = self.origin.texts(path);
+            let texts = self.origin.paths(path);
             let ending = texts.iter().filter_map(|text| text.pieces().next_back()).find(|ending| ending.contains('.'));
             let file = ending.and_then(|ending| ending.rsplit(['/', '\\']).next()).filter(|file| file.len() < 100);
             let format = file.and_then(|file| match file.rsplit('.').next()? {

@@ -76,7 +76,7 @@ impl Scripts<'_> {
             if let Some((watched, subjects)) = helper_call(step) {
                 let mut texts: Vec<_> = subjects.iter().flat_map(|subject| self.element_texts(subject)).collect();
                 texts.drain(..).for_each(|text| add((watched, Pattern::of(&text), None)));
-            } else if let Some((printed, is_stderr)) = printed(&step.event.kind)
+            } else if let Some((printed, is_stderr)) = step.event.printed()
                 && printed.involves(|part| says(part, "rerun"))
             {
                 for text in self.origin.texts(printed) {
@@ -111,25 +111,6 @@ fn helper_call<'t>(step: &Step<'t>) -> Option<(Watched, &'t [Value])> {
     };
     matches!(name.as_str(), "rerun_if_env_changed" | "rerun_env" | "rerun_if_changed" | "rerun_path")
         .then(|| (Watched::named_in(name), &args[..]))
-}
-
-/// What an event writes out, and whether that goes to stderr.
-pub fn printed(event: &EventKind) -> Option<(&Value, bool)> {
-    let (name, args) = match event {
-        EventKind::Macro { name, args } => (name, args),
-        EventKind::Call(call) if let Target::Method(name) = &call.target => (name, &call.args),
-        _ => return None,
-    };
-    let is = |stream: &Value, wanted: &str| stream.involves(|part| part.call_name() == Some(wanted));
-    match (name.as_str(), &args[..]) {
-        ("println" | "print", [text, ..]) => Some((text, false)),
-        ("eprintln" | "eprint", [text, ..]) => Some((text, true)),
-        ("writeln" | "write" | "write_all" | "write_fmt", [stream, text, ..]) => [("stdout", false), ("stderr", true)]
-            .into_iter()
-            .find(|(name, _)| is(stream, name))
-            .map(|(_, it)| (text, it)),
-        _ => None,
-    }
 }
 
 fn parse(line: &str, is_stderr: bool) -> Option<(Watched, Pattern, Option<Fault>)> {

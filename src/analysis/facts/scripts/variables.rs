@@ -1,7 +1,7 @@
 //! The environment variables that a script reads and Cargo does not watch.
 
 use super::Scripts;
-use super::directives::{Directive, Watched, printed, says};
+use super::directives::{Directive, Watched, says};
 use super::steps::{Step, variable_read};
 use super::tools::{Tool, ToolKind};
 use crate::analysis::facts::prelude::*;
@@ -124,7 +124,7 @@ fn usage(event: &Event) -> Option<(Use, &[Value])> {
         into_string is_empty is_err is_none is_ok is_ok_and is_some is_some_and map map_or map_or_else ok or or_else \
         parse starts_with to_lowercase to_owned to_str to_string to_string_lossy trim unwrap expect unwrap_or \
         unwrap_or_default unwrap_or_else var var_os from new";
-    if let Some((text, is_stderr)) = printed(&event.kind) {
+    if let Some((text, is_stderr)) = event.printed() {
         let instructs = text.involves(|part| says(part, "cargo:") && !says(part, ":warning="));
         return Some((if instructs && !is_stderr { Use::Effect } else { Use::Log }, std::slice::from_ref(text)));
     }
