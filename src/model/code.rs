@@ -57,12 +57,21 @@ pub enum Storage {
     Plain,
     /// `static` and `thread_local`.
     Static,
-    /// `__device__`, `__constant__` and `__managed__`.
+    /// `__device__` and `__constant__`.
     Device,
+    /// `__managed__`, which the host uses too.
+    Managed,
     /// `__shared__` with a size of its own, `extern` or not.
     Shared,
     /// `extern __shared__ T name[]`, which the launch sizes.
     DynamicShared,
+}
+
+impl Storage {
+    /// Whether it is a global variable of the device.
+    pub fn is_symbol(self) -> bool {
+        matches!(self, Storage::Device | Storage::Managed)
+    }
 }
 
 #[derive(Debug, Default)]

@@ -34,6 +34,10 @@ fn violation(project: Program, found: &Dangling) -> Violation {
             ),
         ),
         End::Dropped => (format!("is dropped at {at}"), format!("In `{function}`, drop the owner after {work}.")),
+        End::Mapped => (
+            format!("is freed by the closure that its owner is moved into at {at}"),
+            format!("In `{function}`, lend the owner to the closure, with `as_ref`."),
+        ),
         End::Replaced => (
             format!("is freed as its owner is replaced at {at}"),
             format!("In `{function}`, take `{address}` after the owner is replaced."),

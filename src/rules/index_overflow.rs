@@ -45,6 +45,11 @@ fn violation(project: Program, found: &Overflow) -> Violation {
             format!("In `{function}`, widen `{size}` to more than {shift} bits before the shift."),
             "shift",
         ),
+        Wrap::BitPosition => (
+            format!("`{written}` shifts a 32-bit value by up to 63, so it fails when `{size}` exceeds 31."),
+            format!("In `{function}`, widen the value to 64 bits before the shift."),
+            "shift",
+        ),
     };
     let violation = Violation::new(found.span, what, fix).kind(kind).symbol(function.clone());
     if found.wrap == Wrap::Subscript { violation.severity(Severity::Low) } else { violation }

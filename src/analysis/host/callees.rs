@@ -101,7 +101,8 @@ impl<'a> Evaluator<'a> {
         if need == Need::Name || need == Need::Term && is_blanket() {
             site.specialisation = site.bindings.iter().filter(|(_, ty)| is_plain(ty)).cloned().collect();
         }
-        let outputs = if is_host { self.output_operands(callee, call) } else { Vec::new() };
+        let filled = if is_host { self.filled_operands(callee, call) } else { Vec::new() };
+        let outputs = if is_host { [self.output_operands(callee, call), filled.clone()].concat() } else { Vec::new() };
         let summary = (need != Need::Nothing || !outputs.is_empty())
             .then(|| self.host.unless_recursive(callee, &site.specialisation))
             .flatten();
@@ -114,6 +115,7 @@ impl<'a> Evaluator<'a> {
             for (position, written) in summary.outputs.iter().filter(|(position, _)| outputs.contains(position)) {
                 self.assign_through(&args[*position], terms.value(written), call.span);
             }
+            self.fill(&summary, &filled, &mut terms, call.span);
             if need == Need::Name
                 && site.specialisation.is_empty()
                 && is_table(&summary, call)
@@ -313,6 +315,7 @@ impl<'a> Evaluator<'a> {
             }
             _ if self.is_script || result.is_stream() || is_lent() => Need::Term,
             Ty::Named(_) if resolver.is_buffer_like(result) => Need::Term,
+            Ty::Named(_) if resolver.carries_addresses(result) && !resolver.may_reach(callee, Reach::Gpu) => Need::Term,
             Ty::Scalar(Scalar::U64)
                 if resolver.may_reach(self.root, Reach::Gpu)
                     && call.operands().any(|arg| resolver.is_buffer_like(&arg.value.ty)) =>

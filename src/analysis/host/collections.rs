@@ -188,7 +188,8 @@ impl<'a> Evaluator<'a> {
             value.ty.is_number() && (matches!(field, Ty::Sequence(..)) || field.definition().is_some())
         };
         // One value may be a copy, or the `{0}` that clears a struct.
-        if values.len() < 2
+        if matches!(values[..], [only] if !matches!(only.ty, Ty::Pointer(_)))
+            || values.is_empty()
             || values.len() != fields.len()
             || self.resolver.field_types(id).iter().zip(&values).any(is_elided)
             || !self.resolver.methods(&ty, name, values.len(), self.function().unit).is_empty()

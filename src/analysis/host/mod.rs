@@ -27,6 +27,7 @@ mod reads;
 mod standard_functions;
 mod standard_methods;
 mod state;
+mod structs;
 pub mod summary;
 mod unfold;
 mod written;

@@ -99,7 +99,14 @@ impl<'a> Evaluator<'a> {
         let is_fixed = !declared.mutable
             && declared.value.is_some()
             && !self.resolver.is_shared_cell(&declared.ty)
-            && declared.storage != Storage::Device;
+            && !declared.storage.is_symbol();
+        // A managed number is memory, as the one element of an array is.
+        if declared.storage == Storage::Managed
+            && let ty = self.resolver.resolve_type(&declared.ty, TypeScope::new(id, &[]))
+            && ty.is_number()
+        {
+            return self.element(&Value::of(Kind::Item(id), ty.pointer(), span), None, span);
+        }
         let Some(value) = is_fixed.then(|| self.host.constant(id)).flatten() else {
             return self.state.current(Value::of(
                 Kind::Item(id),

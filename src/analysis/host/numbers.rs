@@ -118,6 +118,10 @@ impl Evaluator<'_> {
             (Ty::Sequence(_, None), Ty::Sequence(..)) if value.ty.is_concrete() => value,
             (Ty::Generic(_), Ty::Number(_)) | (_, Ty::Unknown) => value.typed(ty),
             (Ty::Generic(_), _) => value,
+            // A struct's literal does not show its type arguments.
+            (Ty::Named(declared), Ty::Named(own)) if own.args.is_empty() && declared.name == own.name => {
+                value.typed(ty)
+            }
             _ if ty.is_concrete() || !value.ty.is_concrete() => value.typed(ty),
             _ => value,
         }

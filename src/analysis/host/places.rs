@@ -34,6 +34,10 @@ impl<'a> Evaluator<'a> {
         };
         let value = self.eval(initial);
         let value = self.conform(value, self.resolve(&declaration.ty));
+        let value = match local.map(|local| self.frame().body.local(local)).filter(|variable| variable.mutable) {
+            Some(variable) => self.as_copy(value, initial, &variable.ty),
+            None => value,
+        };
         if let Pattern::Any = declaration.pattern {
             self.note_probe(&value);
         }
@@ -112,21 +116,8 @@ impl<'a> Evaluator<'a> {
         self.state.current(value)
     }
 
-    /// A C struct that was declared blank, as a record of the fields that it has been given since.
-    pub(super) fn as_filled(&self, value: Value) -> Value {
-        let (Kind::Opaque, Ty::Named(named), true) = (value.kind(), &value.ty, self.is_c()) else { return value };
-        let given =
-            |field: &Field| Some((field.name.clone(), self.state.stored(value.field_key(None, &field.name))?.clone()));
-        let fields: Vec<_> =
-            named.definition.iter().flat_map(|&id| self.resolver.fields_of(id)).filter_map(given).collect();
-        if fields.is_empty() {
-            return value;
-        }
-        value.with_kind(Kind::Record { name: named.name.clone(), definition: named.definition, fields })
-    }
-
     /// What `value` points to if that is known, else `value`: C's `->`.
-    fn pointee(&self, value: &Value) -> Value {
+    pub(super) fn pointee(&self, value: &Value) -> Value {
         match value.kind() {
             Kind::Address(target) => self.state.current(target.clone()),
             _ => value.clone(),
@@ -194,6 +185,7 @@ impl<'a> Evaluator<'a> {
                 return new;
             }
         }
+        let new = self.as_copy(new, value, &Type::Unknown);
         self.assign(target, new.clone(), span);
         new
     }
@@ -235,7 +227,7 @@ impl<'a> Evaluator<'a> {
                 self.assign_field(&this, &path.name().into(), new, span)
             }
             _ => {
-                let old = self.eval(target);
+                let old = self.eval_unread(target);
                 self.overwrite(&old, new, span);
             }
         }
@@ -252,7 +244,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn assign_field(&mut self, base: &Value, name: &Name, new: Value, span: Span) {
+    pub(super) fn assign_field(&mut self, base: &Value, name: &Name, new: Value, span: Span) {
         let (base, old) = (self.pointee(base), self.field(base, None, name, span));
         let (key, new) = (base.field_key(None, name), self.replacing(&old, new));
         let place = Value::of(Kind::Field { base, variant: None, name: name.clone() }, old.ty, span);
@@ -335,6 +327,8 @@ impl<'a> Evaluator<'a> {
     /// A list or a record with all that has happened to it, for use outside this evaluation.
     pub(super) fn as_it_stands(&self, value: &Value) -> Value {
         let value = self.settle(&self.state.current(value.clone()));
+        let is_own = matches!(value.kind(), Kind::Opaque | Kind::List(_) | Kind::Record { .. });
+        let value = if is_own && self.resolver.carries_addresses(&value.ty) { self.as_filled(value) } else { value };
         let Kind::Record { name, definition, fields } = value.kind() else { return value };
         let is_disturbed = self.disturbed.contains(&value.key());
         let now = |(name, field): &(Name, Value)| {

@@ -48,7 +48,7 @@ impl<'a> Evaluator<'a> {
                 self.infer(&arg.value, &ty);
                 arg.value.clone().typed(ty)
             }
-            None => arg.value.clone(),
+            None => self.as_filled(arg.value.clone()),
         };
         let is_typed = !matches!(list.kind(), Kind::Builder { .. }) && !list.ty.is_builder();
         for (guard, list) in list.alternatives() {

@@ -122,6 +122,7 @@ impl<'a> Evaluator<'a> {
             }
             (Kind::List(_) | Kind::Text(..) | Kind::Null, _) => false,
             (_, Ty::Pointer(_)) => true,
+            (&Kind::Item(id), _) if self.resolver.is_managed(id) => true,
             (Kind::Field { .. }, Ty::Sequence(_, Some(_))) => self.is_locked_member(buffer),
             (_, ty) => self.is_buffer_wrapper(ty),
         }

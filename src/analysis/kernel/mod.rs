@@ -1,5 +1,6 @@
 //! Device code: which it is, and what it does.
 
+mod aliases;
 mod atomics;
 mod barriers;
 mod bins;
@@ -10,8 +11,8 @@ mod floats;
 mod flow;
 mod hazards;
 mod instances;
-mod members;
 mod overflow;
+mod parameters;
 mod placement;
 mod promotion;
 mod protocol;
@@ -25,12 +26,12 @@ mod twins;
 mod typing;
 pub mod witness;
 
+pub use aliases::Subject;
 pub use atomics::AtomicAdd;
 pub use barriers::Divergence;
 pub use bins::ContendedBin;
 pub use code::called_path;
 pub use effects::{Effects, ParamEffects, Slot};
-pub use members::MemberUse;
 pub use overflow::{Given, Overflow, Wrap};
 pub use placement::Placement;
 pub use promotion::{Promoted, Promotion};
@@ -67,6 +68,8 @@ pub struct Tables {
     hazards: Searched<hazards::Hazard>,
     flows: Recursive<flow::Key, Arc<flow::Flow>>,
     effects: Memo<ItemId, Arc<Effects>>,
+    effects_on: Memo<(ItemId, Subject), Arc<ParamEffects>>,
+    symbols: Memo<ItemId, Arc<[ItemId]>>,
     protocols: protocol::Tables,
     trials: witness::Trials,
 }

@@ -29,6 +29,8 @@ pub enum Wrap {
     Narrowed,
     /// By this many bits, which is its operand's width or more.
     Shift(i128),
+    /// By a position in a 64-bit word, as `bit & 63` is.
+    BitPosition,
 }
 
 /// The most that a function's parameters and its grid are shown to reach. What is unknown counts as 1.
@@ -210,9 +212,25 @@ impl<'p> Integers<'p> {
 
     fn shift(&self, expr: &Expr) -> Option<Overflow> {
         let ExprKind::Binary(BinaryOp::Shl | BinaryOp::Shr, operand, bits) = &expr.kind else { return None };
-        let (ty, bits) = (self.integer(operand)?, self.typer.constant(bits)?);
+        let ty = self.integer(operand)?;
         let width = 8 * ty.size().max(if self.code.language == Language::Cuda { 4 } else { 1 });
-        (bits >= width.into()).then(|| Overflow { span: expr.span, ..self.overflow(operand, Wrap::Shift(bits), ty) })
+        let (subject, wrap) = match self.typer.constant(bits) {
+            Some(count) => (count >= width.into()).then_some((operand, Wrap::Shift(count)))?,
+            None => (width == 32 && self.is_bit_position(bits)).then_some((bits, Wrap::BitPosition))?,
+        };
+        Some(Overflow { span: expr.span, ..self.overflow(subject, wrap, ty) })
+    }
+
+    /// Whether it is written as a position in a 64-bit word, and is not tested afterwards.
+    fn is_bit_position(&self, bits: &Expr) -> bool {
+        let written = match plain(bits).kind {
+            ExprKind::Local(local) if !self.reassigned.contains(&local) && !self.bounds.contains_key(&local) => {
+                self.initial.get(&local).copied().unwrap_or(bits)
+            }
+            _ => bits,
+        };
+        matches!(&plain(written).kind, ExprKind::Binary(op, _, by)
+            if matches!((op, self.typer.constant(by)), (BinaryOp::BitAnd, Some(63)) | (BinaryOp::Rem, Some(64))))
     }
 
     /// The outermost product in a 32-bit sum that may wrap, or in an index the 64-bit value that is cut to 32.

@@ -71,8 +71,24 @@ impl Origin<'_> {
             }
         }
         users.extend(types.iter().flat_map(|name| self.possible_users(name)));
+        if spaces.contains(&Space::Managed) {
+            users.extend(self.users_of_managed_variables());
+        }
         let users = self.resolver.host_functions(users);
         Holders { key: Key::of((&types, &places, &users)), types: types.into_iter().collect(), places, users }
+    }
+
+    /// The functions that name one, and those that may launch a kernel which does.
+    fn users_of_managed_variables(&self) -> Vec<ItemId> {
+        let units = self.project.units_in(Language::Cuda).filter(|&unit| self.project.names(unit, "__managed__"));
+        let declared = units.flat_map(|unit| self.project.declarations_of(unit));
+        let mut users = Vec::new();
+        for (id, item) in declared.filter(|&(id, _)| self.resolver.is_managed(id)) {
+            users.extend(self.possible_readers(id, &item.name));
+            let beside = self.project.declarations_of(id.unit).map(|(other, _)| other);
+            users.extend(self.resolver.host_functions(beside.collect()));
+        }
+        users
     }
 
     /// The type's methods, and the functions that name it or a field or a global of that type.

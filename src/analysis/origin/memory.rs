@@ -108,7 +108,7 @@ impl Origin<'_> {
             }
             Kind::Item(id)
                 if let ItemKind::Constant(global) = &self.project.declaration(*id).kind
-                    && global.get().storage == Storage::Device =>
+                    && global.get().storage.is_symbol() =>
             {
                 Some(Space::Device)
             }

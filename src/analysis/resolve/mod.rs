@@ -24,7 +24,7 @@ pub use ty::{Named, Ty};
 pub use types::{Bindings, TypeScope};
 
 use super::limits::Gaps;
-use crate::analysis::memo::Memo;
+use crate::analysis::memo::{Memo, Recursive};
 use crate::model::{ItemId, Project};
 use api::Apis;
 use index::Index;
@@ -47,6 +47,7 @@ pub struct Tables {
     c_abi: c_abi::Tables,
     argument_types: Memo<ItemId, bool>,
     buffer_like: Memo<Ty, bool>,
+    addresses: Recursive<ItemId, usize>,
     /// Of a struct's fields, and of a function's result, with their type parameters open.
     field_types: Memo<ItemId, std::sync::Arc<[Ty]>>,
     result_types: Memo<ItemId, Ty>,

@@ -132,6 +132,39 @@ impl<'p> Resolver<'p> {
         record.definition().map(|id| self.field_types(id)).is_some_and(|all| !all.is_empty() && all.iter().all(is_data))
     }
 
+    /// Whether the type may be that of an address in device memory.
+    pub fn is_address(&self, ty: &Ty) -> bool {
+        matches!(ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64) | Ty::Sequence(_, None))
+            || ty.name().is_some_and(|name| NAMES.handle_types.has(name) || NAMES.pointer_types.has(name))
+    }
+
+    /// Whether it is a struct with addresses that a kernel could take by value.
+    pub fn carries_addresses(&self, ty: &Ty) -> bool {
+        /// A launch's arguments have at most 32,764 bytes.
+        const MOST: usize = 32_764 / 8;
+        ty.definition().is_some_and(|id| (1..=MOST).contains(&self.addresses_in(id)))
+    }
+
+    /// A struct that holds itself has no end of them.
+    fn addresses_in(&self, id: ItemId) -> usize {
+        let ItemKind::Record(record) = &self.project.declaration(id).kind else { return 0 };
+        if self.index.language(id) == Language::Rust && record.get().repr != Repr::C {
+            return 0;
+        }
+        let count = |ty: &Ty| match ty.definition() {
+            _ if self.is_address(ty) => 1,
+            inner => inner.map_or(0, |inner| self.addresses_in(inner)),
+        };
+        let total = || self.field_types(id).iter().map(count).fold(0, usize::saturating_add);
+        self.tables.addresses.get(id, total).unwrap_or(usize::MAX)
+    }
+
+    /// Whether the item is a `__managed__` variable that is no pointer.
+    pub fn is_managed(&self, id: ItemId) -> bool {
+        let is_it = |it: &Constant| it.storage == Storage::Managed && !matches!(it.ty, Type::Pointer { .. });
+        self.project.constant(id).is_some_and(is_it)
+    }
+
     /// How many of a call's operands come before the declared parameters: C++'s `this` does.
     pub fn hidden_parameters(&self, function: ItemId) -> usize {
         usize::from(

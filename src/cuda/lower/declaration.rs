@@ -15,7 +15,8 @@ pub fn storage(specifiers: &[Token], ty: &Type) -> Storage {
     match () {
         _ if says("__shared__") && says("extern") && is_unsized => Storage::DynamicShared,
         _ if says("__shared__") => Storage::Shared,
-        _ if says("__device__") || says("__constant__") || says("__managed__") => Storage::Device,
+        _ if says("__managed__") => Storage::Managed,
+        _ if says("__device__") || says("__constant__") => Storage::Device,
         _ if says("static") || says("thread_local") => Storage::Static,
         _ => Storage::Plain,
     }

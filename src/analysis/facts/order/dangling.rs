@@ -1,6 +1,7 @@
 //! Addresses that reach the device after their memory is freed, above all by the end of its owner.
 
 use super::Order;
+use super::members::addresses_in;
 use super::owners::{Death, Owner};
 use super::races::Access;
 use super::schedule::Schedule;
@@ -33,6 +34,17 @@ pub struct Lives {
     kept: Vec<(Place, Dead)>,
 }
 
+/// How a function comes to end an owner.
+#[derive(Clone, Copy)]
+enum Owned {
+    /// By this call.
+    Made(Span),
+    /// As the parameter at this position.
+    Taken(usize),
+    /// It is in a field, which this assignment overwrites.
+    Replaced(Span),
+}
+
 #[derive(Clone)]
 struct Dead {
     made: Option<Span>,
@@ -54,7 +66,7 @@ impl Order<'_> {
         });
         let gives_owner =
             |function| self.is_owning(&self.resolver.result_type(function, &[])) || self.constructs_owner(function);
-        let owners = self.graph.climb(allocators, gives_owner);
+        let owners = self.resolver.host_functions([self.graph.climb(allocators, gives_owner), self.takers()].concat());
         for (function, lives) in in_parallel(&owners, |&function| [(function, lives(function))]) {
             found.extend(lives.found.iter().cloned());
             found.extend(
@@ -65,79 +77,38 @@ impl Order<'_> {
         found
     }
 
-    /// Whether a value of this type frees a buffer when it is dropped.
-    fn is_owning(&self, ty: &Ty) -> bool {
-        if ty.definition().is_none_or(|id| self.resolver.is_gpu_library(id.unit)) {
-            return ORDER.owning_types.has(ty.name());
-        }
-        let frees = |&drop: &ItemId| {
-            has(&self.host.summary(drop).events, &mut |event| {
-                matches!(event.kind, EventKind::Operation { kind: Operation::Free, .. })
-            })
-        };
-        self.destructors(ty).iter().any(frees)
-    }
-
-    fn destructors(&self, ty: &Ty) -> Vec<ItemId> {
-        let (Some(name), Some(id)) = (ty.name(), ty.definition()) else { return Vec::new() };
-        let destructor = match self.project.language(id.unit) {
-            Language::Rust => "drop".into(),
-            Language::Cuda => format!("~{name}"),
-        };
-        self.resolver.index.members(name, Some(id), &destructor, id.unit)
-    }
-
-    /// Whether it is a constructor of a C++ class that frees.
-    fn constructs_owner(&self, function: ItemId) -> bool {
-        let item = self.project.declaration(function);
-        item.owner.as_ref().is_some_and(|class| class.name == item.name)
-            && self.host.parameters(function).first().is_some_and(|this| self.is_owning(&this.ty))
+    /// The functions that take over a library's buffer, and ask for an address.
+    fn takers(&self) -> Vec<ItemId> {
+        let mut all = self.mentioning(ORDER.addressing_calls.iter().map(Mention::method));
+        all.retain(|&function| !self.owning_parameters(function).is_empty());
+        all
     }
 
     fn lives(&self, holders: &Holders, function: ItemId) -> Lives {
         let (summary, mut lives) = (self.host.summary(function), Lives::default());
         let Some(body) = self.project.body(function) else { return lives };
         let addressed = self.addressed(holders, &summary);
-        for event in summary.own_events().take_while(|_| !addressed.is_empty()) {
-            let (owned, is_replaced) = match &event.kind {
-                _ if let Some(made) = event.allocated() => (made, false),
-                EventKind::Call(call)
-                    if let Some(object) = call.args.first()
-                        && call.callees().iter().any(|&callee| self.constructs_owner(callee)) =>
-                {
-                    (object, false)
-                }
-                EventKind::Call(call) if call.callees().iter().any(|&callee| self.gives_owner(callee)) => {
-                    (&call.result, false)
-                }
-                EventKind::Store { place, value }
-                    if matches!(value.kind(), Kind::Memory(_)) && self.is_sole_owner(place) =>
-                {
-                    (place, true)
-                }
-                _ => continue,
-            };
-            let keys = keys_of(owned);
+        let owners = if addressed.is_empty() { Vec::new() } else { self.owners(&summary) };
+        for (owned, origin) in owners {
+            let keys = self.keys_of(&owned);
             if !keys.iter().any(|key| addressed.contains(key)) || !self.is_owning(&owned.ty) {
                 continue;
             }
-            let is_address = |value: &Value| {
-                is_raw(value) && value.alternatives().iter().any(|(_, one)| self.is_of(holders, one, &keys))
+            let is_address = |value: &Value| raw_addresses(value).iter().any(|one| self.is_of(holders, one, &keys));
+            let owns = |ty: &Ty| self.is_owning(ty);
+            let owner = Owner { resolver: self.resolver, function, body, ty: owned.ty, owns: &owns };
+            let (deaths, made) = match origin {
+                Owned::Made(call) => (owner.deaths(call), Some(call)),
+                Owned::Taken(position) => (owner.deaths_of_parameter(position), None),
+                Owned::Replaced(assignment) => (Vec::from_iter(owner.replacement(assignment)), None),
             };
-            let owner = Owner { resolver: self.resolver, function, body, ty: &owned.ty };
-            let deaths =
-                if is_replaced { Vec::from_iter(owner.replacement(event.span)) } else { owner.deaths(event.span) };
-            let dead = |death: &Death| Dead {
-                made: (!is_replaced).then_some(event.span),
-                death: death.clone(),
-                within: function,
-            };
+            let dead = |death: &Death| Dead { made, death: death.clone(), within: function };
             lives.found.extend(
                 deaths
                     .iter()
                     .find_map(|death| self.first_use(holders, function, Some(death.after), &is_address, &dead(death))),
             );
-            if let Some(last) = deaths.last().filter(|_| !is_replaced) {
+            if let Some(last) = deaths.last().filter(|_| !matches!(origin, Owned::Replaced(_))) {
                 let part = results(&summary).into_iter().find(|(_, result)| is_address(result));
                 lives.returned = lives.returned.or(part.map(|(part, _)| (dead(last), part)));
                 // A struct that is only handed to a callee ends with the call.
@@ -153,37 +124,41 @@ impl Order<'_> {
         lives
     }
 
-    /// Whether the function's result is an owner itself, and no reference to one or share in one.
-    fn gives_owner(&self, function: ItemId) -> bool {
-        let mut ty = self.project.signature(function).map(|signature| &signature.result);
-        while let Some(Type::Named(path)) = ty
-            && path.name().ends_with("Result")
-        {
-            ty = path.args.first();
-        }
-        let resolved = self.resolver.result_type(function, &[]);
-        matches!(ty, Some(Type::Named(path)) if path.name() == "Self" || Some(path.name()) == resolved.name())
-    }
-
-    fn is_sole_owner(&self, place: &Value) -> bool {
-        let field = place
-            .place()
-            .and_then(|(owner, name)| self.resolver.fields_of(owner).iter().find(|field| field.name == name));
-        field.is_some_and(|field| matches!(&field.ty, Type::Named(path) if ORDER.owning_types.has(path.name())))
+    /// The values that may be owners, and that the function has in its power.
+    fn owners(&self, summary: &Summary) -> Vec<(Value, Owned)> {
+        let params = self.host.parameters(summary.function);
+        let taken = self.owning_parameters(summary.function).into_iter();
+        let own = summary.own_events().filter_map(|event| {
+            let made = match &event.kind {
+                _ if let Some(made) = event.allocated() => made,
+                EventKind::Call(call) if call.callees().iter().any(|&callee| self.constructs_owner(callee)) => {
+                    call.args.first()?
+                }
+                EventKind::Call(call) if call.callees().iter().any(|&callee| self.gives_value(callee)) => &call.result,
+                EventKind::Store { place, value }
+                    if matches!(value.kind(), Kind::Memory(_) | Kind::Absent) && self.is_sole_owner(place) =>
+                {
+                    return Some((place.clone(), Owned::Replaced(event.span)));
+                }
+                _ => return None,
+            };
+            Some((made.clone(), Owned::Made(event.span)))
+        });
+        taken.filter_map(|at| Some((params.get(at)?.clone(), Owned::Taken(at)))).chain(own).collect()
     }
 
     /// All that the raw addresses which the function hands on are taken from.
     fn addressed(&self, holders: &Holders, summary: &Summary) -> FxHashSet<Key> {
         let mut all = FxHashSet::default();
         let mut add = |value: &Value| {
-            for (_, address) in if is_raw(value) { value.alternatives() } else { Vec::new() } {
+            for address in raw_addresses(value) {
                 all.extend(self.region(holders, &address, None).buffer.holders().map(Value::key));
             }
         };
         walk(&summary.events, &mut |event| match &event.kind {
             EventKind::Call(call) => call.args.iter().for_each(&mut add),
             EventKind::Store { value, .. } => add(value),
-            _ => pointers(event)
+            _ => pointers(self.resolver, event)
                 .iter()
                 .filter(|(.., role)| !matches!(role, Role::Host(_)))
                 .for_each(|(pointer, ..)| add(pointer)),
@@ -191,19 +166,6 @@ impl Order<'_> {
         results(summary).iter().for_each(|(_, result)| add(result));
         summary.constructed.iter().for_each(|record| record.kind().each_part(&mut add));
         all
-    }
-
-    fn is_of(&self, holders: &Holders, address: &Value, owner: &[Key]) -> bool {
-        let buffer = self.region(holders, address, None).buffer;
-        let is_part = matches!(buffer.kind(), Kind::Field { base, .. }
-            if owner.contains(&base.key()) && !buffer.ty.is_stream() && !self.holds_other(base, &buffer));
-        owner.contains(&buffer.key()) || is_part
-    }
-
-    /// Whether the field is something else than the address that its struct frees.
-    fn holds_other(&self, owner: &Value, field: &Value) -> bool {
-        let Kind::Field { name, .. } = field.kind() else { return true };
-        !self.destructors(&owner.ty).into_iter().any(|drop| self.freed(drop).contains(&(0, Some(name.clone()))))
     }
 
     /// The first launch or copy that is given such an address, among those that the function comes to from `stretch`.
@@ -215,17 +177,21 @@ impl Order<'_> {
         is_address: &dyn Fn(&Value) -> bool,
         dead: &Dead,
     ) -> Option<Dangling> {
-        let is_in =
-            |event: &Event| event.home == function && stretch.is_none_or(|stretch| stretch.contains(event.span));
+        let is_in = |event: &Event| {
+            let written = event.launch().and_then(|launch| launch.invocation).unwrap_or(event.span);
+            event.home == function && stretch.is_none_or(|stretch| stretch.contains(written))
+        };
+        let carries =
+            |arg: &Value| is_address(arg) || addresses_in(self.resolver, arg).iter().any(|(_, it)| is_address(it));
         let is_given = |event: &Event| match event.call() {
-            Some(call) => call.args.iter().any(is_address),
-            None => pointers(event).iter().any(|(pointer, ..)| is_address(pointer)),
+            Some(call) => call.args.iter().any(carries),
+            None => pointers(self.resolver, event).iter().any(|(pointer, ..)| is_address(pointer)),
         };
         if !has(&self.host.summary(function).events, &mut |event| is_in(event) && is_given(event)) {
             return None;
         }
         let summary = self.host.unfolded_for(function, &[], View::Work, &|call, callee| {
-            self.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_address)
+            self.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(carries)
         });
         let schedule = Schedule::new(self, holders, &summary);
         let is_late = |touch: &&Touch| {
@@ -235,7 +201,7 @@ impl Order<'_> {
                 .map(|(event, _)| event)
                 .find(|event| event.call().is_some_and(|call| !call.callees().is_empty()))
                 .unwrap_or(step.event);
-            !touch.is_host() && touch.role != Role::Device(Mode::Free) && is_in(site) && is_address(&touch.pointer)
+            is_in(site) && is_address(&touch.pointer) && schedule.is_device_use(touch)
         };
         let access = schedule.access(schedule.touches.iter().find(is_late)?, Mode::Read);
         Some(Dangling { access, made: dead.made, freed: dead.death.at, end: dead.death.end, within: dead.within })
@@ -251,7 +217,15 @@ impl Order<'_> {
                     Value::field(whole, None, &at.to_string().into(), Ty::Unknown, whole.span)
                 });
                 let is_address = |value: &Value| Region::of(value, None).buffer.key() == address.buffer().key();
-                found.extend(self.first_use(holders, site.caller, None, &is_address, dead));
+                // Memory that the caller has handed over was alive before the call.
+                let rest = Span { start: site.span.end, ..self.project.item(site.caller).span };
+                found.extend(self.first_use(
+                    holders,
+                    site.caller,
+                    dead.made.is_none().then_some(rest),
+                    &is_address,
+                    dead,
+                ));
                 let passed_on = results(&self.host.summary(site.caller)).into_iter().filter(|(_, it)| is_address(it));
                 pending.extend(passed_on.map(|(part, _)| (site.caller, part)).filter(|&next| seen.insert(next)));
             }
@@ -286,15 +260,14 @@ fn is_raw(value: &Value) -> bool {
     is_address && may_point(value)
 }
 
-/// The owner, and the allocation inside it if it is a wrapper.
-fn keys_of(owner: &Value) -> Vec<Key> {
-    let mut keys = vec![owner.key()];
-    for (_, one) in owner.alternatives() {
-        let Kind::Record { fields, .. } = one.kind() else { continue };
-        let buffers = fields.iter().map(|(_, field)| field.buffer());
-        keys.extend(buffers.filter(|field| matches!(field.kind(), Kind::Memory(_))).map(Value::key));
-    }
-    keys
+/// Those that the value may be, or that it is a table of.
+fn raw_addresses(value: &Value) -> Vec<Value> {
+    let table = if let Kind::Element { base, .. } = value.kind() { base } else { value };
+    let each = match table.buffer().kind() {
+        Kind::List(list) if !matches!(value.ty, Ty::Tuple(_)) => Entry::values(&list.entries),
+        _ => vec![value],
+    };
+    each.into_iter().filter(|one| is_raw(one)).flat_map(Value::alternatives).map(|(_, one)| one).collect()
 }
 
 /// What the function may return, and each part of a tuple with its place.

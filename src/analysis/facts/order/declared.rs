@@ -6,13 +6,33 @@ use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 
-/// What one signature says of a pointer.
+/// What one signature or struct says of a pointer.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-enum Declared {
-    /// Nothing in the signature is `const`, so this may be an input too.
+pub enum Declared {
+    /// Nothing beside it is `const`, so this may be an input too.
     Unmarked,
     Output,
     Input,
+}
+
+impl Declared {
+    /// `None` unless the type is a pointer. `all` are the types of the parameters or fields that it is one of.
+    pub fn of<'t>(ty: &Type, mut all: impl Iterator<Item = &'t Type>) -> Option<Declared> {
+        let is_input = |ty: &Type| matches!(ty, Type::Pointer { constant: true, .. });
+        match ty {
+            _ if is_input(ty) => Some(Declared::Input),
+            Type::Pointer { .. } => Some(if all.any(is_input) { Declared::Output } else { Declared::Unmarked }),
+            _ => None,
+        }
+    }
+
+    pub fn mode(self) -> Option<Mode> {
+        match self {
+            Declared::Unmarked => None,
+            Declared::Output => Some(Mode::Write),
+            Declared::Input => Some(Mode::Read),
+        }
+    }
 }
 
 impl Order<'_> {
@@ -33,23 +53,11 @@ impl Order<'_> {
             let is_it = |(_, arg): &(_, &Value)| self.region(holders, arg, None).buffer.key() == touch.buffer.key();
             args.iter().enumerate().filter(is_it).filter_map(move |(index, _)| self.declared(function, index))
         });
-        match declared.chain(param.and_then(|(kernel, index)| self.declared(kernel, index))).max()? {
-            Declared::Unmarked => None,
-            Declared::Output => Some(Mode::Write),
-            Declared::Input => Some(Mode::Read),
-        }
+        declared.chain(param.and_then(|(kernel, index)| self.declared(kernel, index))).max()?.mode()
     }
 
     fn declared(&self, function: ItemId, index: usize) -> Option<Declared> {
-        let is_input = |param: &Param| match param.ty {
-            Type::Pointer { constant, .. } => Some(constant),
-            _ => None,
-        };
-        let has_inputs = self.project.signature(function)?.params.iter().any(|param| is_input(param) == Some(true));
-        Some(match is_input(self.resolver.parameter(function, index)?)? {
-            true => Declared::Input,
-            false if has_inputs => Declared::Output,
-            false => Declared::Unmarked,
-        })
+        let all = self.project.signature(function)?.params.iter().map(|param| &param.ty);
+        Declared::of(&self.resolver.parameter(function, index)?.ty, all)
     }
 }

@@ -85,7 +85,7 @@ impl Order<'_> {
                         && self.resolver.may_reach(callee, Reach::Gpu)
                         && self.may_use(holders, call, callee, buffer)
                 }),
-                None => pointers(event).iter().any(|(pointer, ..)| contains(pointer, buffer)),
+                None => pointers(self.resolver, event).iter().any(|(pointer, ..)| contains(pointer, buffer)),
             };
             suspects.extend(freed.iter().filter(is_used).map(|buffer| (buffer.key(), buffer.clone())));
             event.call().into_iter().for_each(|call| {
@@ -103,8 +103,7 @@ impl Order<'_> {
         let late_use = |free: &Touch| {
             let is_late = |touch: &&Touch| {
                 touch.buffer.key() == free.buffer.key()
-                    && !touch.is_host()
-                    && !is_free(touch)
+                    && schedule.is_device_use(touch)
                     && schedule.can_follow(free.step, touch.step)
                     && !self.is_jumped_over(&schedule.pass.steps[free.step], &schedule.pass.steps[touch.step])
             };

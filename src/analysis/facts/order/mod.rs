@@ -11,6 +11,7 @@ mod lanes;
 mod logging;
 mod members;
 mod owners;
+mod ownership;
 mod pairs;
 mod races;
 mod roots;
@@ -52,6 +53,7 @@ pub struct Tables {
     is_open: Memo<(ItemId, Hazard, Key), bool>,
     races: Memo<(ItemId, Hazard, Key), Arc<[Race]>>,
     freed: Solver<ItemId, BTreeSet<frees::Freed>>,
+    is_owning: Solver<ItemId, bool>,
     lives: Memo<(ItemId, Key), Arc<dangling::Lives>>,
     late_uses: Memo<(ItemId, Key), Arc<[Dangling]>>,
 }

@@ -2,7 +2,6 @@
 
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::api::order::ORDER;
-use crate::analysis::resolve::vocabulary::is_option_method;
 
 /// The end of an owner that is never moved.
 #[derive(Clone)]
@@ -22,6 +21,8 @@ pub enum End {
     Statement,
     Block,
     Dropped,
+    /// By the closure that `map` or the like moves it into.
+    Mapped,
     Replaced,
 }
 
@@ -29,7 +30,17 @@ pub struct Owner<'o> {
     pub resolver: &'o Resolver<'o>,
     pub function: ItemId,
     pub body: &'o Body,
-    pub ty: &'o Ty,
+    pub ty: Ty,
+    /// Whether a field of this type would take the memory along, if it were moved out.
+    pub owns: &'o dyn Fn(&Ty) -> bool,
+}
+
+/// Whether there can be a second owner.
+#[derive(Clone, Copy, PartialEq)]
+enum Sharing {
+    Sole,
+    /// In an `Arc` or an `Rc`, which whoever borrows it may clone.
+    Counted,
 }
 
 impl<'o> Owner<'o> {
@@ -41,35 +52,53 @@ impl<'o> Owner<'o> {
                 && expr.span.end == made.end
         };
         let Some(mut path) = paths_to(&self.body.value, &is_it).pop() else { return Vec::new() };
+        let mut sharing = Sharing::Sole;
         while let [.., parent, child] = path[..]
-            && passes_on(parent, child)
+            && let Some(outer) = passes_on(parent, child)
         {
+            sharing = if outer == Sharing::Counted { outer } else { sharing };
             path.pop();
         }
-        let [.., parent, child] = path[..] else { return Vec::new() };
-        match &parent.kind {
+        let [.., parent, _] = path[..] else { return Vec::new() };
+        let is_temporary = match &parent.kind {
             ExprKind::Let(declaration)
                 if let Pattern::Bind(local) = declaration.pattern
                     && self.body.local(local).storage == Storage::Plain =>
             {
-                self.deaths_of(local, &path).unwrap_or_default()
+                return self
+                    .scope_of(&path)
+                    .and_then(|block| self.deaths_of(local, block, sharing))
+                    .unwrap_or_default();
             }
-            ExprKind::Method(_) | ExprKind::Field { .. } if self.borrows(parent, child) => {
-                Vec::from_iter(self.at_statement(&path))
+            _ => {
+                let mut users = path.iter().rev().skip(1).map(|outer| &outer.kind);
+                // A borrow that is bound to a name keeps its temporary alive.
+                match users.find(|user| !matches!(user, ExprKind::Field { .. })) {
+                    Some(ExprKind::Unary(UnaryOp::Borrow | UnaryOp::BorrowMut, _)) => {
+                        matches!(users.next(), Some(ExprKind::Call { .. } | ExprKind::Method(_)))
+                    }
+                    _ => matches!(parent.kind, ExprKind::Method(_) | ExprKind::Field { .. }),
+                }
             }
-            ExprKind::Unary(UnaryOp::Borrow | UnaryOp::BorrowMut, _)
-                if matches!(path[..], [.., Expr { kind: ExprKind::Call { .. } | ExprKind::Method(_), .. }, _, _]) =>
-            {
-                Vec::from_iter(self.at_statement(&path))
-            }
-            _ => Vec::new(),
-        }
+        };
+        Vec::from_iter(self.at_statement(&path).filter(|_| is_temporary && self.is_lent(&path, self.ty, sharing)))
+    }
+
+    /// The same for a parameter that is taken by value.
+    pub fn deaths_of_parameter(&self, position: usize) -> Vec<Death> {
+        let Some(&Pattern::Bind(local)) = self.body.params.get(position) else { return Vec::new() };
+        self.deaths_of(local, &self.body.value, Sharing::Sole).unwrap_or_default()
     }
 
     /// The death of the old value at the assignment with this span.
     pub fn replacement(&self, assignment: Span) -> Option<Death> {
         let is_it = |expr: &Expr| expr.span == assignment && matches!(expr.kind, ExprKind::Assign { op: None, .. });
-        to_end_of_block(&paths_to(&self.body.value, &is_it).pop()?, End::Replaced).filter(|_| !self.is_c())
+        let path = paths_to(&self.body.value, &is_it).pop()?;
+        let ExprKind::Assign { target, .. } = &path.last()?.kind else { return None };
+        let ExprKind::Field { name, .. } = &target.kind else { return None };
+        let is_field = |expr: &Expr| matches!(&expr.kind, ExprKind::Field { name: its, .. } if its == name);
+        let is_taken = paths_to(&self.body.value, &is_field).iter().any(|path| takes_contents(path));
+        to_end_of_block(&path, End::Replaced).filter(|_| !self.is_c() && !is_taken)
     }
 
     fn is_c(&self) -> bool {
@@ -87,19 +116,20 @@ impl<'o> Owner<'o> {
         whole.contains(scope).then_some(Death { at, end, after: Span { start: scope.end, ..whole } })
     }
 
-    /// `declaration` is the path to the variable's value.
-    fn deaths_of(&self, variable: LocalId, declaration: &[&Expr]) -> Option<Vec<Death>> {
+    /// The block of the variable whose value the `declaration` leads to.
+    fn scope_of<'e>(&self, declaration: &[&'e Expr]) -> Option<&'e Expr> {
         let (block, _) = statement_in(declaration)?;
         // The arms of `#if` and the statements of a macro are lowered as blocks, but are no scopes.
         let around = declaration.windows(2).find(|pair| std::ptr::eq(pair[1], block)).map(|pair| &pair[0].kind);
-        if self.is_c()
-            && matches!(around, Some(ExprKind::If { form: IfForm::CompileTime, .. } | ExprKind::Expansion(_)))
-        {
-            return None;
-        }
-        let brace = Span { start: block.span.end.saturating_sub(1), ..block.span };
+        let is_lowered =
+            matches!(around, Some(ExprKind::If { form: IfForm::CompileTime, .. } | ExprKind::Expansion(_)));
+        (!(self.is_c() && is_lowered)).then_some(block)
+    }
+
+    /// `None` if the variable may be moved out of its `scope`.
+    fn deaths_of(&self, variable: LocalId, scope: &Expr, sharing: Sharing) -> Option<Vec<Death>> {
         let mut deaths = Vec::new();
-        for path in paths_to(block, &|expr| matches!(expr.kind, ExprKind::Local(local) if local == variable)) {
+        for path in paths_to(scope, &|expr| matches!(expr.kind, ExprKind::Local(local) if local == variable)) {
             let [.., parent, child] = path[..] else { return None };
             match &parent.kind {
                 _ if path.iter().any(|outer| matches!(outer.kind, ExprKind::Closure(_))) => return None,
@@ -110,20 +140,35 @@ impl<'o> Owner<'o> {
                 _ if parent.as_call().is_some_and(|(callee, _)| callee.name() == "drop") => {
                     deaths.extend(to_end_of_block(&path, End::Dropped))
                 }
-                _ if self.borrows(parent, child) => {}
+                ExprKind::Method(call)
+                    if std::ptr::eq(&call.receiver, child)
+                        && matches!(call.name.as_str(), "map" | "map_or" | "map_or_else" | "and_then")
+                        && let Some(ExprKind::Closure(closure)) = call.args.last().map(|last| &last.kind)
+                        && let [Pattern::Bind(inner)] = closure.params[..] =>
+                {
+                    self.deaths_of(inner, &closure.body, sharing)?;
+                    deaths.extend(to_end_of_block(&path, End::Mapped))
+                }
+                _ if self.is_lent(&path, self.ty, sharing) => {}
                 _ => return None,
             }
         }
-        deaths.push(self.rest_after(block.span, brace, End::Block)?);
+        let brace = Span { start: scope.span.end.saturating_sub(1), ..scope.span };
+        deaths.push(self.rest_after(scope.span, brace, End::Block)?);
         Some(deaths)
     }
 
-    /// Whether `parent` leaves its operand where it is.
-    fn borrows(&self, parent: &Expr, child: &Expr) -> bool {
+    /// Whether the value that the `path` ends with, which is a `ty`, is left where it is.
+    fn is_lent(&self, path: &[&Expr], ty: Ty, sharing: Sharing) -> bool {
+        let [.., parent, child] = path[..] else { return false };
         match &parent.kind {
-            ExprKind::Unary(UnaryOp::Borrow | UnaryOp::BorrowMut | UnaryOp::Address, _)
-            | ExprKind::Index { .. }
-            | ExprKind::Field { .. } => true,
+            _ if takes_contents(path) => false,
+            ExprKind::Unary(UnaryOp::Borrow | UnaryOp::BorrowMut | UnaryOp::Address, _) => sharing == Sharing::Sole,
+            ExprKind::Index { .. } => true,
+            ExprKind::Field { name, .. } => {
+                let part = self.resolver.field_type(&ty, None, name);
+                self.is_c() || !(self.owns)(&part) || self.is_lent(&path[..path.len() - 1], part, Sharing::Sole)
+            }
             ExprKind::Method(call) if std::ptr::eq(&call.receiver, child) => {
                 let takes_reference = |&method: &ItemId| {
                     self.resolver.hidden_parameters(method) > 0
@@ -132,32 +177,41 @@ impl<'o> Owner<'o> {
                             .parameter(method, 0)
                             .is_some_and(|own| matches!(own.ty, Type::Reference { .. }))
                 };
-                let is_consuming = call.name.starts_with("into")
-                    || ORDER.consuming_calls.has(call.name.as_str())
-                    || is_option_method(&call.name);
+                let name = call.name.as_str();
+                let is_consuming =
+                    name.starts_with("into") || ORDER.consuming_calls.has(name) || ORDER.unwrapping_calls.has(name);
                 !is_consuming
-                    && self
-                        .resolver
-                        .methods(self.ty, &call.name, call.args.len(), self.function.unit)
-                        .iter()
-                        .all(takes_reference)
+                    && self.resolver.methods(&ty, name, call.args.len(), self.function.unit).iter().all(takes_reference)
             }
             _ => false,
         }
     }
 }
 
-/// Whether the value of `parent` is that of `child`, less an error.
-fn passes_on(parent: &Expr, child: &Expr) -> bool {
-    match &parent.kind {
-        ExprKind::Try(_) | ExprKind::Expansion(_) => true,
-        ExprKind::Block { tail, .. } => tail.as_deref().is_some_and(|tail| std::ptr::eq(tail, child)),
-        ExprKind::Method(call) => {
-            std::ptr::eq(&call.receiver, child)
-                && matches!(call.name.as_str(), "unwrap" | "expect" | "map_err" | "context" | "with_context" | "w")
+/// Whether the place that the `path` ends with is emptied or exchanged, as by `mem::swap`.
+fn takes_contents(path: &[&Expr]) -> bool {
+    let takes = |name: &str| matches!(name, "take" | "replace" | "swap");
+    match path {
+        [.., call, Expr { kind: ExprKind::Unary(UnaryOp::BorrowMut, _), .. }, _] => {
+            call.as_call().is_some_and(|(callee, _)| takes(callee.name()))
         }
+        [.., Expr { kind: ExprKind::Method(call), .. }, _] => takes(&call.name),
         _ => false,
     }
+}
+
+/// `None` unless `parent` owns what `child` did: it only adds or takes away a wrapper.
+fn passes_on(parent: &Expr, child: &Expr) -> Option<Sharing> {
+    let is_same = match &parent.kind {
+        ExprKind::Try(_) | ExprKind::Expansion(_) => true,
+        ExprKind::Block { tail, .. } => tail.as_deref().is_some_and(|tail| std::ptr::eq(tail, child)),
+        ExprKind::Method(call) => std::ptr::eq(&call.receiver, child) && ORDER.unwrapping_calls.has(call.name.as_str()),
+        _ => match parent.as_call().map(|(callee, _)| (callee.qualifier().map(Name::as_str), callee.name()))? {
+            (Some("Arc" | "Rc"), "new") => return Some(Sharing::Counted),
+            wrapper => matches!(wrapper, (Some("Box"), "new") | (None, "Some")),
+        },
+    };
+    is_same.then_some(Sharing::Sole)
 }
 
 fn to_end_of_block(path: &[&Expr], end: End) -> Option<Death> {

@@ -175,17 +175,16 @@ impl Order<'_> {
             self.tables.uses.solve((question, holders.key), &|(Question(function, buffer), _), of| {
                 let is_it = |pointer: &Value| self.region(holders, pointer, None).buffer.key() == buffer.key();
                 let summary = self.host.summary(*function);
-                has(&summary.events, &mut |event| pointers(event).iter().any(|(pointer, ..)| is_it(pointer)))
-                    || has(&summary.events, &mut |event| {
-                        let mut callees = event.unfollowed_callees().iter();
-                        event.call().is_some_and(|call| {
-                            callees.any(|&callee| {
-                                self.passes_on(holders, call, callee, buffer, &mut |question| {
-                                    of((question, holders.key))
-                                })
-                            })
+                has(&summary.events, &mut |event| {
+                    pointers(self.resolver, event).iter().any(|(pointer, ..)| is_it(pointer))
+                }) || has(&summary.events, &mut |event| {
+                    let mut callees = event.unfollowed_callees().iter();
+                    event.call().is_some_and(|call| {
+                        callees.any(|&callee| {
+                            self.passes_on(holders, call, callee, buffer, &mut |question| of((question, holders.key)))
                         })
                     })
+                })
             })
         })
     }

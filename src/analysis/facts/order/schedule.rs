@@ -3,9 +3,9 @@
 use super::Order;
 use super::lanes::Lanes;
 use super::streams::identity;
-use super::touches::{Touch, varies};
+use super::touches::{Mode, Role, Touch, varies};
 use super::waits::{Wait, events_differ};
-use crate::analysis::facts::passes::Pass;
+use crate::analysis::facts::passes::{Operand, Pass};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use std::cell::OnceCell;
@@ -74,6 +74,18 @@ impl<'t> Schedule<'t> {
 
     pub fn wait(&self, step: usize) -> Option<&Wait> {
         self.waits[step].get_or_init(|| self.order.wait_at(self.holders, self.event(step))).as_ref()
+    }
+
+    /// Whether the device is given the address to work with. A kernel may leave one in a struct alone.
+    pub fn is_device_use(&self, touch: &Touch) -> bool {
+        let is_by_value = |operand: &Operand| operand.span == touch.span && operand.region.is_none();
+        let operands = || self.pass.variants(touch.step).iter().flat_map(|variant| &variant.operands);
+        match touch.role {
+            Role::Argument if operands().any(|it| is_by_value(it) && it.value.key() != touch.pointer.key()) => {
+                self.order.accesses(self.holders, &self.pass, touch, None).iter().any(|own| !own.is_empty())
+            }
+            role => !matches!(role, Role::Host(_) | Role::Device(Mode::Free)),
+        }
     }
 
     /// Whether one run can take `first` and later `second`.

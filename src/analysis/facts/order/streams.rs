@@ -26,6 +26,8 @@ pub struct Made {
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Source {
     Default,
+    /// `cudaStreamPerThread`, which waits only for the default one.
+    PerThread,
     /// The one that a device of cudarc 0.13 stands for.
     Device,
     Made(Made),
@@ -181,6 +183,9 @@ impl Order<'_> {
             Stream::Given(given) => handle_of(given),
         };
         match (given.kind(), given.place()) {
+            (Kind::Constant(name), _) if ORDER.per_thread_streams.has(name.as_str()) => {
+                Some([Source::PerThread].into())
+            }
             _ if ORDER.device_types.has(given.ty.name()) => Some([Source::Device].into()),
             (Kind::Field { base, name, .. }, Some(place)) => self.tables.field_streams.get(place.clone(), || {
                 let any = Value::new(Key::of(place.0), Kind::Opaque, base.ty, self.project.item(place.0).name_span);
@@ -235,6 +240,7 @@ impl Order<'_> {
             (Source::Made(ours), Source::Made(theirs)) => ours.at != theirs.at || are_apart || are_two(),
             (Source::Made(made), Source::Default) | (Source::Default, Source::Made(made)) => made.is_non_blocking,
             (Source::Made(made), Source::Device) | (Source::Device, Source::Made(made)) => made.is_beside_device,
+            (Source::Made(_), Source::PerThread) | (Source::PerThread, Source::Made(_)) => true,
             _ => false,
         };
         ours.iter().all(|&ours| theirs.iter().all(|&theirs| differ((ours, theirs))))

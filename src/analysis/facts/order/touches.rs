@@ -2,7 +2,7 @@
 
 use super::Order;
 use super::extents::sweeps;
-use super::members::Accesses;
+use super::members::{Accesses, addresses_in};
 use super::waits::only_queues;
 use crate::analysis::facts::passes::{Cells, Pass, Position, Region, contains, is_in_memory};
 use crate::analysis::facts::prelude::*;
@@ -58,7 +58,7 @@ impl Touch {
 }
 
 /// The pointers that the event is given, each with where it is written.
-pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
+pub fn pointers(resolver: &Resolver, event: &Event) -> Vec<(Value, Span, Role)> {
     let host = |place: &Value, mode| {
         let walked = if let Kind::Element { base, .. } = place.kind() { start_of_walk(base) } else { None };
         let place = walked.map_or(place.clone(), |start| some_element(start, place.span));
@@ -67,7 +67,7 @@ pub fn pointers(event: &Event) -> Vec<(Value, Span, Role)> {
     match &event.kind {
         EventKind::Launch(launch) => {
             let mut all = Vec::new();
-            add_arguments(launch.arguments.as_deref().unwrap_or_default(), launch.passing, &mut all);
+            add_arguments(resolver, launch.arguments.as_deref().unwrap_or_default(), launch.passing, &mut all);
             all
         }
         EventKind::Copy(copy) => {
@@ -134,7 +134,7 @@ fn some_element(base: &Value, span: Span) -> Value {
     Value::of(Kind::Element { base: base.clone(), index: Some(index) }, base.ty.element(), span)
 }
 
-fn add_arguments(entries: &[Entry], passing: Passing, all: &mut Vec<(Value, Span, Role)>) {
+fn add_arguments(resolver: &Resolver, entries: &[Entry], passing: Passing, all: &mut Vec<(Value, Span, Role)>) {
     for entry in entries {
         match entry {
             Entry::One(given, span) => {
@@ -142,13 +142,12 @@ fn add_arguments(entries: &[Entry], passing: Passing, all: &mut Vec<(Value, Span
                     Kind::Address(target) if passing == Passing::Addresses => target,
                     _ => given,
                 };
-                let fields = if let Kind::Record { fields, .. } = value.kind() { &fields[..] } else { &[] };
-                let held = fields.iter().map(|(_, field)| field).filter(|field| is_address(&field.ty));
-                let pointers = held.chain([value]).filter(|pointer| may_point(pointer));
-                all.extend(pointers.map(|pointer| (pointer.clone(), *span, Role::Argument)));
+                let held = addresses_in(resolver, value).into_iter().map(|(_, address)| address);
+                let pointers = held.chain([value.clone()]).filter(may_point);
+                all.extend(pointers.map(|pointer| (pointer, *span, Role::Argument)));
             }
             Entry::Many(_) => {}
-            Entry::Fork(arms) => arms.iter().for_each(|(_, inner)| add_arguments(inner, passing, all)),
+            Entry::Fork(arms) => arms.iter().for_each(|(_, inner)| add_arguments(resolver, inner, passing, all)),
         }
     }
 }
@@ -177,7 +176,8 @@ impl Order<'_> {
             member: None,
             changes: OnceCell::new(),
         };
-        let mut all: Vec<_> = pointers(event).into_iter().map(touch).collect();
+        let symbols = self.symbols(event).into_iter().map(|symbol| (symbol, event.span, Role::Argument));
+        let mut all: Vec<_> = pointers(self.resolver, event).into_iter().chain(symbols).map(touch).collect();
         // The host's access to a member is also one to its struct, which a copy or a kernel may be given whole.
         let whole = |part: &Touch| {
             let Kind::Field { name, .. } = part.buffer.kind() else { return None };
@@ -203,7 +203,9 @@ impl Order<'_> {
             region = Region { start: region.start.plus(inner.start), ..inner };
         }
         let buffer = match region.buffer.kind() {
-            Kind::Field { base, .. } if holders.is_type(&base.ty) && is_address(&region.buffer.ty) => base.clone(),
+            Kind::Field { base, .. } if holders.is_type(&base.ty) && self.resolver.is_address(&region.buffer.ty) => {
+                base.clone()
+            }
             Kind::Derived { how: How::Call { callee: None, .. }, operands }
                 if let [whole] = &operands[..]
                     && holders.is_type(&whole.ty) =>
@@ -241,7 +243,7 @@ impl Order<'_> {
         let Kind::Derived { how: How::Call { callee: Some(_), .. }, operands } = call.kind() else { return None };
         let is_given = |holder: &Value| operands.iter().any(|operand| operand.buffer().key() == holder.key());
         let result = Some(call)
-            .filter(|call| is_address(&call.ty) && !operands.is_empty())
+            .filter(|call| self.resolver.is_address(&call.ty) && !operands.is_empty())
             .and_then(|call| self.host.result_of(call))?;
         let buffer = Region::of(&result, None).buffer;
         let has_made = |operand: &Value| matches!(operand.kind(), Kind::Record { .. }) && contains(operand, &buffer);
@@ -259,6 +261,7 @@ impl Order<'_> {
         match buffer.kind() {
             _ if ORDER.self_waiting_types.has(name) => false,
             Kind::Memory(space) => matches!(space, Space::Pinned | Space::Mapped | Space::Managed),
+            &Kind::Item(id) if self.resolver.is_managed(id) => true,
             Kind::Choice(all) => all.iter().any(|(_, one)| {
                 matches!(one.buffer().kind(), Kind::Memory(_)) && self.is_shared(holders, one.buffer())
             }),
@@ -282,6 +285,7 @@ impl Order<'_> {
     pub(super) fn accesses(&self, holders: &Holders, pass: &Pass, touch: &Touch, member: Option<&Name>) -> Accesses {
         let (Role::Device(mode) | Role::Host(mode)) = touch.role else {
             return match member {
+                _ if let Some(accesses) = self.symbol_accesses(pass, touch) => accesses,
                 Some(name) => self.member_accesses(pass, touch, self.region(holders, &touch.pointer, None).start, name),
                 None => self.kernel_accesses(holders, pass, touch),
             };
@@ -315,9 +319,7 @@ impl Order<'_> {
             {
                 let Some(Abi::Pointer(element)) = wanted.iter().find(|its| its.param == param).map(|its| &its.abi)
                 else {
-                    let modes = self.modes_in_struct(holders, (variant.kernel, param), &operand.value, &touch.buffer);
-                    let cells = Cells::From(self.region(holders, &touch.pointer, None).start);
-                    all.extend(modes.into_iter().map(|mode| (mode, cells)));
+                    all.extend(self.accesses_in_struct(holders, (variant.kernel, param), &operand.value, touch));
                     continue;
                 };
                 let region = self.region(holders, &operand.value, element.size());
@@ -343,9 +345,4 @@ impl Order<'_> {
         });
         each.collect()
     }
-}
-
-fn is_address(ty: &Ty) -> bool {
-    matches!(ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64) | Ty::Sequence(_, None))
-        || ty.name().is_some_and(|name| NAMES.handle_types.has(name) || NAMES.pointer_types.has(name))
 }

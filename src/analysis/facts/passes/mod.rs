@@ -8,7 +8,7 @@ mod statistics;
 
 pub(super) use changes::Question;
 pub use order::{EarlyRead, Staleness};
-pub(super) use pass::{Pass, Step, Variant, is_in_memory};
+pub(super) use pass::{Operand, Pass, Step, Variant, is_in_memory};
 pub(super) use region::{Cells, Overlap, Position, Region, contains};
 pub use statistics::{Repetition, SplitStatistic};
 

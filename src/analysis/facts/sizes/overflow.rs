@@ -11,7 +11,7 @@ use crate::analysis::kernel::{Given, Overflow, Wrap};
 enum Sink {
     Grid,
     Allocation,
-    /// Only a product that is widened counts here, since many arguments size nothing.
+    /// Of a kernel, a copy or a fill. Only a product that is widened counts here, since many arguments size nothing.
     Argument,
 }
 
@@ -26,9 +26,12 @@ impl Sizes<'_> {
     pub fn overflows(&self) -> Vec<Overflow> {
         let allocators = self.resolver.functions_calling(|api| matches!(api, Api::Alloc(_)));
         let gives_memory = |function| allocated_length(&self.host.summary(function).result).is_some();
-        let homes = self
-            .resolver
-            .host_functions([&self.graph.climb(allocators, gives_memory)[..], &self.linker.launch_homes()].concat());
+        let movers = self.resolver.functions_calling(|api| match api {
+            Api::Operation(entry) => entry.kind == Operation::Fill,
+            _ => matches!(api, Api::Copy(_)),
+        });
+        let homes = [&self.graph.climb(allocators, gives_memory)[..], &movers, &self.linker.launch_homes()].concat();
+        let homes = self.resolver.host_functions(homes);
         let mut found =
             in_parallel(&homes, |&home| self.tables.overflows.get(home, || self.overflows_from(home).into()).to_vec());
         let mut given = FxHashMap::<ItemId, Given>::default();
@@ -60,6 +63,10 @@ impl Sizes<'_> {
                 }
                 EventKind::Alloc { memory, .. } => {
                     Vec::from_iter(allocated_length(memory).map(|length| (length, Sink::Allocation)))
+                }
+                EventKind::Copy(copy) => Vec::from_iter(copy.bytes.as_ref().map(|bytes| (bytes, Sink::Argument))),
+                EventKind::Operation { kind: Operation::Fill, operands, .. } => {
+                    operands.iter().filter(|it| it.ty.is_number()).map(|size| (size, Sink::Argument)).collect()
                 }
                 EventKind::Call(call) if !call.callees().is_empty() => {
                     Vec::from_iter(allocated_length(&call.result).map(|length| (length, Sink::Allocation)))

@@ -214,7 +214,7 @@ impl<'p> Lowerer<'p> {
             (_, &Op::Number(value)) if !local.mutable && matches!(ty, Ty::Int(_) | Ty::Unknown) => {
                 Binding::Constant(value)
             }
-            (Storage::Static | Storage::Device, _) => memory(Space::Constant),
+            (Storage::Static | Storage::Device | Storage::Managed, _) => memory(Space::Constant),
             _ => Binding::Value,
         };
         let is_held = matches!(binding, Binding::Value);

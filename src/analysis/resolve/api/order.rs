@@ -13,6 +13,7 @@ pub static ORDER: LazyLock<OrderTable> =
 pub struct OrderTable {
     pub orderings: Vec<OrderingApi>,
     pub streams: Vec<StreamApi>,
+    pub per_thread_streams: Names,
     pub non_blocking_flags: Names,
     pub untracking_calls: Names,
     pub tracking_types: Names,
@@ -35,6 +36,8 @@ pub struct OrderTable {
     pub stream_setters: Names,
     pub owning_types: Names,
     pub consuming_calls: Names,
+    pub addressing_calls: Names,
+    pub unwrapping_calls: Names,
     pub logging_calls: Names,
 }
 

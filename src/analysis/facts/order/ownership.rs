@@ -1,0 +1,138 @@
+//! Which types own device memory, and which addresses are those of one owner.
+
+use super::Order;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::origin::Holders;
+use crate::analysis::resolve::api::order::ORDER;
+
+impl Order<'_> {
+    /// Whether a value of this type frees a buffer when it is dropped, itself or by one of its fields.
+    pub(super) fn is_owning(&self, ty: &Ty) -> bool {
+        let Some(id) = self.own_type(ty) else { return ORDER.owning_types.has(ty.name()) };
+        self.tables.is_owning.solve(id, &|&id, of| {
+            let frees = |&drop: &ItemId| {
+                has(&self.host.summary(drop).events, &mut |event| {
+                    matches!(event.kind, EventKind::Operation { kind: Operation::Free, .. })
+                })
+            };
+            self.destructors(id).iter().any(frees)
+                || self.dropped_fields(id).iter().any(|(_, ty)| match self.own_type(ty) {
+                    Some(inner) => of(inner),
+                    None => ORDER.owning_types.has(ty.name()),
+                })
+        })
+    }
+
+    fn own_type(&self, ty: &Ty) -> Option<ItemId> {
+        ty.definition().filter(|id| !self.resolver.is_gpu_library(id.unit))
+    }
+
+    /// The fields of a Rust struct that end with it: they are in no wrapper, and no `drop` can hand them on.
+    fn dropped_fields(&self, id: ItemId) -> Vec<(&Name, Ty)> {
+        if self.project.language(id.unit) == Language::Cuda || !self.destructors(id).is_empty() {
+            return Vec::new();
+        }
+        let types = self.resolver.field_types(id);
+        let fields = self.resolver.fields_of(id).iter().zip(types.iter());
+        fields.filter(|(field, ty)| is_bare(&field.ty, ty)).map(|(field, ty)| (&field.name, *ty)).collect()
+    }
+
+    fn destructors(&self, id: ItemId) -> Vec<ItemId> {
+        let name = &self.project.declaration(id).name;
+        let destructor = match self.project.language(id.unit) {
+            Language::Rust => "drop".into(),
+            Language::Cuda => format!("~{name}"),
+        };
+        self.resolver.index.members(name, Some(id), &destructor, id.unit)
+    }
+
+    /// Whether it is a constructor of a C++ class that frees.
+    pub(super) fn constructs_owner(&self, function: ItemId) -> bool {
+        let item = self.project.declaration(function);
+        item.owner.as_ref().is_some_and(|class| class.name == item.name)
+            && self.host.parameters(function).first().is_some_and(|this| self.is_owning(&this.ty))
+    }
+
+    /// Whether the function's result is a value of its own, and no reference to one or share in one.
+    pub(super) fn gives_value(&self, function: ItemId) -> bool {
+        let mut ty = self.project.signature(function).map(|signature| &signature.result);
+        while let Some(Type::Named(path)) = ty
+            && path.name().ends_with("Result")
+        {
+            ty = path.args.first();
+        }
+        ty.is_some_and(|ty| is_bare(ty, &self.resolver.result_type(function, &[])))
+    }
+
+    /// Whether the field is the one owner of a library's buffer.
+    pub(super) fn is_sole_owner(&self, place: &Value) -> bool {
+        let field = place
+            .place()
+            .and_then(|(owner, name)| self.resolver.fields_of(owner).iter().find(|field| field.name == name));
+        field.is_some_and(|field| owns_alone(&field.ty))
+    }
+
+    /// The positions of the parameters by which the function takes over a library's buffer.
+    pub(super) fn owning_parameters(&self, function: ItemId) -> Vec<usize> {
+        let signature =
+            self.project.signature(function).filter(|_| self.project.language(function.unit) == Language::Rust);
+        let params = signature.map_or(&[][..], |signature| &signature.params);
+        (0..params.len()).filter(|&position| owns_alone(&params[position].ty)).collect()
+    }
+
+    /// The owner, and the allocations inside it that end with it.
+    pub(super) fn keys_of(&self, owner: &Value) -> Vec<Key> {
+        let mut keys = vec![owner.key()];
+        for (_, one) in owner.alternatives() {
+            let Kind::Record { fields, .. } = one.kind() else { continue };
+            let has_destructor = || self.own_type(&one.ty).is_none_or(|id| !self.destructors(id).is_empty());
+            for (name, field) in fields.iter().map(|(name, field)| (name, field.buffer())) {
+                match field.kind() {
+                    Kind::Memory(_) if has_destructor() => keys.push(field.key()),
+                    _ if self.drops(&one.ty, name) => keys.extend(self.keys_of(field)),
+                    _ => {}
+                }
+            }
+        }
+        keys
+    }
+
+    /// Whether the address points into memory that ends with the owner of these `keys`.
+    pub(super) fn is_of(&self, holders: &Holders, address: &Value, keys: &[Key]) -> bool {
+        let buffer = self.region(holders, address, None).buffer;
+        let mut part = &buffer;
+        while !keys.contains(&part.key()) {
+            match part.kind() {
+                Kind::Field { base, name, .. } if self.drops(&base.ty, name) || self.frees(&base.ty, name) => {
+                    part = base
+                }
+                _ => return false,
+            }
+        }
+        !buffer.ty.is_stream()
+    }
+
+    fn drops(&self, whole: &Ty, field: &Name) -> bool {
+        let fields = self.own_type(whole).map(|id| self.dropped_fields(id)).unwrap_or_default();
+        fields.iter().any(|(name, ty)| *name == field && self.is_owning(ty))
+    }
+
+    /// Whether the field is the address that its struct's destructor frees.
+    fn frees(&self, whole: &Ty, field: &Name) -> bool {
+        let mut destructors = whole.definition().into_iter().flat_map(|id| self.destructors(id));
+        destructors.any(|drop| self.freed(drop).contains(&(0, Some(field.clone()))))
+    }
+}
+
+/// Whether `written` is the `resolved` type itself, which does not show an `Arc` or a reference around it.
+fn is_bare(written: &Type, resolved: &Ty) -> bool {
+    matches!(written, Type::Named(path) if path.name() == "Self" || Some(path.name()) == resolved.name())
+}
+
+fn owns_alone(written: &Type) -> bool {
+    match written {
+        Type::Named(path) if matches!(path.name(), "Option" | "Box") => path.args.first().is_some_and(owns_alone),
+        Type::Named(path) => ORDER.owning_types.has(path.name()),
+        _ => false,
+    }
+}
