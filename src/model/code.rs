@@ -410,6 +410,13 @@ impl Expr {
         self.each_child(&mut |child| child.walk(visit));
     }
 
+    /// The operator of `x++` or `x--`, which gives the old value. It is told by being spelled last.
+    pub fn postfix(&self) -> Option<BinaryOp> {
+        let ExprKind::Assign { op, target, value } = &self.kind else { return None };
+        let is_operator = value.span.len() == 2 && matches!(value.kind, ExprKind::Literal(Literal::Int(1, _)));
+        op.filter(|_| is_operator && value.span.start >= target.span.end)
+    }
+
     /// The path of a call to a named function, and its arguments.
     pub fn as_call(&self) -> Option<(&Path, &[Expr])> {
         let ExprKind::Call { callee, args } = &self.kind else { return None };

@@ -164,6 +164,7 @@ impl Linker<'_> {
         let is_ptx = || self.project.names(from, &format!(".entry {longest}"));
         module.unparsed.iter().any(|code| code.contains(longest))
             || is_ptx()
+            || self.is_in_own_string(longest, from)
             || self.all_kernels().generated.iter().any(is_template)
     }
 

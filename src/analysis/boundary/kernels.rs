@@ -191,6 +191,9 @@ impl Linker<'_> {
         for text in self.identifying_names(name).iter() {
             let Some(guard) = guard.and(&text.guard) else { continue };
             let mut kernels = self.kernels_matching(text);
+            if text.whole().is_some_and(|name| self.is_in_own_string(name, from)) {
+                kernels.clear();
+            }
             if kernels.iter().any(|id| id.unit != kernels[0].unit) {
                 if kernels.iter().any(|&id| self.is_in_module(id, &scope)) {
                     kernels.retain(|&id| self.is_in_module(id, &scope));
@@ -209,6 +212,13 @@ impl Linker<'_> {
             }
             found.kernels.extend(kernels.into_iter().map(|id| (guard.clone(), id)));
         }
+    }
+
+    /// Whether C++ host code defines the kernel in a string for NVRTC, which is not parsed. Its namesakes are others'.
+    pub(super) fn is_in_own_string(&self, name: &str, from: UnitId) -> bool {
+        self.project.language(from) == Language::Cuda
+            && !self.resolver.index.visible_in_c(name, from).any(|id| self.is_kernel(id))
+            && self.project.names(from, &format!("void {name}("))
     }
 
     fn kernels_named(&self, name: &str) -> Arc<[ItemId]> {

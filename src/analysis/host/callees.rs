@@ -234,10 +234,29 @@ impl<'a> Evaluator<'a> {
             if !arg.value.ty.is_concrete() && arg.value.ty.is_known() {
                 self.infer(&arg.value, &self.resolver.resolve_type(&param.ty, TypeScope::new(callee, bindings)));
             }
-            if matches!(param.ty, Type::Reference { constant: false, .. }) {
-                self.forget(&arg.value);
+            match &param.ty {
+                Type::Reference { constant: false, .. } => self.forget(&arg.value),
+                Type::Pointer { constant: false, .. } if arg.value.ty.element().is_number() => {
+                    self.forget_numbers(&arg.value)
+                }
+                _ => {}
             }
         }
+        // A C++ method may assign the fields of its object.
+        if let Some(object) = call.receiver.as_ref().filter(|_| self.resolver.hidden_parameters(callee) > 0)
+            && matches!(object.value.buffer().kind(), Kind::Record { .. })
+            && self.may_store(callee)
+        {
+            self.forget(&object.value);
+        }
+    }
+
+    fn may_store(&self, function: ItemId) -> bool {
+        let stores = |event: &summary::Event| {
+            matches!(event.kind, EventKind::Store { .. }) || !event.unfollowed_callees().is_empty()
+        };
+        let summary = self.resolver.is_defined(function).then(|| self.host.unless_recursive(function, &[])).flatten();
+        summary.is_none_or(|summary| summary::has(&summary.events, &mut |event| stores(event)))
     }
 
     /// A summary cannot say what the callee does with code that it is given, or what it adds to a list.

@@ -108,6 +108,9 @@ impl<'a> Evaluator<'a> {
         {
             return result;
         }
+        if self.is_c() {
+            self.forget_referenced(path, &call);
+        }
         match self.standard_function(&call, &full) {
             Some(result) if self.is_script || is_observed(&call.name) => {
                 self.note_call(&call, Target::Library(full), result, false)
@@ -200,6 +203,24 @@ impl<'a> Evaluator<'a> {
                 let fields =
                     call.args.into_iter().enumerate().map(|(position, arg)| (position.to_string().into(), arg.value));
                 self.record(path, fields.collect(), call.span)
+            }
+        }
+    }
+
+    /// Forgets what a C++ function that is only declared takes by reference.
+    fn forget_referenced(&mut self, path: &Path, call: &Invocation) {
+        let declared = self.resolver.c_visible(path, self.function(), |item| item.function().is_some());
+        for (position, Argument { value, .. }) in call.args.iter().enumerate() {
+            let is_reference = |&function: &ItemId| {
+                let param = self.project.signature(function).and_then(|its| its.params.get(position));
+                param.is_some_and(|param| matches!(param.ty, Type::Reference { constant: false, .. }))
+            };
+            if call.name == "tie" || declared.iter().any(is_reference) {
+                self.forget(value);
+                if matches!(value.kind(), Kind::Record { .. }) && self.resolver.carries_addresses(&value.ty) {
+                    let unknown = self.opaque(value.ty, call.span);
+                    self.state.store(value.key(), value.clone(), unknown);
+                }
             }
         }
     }

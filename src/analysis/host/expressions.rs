@@ -41,7 +41,14 @@ impl<'a> Evaluator<'a> {
                 self.short_circuit(*op, left, right, span)
             }
             ExprKind::Binary(op, left, right) => {
+                let is_variable =
+                    matches!(right.kind, ExprKind::Local(local) if self.frame().body.local(local).mutable);
                 let (left, right) = (self.eval(left), self.eval(right));
+                // `std::cin >> x`
+                if *op == BinaryOp::Shr && is_variable && self.is_c() && !left.ty.is_number() {
+                    self.forget(&right);
+                    return self.made_from(How::Binary(*op), vec![left, right], Ty::Unknown, span);
+                }
                 if op.is_comparison() && !self.is_c() {
                     [&left, &right].into_iter().for_each(|side| self.read_whole(side, span));
                 }
@@ -63,7 +70,10 @@ impl<'a> Evaluator<'a> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Let(declaration) => self.declare(declaration, span),
-            ExprKind::Assign { op, target, value } => return Some(self.assignment(*op, target, value, span)),
+            ExprKind::Assign { op, target, value } => {
+                let (old, new) = self.assignment(*op, target, value, span);
+                return Some(old.filter(|_| expr.postfix().is_some()).unwrap_or(new));
+            }
             ExprKind::Match { subject, arms } => return Some(self.selection(subject, arms, span)),
             ExprKind::Loop(repeat) => self.repetition(repeat, span),
             ExprKind::Return(Some(thrown)) if let ExprKind::Exception(parts) = &thrown.kind => {

@@ -14,6 +14,9 @@ impl<'a> Evaluator<'a> {
                 | "values_mut" | "drain"),
                 _,
             ) => {
+                if name.ends_with("_mut") {
+                    self.forget_numbers(receiver);
+                }
                 if name != "iter_mut" && self.is_buffer_wrapper(&receiver.ty) {
                     self.read_whole(receiver, span);
                 }

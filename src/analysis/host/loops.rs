@@ -63,7 +63,14 @@ impl<'a> Evaluator<'a> {
     pub(super) fn repetition(&mut self, repeat: &'a Loop, span: Span) {
         match &repeat.kind {
             LoopKind::Each { pattern, over } => {
+                let is_reference =
+                    |&local| matches!(self.frame().body.local(local).ty, Type::Reference { constant: false, .. });
+                let is_written = matches!(over.kind, ExprKind::Unary(UnaryOp::BorrowMut, _))
+                    || matches!(pattern, Pattern::Bind(local) if is_reference(local));
                 let over = self.eval(over);
+                if is_written && over.ty.element().is_number() {
+                    self.forget_numbers(&over);
+                }
                 self.each(&over, &[&repeat.body], span, |this, element| {
                     this.bind(pattern, element);
                     this.eval(&repeat.body)

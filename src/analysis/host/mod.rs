@@ -10,6 +10,7 @@ mod calls;
 mod captures;
 mod closures;
 mod collections;
+mod copies;
 mod expressions;
 mod frames;
 mod gpu;

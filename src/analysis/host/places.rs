@@ -172,22 +172,31 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    pub(super) fn assignment(&mut self, op: Option<BinaryOp>, target: &'a Expr, value: &'a Expr, span: Span) -> Value {
-        let mut new = self.eval(value);
+    /// Gives the old value if the assignment is a compound one, and the new value.
+    pub(super) fn assignment(
+        &mut self,
+        op: Option<BinaryOp>,
+        target: &'a Expr,
+        value: &'a Expr,
+        span: Span,
+    ) -> (Option<Value>, Value) {
+        let given = self.eval(value);
         self.counts.assignments += 1;
-        if let Some(op) = op {
-            let assignments = self.counts.assignments;
-            let old = self.eval(target);
-            new = self.binary(op, old.clone(), new, span);
-            // A target that assigns too, as in `a[i++] += x`, must not be evaluated a second time.
-            if self.counts.assignments != assignments {
-                self.overwrite(&old, new.clone(), span);
-                return new;
-            }
+        let Some(op) = op else {
+            let new = self.as_copy(given, value, &Type::Unknown);
+            self.assign(target, new.clone(), span);
+            return (None, new);
+        };
+        let assignments = self.counts.assignments;
+        let old = self.eval(target);
+        let new = self.binary(op, old.clone(), given, span);
+        // A target that assigns too, as in `a[i++] += x`, must not be evaluated a second time.
+        if self.counts.assignments == assignments {
+            self.assign(target, new.clone(), span);
+        } else {
+            self.overwrite(&old, new.clone(), span);
         }
-        let new = self.as_copy(new, value, &Type::Unknown);
-        self.assign(target, new.clone(), span);
-        new
+        (Some(old), new)
     }
 
     pub(super) fn assign(&mut self, target: &'a Expr, new: Value, span: Span) {
@@ -321,6 +330,13 @@ impl<'a> Evaluator<'a> {
                 self.state.store(value.key(), value, unknown);
             }
             _ => {}
+        }
+    }
+
+    /// The same for a list's numbers alone, which leaves a list of anything else as it is.
+    pub(super) fn forget_numbers(&mut self, list: &Value) {
+        if self.settle(list.buffer()).elements().is_some_and(|all| all.iter().any(|one| one.int().is_some())) {
+            self.forget(list);
         }
     }
 

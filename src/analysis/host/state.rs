@@ -186,7 +186,8 @@ impl Evaluator<'_> {
             paths.iter().zip(values).filter_map(|((guard, _), value)| Some((guard.clone(), value?.clone()))).collect()
         };
         for (slot, own) in by_target(paths, |changes| &changes.slots) {
-            let merged = self.choice(on_each(own, self.state.slots[slot].value.as_ref()), span);
+            let old = self.state.slots[slot].value.clone().map(|old| self.state.current(old));
+            let merged = self.choice(on_each(own, old.as_ref()), span);
             self.state.assign(slot, merged);
         }
         for (key, own) in by_target(paths, |changes| &changes.stored) {

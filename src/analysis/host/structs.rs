@@ -28,51 +28,6 @@ impl Evaluator<'_> {
         }
     }
 
-    /// What a variable of type `declared` gets from the `source`. A store to a copy must not reach its original.
-    pub(super) fn as_copy(&mut self, value: Value, source: &Expr, declared: &Type) -> Value {
-        let is_place = matches!(
-            source.kind,
-            ExprKind::Local(_)
-                | ExprKind::Path(_)
-                | ExprKind::Field { .. }
-                | ExprKind::Index { .. }
-                | ExprKind::Unary(UnaryOp::Deref, _)
-        );
-        if is_place && !value.borrowed && !matches!(declared, Type::Reference { .. }) {
-            self.copied(value)
-        } else {
-            value
-        }
-    }
-
-    fn copied(&mut self, original: Value) -> Value {
-        let Ty::Named(named) = original.ty else { return original };
-        let names: Vec<_> = match (original.kind(), named.definition) {
-            (Kind::Choice(_), _) => return original,
-            (Kind::Record { fields, .. }, _) if self.is_c() => fields.iter().map(|(name, _)| name.clone()).collect(),
-            (_, Some(id))
-                if self.resolver.carries_addresses(&original.ty) || self.resolver.is_plain_data(&original.ty) =>
-            {
-                self.resolver.fields_of(id).iter().map(|field| field.name.clone()).collect()
-            }
-            _ if named.name == "dim3" => ["x", "y", "z"].map(Name::from).into(),
-            _ if named.name == "LaunchConfig" && named.definition.is_none() => {
-                ["grid_dim", "block_dim", "shared_mem_bytes"].map(Name::from).into()
-            }
-            _ => return original,
-        };
-        let field = |name: Name| {
-            let held = self.field(&original, None, &name, original.span);
-            (name, self.copied(held))
-        };
-        let fields = names.into_iter().map(field).collect();
-        self.fresh(
-            Kind::Record { name: named.name.clone(), definition: named.definition, fields },
-            original.ty,
-            original.span,
-        )
-    }
-
     /// The positions of the operands whose addresses the callee may set. What one that uses the GPU does to a struct
     /// of unknown contents is left to unfolding.
     pub(super) fn filled_operands(&self, callee: ItemId, call: &Invocation) -> Vec<usize> {

@@ -116,7 +116,14 @@ impl Lowerer<'_> {
             "new_expression" => self.allocation(node),
             "delete_expression" => ExprKind::Delete(Box::new(self.expr(node.first_child()?))),
             "alignof_expression" | "offsetof_expression" | "requires_expression" | "decltype" => ExprKind::default(),
-            "compound_statement" => self.block_at(self.range(node)).kind,
+            // GNU's `({ a; b; })` has the value of its last statement.
+            "compound_statement" => match self.block_at(self.range(node)).kind {
+                ExprKind::Block { mut statements, tail: None } => {
+                    let tail = statements.pop().map(Box::new);
+                    ExprKind::Block { statements, tail }
+                }
+                other => other,
+            },
             _ => return None,
         })
     }

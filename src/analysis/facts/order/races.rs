@@ -280,7 +280,7 @@ impl Schedule<'_> {
         };
         let is_written = touch.span != event.span;
         let buffer = if is_written { project.sources.excerpt(touch.span) } else { self.name_of(&touch.buffer) };
-        Access { span: site.map_or(event.span, |site| site.span), work, kernel, mode, buffer }
+        Access { span: self.pass.span_of(touch.step), work, kernel, mode, buffer }
     }
 }
 

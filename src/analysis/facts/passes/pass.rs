@@ -287,17 +287,21 @@ impl<'t> Pass<'t> {
         start..(step..self.steps.len()).find(is_outside).unwrap_or(self.steps.len())
     }
 
-    /// A helper that is told which kernel to launch stands for the launch, as a macro does.
+    /// `None` unless the step launches a known kernel.
     pub fn site(&self, step: usize) -> Option<LaunchSite> {
-        let (kernel, step) = (self.variants(step).first()?.kernel, &self.steps[step]);
-        let launch = step.launch()?;
+        Some(LaunchSite { kernel: self.variants(step).first()?.kernel, span: self.span_of(step) })
+    }
+
+    /// A helper that is told which kernel to launch stands for the launch, as a macro does.
+    pub fn span_of(&self, step: usize) -> Span {
+        let step = &self.steps[step];
+        let Some(launch) = step.launch() else { return step.event.span };
         let name = if let Kind::Handle { name, .. } = launch.function.kind() { name } else { &launch.function };
         let is_given_kernel = |call: &Call| call.args.iter().any(|arg| arg.is(&launch.function) || arg.is(name));
         let wrapper =
             step.calls().rev().take_while(|(_, call)| is_given_kernel(call)).last().map(|(event, _)| event.span);
         let is_in_macro = !self.passes.project.item(step.event.home).span.contains(step.event.span);
-        let span = wrapper.or(launch.invocation.filter(|_| is_in_macro)).unwrap_or(step.event.span);
-        Some(LaunchSite { span, kernel })
+        wrapper.or(launch.invocation.filter(|_| is_in_macro)).unwrap_or(step.event.span)
     }
 }
 

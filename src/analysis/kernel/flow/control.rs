@@ -2,7 +2,7 @@
 
 use super::value::{Election, Value};
 use super::{EventKind, Exit, Guard, GuardKind, Interpreter, WIDENING_DELAY};
-use crate::analysis::kernel::code::plain;
+use crate::analysis::kernel::code::{plain, same_expression};
 use crate::model::*;
 use rustc_hash::FxHashMap;
 
@@ -180,17 +180,35 @@ impl<'p> Interpreter<'p> {
                 // Threads may walk different arrays of one length.
                 (over, Value { varies: range.varies && is_range(over), ..element.derived() })
             }
-            LoopKind::While { condition, .. } => {
+            LoopKind::While { condition, step } => {
                 let mut value = self.eval(condition);
-                // A stride up to a compile-time bound is written to divide evenly among the threads.
+                // A stride up to a compile-time bound, or a multiple of itself, is written to divide evenly among the threads.
                 if let ExprKind::Binary(BinaryOp::Lt, counter, bound) = &plain(condition).kind {
+                    let is_padded = step.as_ref().is_some_and(|step| self.is_multiple_of_stride(bound, step));
                     let (counter, bound) = (self.peek(counter), self.peek(bound));
-                    let is_even = bound.fixed && bound.as_constant().is_none_or(|bound| bound % 32 == 0);
+                    let is_even = is_padded && !bound.varies
+                        || bound.fixed && bound.as_constant().is_none_or(|bound| bound % 32 == 0);
                     value.varies &= !(counter.term == super::Term::Thread && is_even);
                 }
                 (condition, Value { election: Election::None, ..value })
             }
         }
+    }
+
+    /// Whether the bound, or the value that it is declared with, is written as a product with what `step` adds.
+    fn is_multiple_of_stride(&self, bound: &Expr, step: &Expr) -> bool {
+        let ExprKind::Assign { op: Some(BinaryOp::Add), value: stride, .. } = &plain(step).kind else { return false };
+        let is_multiple = |size: &Expr| {
+            matches!(&plain(size).kind, ExprKind::Binary(BinaryOp::Mul, left, right)
+                if same_expression(left, stride) || same_expression(right, stride))
+        };
+        let ExprKind::Local(variable) = plain(bound).kind else { return is_multiple(bound) };
+        let mut is_found = false;
+        self.code.root.walk(&mut |expr| {
+            is_found |= matches!(&expr.kind, ExprKind::Let(declaration)
+                if matches!(declaration.pattern, Pattern::Bind(id) if id == variable) && declaration.value.as_ref().is_some_and(is_multiple));
+        });
+        is_found
     }
 
     /// The value of `expr`, which has been run already.

@@ -172,7 +172,8 @@ impl<'p> Interpreter<'p> {
         let update = match (op, &plain(source).kind) {
             (Some(op), _) if adds(op) => Update::Increment,
             (None, ExprKind::Binary(op, left, right))
-                if adds(*op) && (same_expression(left, target) || same_expression(right, target)) =>
+                if adds(*op) && same_expression(left, target)
+                    || *op == BinaryOp::Add && same_expression(right, target) =>
             {
                 Update::Increment
             }

@@ -8,19 +8,10 @@ use crate::model::{Expr, ExprKind, Literal, Scalar, Type, UnaryOp};
 
 impl Lowerer<'_> {
     pub fn value(&mut self, expr: &Expr) -> Typed {
-        match &expr.kind {
-            // `x++` is spelled with its operator last, and gives the old value.
-            ExprKind::Assign { op: Some(op), target, value }
-                if value.span.len() == 2
-                    && value.span.start >= target.span.end
-                    && matches!(value.kind, ExprKind::Literal(Literal::Int(1, _))) =>
-            {
-                let back = if *op == BinaryOp::Add { BinaryOp::Sub } else { BinaryOp::Add };
-                let new = self.statement(expr);
-                self.operate(back, new, Op::Number(1).typed(Ty::Int(Int::C_INT)))
-            }
-            _ => self.statement(expr),
-        }
+        let new = self.statement(expr);
+        let Some(op) = expr.postfix() else { return new };
+        let back = if op == BinaryOp::Add { BinaryOp::Sub } else { BinaryOp::Add };
+        self.operate(back, new, Op::Number(1).typed(Ty::Int(Int::C_INT)))
     }
 
     /// An expression whose value may be unused.

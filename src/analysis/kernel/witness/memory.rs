@@ -351,11 +351,16 @@ impl<'r> Machine<'r> {
     /// Nothing keeps the indices that two threads load apart, unless each adds a term of its own.
     fn check_count(&mut self, access: &Access, id: RegionId, address: &Value, threads: Mask) {
         let mut all = lanes(threads);
+        // A thread that has set the element outright takes it for its own.
+        let is_set_by = |earlier: &Logged, lane| {
+            (earlier.region, earlier.mode) == (id, Mode::Write) && earlier.address.at(lane) == address.at(lane)
+        };
         if address.marks.has(Marks::GATHERED)
             && !address.marks.has(Marks::THREAD | Marks::MAY_AGREE)
             && let Some(first) = all.next()
             && let Some(second) = all.find(|&lane| address.at(lane) != address.at(first))
             && self.regions.reported.insert(access.span)
+            && !self.log.iter().any(|earlier| is_set_by(earlier, first))
         {
             let first = Touch { thread: self.sample.threads[first], span: access.span, mode: access.mode };
             self.faults.push(Fault::Count {
