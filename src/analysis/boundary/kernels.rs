@@ -217,7 +217,7 @@ impl Linker<'_> {
     /// Whether C++ host code defines the kernel in a string for NVRTC, which is not parsed. Its namesakes are others'.
     pub(super) fn is_in_own_string(&self, name: &str, from: UnitId) -> bool {
         self.project.language(from) == Language::Cuda
-            && !self.resolver.index.visible_in_c(name, from).any(|id| self.is_kernel(id))
+            && !self.resolver.index.visible_in_c(name, from).any(|id| self.project.declaration(id).function().is_some())
             && self.project.names(from, &format!("void {name}("))
     }
 

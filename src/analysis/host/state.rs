@@ -187,7 +187,16 @@ impl Evaluator<'_> {
         };
         for (slot, own) in by_target(paths, |changes| &changes.slots) {
             let old = self.state.slots[slot].value.clone().map(|old| self.state.current(old));
-            let merged = self.choice(on_each(own, old.as_ref()), span);
+            let mut each = on_each(own, old.as_ref());
+            // A path may have written over the value through a pointer.
+            if each.len() == paths.len() {
+                for ((_, value), (_, changes)) in each.iter_mut().zip(paths) {
+                    if let Some((_, new)) = changes.stored.iter().find(|(key, _)| *key == value.key()) {
+                        *value = new.clone().lent(value.borrowed).typed(value.ty.or(new.ty));
+                    }
+                }
+            }
+            let merged = self.choice(each, span);
             self.state.assign(slot, merged);
         }
         for (key, own) in by_target(paths, |changes| &changes.stored) {

@@ -16,6 +16,8 @@ pub struct Holders {
     types: Vec<Name>,
     /// Each with the first field beside it that is given the same allocation, which may be itself.
     places: BTreeMap<Place, Name>,
+    /// The fields and globals that are lists of such buffers.
+    lists: BTreeSet<Place>,
     /// The functions that may have some in hand, in order.
     pub users: Vec<ItemId>,
 }
@@ -46,6 +48,7 @@ impl Origin<'_> {
                 .any(|it| allocation(it).is_some())
         };
         let (mut users, mut places) = (self.graph.climb(allocators, gives_some), BTreeMap::new());
+        let mut lists = BTreeSet::new();
         for holder in users.clone() {
             let (summary, mut kept) = (self.host.summary(holder), Vec::new());
             for record in &summary.constructed {
@@ -57,6 +60,9 @@ impl Origin<'_> {
             walk(&summary.events, &mut |event| {
                 if let EventKind::Store { place, value } = &event.kind {
                     kept.extend(allocation(value).and_then(|memory| Some((place.place()?, memory))));
+                    if let Kind::Element { base, index: Some(_) } = place.kind() {
+                        lists.extend(allocation(value).and_then(|_| base.buffer().place()));
+                    }
                 }
             });
             let mut firsts = BTreeMap::new();
@@ -70,12 +76,22 @@ impl Origin<'_> {
                 }
             }
         }
+        for (owner, field) in &lists {
+            let name = if field.is_empty() { &self.project.declaration(*owner).name } else { field };
+            users.extend(self.possible_readers(*owner, name));
+        }
         users.extend(types.iter().flat_map(|name| self.possible_users(name)));
         if spaces.contains(&Space::Managed) {
             users.extend(self.users_of_managed_variables());
         }
         let users = self.resolver.host_functions(users);
-        Holders { key: Key::of((&types, &places, &users)), types: types.into_iter().collect(), places, users }
+        Holders {
+            key: Key::of((&types, &places, &lists, &users)),
+            types: types.into_iter().collect(),
+            places,
+            lists,
+            users,
+        }
     }
 
     /// The functions that name one, and those that may launch a kernel which does.
@@ -152,6 +168,10 @@ impl Holders {
     /// The field that stands for all those which hold the same memory as `place`. `None` if that holds none.
     pub fn first_beside(&self, place: &Place) -> Option<&Name> {
         self.places.get(place)
+    }
+
+    pub fn lists(&self, place: &Place) -> bool {
+        self.lists.contains(place)
     }
 
     pub fn is_type(&self, ty: &Ty) -> bool {

@@ -1,5 +1,6 @@
 //! The call resolver: which of the project's functions a call may reach, in host and in device code.
 
+use super::Reach;
 use super::types::{Bindings, TypeScope, bind};
 use super::vocabulary::{is_option_method, is_standard_method};
 use super::{Resolver, Ty};
@@ -202,7 +203,12 @@ impl Resolver<'_> {
             self.index.language(other) == Language::Cuda && self.is_defined(other) && self.is_host_function(other)
         };
         let defined = self.index.named(self.imported_symbol(id)?).iter().copied().filter(is_definition).collect();
-        if let [only] = self.index.nearest(id.unit, defined)[..] { Some(only) } else { None }
+        let mut nearest = self.index.nearest(id.unit, defined);
+        // The namesakes of the one that uses the GPU are stand-ins for other builds.
+        if nearest.len() > 1 {
+            nearest.retain(|&it| self.may_reach(it, Reach::Gpu));
+        }
+        if let [only] = nearest[..] { Some(only) } else { None }
     }
 }
 

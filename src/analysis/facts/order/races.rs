@@ -278,7 +278,8 @@ impl Schedule<'_> {
             (_, Some(kernel)) => format!("the launch of `{}`", project.declaration(kernel).name),
             _ => name_of_work(self.order.linker, project, event),
         };
-        let is_written = touch.span != event.span;
+        // A choice has no name of its own.
+        let is_written = touch.span != event.span || touch.is_host() && matches!(touch.buffer.kind(), Kind::Choice(_));
         let buffer = if is_written { project.sources.excerpt(touch.span) } else { self.name_of(&touch.buffer) };
         Access { span: self.pass.span_of(touch.step), work, kernel, mode, buffer }
     }

@@ -264,6 +264,11 @@ impl Root<'_> {
             || holders.any(|holder| holder.place().is_some_and(|place| self.search.sides.contains(&place)))
     }
 
+    /// Whether it is a side stream that no library keeps in order.
+    fn is_own_lane(&self, stream: &Value) -> bool {
+        self.is_side(stream) && !self.search.order.is_tracked(&Stream::given(stream.clone()))
+    }
+
     fn handles_on_side(&self) -> FxHashSet<Key> {
         let (order, mut found) = (self.search.order, FxHashSet::default());
         walk(&order.host.summary(self.function).events, &mut |event| {
@@ -287,9 +292,10 @@ impl Root<'_> {
         let is_suspect = |arg: &Value| match self.search.hazard {
             Hazard::Host => self.is_shared(arg).is_some(),
             Hazard::OtherStream if self.handles.contains(&arg.buffer().key()) => true,
-            Hazard::OtherStream => choices(arg)
-                .into_iter()
-                .any(|(_, one)| self.is_side(&one) && !self.search.order.is_tracked(&Stream::given(one))),
+            Hazard::OtherStream if let Kind::Record { fields, .. } = arg.buffer().kind() => {
+                fields.iter().any(|(_, field)| self.is_own_lane(field))
+            }
+            Hazard::OtherStream => choices(arg).iter().any(|(_, one)| self.is_own_lane(one)),
         };
         let gives_several = || {
             self.search.hazard == Hazard::OtherStream

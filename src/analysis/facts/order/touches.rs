@@ -128,6 +128,13 @@ fn start_of_walk(pointer: &Value) -> Option<&Value> {
     }
 }
 
+/// The one alternative of a choice that is set.
+fn only_address(pointer: &Value) -> Option<&Value> {
+    let Kind::Choice(all) = pointer.kind() else { return None };
+    let mut set = all.iter().map(|(_, one)| one).filter(|one| !matches!(one.kind(), Kind::Null | Kind::Opaque));
+    set.next().filter(|only| set.next().is_none() && matches!(only.buffer().kind(), Kind::Memory(_) | Kind::Choice(_)))
+}
+
 /// One that is not known, which stands for a sweep of them all.
 fn some_element(base: &Value, span: Span) -> Value {
     let index = Value::new(Key::of(span), Kind::Opaque, Ty::USIZE, span);
@@ -198,6 +205,7 @@ impl Order<'_> {
                     Region { start: inner.start.plus(Position::of(&region.buffer)), ..inner }
                 }
                 (_, Some(lent)) => Region::of(&lent, element_size),
+                _ if let Some(only) = only_address(&region.buffer) => Region::of(only, element_size),
                 _ => break,
             };
             region = Region { start: region.start.plus(inner.start), ..inner };
@@ -268,6 +276,11 @@ impl Order<'_> {
             _ if holders.is_type(&buffer.ty) || name.is_some_and(|name| self.resolver.apis.is_pinned_type(name)) => {
                 true
             }
+            // One of several buffers, as for double buffering.
+            Kind::Element { base, .. } if matches!(buffer.ty, Ty::Pointer(_)) => match base.buffer().kind() {
+                Kind::List(list) => Entry::values(&list.entries).into_iter().any(|one| self.is_shared(holders, one)),
+                _ => base.buffer().place().is_some_and(|place| holders.lists(&place)),
+            },
             Kind::Field { .. } if self.struct_around(holders, buffer).is_some() => true,
             _ => buffer
                 .place()

@@ -2,7 +2,7 @@
 
 use super::value::{Election, Value};
 use super::{EventKind, Exit, Guard, GuardKind, Interpreter, WIDENING_DELAY};
-use crate::analysis::kernel::code::{plain, same_expression};
+use crate::analysis::kernel::code::{descend, plain, same_expression};
 use crate::model::*;
 use rustc_hash::FxHashMap;
 
@@ -199,8 +199,8 @@ impl<'p> Interpreter<'p> {
     fn is_multiple_of_stride(&self, bound: &Expr, step: &Expr) -> bool {
         let ExprKind::Assign { op: Some(BinaryOp::Add), value: stride, .. } = &plain(step).kind else { return false };
         let is_multiple = |size: &Expr| {
-            matches!(&plain(size).kind, ExprKind::Binary(BinaryOp::Mul, left, right)
-                if same_expression(left, stride) || same_expression(right, stride))
+            let own = factors(size);
+            factors(stride).into_iter().all(|factor| own.iter().any(|its| same_expression(its, factor)))
         };
         let ExprKind::Local(variable) = plain(bound).kind else { return is_multiple(bound) };
         let mut is_found = false;
@@ -297,4 +297,14 @@ fn is_range(expr: &Expr) -> bool {
         ExprKind::Method(call) => is_range(&call.receiver),
         other => matches!(other, ExprKind::Range { .. }),
     }
+}
+
+fn factors(product: &Expr) -> Vec<&Expr> {
+    let mut all = Vec::new();
+    descend(product, &mut |part| {
+        let is_inner = matches!(part.kind, ExprKind::Binary(BinaryOp::Mul, ..) | ExprKind::Expansion(_));
+        all.extend((!is_inner).then_some(part));
+        is_inner
+    });
+    all
 }
