@@ -105,7 +105,8 @@ impl<'p> Linker<'p> {
         let units = self.project.unit_ids().filter(|&unit| self.project.unit(unit).language == Language::Rust);
         let tie = |(declaration, item): (ItemId, &'p Item)| {
             let Linkage::Imported(symbol) = &item.function()?.linkage else { return None };
-            let targets = self.c_functions(symbol, declaration.unit);
+            // Each program has a `main` of its own, which C lets leave out its parameters.
+            let targets = if symbol == "main" { Vec::new() } else { self.c_functions(symbol, declaration.unit) };
             (!targets.is_empty()).then_some(Tie { declaration, symbol, targets })
         };
         units.flat_map(|unit| self.project.items_of(unit)).filter_map(tie).collect()

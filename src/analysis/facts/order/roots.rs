@@ -292,8 +292,13 @@ impl Root<'_> {
         let is_suspect = |arg: &Value| match self.search.hazard {
             Hazard::Host => self.is_shared(arg).is_some(),
             Hazard::OtherStream if self.handles.contains(&arg.buffer().key()) => true,
-            Hazard::OtherStream if let Kind::Record { fields, .. } = arg.buffer().kind() => {
-                fields.iter().any(|(_, field)| self.is_own_lane(field))
+            // Its type says nothing where there are two of one struct, each with a stream.
+            Hazard::OtherStream
+                if let Kind::Record { fields, .. } = arg.buffer().kind()
+                    && self.search.order.resolver.carries_addresses(&arg.buffer().ty)
+                    && fields.iter().any(|(_, field)| self.is_own_lane(field)) =>
+            {
+                true
             }
             Hazard::OtherStream => choices(arg).iter().any(|(_, one)| self.is_own_lane(one)),
         };
