@@ -4,8 +4,8 @@ use super::Hazard;
 use super::extents::{copy_reaches, count_ended_by};
 use super::schedule::{Schedule, Way};
 use super::streams::identity;
-use super::touches::{Mode, Role, Touch, varies};
-use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant};
+use super::touches::{Mode, Role, Touch};
+use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant, any_element, varies};
 use crate::analysis::facts::prelude::*;
 
 #[derive(Clone)]
@@ -282,18 +282,5 @@ impl Schedule<'_> {
         let is_written = touch.span != event.span || touch.is_host() && matches!(touch.buffer.kind(), Kind::Choice(_));
         let buffer = if is_written { project.sources.excerpt(touch.span) } else { self.name_of(&touch.buffer) };
         Access { span: self.pass.span_of(touch.step), work, kernel, mode, buffer }
-    }
-}
-
-/// Equal for buffers that differ only in which round of a loop picks them from a list.
-fn any_element(buffer: &Value) -> Key {
-    match buffer.kind() {
-        Kind::Field { base, name, .. } if varies(base) => Key::of((any_element(base), name)),
-        Kind::Element { base, index: Some(index) }
-            if matches!(index.kind(), Kind::Derived { how: How::Round | How::Varying, .. }) =>
-        {
-            Key::of((any_element(base), "any"))
-        }
-        _ => buffer.key(),
     }
 }

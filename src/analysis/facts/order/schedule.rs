@@ -3,9 +3,9 @@
 use super::Order;
 use super::lanes::Lanes;
 use super::streams::identity;
-use super::touches::{Mode, Role, Touch, varies};
+use super::touches::{Mode, Role, Touch};
 use super::waits::{Wait, events_differ};
-use crate::analysis::facts::passes::{Operand, Pass};
+use crate::analysis::facts::passes::{Operand, Pass, varies};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use std::cell::OnceCell;

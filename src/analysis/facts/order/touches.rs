@@ -167,11 +167,6 @@ pub fn may_point(value: &Value) -> bool {
         && !matches!(value.kind(), Kind::Null | Kind::Float | Kind::Derived { how: How::Size, .. })
 }
 
-/// Whether the term may stand for something else in each round of a loop.
-pub fn varies(value: &Value) -> bool {
-    value.involves(|part| matches!(part.kind(), Kind::Derived { how: How::Round | How::Varying, .. }))
-}
-
 impl Order<'_> {
     pub(super) fn touches(&self, holders: &Holders, step: usize, event: &Event) -> Vec<Touch> {
         let touch = |(pointer, span, role): (Value, _, _)| Touch {

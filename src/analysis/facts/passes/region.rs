@@ -159,3 +159,21 @@ fn is_address_beside(address: &Value, buffer: &Value) -> bool {
     let is_address = |ty: &Ty| *ty == Ty::Scalar(Scalar::U64) || ty.name() == Some("CUdeviceptr");
     ours.key() == theirs.key() && is_address(&address.ty) && !is_address(&buffer.ty) && buffer.ty.name().is_some()
 }
+
+/// Whether the term may stand for something else in each round of a loop.
+pub fn varies(value: &Value) -> bool {
+    value.involves(|part| matches!(part.kind(), Kind::Derived { how: How::Round | How::Varying, .. }))
+}
+
+/// Equal for buffers that differ only in which round of a loop picks them from a list.
+pub fn any_element(buffer: &Value) -> Key {
+    match buffer.kind() {
+        Kind::Field { base, name, .. } if varies(base) => Key::of((any_element(base), name)),
+        Kind::Element { base, index: Some(index) }
+            if matches!(index.kind(), Kind::Derived { how: How::Round | How::Varying, .. }) =>
+        {
+            Key::of((any_element(base), "any"))
+        }
+        _ => buffer.key(),
+    }
+}

@@ -1,7 +1,7 @@
 //! Statistics that take several launches where one would do.
 
 use super::pass::{LaunchSite, Operand, Pass};
-use super::region::{Region, contains};
+use super::region::{Region, any_element, contains};
 use super::{Passes, Purpose};
 use crate::analysis::facts::prelude::*;
 
@@ -165,8 +165,9 @@ impl Pass<'_> {
 
     fn open(&self, reductions: &[Reduction]) -> Vec<Open> {
         let is_outside = |whole: &Value| matches!(whole.kind(), Kind::Param { .. } | Kind::Item(_));
-        let is_given =
-            |buffer: &Value| buffer.alternatives().iter().any(|(_, one)| one.holders().last().is_some_and(is_outside));
+        // No caller has a name for the element that a loop in here picks.
+        let is_named = |one: &Value| one.holders().last().is_some_and(is_outside) && any_element(one) == one.key();
+        let is_given = |buffer: &Value| buffer.alternatives().iter().any(|(_, one)| is_named(one.buffer()));
         let (mut found, mut seen) = (Vec::new(), FxHashSet::default());
         let mut add = |step: usize, input: Key, changes| {
             let (Some(site), Some(launch)) = (self.site(step), self.steps[step].launch()) else { return };
