@@ -188,7 +188,9 @@ impl Pass<'_> {
             let before = own.before || (0..reduction.step).rev().any(changes);
             let after = own.after || (reduction.step..self.steps.len()).any(changes);
             if !before || !after {
-                add(reduction.step, operand.value.key(), Changes { before, after });
+                // Each call makes a choice anew, among the same buffers.
+                let input = Vec::from_iter(operand.value.alternatives().iter().map(|(_, one)| one.key()));
+                add(reduction.step, Key::of(input), Changes { before, after });
             }
         }
         // A helper that is told its kernel may be told a statistic.
@@ -271,6 +273,9 @@ impl Pass<'_> {
             let rounds = Rounds::of(repeat);
             let buffers: Vec<_> =
                 reduction.inputs.iter().map(|(_, region)| rounds.first_value(&region.buffer)).collect();
+            if buffers.iter().any(|buffer| rounds.vary(buffer)) {
+                return None;
+            }
             let slice = reduction.inputs.iter().find(|(operand, _)| rounds.vary(&operand.value));
             let sizes_grid = |value: &Value| launch.grid.iter().any(|size| size.involves(|part| part.is(value)));
             let names_group = |operand: &Operand| {
@@ -282,7 +287,6 @@ impl Pass<'_> {
             };
             let others = self.variants(step).iter().map(|its| its.kernel).filter(|&other| other != variant.kernel);
             let repetition = match others.collect::<Vec<_>>() {
-                _ if buffers.iter().any(|buffer| rounds.vary(buffer)) => return None,
                 _ if slice.is_some() => Repetition::PerGroup(event.span),
                 others if !others.is_empty() && rounds.vary(&launch.function) => Repetition::InTurn(event.span, others),
                 _ if selectors.iter().filter_map(|&param| variant.operands.get(param)).any(names_group) => {

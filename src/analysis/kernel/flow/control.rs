@@ -183,12 +183,11 @@ impl<'p> Interpreter<'p> {
             LoopKind::While { condition, step } => {
                 let mut value = self.eval(condition);
                 // A stride up to a compile-time bound, or a multiple of itself, is written to divide evenly among the threads.
-                if let ExprKind::Binary(BinaryOp::Lt, counter, bound) = &plain(condition).kind {
-                    let is_padded = step.as_ref().is_some_and(|step| self.is_multiple_of_stride(bound, step));
-                    let (counter, bound) = (self.peek(counter), self.peek(bound));
-                    let is_even = is_padded && !bound.varies
-                        || bound.fixed && bound.as_constant().is_none_or(|bound| bound % 32 == 0);
-                    value.varies &= !(counter.term == super::Term::Thread && is_even);
+                if let ExprKind::Binary(BinaryOp::Lt, counter, end) = &plain(condition).kind {
+                    let (counter, bound) = (self.peek(counter), self.peek(end));
+                    let is_even = bound.fixed && bound.as_constant().is_none_or(|bound| bound % 32 == 0);
+                    let is_padded = || !bound.varies && step.iter().any(|step| self.is_multiple_of_stride(end, step));
+                    value.varies = value.varies && !(counter.term == super::Term::Thread && (is_even || is_padded()));
                 }
                 (condition, Value { election: Election::None, ..value })
             }
@@ -203,7 +202,11 @@ impl<'p> Interpreter<'p> {
             factors(stride).into_iter().all(|factor| own.iter().any(|its| same_expression(its, factor)))
         };
         let ExprKind::Local(variable) = plain(bound).kind else { return is_multiple(bound) };
-        let mut is_found = false;
+        let (declared, mut is_found) = (self.code.body.local(variable).span, false);
+        // A parameter has no initial value.
+        if !self.code.root.span.contains(declared) {
+            return false;
+        }
         self.code.root.walk(&mut |expr| {
             is_found |= matches!(&expr.kind, ExprKind::Let(declaration)
                 if matches!(declaration.pattern, Pattern::Bind(id) if id == variable) && declaration.value.as_ref().is_some_and(is_multiple));
