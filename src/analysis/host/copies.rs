@@ -31,7 +31,14 @@ impl Evaluator<'_> {
             (_, Ty::Named(named)) if let Some(names) = self.copied_fields(&original) => {
                 let field = |name: Name| {
                     let held = self.field(&original, None, &name, original.span);
-                    (name, self.copied(held))
+                    // Other parts may nest without bound.
+                    let is_flat = self.resolver.carries_addresses(&held.ty)
+                        || self.resolver.is_plain_data(&held.ty)
+                        || matches!(held.kind(), Kind::List(_))
+                        || held.ty.name() == Some("dim3");
+                    let copy = (is_flat && !held.borrowed)
+                        .then(|| self.unless_open(original.key(), |this| this.copied(held.clone())));
+                    (name, copy.flatten().unwrap_or(held))
                 };
                 let fields = names.into_iter().map(field).collect();
                 let kind = Kind::Record { name: named.name.clone(), definition: named.definition, fields };

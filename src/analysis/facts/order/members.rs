@@ -63,9 +63,10 @@ impl Order<'_> {
         let ty = Some(self.resolver.parameter_type(kernel, declared)).filter(|ty| ty.definition().is_some());
         let mut all = Vec::new();
         for (steps, address) in addresses_in(self.resolver, argument) {
-            let Some(member) = self.member_at(ty.unwrap_or(argument.ty), &steps) else { continue };
-            let region = self.region(holders, &address, member.element_size);
-            if region.buffer.key() == touch.buffer.key() {
+            if self.region(holders, &address, None).buffer.key() == touch.buffer.key()
+                && let Some(member) = self.member_at(ty.unwrap_or(argument.ty), &steps)
+            {
+                let region = self.region(holders, &address, member.element_size);
                 let effects = self.passes.kernels.effects_on(kernel, &Subject::Pointee(param, member.path));
                 let seen = all.len();
                 all.extend(cells_of(&effects, region.start));
