@@ -276,6 +276,13 @@ impl<'a> Evaluator<'a> {
             (Kind::List(_), ..) => {
                 self.append(base.key(), [Entry::Many(new.clone())]);
             }
+            // A C++ vector of buffers, of which only the length was known.
+            (Kind::Opaque | Kind::Derived { .. }, ..)
+                if self.is_c() && matches!((list.ty, new.kind()), (Ty::Sequence(_, None), Kind::Memory(_))) =>
+            {
+                let filled = self.list(vec![Entry::Many(new.clone())], list.ty, list.span);
+                self.state.store(base.key(), base.clone(), filled);
+            }
             _ => {}
         }
         let place = Value::of(Kind::Element { base: base.clone(), index }, new.ty, span);
