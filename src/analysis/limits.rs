@@ -52,6 +52,8 @@ limits! {
 pub const UNROLLED_ROUNDS: usize = 256;
 /// A list of known length is kept place by place up to this many. A longer one stands for any number of elements.
 pub const SHORT_LIST: usize = 64;
+/// As many addresses as fit in the 32,764 bytes of a launch's arguments. No kernel can take a struct with more.
+pub const LAUNCH_ADDRESSES: usize = 32_764 / 8;
 
 /// A condition in a callee's result is restated up to this depth. A deeper one stands for a fact of that call alone.
 pub const SHALLOW_CONDITION: usize = 5;

@@ -1,5 +1,7 @@
 //! Copies of values. Stores go by a value's key, so a copy needs a key of its own to leave its original alone.
 
+use super::launches::CONFIG_FIELDS;
+use super::places::is_constant;
 use super::prelude::*;
 
 impl Evaluator<'_> {
@@ -79,7 +81,7 @@ impl Evaluator<'_> {
             (_, Some(id), _) => (resolver.carries_addresses(ty) || resolver.is_plain_data(ty))
                 .then(|| resolver.fields_of(id).iter().map(|field| field.name.clone()).collect()),
             (.., "dim3") => Some(["x", "y", "z"].map(Name::from).into()),
-            (.., "LaunchConfig") => Some(["grid_dim", "block_dim", "shared_mem_bytes"].map(Name::from).into()),
+            (.., "LaunchConfig") => Some(CONFIG_FIELDS.map(Name::from).into()),
             _ => None,
         }
     }
@@ -87,5 +89,5 @@ impl Evaluator<'_> {
 
 /// Whether a struct holds nothing but constants, so that no one has a reason to share it.
 fn is_settings(fields: &[(Name, Value)]) -> bool {
-    !fields.is_empty() && fields.iter().all(|(_, value)| super::places::is_constant(value))
+    !fields.is_empty() && fields.iter().all(|(_, value)| is_constant(value))
 }

@@ -41,11 +41,12 @@ impl<'a> Evaluator<'a> {
                 self.short_circuit(*op, left, right, span)
             }
             ExprKind::Binary(op, left, right) => {
-                let is_variable =
-                    matches!(right.kind, ExprKind::Local(local) if self.frame().body.local(local).mutable);
-                let (left, right) = (self.eval(left), self.eval(right));
                 // `std::cin >> x`
-                if *op == BinaryOp::Shr && is_variable && self.is_c() && !left.ty.is_number() {
+                let may_extract = *op == BinaryOp::Shr
+                    && self.is_c()
+                    && matches!(right.kind, ExprKind::Local(local) if self.frame().body.local(local).mutable);
+                let (left, right) = (self.eval(left), self.eval(right));
+                if may_extract && !left.ty.is_number() {
                     self.forget(&right);
                     return self.made_from(How::Binary(*op), vec![left, right], Ty::Unknown, span);
                 }

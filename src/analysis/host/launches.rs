@@ -6,6 +6,9 @@ use super::prelude::*;
 use super::summary::{Event, Launch, Passing, Stream};
 use crate::model::api::{LaunchApi, Operand};
 
+/// Those of cudarc's `LaunchConfig`.
+pub const CONFIG_FIELDS: [&str; 3] = ["grid_dim", "block_dim", "shared_mem_bytes"];
+
 impl<'a> Evaluator<'a> {
     pub(super) fn api_launch(&mut self, entry: &LaunchApi, call: &Invocation) -> Value {
         let node = value_of(call, entry.node);
@@ -41,8 +44,7 @@ impl<'a> Evaluator<'a> {
         launch.packed_bytes = packed_bytes.flatten();
         launch.config = value_of(call, entry.config);
         if let Some(config) = &launch.config {
-            let [grid, block, shared] = ["grid_dim", "block_dim", "shared_mem_bytes"]
-                .map(|name| self.field(config, None, &name.into(), config.span));
+            let [grid, block, shared] = CONFIG_FIELDS.map(|name| self.field(config, None, &name.into(), config.span));
             (launch.grid, launch.block, launch.shared) =
                 (self.dimensions(&grid), self.dimensions(&block), Some(shared));
         } else {

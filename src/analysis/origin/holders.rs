@@ -72,14 +72,11 @@ impl Origin<'_> {
                 if self.is_mapped_type(owner) {
                     types.insert(name.clone());
                 } else if places.insert((owner, field.clone()), first).is_none() {
-                    users.extend(self.possible_readers(owner, if field.is_empty() { name } else { &field }));
+                    users.extend(self.possible_readers(owner, &field));
                 }
             }
         }
-        for (owner, field) in &lists {
-            let name = if field.is_empty() { &self.project.declaration(*owner).name } else { field };
-            users.extend(self.possible_readers(*owner, name));
-        }
+        users.extend(lists.iter().flat_map(|(owner, field)| self.possible_readers(*owner, field)));
         users.extend(types.iter().flat_map(|name| self.possible_users(name)));
         if spaces.contains(&Space::Managed) {
             users.extend(self.users_of_managed_variables());
@@ -97,12 +94,14 @@ impl Origin<'_> {
     /// The functions that name one, and those that may launch a kernel which does.
     fn users_of_managed_variables(&self) -> Vec<ItemId> {
         let units = self.project.units_in(Language::Cuda).filter(|&unit| self.project.names(unit, "__managed__"));
-        let declared = units.flat_map(|unit| self.project.declarations_of(unit));
         let mut users = Vec::new();
-        for (id, item) in declared.filter(|&(id, _)| self.resolver.is_managed(id)) {
-            users.extend(self.possible_readers(id, &item.name));
-            let beside = self.project.declarations_of(id.unit).map(|(other, _)| other);
-            users.extend(self.resolver.host_functions(beside.collect()));
+        for unit in units {
+            let declared = Vec::from_iter(self.project.declarations_of(unit));
+            let variables = Vec::from_iter(declared.iter().filter(|&&(id, _)| self.resolver.is_managed(id)));
+            users.extend(variables.iter().flat_map(|(id, item)| self.possible_readers(*id, &item.name)));
+            if !variables.is_empty() {
+                users.extend(self.resolver.host_functions(declared.iter().map(|&(id, _)| id).collect()));
+            }
         }
         users
     }

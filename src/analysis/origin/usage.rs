@@ -117,13 +117,14 @@ impl Origin<'_> {
         )
     }
 
-    /// The host functions that may read a field of `owner`, or the global that `owner` is.
+    /// The host functions that may read a field of `owner`, or with an empty name the global that `owner` is.
     pub fn possible_readers(&self, owner: ItemId, field: &str) -> Vec<ItemId> {
         let (project, crates) = (self.project, &self.resolver.index.crates);
+        let name = &project.declaration(owner).name;
+        let field = if field.is_empty() { name } else { field };
         if project.language(owner.unit) == Language::Cuda {
             return self.functions_naming(owner, field);
         }
-        let name = &project.declaration(owner).name;
         let units =
             project.units_in(Language::Rust).filter(|&unit| crates.sees(unit, owner.unit) && project.names(unit, name));
         self.resolver.host_functions(units.flat_map(|unit| project.functions_naming(unit, field)).collect())

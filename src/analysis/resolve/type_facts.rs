@@ -3,6 +3,7 @@
 use super::Resolver;
 use super::Ty;
 use super::api::NAMES;
+use crate::analysis::limits::LAUNCH_ADDRESSES;
 use crate::model::*;
 
 impl<'p> Resolver<'p> {
@@ -140,20 +141,18 @@ impl<'p> Resolver<'p> {
 
     /// Whether it is a struct with addresses that a kernel could take by value.
     pub fn carries_addresses(&self, ty: &Ty) -> bool {
-        /// A launch's arguments have at most 32,764 bytes.
-        const MOST: usize = 32_764 / 8;
-        ty.definition().is_some_and(|id| (1..=MOST).contains(&self.addresses_in(id)))
+        ty.definition().is_some_and(|id| (1..=LAUNCH_ADDRESSES).contains(&self.address_count(id)))
     }
 
     /// A struct that holds itself has no end of them.
-    fn addresses_in(&self, id: ItemId) -> usize {
+    fn address_count(&self, id: ItemId) -> usize {
         let ItemKind::Record(record) = &self.project.declaration(id).kind else { return 0 };
         if self.index.language(id) == Language::Rust && record.get().repr != Repr::C {
             return 0;
         }
         let count = |ty: &Ty| match ty.definition() {
             _ if self.is_address(ty) => 1,
-            inner => inner.map_or(0, |inner| self.addresses_in(inner)),
+            inner => inner.map_or(0, |inner| self.address_count(inner)),
         };
         let total = || self.field_types(id).iter().map(count).fold(0, usize::saturating_add);
         self.tables.addresses.get(id, total).unwrap_or(usize::MAX)

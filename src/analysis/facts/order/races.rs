@@ -272,8 +272,8 @@ impl Schedule<'_> {
     }
 
     pub fn access(&self, touch: &Touch, mode: Mode) -> Access {
-        let (event, site, project) = (self.event(touch.step), self.pass.site(touch.step), self.order.project);
-        let kernel = site.as_ref().map(|site| site.kernel);
+        let (event, project) = (self.event(touch.step), self.order.project);
+        let kernel = self.pass.variants(touch.step).first().map(|variant| variant.kernel);
         let work = match (&event.kind, kernel) {
             (_, Some(kernel)) => format!("the launch of `{}`", project.declaration(kernel).name),
             _ => name_of_work(self.order.linker, project, event),

@@ -85,11 +85,8 @@ impl Order<'_> {
         for alike in places.chunk_by(|one, other| one.0 == other.0) {
             let (owner, others) = (alike[0].0, self.streams_in(alike[0].0));
             if others > 1 || self.resolver.fields_of(owner).is_empty() {
-                let name = |field: &Name| {
-                    if field.is_empty() { self.project.declaration(owner).name.clone() } else { field.clone() }
-                };
                 let mut readers: Vec<_> =
-                    alike.iter().map(|place| (place, self.origin.possible_readers(owner, &name(&place.1)))).collect();
+                    alike.iter().map(|place| (place, self.origin.possible_readers(owner, &place.1))).collect();
                 // Each race has a stream other than the one that is used most.
                 readers.sort_by_key(|(_, all)| all.len());
                 readers.truncate(if others == alike.len() { alike.len() - 1 } else { alike.len() });

@@ -126,8 +126,7 @@ impl RoundTrips<'_> {
                         if !self.resolver.is_test(function)
                             && stored.insert((place.clone(), whole(taint).computation.is_some())) =>
                     {
-                        let name = if place.1.is_empty() { &self.project.declaration(place.0).name } else { &place.1 };
-                        let readers = self.origin.possible_readers(place.0, name);
+                        let readers = self.origin.possible_readers(place.0, &place.1);
                         pending.push_back((Source::Place(place), readers, Some(whole(taint))));
                     }
                     _ => {}
