@@ -25,10 +25,13 @@ impl Makeup {
 /// A Bloom filter of what a substitution can replace, by which it passes over the terms that it leaves alone.
 pub type Inputs = u64;
 
+const PARAMETER_BITS: usize = 24;
+pub const PARAMETERS: Inputs = (1 << PARAMETER_BITS) - 1;
+
 pub fn parameter_bit(index: usize) -> Inputs {
-    1 << (index % 24)
+    1 << (index % PARAMETER_BITS)
 }
 
 pub fn call_bit(call: Key) -> Inputs {
-    1 << (24 + (call.0 >> 32) % 40)
+    1 << (PARAMETER_BITS + (call.0 >> 32) as usize % (Inputs::BITS as usize - PARAMETER_BITS))
 }

@@ -165,6 +165,11 @@ impl Value {
         !self.node.makeup.is_open
     }
 
+    /// Whether any parameter goes into it, or chooses among its parts.
+    pub fn has_parameters(&self) -> bool {
+        self.node.makeup.inputs & makeup::PARAMETERS != 0
+    }
+
     /// Derived values with the same history are the same value.
     pub fn derived(how: How, operands: Vec<Value>, ty: Ty, span: Span) -> Value {
         Value::of(Kind::Derived { how, operands }, ty, span)

@@ -91,7 +91,7 @@ impl Found {
     fn add(&mut self, how: fn(usize) -> Use, value: &Value) {
         let mut pending = vec![value];
         while let Some(part) = pending.pop() {
-            if !part.is_closed() && self.seen.insert((how(0), part.address())) {
+            if part.has_parameters() && self.seen.insert((how(0), part.address())) {
                 self.uses.extend(part.parameter().map(how));
                 part.kind().each_input(&mut |input| pending.push(input));
             }

@@ -50,7 +50,8 @@ pub struct Tables {
     works: Solver<ItemId, bool>,
     /// Each key stands for what is known of the project's memory, and then of its streams and of its open functions.
     uses: Solver<(super::passes::Question, Key), bool>,
-    is_open: Memo<(ItemId, Hazard, Key), bool>,
+    /// For an open function, whether it orders two streams.
+    openness: Memo<(ItemId, Hazard, Key), Option<bool>>,
     races: Memo<(ItemId, Hazard, Key), Arc<[Race]>>,
     freed: Solver<ItemId, BTreeSet<frees::Freed>>,
     is_owning: Solver<ItemId, bool>,

@@ -44,10 +44,11 @@ impl Order<'_> {
         while !level.is_empty() {
             let key = search.key();
             let opened = in_parallel(&level, |&root| {
-                self.tables.is_open.get((root, hazard, key), || search.at(root).is_open()).then_some(root)
+                let judge = || Some(search.at(root)).filter(Root::is_open).map(|it| !it.ordered.is_empty());
+                self.tables.openness.get((root, hazard, key), judge).map(|orders| (root, orders))
             });
-            let ordering = in_parallel(&opened, |&root| (!search.ordered_in(root).is_empty()).then_some(root));
-            search.ordering.extend(ordering);
+            search.ordering.extend(opened.iter().filter(|(_, orders)| *orders).map(|(root, _)| root));
+            let opened = Vec::from_iter(opened.into_iter().map(|(root, _)| root));
             search.open.extend(&opened);
             roots.append(&mut level);
             level = self.graph.callers(&opened, |caller| !search.open.contains(&caller));

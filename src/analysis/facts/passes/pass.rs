@@ -1,7 +1,7 @@
 //! The GPU events of one summary, laid out in a row with what each does to buffers.
 
 use super::Passes;
-use super::region::{Cells, Position, Region, contains, leads_to};
+use super::region::{Cells, Position, Region, contains, contents, leads_to, lies_around};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::kernel::{ParamEffects, Slot};
 use std::cell::OnceCell;
@@ -17,6 +17,8 @@ pub struct Step<'t> {
     /// The branches, loops and calls around it, outermost first, each with the number of its arm.
     within: Vec<(&'t Event, usize)>,
     variants: OnceCell<Vec<Variant>>,
+    /// The [`contents`] of a call's arguments.
+    given: OnceCell<FxHashSet<Key>>,
 }
 
 /// One kernel that a launch may start, with an argument for each parameter.
@@ -77,7 +79,12 @@ impl<'t> Pass<'t> {
                 _ => false,
             };
             if is_step {
-                self.steps.push(Step { event, within: within.clone(), variants: OnceCell::new() });
+                self.steps.push(Step {
+                    event,
+                    within: within.clone(),
+                    variants: OnceCell::new(),
+                    given: OnceCell::new(),
+                });
             }
             for (arm, inner) in
                 event.children().enumerate().chain([(0, launches_of(event))]).filter(|(_, inner)| !inner.is_empty())
@@ -237,6 +244,7 @@ impl<'t> Pass<'t> {
                     buffer.holders().take(2).any(|other| other.key() == holder.key()) && place.ty.is_number()
                 })
             }
+            EventKind::Call(call) if !self.steps[step].may_be_given(call, buffer) => false,
             EventKind::Call(call) => match &call.target {
                 Target::Function(_) | Target::OneOf(_) => {
                     call.callees().iter().any(|&callee| self.passes.may_change(call, callee, buffer))
@@ -308,6 +316,12 @@ impl<'t> Pass<'t> {
 impl<'t> Step<'t> {
     pub fn launch(&self) -> Option<&'t Launch> {
         self.event.launch()
+    }
+
+    /// Whether an argument of its `call` [`leads_to`] the buffer. A pass may ask this of hundreds of buffers.
+    fn may_be_given(&self, call: &Call, buffer: &Value) -> bool {
+        call.args.iter().any(|arg| lies_around(arg, buffer))
+            || self.given.get_or_init(|| contents(&call.args)).contains(&buffer.key())
     }
 
     /// The loops around it, outermost first.

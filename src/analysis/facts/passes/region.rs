@@ -137,16 +137,36 @@ pub fn contains(value: &Value, buffer: &Value) -> bool {
     let mut is_found = false;
     value.walk(&mut |part| {
         is_found |= part.key() == buffer.key();
-        let may_be_address = !matches!(part.ty, Ty::Scalar(scalar) if scalar.size() < 8 || scalar.is_float());
-        !is_found && may_be_address && !matches!(part.kind(), Kind::Derived { how: How::Size, .. })
+        !is_found && may_hold_address(part)
     });
     is_found
 }
 
+/// The keys of all that any of the values [`contains`].
+pub fn contents(values: &[Value]) -> FxHashSet<Key> {
+    let (mut keys, mut entered) = (FxHashSet::default(), FxHashSet::default());
+    for value in values {
+        value.walk(&mut |part| {
+            keys.insert(part.key());
+            may_hold_address(part) && (part.depth() < 2 || entered.insert(part.address()))
+        });
+    }
+    keys
+}
+
+fn may_hold_address(value: &Value) -> bool {
+    !matches!(value.ty, Ty::Scalar(scalar) if scalar.size() < 8 || scalar.is_float())
+        && !matches!(value.kind(), Kind::Derived { how: How::Size, .. })
+}
+
 /// Whether code that is given `value` can get at `buffer`.
 pub fn leads_to(value: &Value, buffer: &Value) -> bool {
-    contains(value, buffer)
-        || buffer.holders().any(|holder| holder.key() == value.buffer().key())
+    lies_around(value, buffer) || contains(value, buffer)
+}
+
+/// Whether `value` is a struct that holds `buffer`, or stands for it there.
+pub fn lies_around(value: &Value, buffer: &Value) -> bool {
+    buffer.holders().any(|holder| holder.key() == value.buffer().key())
         || is_address_beside(value.buffer(), buffer)
         || is_address_beside(buffer, value.buffer())
 }

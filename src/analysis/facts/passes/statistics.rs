@@ -1,9 +1,10 @@
 //! Statistics that take several launches where one would do.
 
-use super::pass::{LaunchSite, Operand, Pass};
+use super::pass::{LaunchSite, Operand, Pass, Variant};
 use super::region::{Region, any_element, contains};
 use super::{Passes, Purpose};
 use crate::analysis::facts::prelude::*;
+use std::cell::RefCell;
 
 #[derive(Clone)]
 pub struct SplitStatistic {
@@ -127,8 +128,9 @@ impl Pass<'_> {
                 ..one
             })
             .collect();
+        let mut loops = FxHashMap::default();
         let mut splits = Splits {
-            found: reductions.iter().filter_map(|one| self.in_loop(one)).collect(),
+            found: reductions.iter().filter_map(|one| self.in_loop(one, &mut loops)).collect(),
             open: self.open(&reductions),
             further: Vec::new(),
         };
@@ -175,7 +177,7 @@ impl Pass<'_> {
             found.extend(is_new.then(|| Open {
                 span: site.span,
                 home: self.steps[step].event.home,
-                launch: launch.clone(),
+                launch: self.essentials(step, launch),
                 changes,
             }));
         };
@@ -184,7 +186,7 @@ impl Pass<'_> {
                 continue;
             };
             let (own, call) = (reduction.inherited.unwrap_or_default(), self.call_of(reduction));
-            let changes = |step: usize| Some(step) != call && self.may_change(step, &region.buffer);
+            let changes = |step: usize| Some(step) != call && self.may_rewrite(step, &region.buffer);
             let before = own.before || (0..reduction.step).rev().any(changes);
             let after = own.after || (reduction.step..self.steps.len()).any(changes);
             if !before || !after {
@@ -204,6 +206,21 @@ impl Pass<'_> {
             }
         }
         found
+    }
+
+    /// The launch, less what no caller looks at and each would have to restate.
+    fn essentials(&self, step: usize, launch: &Launch) -> Launch {
+        let selects = |variant: &Variant| {
+            self.passes.kernels.effects(variant.kernel).statistic.as_ref().is_some_and(|it| !it.selectors.is_empty())
+        };
+        let grid = if self.variants(step).iter().any(selects) { launch.grid.clone() } else { Vec::new() };
+        Launch { grid, block: Vec::new(), shared: None, config: None, stream: Stream::None, ..launch.clone() }
+    }
+
+    /// A launch that stands for a call does nothing that the call does not.
+    fn may_rewrite(&self, step: usize, buffer: &Value) -> bool {
+        self.steps[step].calls().next_back().is_none_or(|(_, call)| !call.events.is_empty())
+            && self.may_change(step, buffer)
     }
 
     /// The step of the call that an inherited reduction stands for.
@@ -241,7 +258,7 @@ impl Pass<'_> {
         !first.inherited.is_some_and(|changes| changes.after)
             && !second.inherited.is_some_and(|changes| changes.before)
             && !first.inputs.iter().any(|(_, region)| {
-                second.reads(region) && between.clone().any(|step| self.may_change(step, &region.buffer))
+                second.reads(region) && between.clone().any(|step| self.may_rewrite(step, &region.buffer))
             })
     }
 
@@ -264,13 +281,13 @@ impl Pass<'_> {
         }
     }
 
-    fn in_loop(&self, reduction: &Reduction) -> Option<SplitStatistic> {
+    fn in_loop(&self, reduction: &Reduction, loops: &mut FxHashMap<*const Loop, Rounds>) -> Option<SplitStatistic> {
         let step = reduction.step;
         let (launch, variant) = (self.steps[step].launch()?, self.variants(step).first()?);
         let effects = self.passes.kernels.effects(variant.kernel);
         let selectors = &effects.statistic.as_ref()?.selectors;
         self.steps[step].loops().rev().find_map(|(event, repeat)| {
-            let rounds = Rounds::of(repeat);
+            let rounds = &*loops.entry(repeat).or_insert_with(|| Rounds::of(repeat));
             let buffers: Vec<_> =
                 reduction.inputs.iter().map(|(_, region)| rounds.first_value(&region.buffer)).collect();
             if buffers.iter().any(|buffer| rounds.vary(buffer)) {
@@ -299,7 +316,7 @@ impl Pass<'_> {
                 let mut others = self.body_of(repeat, step);
                 others.any(|other| {
                     self.makes(other, buffer)
-                        || self.may_change(other, buffer) && (buffers.len() == 1 || self.reduction(other).is_none())
+                        || self.may_rewrite(other, buffer) && (buffers.len() == 1 || self.reduction(other).is_none())
                 })
             };
             let input = slice.or(reduction.inputs.first())?.0.span;
@@ -313,15 +330,18 @@ impl Pass<'_> {
 }
 
 /// The values that differ between the rounds of one loop.
+#[derive(Default)]
 struct Rounds {
     varying: FxHashSet<Key>,
     /// The variables among them that do anything but advance by a step.
     irregular: FxHashSet<Key>,
+    /// By the address of each term that has been asked about.
+    varies: RefCell<FxHashMap<usize, bool>>,
 }
 
 impl Rounds {
     fn of(repeat: &Loop) -> Rounds {
-        let mut rounds = Rounds { varying: FxHashSet::default(), irregular: FxHashSet::default() };
+        let mut rounds = Rounds::default();
         for value in &repeat.varying {
             value.walk(&mut |part| {
                 rounds.varying.extend(part.label().is_none().then(|| part.key()));
@@ -342,13 +362,16 @@ impl Rounds {
     }
 
     fn vary(&self, value: &Value) -> bool {
-        value.involves(|part| match part.kind() {
-            _ if self.varying.contains(&part.key()) => true,
-            Kind::Choice(all) => {
-                all.iter().flat_map(|(guard, _)| guard.iter()).any(|test| self.varying.contains(&test.subject))
-            }
-            _ => false,
-        })
+        if self.varying.contains(&value.key()) {
+            return true;
+        } else if let Some(&known) = self.varies.borrow().get(&value.address()) {
+            return known;
+        }
+        let mut varies = matches!(value.kind(), Kind::Choice(all)
+            if all.iter().flat_map(|(guard, _)| guard.iter()).any(|test| self.varying.contains(&test.subject)));
+        with_stack(|| value.kind().each_part(&mut |part| varies = varies || self.vary(part)));
+        self.varies.borrow_mut().insert(value.address(), varies);
+        varies
     }
 
     /// Whether it follows the loop's counter, and not something that shrinks or converges.
