@@ -1,0 +1,121 @@
+//! Which functions use a number, on either side.
+
+use super::{Mirrors, Number, Pair};
+use crate::analysis::facts::prelude::*;
+
+/// Where Rust computes with a number, or with a constant that is made from it.
+#[derive(Default)]
+pub(super) struct Usage {
+    /// The host functions, in order.
+    pub functions: Vec<ItemId>,
+    /// Where the names stand.
+    spellings: Vec<Span>,
+    number: Option<i128>,
+    /// The constant's own value. A variant has none: its number is made where it is cast.
+    written: Option<Span>,
+}
+
+impl Usage {
+    /// An equal number that is written elsewhere is another.
+    pub fn is_number(&self, term: &Value) -> bool {
+        term.int() == self.number && self.written.is_none_or(|written| term.made_at() == written)
+    }
+
+    /// Whether the term is the number, or a constant that has been worked out from it.
+    pub fn goes_into(&self, term: &Value) -> bool {
+        self.is_number(term) || term.int().is_some() && self.spellings.iter().any(|&name| term.made_at().contains(name))
+    }
+}
+
+impl Mirrors<'_> {
+    pub(super) fn usage(&self, pair: &Pair) -> Usage {
+        let (project, crates) = (self.project, &self.resolver.index.crates);
+        let (mut pending, mut seen) = (vec![(pair.item, pair.rust.name.clone())], FxHashSet::from_iter([pair.item]));
+        let written = project.constant(pair.item).map(|_| self.host.summary(pair.item).result.made_at());
+        let mut usage = Usage { number: pair.rust.value, written, ..Usage::default() };
+        let is_looser = pair.namesakes().all(|cuda| cuda.value < pair.rust.value);
+        while let Some((item, name)) = pending.pop() {
+            for unit in project
+                .units_in(Language::Rust)
+                .filter(|&unit| crates.sees(unit, item.unit) && project.has_word(unit, &name))
+            {
+                let constants = project
+                    .declarations_of(unit)
+                    .filter(|(_, item)| matches!(item.kind, ItemKind::Constant(_)))
+                    .map(|(id, _)| id);
+                for user in project.functions_naming(unit, &name).into_iter().chain(constants) {
+                    let mut spellings = self.computations(user, item, &name, is_looser);
+                    match project.declaration(user) {
+                        _ if spellings.is_empty() => {}
+                        Item { kind: ItemKind::Function(_), .. } => usage.functions.push(user),
+                        constant => pending.extend(seen.insert(user).then(|| (user, constant.name.clone()))),
+                    }
+                    usage.spellings.append(&mut spellings);
+                }
+            }
+        }
+        Usage { functions: self.resolver.host_functions(usage.functions), ..usage }
+    }
+
+    /// Where `user` computes with the item. A comparison counts only for a number that `is_looser` than CUDA's: a stricter limit does no harm.
+    fn computations(&self, user: ItemId, item: ItemId, name: &str, is_looser: bool) -> Vec<Span> {
+        let Some(body) = self.project.body(user) else { return Vec::new() };
+        let declared = self.project.declaration(item);
+        let is_it = |expr: &Expr| match &expr.kind {
+            ExprKind::Path(path) if path.name() == name => match declared
+                .owner
+                .as_ref()
+                .map(|owner| &owner.name)
+                .or((declared.name != name).then_some(&declared.name))
+            {
+                Some(owner) => path.qualifier().is_some_and(|it| it == owner || it == "Self"),
+                None => {
+                    self.resolver.index.rust_item(&path.segments, user, |kind| matches!(kind, ItemKind::Constant(_)))
+                        == Some(item)
+                }
+            },
+            _ => false,
+        };
+        let is_aside = |outer: &&Expr| match &outer.kind {
+            ExprKind::Binary(op, ..) => op.is_comparison() && (!is_looser || matches!(op, BinaryOp::Eq | BinaryOp::Ne)),
+            kind => matches!(kind, ExprKind::Macro { .. } | ExprKind::Format(_)),
+        };
+        let paths = paths_to(&body.value, &is_it).into_iter().filter(|path| !path.iter().any(is_aside));
+        paths.filter_map(|path| Some(path.last()?.span)).collect()
+    }
+
+    pub(super) fn uses(&self, function: ItemId, number: &Number) -> bool {
+        self.sees(function, number) && self.mentions(function, number)
+    }
+
+    pub(super) fn sees(&self, user: ItemId, number: &Number) -> bool {
+        user.unit == number.unit || self.project.unit(user.unit).includes.contains(&number.span.file)
+    }
+
+    /// Whether the C++ function names the number, or has code that its macro supplies.
+    pub(super) fn mentions(&self, function: ItemId, number: &Number) -> bool {
+        self.tables.mentions.get((function, number.clone()), || {
+            let Some(body) = self.project.body(function) else { return false };
+            let mut locals = body.locals.iter().filter(|local| local.name == number.name).peekable();
+            if locals.peek().is_some() || self.locals(&number.name).contains(number) {
+                locals.any(|local| local.span == number.span)
+            } else {
+                self.project.functions_naming(function.unit, &number.name).contains(&function)
+                    || !paths_to(&body.value, &|expr| self.spells(expr, body, number)).is_empty()
+            }
+        })
+    }
+
+    /// Whether the expression is the number's name, or a part of its macro.
+    pub(super) fn spells(&self, expr: &Expr, body: &Body, number: &Number) -> bool {
+        let is_on_its_line = || {
+            let file = self.project.sources.get(number.span.file);
+            file.is_some_and(|file| file.line(expr.span.start) == file.line(number.span.start))
+        };
+        match &expr.kind {
+            ExprKind::Path(path) if path.name() == number.name => true,
+            ExprKind::Local(local) if body.local(*local).span == number.span => true,
+            _ => expr.span.file == number.span.file && expr.span.start > number.span.start && is_on_its_line(),
+        }
+    }
+}
