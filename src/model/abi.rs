@@ -55,6 +55,18 @@ impl Scalar {
         }
     }
 
+    /// What a cast to this type makes of the number.
+    pub fn wrap(self, number: i128) -> i128 {
+        use Scalar::*;
+        let unused = 128 - 8 * self.size();
+        match self {
+            Bool => (number != 0).into(),
+            I8 | I16 | I32 | I64 | Isize => number << unused >> unused,
+            U8 | U16 | U32 | U64 | Usize => number & self.most(),
+            I128 | U128 | F8 | F16 | BF16 | F32 | F64 => number,
+        }
+    }
+
     pub fn rust_name(self) -> &'static str {
         use Scalar::*;
         match self {

@@ -45,7 +45,7 @@ impl Expr {
     }
 
     /// As far as its own text shows.
-    fn never_finishes(&self) -> bool {
+    pub fn never_finishes(&self) -> bool {
         match &self.kind {
             ExprKind::Return(_) | ExprKind::Break(_) | ExprKind::Continue => true,
             ExprKind::Macro { name, .. } => {

@@ -181,6 +181,10 @@ impl<'a> Evaluator<'a> {
         } else if going_on.len() < count {
             self.path.extend_from_slice(&Guard::any(going_on.iter().map(|(guard, _)| guard)));
         }
+        // A `default` is tried last, wherever it is written.
+        if head.form == BranchForm::Match && self.is_c() {
+            taken.sort_by_key(|arm| (arm.span == head.span, arm.span));
+        }
         let is_named = |value: &Value| matches!(value.kind(), Kind::Constant(_) | Kind::Record { .. });
         if head.form != BranchForm::Implied
             || taken.iter().any(|arm| !arm.events.is_empty() || arm.leaves.is_some() || arm.yields.iter().any(is_named))

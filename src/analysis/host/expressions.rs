@@ -276,6 +276,12 @@ impl<'a> Evaluator<'a> {
             }
             Ty::Pointer(target) if !target.is_known() && matches!(value.ty, Ty::Pointer(_)) => value.typed(ty).at(span),
             Ty::Named(named) if named.name == "dim3" => self.conform(value, ty),
+            Ty::Scalar(scalar)
+                if let Some(number) = value.int()
+                    && scalar.wrap(number) != number =>
+            {
+                self.fresh(Kind::Int(scalar.wrap(number)), ty, span)
+            }
             _ => value.typed(ty).lent(false).at(span),
         }
     }

@@ -59,6 +59,38 @@ fn is_made_by(events: &[Event], value: &Value) -> bool {
         })
 }
 
+fn is_raw_memory(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Memory(_)) && matches!(value.ty, Ty::Pointer(_) | Ty::Scalar(_))
+}
+
+/// What a variable comes to in `while (size < count && size < 1024) size *= 2`, from a power of two.
+fn doubled(before: &Value, after: &Value, condition: &Value) -> Option<Value> {
+    let Kind::Derived { operands: starts, .. } = before.kind() else { return None };
+    let start = starts.first().filter(|start| start.int().is_some_and(|start| start.count_ones() == 1))?;
+    let Kind::Derived { how: How::Binary(op), operands } = after.kind() else { return None };
+    let factor = operands.iter().find_map(Value::int).filter(|_| operands.iter().any(|it| it.is(before)))?;
+    matches!((op, factor), (BinaryOp::Mul, 2) | (BinaryOp::Shl, 1)).then_some(())?;
+    let call = |name: &str, operands| {
+        Value::derived(How::Call { name: name.into(), callee: None }, operands, before.ty, after.span)
+    };
+    let (mut pending, mut bounds) = (vec![condition], Vec::new());
+    while let Some(test) = pending.pop() {
+        let Kind::Derived { how: How::Binary(op), operands } = test.kind() else { return None };
+        match (op, &operands[..]) {
+            (BinaryOp::And, both) => pending.extend(both.iter().rev()),
+            (BinaryOp::Lt, [own, bound]) | (BinaryOp::Gt, [bound, own])
+                if own.is(before) && !bound.involves(|part| part.is(before)) =>
+            {
+                let is_power = bound.int().is_some_and(|bound| bound.count_ones() == 1);
+                bounds.push(if is_power { bound.clone() } else { call("next_power_of_two", vec![bound.clone()]) });
+            }
+            _ => return None,
+        }
+    }
+    let least = bounds.into_iter().reduce(|one, other| call("min", vec![one, other]))?;
+    Some(call("max", vec![least, start.clone()]))
+}
+
 impl<'a> Evaluator<'a> {
     pub(super) fn repetition(&mut self, repeat: &'a Loop, span: Span) {
         match &repeat.kind {
@@ -191,12 +223,17 @@ impl<'a> Evaluator<'a> {
         self.leaving = None;
         self.path.truncate(path_length);
         // What a round leaves for the next is a `Varying` of what it found and what it assigned.
-
         for (target, before) in fields {
             let (after, _) = self.nested(|this| this.eval(target));
             varying.push(self.made_from(How::Varying, vec![before, after], Ty::Unknown, span));
         }
         let is_regular = std::mem::replace(&mut self.counts.jumps, cuts) == cuts;
+        let only = match (&variables[..], &condition) {
+            ([(slot, before)], Some(condition)) if is_regular && events.is_empty() && !is_counted => {
+                self.state.slots[*slot].value.as_ref().and_then(|after| doubled(before, after, condition))
+            }
+            _ => None,
+        };
         let mut changes = self.undo(mark);
         for (_, entries) in &mut changes.pushed {
             *entries = match each.filter(|_| is_regular) {
@@ -218,7 +255,7 @@ impl<'a> Evaluator<'a> {
         for (slot, before) in variables {
             let after = self.made_from(How::Varying, values.remove(&slot).unwrap_or_default(), before.ty, before.span);
             varying.push(after.clone());
-            changes.slots.push((slot, self.linked(after, &before)));
+            changes.slots.push((slot, self.linked(only.clone().unwrap_or(after), &before)));
         }
         self.merge(&[(Guard::default(), changes)], span);
         let repeated =
@@ -229,22 +266,27 @@ impl<'a> Evaluator<'a> {
     /// A constant whose address a call in `code` is given may be another in the next round.
     fn forget_lent_in(&mut self, code: &[&'a Expr]) {
         let mut visit = |expr: &'a Expr| {
-            for mut arg in expr.as_call().into_iter().flat_map(|(_, args)| args) {
-                while let ExprKind::Cast { value, .. } = &arg.kind {
-                    arg = value;
-                }
-                if let ExprKind::Unary(UnaryOp::Address | UnaryOp::BorrowMut, place) = &arg.kind
-                    && let ExprKind::Local(local) = place.kind
-                    && self.frame().body.local(local).mutable
-                    && let Some(value) = self.state.slots[self.slot_of(local)].value.clone()
-                    && value.ty.is_number()
-                    && is_constant(&value)
-                {
+            for (_, value) in self.lent_by(expr) {
+                if value.ty.is_number() && is_constant(&value) {
                     self.forget(&value);
                 }
             }
         };
         code.iter().for_each(|expr| expr.walk(&mut visit));
+    }
+
+    /// The variables whose addresses the call is given, each with its value.
+    fn lent_by(&self, call: &'a Expr) -> Vec<(&'a Expr, Value)> {
+        let lent = |mut arg: &'a Expr| {
+            while let ExprKind::Cast { value, .. } = &arg.kind {
+                arg = value;
+            }
+            let ExprKind::Unary(UnaryOp::Address | UnaryOp::BorrowMut, place) = &arg.kind else { return None };
+            let ExprKind::Local(local) = place.kind else { return None };
+            let value = self.state.slots[self.slot_of(local)].value.clone();
+            Some((&**place, self.state.current(value.filter(|_| self.frame().body.local(local).mutable)?)))
+        };
+        call.as_call().into_iter().flat_map(|(_, args)| args).filter_map(lent).collect()
     }
 
     /// The variables declared before `code`, and the fields of those, that it assigns.
@@ -253,14 +295,21 @@ impl<'a> Evaluator<'a> {
         let mut declared = rustc_hash::FxHashSet::default();
         let mut visit = |expr: &'a Expr| {
             let target = match &expr.kind {
-                ExprKind::Assign { target, .. } => target,
+                ExprKind::Assign { target, .. } => &**target,
+                // As `cudaMalloc` does, it may put other memory there.
+                ExprKind::Call { .. }
+                    if let Some((place, _)) =
+                        self.lent_by(expr).into_iter().find(|(_, value)| is_raw_memory(value)) =>
+                {
+                    place
+                }
                 ExprKind::Let(declaration) => {
                     declared.extend(if let Pattern::Bind(local) = declaration.pattern { Some(local) } else { None });
                     return;
                 }
                 _ => return,
             };
-            let (mut root, mut names) = (&**target, Vec::new());
+            let (mut root, mut names) = (target, Vec::new());
             while let ExprKind::Field { base, name } = &root.kind {
                 names.push(name);
                 root = base;
@@ -270,7 +319,7 @@ impl<'a> Evaluator<'a> {
                 && self.state.slots[self.slot_of(local)].value.is_some()
                 && seen.insert((local, names))
             {
-                targets.push(&**target);
+                targets.push(target);
             }
         };
         code.iter().for_each(|expr| expr.walk(&mut visit));

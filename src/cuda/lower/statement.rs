@@ -9,6 +9,13 @@ use crate::cuda::words;
 use crate::model::{Arm, Expr, ExprKind, FlawKind, IfForm, Literal, Loop, LoopKind, Pattern, Span};
 use std::ops::Range;
 
+/// The labels of a `switch` that stand together, and the code up to the next.
+struct Case {
+    labels: Vec<Pattern>,
+    body: Expr,
+    falls_through: bool,
+}
+
 impl Lowerer<'_> {
     /// The statements of `range`, in the current scope.
     pub(super) fn block_at(&mut self, range: Range<usize>) -> Expr {
@@ -192,7 +199,7 @@ impl Lowerer<'_> {
     fn arms(&mut self, body: &Statement) -> Vec<Arm> {
         let inside = if let Form::Block(inside) = &body.form { inside } else { std::slice::from_ref(body) };
         let is_case = |statement: &Statement| matches!(statement.form, Form::Case(_));
-        let arm = |run: &[Statement]| {
+        let case = |run: &[Statement]| {
             let labels = run.iter().map_while(|statement| match &statement.form {
                 Form::Case(value) if value.clone().any(|at| self.tokens.is(at, Symbol::ELLIPSIS)) => {
                     Some(Pattern::Other)
@@ -200,20 +207,36 @@ impl Lowerer<'_> {
                 Form::Case(value) => Some(self.expression_at(value.clone()).map_or(Pattern::Any, Pattern::Value)),
                 _ => None,
             });
-            let mut labels: Vec<_> = labels.collect();
+            let labels: Vec<_> = labels.collect();
             let span = self.span_at(run[0].tokens.start..run[run.len() - 1].tokens.end);
-            let mut body = block(span, self.sequence(&run[labels.len()..]));
+            let body = block(span, self.sequence(&run[labels.len()..]));
+            let jumps = self.tokens.text(run[run.len() - 1].tokens.start) == "goto";
+            Case { falls_through: !labels.is_empty() && !jumps && !body.never_finishes(), labels, body }
+        };
+        let cases: Vec<_> = inside.chunk_by(|earlier, later| is_case(earlier) || !is_case(later)).map(case).collect();
+        let (mut cases, mut arms) = (cases.into_iter().peekable(), Vec::new());
+        while let Some(Case { mut labels, mut body, mut falls_through }) = cases.next() {
+            // Cases that fall into one another are one arm, which may start at any of them.
+            let (first, mut earlier) = (body.span, Vec::new());
+            while let Some(mut next) = cases.next_if(|_| falls_through) {
+                earlier.push(std::mem::replace(&mut body, next.body).perhaps());
+                labels.append(&mut next.labels);
+                falls_through = next.falls_through;
+            }
             drop_final_break(&mut body);
+            let mut body = preceded(earlier, body);
+            body.span = first.to(body.span);
             // Any other `break` also leads to the code after the `switch`.
             let body = if body.breaks() { body.passable() } else { body };
             let pattern = match labels.len() {
                 0 => Pattern::Other,
+                _ if labels.iter().any(|label| matches!(label, Pattern::Any)) => Pattern::Any,
                 1 => labels.remove(0),
                 _ => Pattern::Either(labels),
             };
-            Arm { pattern, guard: None, body }
-        };
-        inside.chunk_by(|earlier, later| is_case(earlier) || !is_case(later)).map(arm).collect()
+            arms.push(Arm { pattern, guard: None, body });
+        }
+        arms
     }
 
     fn for_loop(&mut self, header: &Range<usize>, body: &Statement, span: Span) -> Expr {
