@@ -42,7 +42,9 @@ impl Kept {
         let analysis = Analysis::new(&resolver, &self.tables, run);
         if let Some((last, reaches)) = &last {
             let changed = changes::between(last, project);
-            self.ledger.invalidate(self.tables.forget_facts(&Upheaval::of(&changed)).into_iter().chain(changed));
+            let is_function = |id| resolver.project.declaration(id).function().is_some();
+            self.ledger
+                .invalidate(self.tables.forget_facts(&Upheaval::of(&changed, is_function)).into_iter().chain(changed));
             self.ledger.invalidate(self.ledger.track(|| resolver.reaches_changed_since(reaches)));
             // One fact may rest on another.
             while self.ledger.invalidate(self.ledger.track(|| analysis.changed_facts())) {}

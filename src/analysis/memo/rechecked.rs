@@ -15,19 +15,31 @@ pub struct Rechecked<K, V> {
 }
 
 /// What an edit has done to the meaning of keys.
+#[derive(Default)]
 pub struct Upheaval {
     renumbered: FxHashSet<UnitId>,
-    /// A term that was made before it may have the wrong type.
-    pub changes_types: bool,
+    /// The functions whose signatures it has changed.
+    retyped: FxHashSet<ItemId>,
+    changes_structs: bool,
 }
 
 impl Upheaval {
-    pub fn of(changed: &[Input]) -> Self {
-        let unit = |input: &Input| if let Input::Interface(unit) = input { Some(*unit) } else { None };
-        Upheaval {
-            renumbered: changed.iter().filter_map(unit).collect(),
-            changes_types: changed.iter().any(|input| matches!(input, Input::Interface(_) | Input::Signature(_))),
+    pub fn of(changed: &[Input], is_function: impl Fn(ItemId) -> bool) -> Self {
+        let mut upheaval = Upheaval::default();
+        for input in changed {
+            match *input {
+                Input::Signature(item) if is_function(item) => _ = upheaval.retyped.insert(item),
+                Input::Signature(_) => upheaval.changes_structs = true,
+                Input::Interface(unit) => _ = upheaval.renumbered.insert(unit),
+                _ => {}
+            }
         }
+        upheaval
+    }
+
+    /// Whether an earlier term for a parameter of the function, a global or a field of those may have the wrong type.
+    pub fn retypes(&self, function: ItemId) -> bool {
+        self.changes_structs || !self.renumbered.is_empty() || self.retyped.contains(&function)
     }
 
     pub fn renumbers(&self, item: ItemId) -> bool {

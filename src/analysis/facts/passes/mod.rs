@@ -45,7 +45,7 @@ pub struct Tables {
 impl Tables {
     pub fn forget(&self, upheaval: &Upheaval) -> Vec<Input<'static>> {
         let launches = self.launches.forget(|&(function, _)| upheaval.renumbers(function));
-        [launches, self.changes.forget(|_| upheaval.changes_types)].concat()
+        [launches, self.changes.forget(|question| upheaval.retypes(question.0))].concat()
     }
 }
 
