@@ -1,11 +1,11 @@
 //! Addresses that reach the device after their memory is freed, above all by the end of its owner.
 
-use super::Order;
 use super::members::addresses_in;
 use super::owners::{Death, Owner};
 use super::races::Access;
 use super::schedule::Schedule;
 use super::touches::{Mode, Role, Touch, may_point, pointers};
+use super::{Order, ownership};
 use crate::analysis::facts::passes::Region;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
@@ -37,8 +37,8 @@ pub struct Lives {
 /// How a function comes to end an owner.
 #[derive(Clone, Copy)]
 enum Owned {
-    /// By this call.
-    Made(Span),
+    /// By this call or literal, alone or at this place in a tuple.
+    Made(Span, Option<usize>),
     /// As the parameter at this position.
     Taken(usize),
     /// It is in a field, which this assignment overwrites.
@@ -64,9 +64,13 @@ impl Order<'_> {
             }
             _ => matches!(api, Api::Alloc(_)),
         });
-        let gives_owner =
-            |function| self.is_owning(&self.resolver.result_type(function, &[])) || self.constructs_owner(function);
-        let owners = self.resolver.host_functions([self.graph.climb(allocators, gives_owner), self.takers()].concat());
+        let gives_owner = |function| {
+            self.is_owning(&self.resolver.result_type(function, &[]))
+                || self.constructs_owner(function)
+                || !self.parts_given(function).is_empty()
+        };
+        let addressers = self.mentioning(ORDER.addressing_calls.iter().map(Mention::method));
+        let owners = self.resolver.host_functions([self.graph.climb(allocators, gives_owner), addressers].concat());
         for (function, lives) in in_parallel(&owners, |&function| [(function, lives(function))]) {
             found.extend(lives.found.iter().cloned());
             found.extend(
@@ -75,13 +79,6 @@ impl Order<'_> {
             found.extend(lives.kept.iter().flat_map(|(place, dead)| self.uses_of_field(&holders, place, dead)));
         }
         found
-    }
-
-    /// The functions that take over a library's buffer, and ask for an address.
-    fn takers(&self) -> Vec<ItemId> {
-        let mut all = self.mentioning(ORDER.addressing_calls.iter().map(Mention::method));
-        all.retain(|&function| !self.owning_parameters(function).is_empty());
-        all
     }
 
     fn lives(&self, holders: &Holders, function: ItemId) -> Lives {
@@ -98,7 +95,7 @@ impl Order<'_> {
             let owns = |ty: &Ty| self.is_owning(ty);
             let owner = Owner { resolver: self.resolver, function, body, ty: owned.ty, owns: &owns };
             let (deaths, made) = match origin {
-                Owned::Made(call) => (owner.deaths(call), Some(call)),
+                Owned::Made(call, part) => (owner.deaths(call, part), Some(call)),
                 Owned::Taken(position) => (owner.deaths_of_parameter(position), None),
                 Owned::Replaced(assignment) => (Vec::from_iter(owner.replacement(assignment)), None),
             };
@@ -142,9 +139,24 @@ impl Order<'_> {
                 }
                 _ => return None,
             };
-            Some((made.clone(), Owned::Made(event.span)))
+            Some((made.clone(), Owned::Made(event.span, None)))
         });
-        taken.filter_map(|at| Some((params.get(at)?.clone(), Owned::Taken(at)))).chain(own).collect()
+        let in_tuples = summary.own_events().flat_map(|event| {
+            let (call, parts) = match event.call() {
+                Some(call @ Call { target: Target::Function(callee), .. }) => (call, self.parts_given(*callee)),
+                _ => return Vec::new(),
+            };
+            let part = |(at, ty): (usize, Ty)| {
+                let value = Value::field(&call.result, None, &at.to_string().into(), ty, event.span).typed(ty);
+                (value, Owned::Made(event.span, Some(at)))
+            };
+            parts.into_iter().map(part).collect()
+        });
+        let is_rust = self.project.language(summary.function.unit) == Language::Rust;
+        let built = summary.constructed.iter().filter(|_| is_rust);
+        let built = built.map(|record| (record.clone(), Owned::Made(record.made_at(), None)));
+        let taken = taken.filter_map(|at| Some((params.get(at)?.clone(), Owned::Taken(at))));
+        taken.chain(own).chain(in_tuples).chain(built).collect()
     }
 
     /// All that the raw addresses which the function hands on are taken from.
@@ -252,14 +264,6 @@ impl Order<'_> {
     }
 }
 
-/// Whether the value is an address that keeps nothing alive.
-fn is_raw(value: &Value) -> bool {
-    let is_address = matches!(value.ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64 | Scalar::Usize))
-        || NAMES.pointer_types.has(value.ty.name())
-        || NAMES.handle_types.has(value.ty.name());
-    is_address && may_point(value)
-}
-
 /// Those that the value may be, or that it is a table of.
 fn raw_addresses(value: &Value) -> Vec<Value> {
     let table = if let Kind::Element { base, .. } = value.kind() { base } else { value };
@@ -267,7 +271,11 @@ fn raw_addresses(value: &Value) -> Vec<Value> {
         Kind::List(list) if !matches!(value.ty, Ty::Tuple(_)) => Entry::values(&list.entries),
         _ => vec![value],
     };
-    each.into_iter().filter(|one| is_raw(one)).flat_map(Value::alternatives).map(|(_, one)| one).collect()
+    each.into_iter()
+        .filter(|one| ownership::is_address(&one.ty) && may_point(one))
+        .flat_map(Value::alternatives)
+        .map(|(_, one)| one)
+        .collect()
 }
 
 /// What the function may return, and each part of a tuple with its place.

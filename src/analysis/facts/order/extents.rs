@@ -1,6 +1,7 @@
 //! Which elements the host means by an index, and whether a copy gets that far.
 
 use crate::analysis::facts::prelude::*;
+use crate::analysis::term::Measure;
 
 /// Whether loops take the index through the buffer from its start, as `row * width + column` and `order[i]` do.
 pub fn sweeps(index: &Value) -> bool {
@@ -39,4 +40,10 @@ pub fn copy_reaches(copy: &Copy, pointer: &Value, index: &Value, element_size: O
         (None, Some(_)) => !bytes.is_closed(),
         (_, None) => count_ended_by(index).is_some_and(|count| bytes.involves(|part| part.key() == count.key())),
     }
+}
+
+/// Whether the copy's size is another term than that of the allocation.
+pub fn is_partial(copy: &Copy, buffer: &Value) -> bool {
+    let name = |size: &Value| size.label().unwrap_or(size.key());
+    matches!((&copy.bytes, buffer.length()), (Some(bytes), Some((whole, Measure::Bytes))) if name(bytes) != name(whole))
 }

@@ -1,6 +1,6 @@
 //! Addresses that reach the device after a call of the driver has freed their memory.
 
-use super::schedule::Schedule;
+use super::schedule::{Schedule, Way};
 use super::touches::{Mode, Role, Touch, may_point, pointers};
 use super::{Dangling, End, Order};
 use crate::analysis::facts::passes::{Step, contains};
@@ -73,12 +73,20 @@ impl Order<'_> {
             let all = if freeing.contains(&callee) { self.freed(callee) } else { BTreeSet::new() };
             all.iter().filter_map(|freed| operand(call, freed)).collect::<Vec<_>>()
         };
-        walk(&self.host.summary(root).events, &mut |event| {
-            if let EventKind::Operation { kind: Operation::Free, target, .. } = &event.kind {
-                return freed
-                    .extend(target.iter().filter(|target| may_point(target)).map(|target| target.buffer().clone()));
+        let freed_at = |event: &Event| match &event.kind {
+            EventKind::Operation { kind: Operation::Free, target: Some(target), .. } if may_point(target) => {
+                vec![target.buffer().clone()]
             }
-            let mut new = Vec::new();
+            EventKind::Call(call) => event.unfollowed_callees().iter().flat_map(|&it| freed_by(call, it)).collect(),
+            _ => Vec::new(),
+        };
+        walk(&self.host.summary(root).events, &mut |event| {
+            match &event.kind {
+                EventKind::Operation { kind: Operation::Free, .. } => return freed.extend(freed_at(event)),
+                // What each round frees is gone in the next.
+                EventKind::Loop(repeat) => freed.extend(repeat.events.iter().flat_map(freed_at)),
+                _ => {}
+            }
             let is_used = |buffer: &&Value| match event.call() {
                 Some(call) => event.unfollowed_callees().iter().any(|&callee| {
                     !freeing.contains(&callee)
@@ -88,10 +96,7 @@ impl Order<'_> {
                 None => pointers(self.resolver, event).iter().any(|(pointer, ..)| contains(pointer, buffer)),
             };
             suspects.extend(freed.iter().filter(is_used).map(|buffer| (buffer.key(), buffer.clone())));
-            event.call().into_iter().for_each(|call| {
-                new.extend(event.unfollowed_callees().iter().flat_map(|&callee| freed_by(call, callee)))
-            });
-            freed.append(&mut new);
+            freed.extend(freed_at(event));
         });
         if suspects.is_empty() {
             return Vec::new();
@@ -104,24 +109,29 @@ impl Order<'_> {
             let is_late = |touch: &&Touch| {
                 touch.buffer.key() == free.buffer.key()
                     && schedule.is_device_use(touch)
-                    && schedule.can_follow(free.step, touch.step)
+                    && (schedule.can_follow(free.step, touch.step) || schedule.is_in_next_round(free, touch))
                     && !self.is_jumped_over(&schedule.pass.steps[free.step], &schedule.pass.steps[touch.step])
             };
             let late = schedule.touches.iter().find(is_late).filter(|_| {
                 !schedule.is_reassigned(&free.buffer, free.step..=usize::MAX) && !schedule.is_captured[free.step]
             })?;
+            let between = match schedule.pass.steps[free.step].loops().next_back() {
+                Some((_, repeat)) if late.step < free.step => schedule.pass.body_of(repeat, free.step),
+                _ => free.step..late.step,
+            };
             // A call that is given the variable, or the struct around it, may have put new memory there.
             let may_refill = |arg: &Value| {
                 matches!(arg.kind(), Kind::Address(target) if target.key() == free.buffer.key())
                     || free.buffer.holders().skip(1).any(|holder| holder.key() == arg.buffer().key())
             };
             let is_global = matches!(free.buffer.kind(), Kind::Item(_));
-            let is_refilled = (free.step..late.step)
+            let is_refilled = between
+                .clone()
                 .filter_map(|step| schedule.event(step).call())
                 .any(|call| is_global && !call.callees().is_empty() || call.args.iter().any(may_refill));
             // So may a graph, which can hold the allocation.
             let is_refilled = is_refilled
-                || (free.step..late.step).any(|step| {
+                || between.clone().any(|step| {
                     matches!(schedule.event(step).kind, EventKind::Operation { kind: Operation::Replay, .. })
                 })
                 || schedule.pass.steps[late.step].calls().any(|(_, call)| {
@@ -147,6 +157,27 @@ impl Order<'_> {
             .filter_map(late_use)
             .collect()
     }
+}
+
+impl Schedule<'_> {
+    /// Whether every round of a loop comes to the `free` of memory from before it, and the next one to the `later` touch.
+    fn is_in_next_round(&self, free: &Touch, later: &Touch) -> bool {
+        let step = &self.pass.steps[free.step];
+        let is_in_each = |repeat: &Loop| {
+            let leaves = |event: &Event| event.branch().is_some_and(|it| it.arms.iter().any(leaves_round));
+            let mut earlier = self.pass.steps[..self.pass.body_of(repeat, free.step).start].iter();
+            (free.buffer.is_param() || earlier.any(|it| it.event.allocated().is_some_and(|made| made.is(&free.buffer))))
+                && step.loops().next_back().is_some_and(|(_, own)| std::ptr::eq(own, repeat))
+                && !step.arms().any(|arm| repeat.events.iter().any(|event| event.span.contains(arm.span)))
+                && !has(&repeat.events, &mut |event| leaves(event))
+        };
+        matches!(self.way(free, later), Some(Way::Round(repeat)) if is_in_each(repeat))
+    }
+}
+
+/// With such an arm, a loop may be written to turn only once.
+fn leaves_round(arm: &Arm) -> bool {
+    matches!(arm.leaves, Some(Leave::Break | Leave::Continue))
 }
 
 fn operand(call: &Call, (position, field): &Freed) -> Option<Value> {

@@ -44,10 +44,10 @@ enum Sharing {
 }
 
 impl<'o> Owner<'o> {
-    /// Where the value of the call at `made` is dropped. Empty if it may be moved.
-    pub fn deaths(&self, made: Span) -> Vec<Death> {
+    /// Where the value of the call or the literal at `made` is dropped, or that `part` of a tuple. Empty if it may be moved.
+    pub fn deaths(&self, made: Span, part: Option<usize>) -> Vec<Death> {
         let is_it = |expr: &Expr| {
-            matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Method(_))
+            matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Record(_))
                 && expr.span.contains(made)
                 && expr.span.end == made.end
         };
@@ -59,16 +59,13 @@ impl<'o> Owner<'o> {
             sharing = if outer == Sharing::Counted { outer } else { sharing };
             path.pop();
         }
+        if let Some(position) = part {
+            return self.deaths_in_tuple(&path, position).unwrap_or_default();
+        }
         let [.., parent, _] = path[..] else { return Vec::new() };
         let is_temporary = match &parent.kind {
-            ExprKind::Let(declaration)
-                if let Pattern::Bind(local) = declaration.pattern
-                    && self.body.local(local).storage == Storage::Plain =>
-            {
-                return self
-                    .scope_of(&path)
-                    .and_then(|block| self.deaths_of(local, block, sharing))
-                    .unwrap_or_default();
+            ExprKind::Let(declaration) => {
+                return self.deaths_as(&declaration.pattern, &path, sharing).unwrap_or_default();
             }
             _ => {
                 let mut users = path.iter().rev().skip(1).map(|outer| &outer.kind);
@@ -82,6 +79,31 @@ impl<'o> Owner<'o> {
             }
         };
         Vec::from_iter(self.at_statement(&path).filter(|_| is_temporary && self.is_lent(&path, self.ty, sharing)))
+    }
+
+    /// For the tuple that the `path` ends with.
+    fn deaths_in_tuple(&self, path: &[&Expr], position: usize) -> Option<Vec<Death>> {
+        match &path.iter().nth_back(1)?.kind {
+            ExprKind::Let(declaration)
+                if let Pattern::Sequence(parts) = &declaration.pattern
+                    && !parts.iter().any(|part| matches!(part, Pattern::Rest)) =>
+            {
+                self.deaths_as(parts.get(position)?, path, Sharing::Sole)
+            }
+            ExprKind::Field { name, .. } if name.parse() != Ok(position) => Some(vec![self.at_statement(path)?]),
+            _ => None,
+        }
+    }
+
+    /// For a value that the `declaration` leads to, and gives to a pattern.
+    fn deaths_as(&self, pattern: &Pattern, declaration: &[&Expr], sharing: Sharing) -> Option<Vec<Death>> {
+        match *pattern {
+            Pattern::Any if !self.is_c() => Some(vec![self.at_statement(declaration)?]),
+            Pattern::Bind(local) if self.body.local(local).storage == Storage::Plain => {
+                self.deaths_of(local, self.scope_of(declaration)?, sharing)
+            }
+            _ => None,
+        }
     }
 
     /// The same for a parameter that is taken by value.
@@ -148,6 +170,15 @@ impl<'o> Owner<'o> {
                 {
                     self.deaths_of(inner, &closure.body, sharing)?;
                     deaths.extend(to_end_of_block(&path, End::Mapped))
+                }
+                // Another variable takes it over, whichever way the function goes.
+                ExprKind::Let(declaration)
+                    if !self.is_c()
+                        && matches!(declaration.pattern, Pattern::Bind(_))
+                        && path[..path.len() - 2].iter().all(|outer| matches!(outer.kind, ExprKind::Block { .. })) =>
+                {
+                    deaths.append(&mut self.deaths_as(&declaration.pattern, &path, sharing)?);
+                    return Some(deaths);
                 }
                 _ if self.is_lent(&path, self.ty, sharing) => {}
                 _ => return None,

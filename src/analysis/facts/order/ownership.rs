@@ -55,13 +55,31 @@ impl Order<'_> {
 
     /// Whether the function's result is a value of its own, and no reference to one or share in one.
     pub(super) fn gives_value(&self, function: ItemId) -> bool {
+        self.written_result(function).is_some_and(|ty| is_bare(ty, &self.resolver.result_type(function, &[])))
+    }
+
+    /// The owners in the tuple that the function gives, each with its position, if it has an address too.
+    pub(super) fn parts_given(&self, function: ItemId) -> Vec<(usize, Ty)> {
+        let Some(Type::Tuple(written)) = self.written_result(function) else { return Vec::new() };
+        let Ty::Tuple(parts) = self.resolver.result_type(function, &[]) else { return Vec::new() };
+        if !parts.iter().any(|part| is_address(part) && *part != Ty::USIZE) {
+            return Vec::new();
+        }
+        let each = parts.iter().copied().zip(written).enumerate();
+        each.filter(|(_, (ty, written))| is_bare(written, ty) && self.is_owning(ty))
+            .map(|(at, (ty, _))| (at, ty))
+            .collect()
+    }
+
+    /// Without the `Result` around it.
+    fn written_result(&self, function: ItemId) -> Option<&Type> {
         let mut ty = self.project.signature(function).map(|signature| &signature.result);
         while let Some(Type::Named(path)) = ty
             && path.name().ends_with("Result")
         {
             ty = path.args.first();
         }
-        ty.is_some_and(|ty| is_bare(ty, &self.resolver.result_type(function, &[])))
+        ty
     }
 
     /// Whether the field is the one owner of a library's buffer.
@@ -83,6 +101,17 @@ impl Order<'_> {
     /// The owner, and the allocations inside it that end with it.
     pub(super) fn keys_of(&self, owner: &Value) -> Vec<Key> {
         let mut keys = vec![owner.key()];
+        // A helper may give a buffer and its address side by side.
+        if let Kind::Field { base, name, .. } = owner.kind()
+            && let Ty::Tuple(parts) = base.ty
+            && let Some(given) = self.host.result_of(base).map(Value::unwrapped)
+        {
+            let part = |whole, name: &Name| Value::field(whole, None, name, Ty::Unknown, owner.span);
+            let made = part(&given, name).buffer().key();
+            let names = (0..parts.len()).map(|at| Name::from(at.to_string()));
+            let addresses = names.filter(|name| part(&given, name).buffer().key() == made);
+            keys.extend(addresses.map(|name| base.field_key(None, &name)));
+        }
         for (_, one) in owner.alternatives() {
             let Kind::Record { fields, .. } = one.kind() else { continue };
             let has_destructor = || self.own_type(&one.ty).is_none_or(|id| !self.destructors(id).is_empty());
@@ -122,6 +151,13 @@ impl Order<'_> {
         let mut destructors = whole.definition().into_iter().flat_map(|id| self.destructors(id));
         destructors.any(|drop| self.freed(drop).contains(&(0, Some(field.clone()))))
     }
+}
+
+/// Whether the type can be an address, which keeps nothing alive.
+pub fn is_address(ty: &Ty) -> bool {
+    matches!(ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64 | Scalar::Usize))
+        || NAMES.pointer_types.has(ty.name())
+        || NAMES.handle_types.has(ty.name())
 }
 
 /// Whether `written` is the `resolved` type itself, which does not show an `Arc` or a reference around it.

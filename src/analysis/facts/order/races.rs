@@ -1,7 +1,7 @@
 //! Pairs of steps that meet at one buffer, with nothing to order them.
 
 use super::Hazard;
-use super::extents::{copy_reaches, count_ended_by};
+use super::extents::{copy_reaches, count_ended_by, is_partial};
 use super::schedule::{Schedule, Way};
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch};
@@ -154,8 +154,11 @@ impl Schedule<'_> {
         // A pointer that a loop of its own moves goes through the buffer part by part.
         let sweeps = |one: &Touch, other: &Touch| {
             let [own, its] = [one, other].map(|touch| &self.pass.steps[touch.step]);
+            // A short copy meets only the first parts, whose rounds may not take this arm.
+            let is_short = matches!(&its.event.kind, EventKind::Copy(copy) if is_partial(copy, &other.buffer));
             !one.is_host()
                 && varies(&one.pointer)
+                && !(is_short && own.arms().any(|arm| arm.guard.iter().any(|test| varies(&test.term))))
                 && own.loops().next_back().is_some_and(|(_, repeat)| !its.is_in(repeat))
         };
         let is_whole = |cells: Cells| matches!(cells, Cells::From(start) if start == Position::default());

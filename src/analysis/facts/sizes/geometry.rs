@@ -173,8 +173,8 @@ impl Sizes<'_> {
             .then_some(shortfall)
     }
 
-    /// Whether the function or a caller looks at a remainder of the count, or makes it a multiple of something.
-    fn is_tested_for_remainder(&self, function: ItemId, count: &Value, seen: &mut FxHashSet<ItemId>) -> bool {
+    /// Whether the function, or a helper that it hands the count to, looks at a remainder of it.
+    fn tests_remainder(&self, function: ItemId, count: &Value, seen: &mut FxHashSet<(ItemId, usize)>) -> bool {
         let is_remainder = |part: &Value| match part.kind() {
             Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands } => {
                 share_a_leaf(&operands[0], count)
@@ -184,13 +184,35 @@ impl Sizes<'_> {
             }
             _ => false,
         };
+        let mut in_helper = |call: &Call, callee: ItemId| {
+            let params = self.host.parameters(callee);
+            let mut given = call.args.iter().zip(&*params).enumerate();
+            self.resolver.is_defined(callee)
+                && !self.resolver.may_reach(callee, Reach::Launch)
+                && given.any(|(at, (arg, param))| {
+                    arg.ty.is_number()
+                        && share_a_leaf(arg, count)
+                        && seen.insert((callee, at))
+                        && with_stack(|| self.tests_remainder(callee, param, seen))
+                })
+        };
         let summary = self.host.summary(function);
-        let is_tested = has(&summary.events, &mut |event| match &event.kind {
-            EventKind::Branch(branch) => branch.condition.involves(is_remainder),
-            EventKind::Macro { args, .. } => args.iter().any(|arg| arg.involves(is_remainder)),
-            EventKind::Call(call) => call.args.iter().any(|arg| arg.involves(is_remainder)),
-            _ => false,
-        });
+        summary.result.ty == Ty::BOOL && summary.result.involves(is_remainder)
+            || has(&summary.events, &mut |event| match &event.kind {
+                EventKind::Branch(branch) => branch.condition.involves(is_remainder),
+                EventKind::Macro { args, .. } => args.iter().any(|arg| arg.involves(is_remainder)),
+                EventKind::Call(call) => {
+                    call.args.iter().any(|arg| arg.involves(is_remainder))
+                        || event.unfollowed_callees().iter().any(|&callee| in_helper(call, callee))
+                }
+                _ => false,
+            })
+    }
+
+    /// Whether the function or a caller looks at a remainder of the count, or makes it a multiple of something.
+    fn is_tested_for_remainder(&self, function: ItemId, count: &Value, seen: &mut FxHashSet<ItemId>) -> bool {
+        let (summary, is_tested) =
+            (self.host.summary(function), self.tests_remainder(function, count, &mut FxHashSet::default()));
         let is_rounded = count.involves(|part| {
             matches!(
                 step_of(part),
