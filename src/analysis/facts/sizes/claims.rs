@@ -1,6 +1,7 @@
 //! What a function makes sure of its integers: by assertions, early exits, branches and checked conversions.
 
 use super::Sizes;
+use super::ranges::integer;
 use crate::analysis::facts::prelude::*;
 
 #[derive(Clone)]
@@ -39,6 +40,10 @@ impl Claim {
     }
 }
 
+fn number(number: i128, like: &Value) -> Value {
+    Value::new(Key::of(number), Kind::Int(number), like.ty, like.span)
+}
+
 /// Each side of an `||` counts as if it held, since a check that is half understood may be the one that matters.
 fn add_claims(condition: &Value, truth: bool, all: &mut Vec<Claim>) {
     use BinaryOp::*;
@@ -57,7 +62,11 @@ fn add_claims(condition: &Value, truth: bool, all: &mut Vec<Claim>) {
             (How::Binary(Lt | Le), [small, large], true)
             | (How::Binary(Lt | Le), [large, small], false)
             | (How::Binary(Gt | Ge), [large, small], true)
-            | (How::Binary(Gt | Ge), [small, large], false) => at_most(small, large),
+            | (How::Binary(Gt | Ge), [small, large], false) => {
+                let is_strict = matches!(how, How::Binary(Lt | Gt)) == truth;
+                let below = large.int().filter(|&bound| is_strict && bound > 2).map(|bound| number(bound - 1, large));
+                at_most(small, below.as_ref().unwrap_or(large))
+            }
             (How::Binary(Eq), [one, other], true) | (How::Binary(Ne), [one, other], false) => {
                 at_most(one, other);
                 at_most(other, one);
@@ -80,6 +89,17 @@ impl Sizes<'_> {
             walk(&summary.events, &mut |event| match &event.kind {
                 EventKind::Branch(branch) => self.add_arms(branch, event, function, &mut all),
                 EventKind::Macro { name, args } => add_assertion(name, args, &mut all),
+                // `?` goes on only with the alternative that is no error.
+                EventKind::Exit(Exit::Try(tried)) if let [(guard, _)] = &tried.alternatives()[..] => {
+                    all.append(&mut Claim::all_of(guard))
+                }
+                EventKind::Call(call)
+                    if let (Some("try_from"), [subject]) = (call.library_name(), &call.args[..])
+                        && let Some(narrow) = integer(&call.result.ty).filter(|ty| ty.size() < 4) =>
+                {
+                    let bound = Bound::AtMost(number(narrow.most(), subject));
+                    all.push(Claim { subject: subject.clone(), bound, within: None })
+                }
                 EventKind::Call(call) if let Some(name) = call.library_name() => {
                     add_assertion(name, &call.args, &mut all)
                 }

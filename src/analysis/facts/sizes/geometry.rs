@@ -90,7 +90,8 @@ impl Sizes<'_> {
                     Dimension::Grid(axis) if let Some(shortfall) = self.uncovered(&mut site, axis, &value) => shortfall,
                     _ if dimension != Dimension::Grid(0)
                         && is_new
-                        && site.ranges.most_under(&guard, &value) > limit =>
+                        && site.ranges.most_under(&guard, &value) > limit
+                        && site.ranges.most(&size) > limit =>
                     {
                         let at = self.breaking_size(&value, limit, &mut site.ranges);
                         // Whoever sets a block's size by that name knows its limit, and no data makes it grow.

@@ -34,8 +34,36 @@ pub struct Ranges<'r> {
     entered: Vec<ItemId>,
 }
 
-/// Bounds, each with the number of products around the term in what it bounds.
-type Caps = Vec<(Bound, u32)>;
+type Caps = Vec<(Bound, Share)>;
+
+/// How a term goes into the subject of a claim.
+#[derive(Clone, Copy)]
+struct Share {
+    /// How many products with other counts are around it.
+    products: u32,
+    /// The constants that it is multiplied and divided by.
+    factor: i128,
+    divisor: i128,
+}
+
+impl Share {
+    const WHOLE: Share = Share { products: 0, factor: 1, divisor: 1 };
+
+    /// That of the operands of a `step` whose result has this share.
+    fn within(self, step: Step, operands: &[Value]) -> Share {
+        let (constant, last) = (operands.iter().find_map(Value::int), operands.last().and_then(Value::int));
+        let power = last.filter(|bits| (0..48).contains(bits)).map(|bits| 1 << bits);
+        let times = |own: i128, by: Option<i128>| own.saturating_mul(by.unwrap_or(1).max(1));
+        match step {
+            Step::Mul if constant.is_none() => Share { products: self.products + 1, ..self },
+            Step::Mul => Share { factor: times(self.factor, constant), ..self },
+            Step::Shl => Share { factor: times(self.factor, power), ..self },
+            Step::Div | Step::DivCeil => Share { divisor: times(self.divisor, last), ..self },
+            Step::Shr => Share { divisor: times(self.divisor, power), ..self },
+            _ => self,
+        }
+    }
+}
 
 /// An operation whose result never falls as its operands rise, or that divides or subtracts.
 #[derive(Clone, Copy, PartialEq)]
@@ -56,6 +84,12 @@ pub enum Step {
 
 pub fn step_of(term: &Value) -> Option<(Step, &[Value])> {
     let Kind::Derived { how, operands } = term.kind() else { return None };
+    if let (Some("ceil" | "ceilf"), [quotient]) = (term.call_name(), &operands[..])
+        && let Some((Step::Div, parts)) = step_of(quotient)
+        && parts.iter().any(|part| part.ty.is_float())
+    {
+        return Some((Step::DivCeil, parts));
+    }
     let step = match (how, operands.len()) {
         (How::Binary(BinaryOp::Add), _) => Step::Add,
         (How::Binary(BinaryOp::Sub), _) => Step::Sub,
@@ -119,23 +153,23 @@ impl<'r> Ranges<'r> {
     }
 
     fn assume(claim: &Claim, caps: &mut FxHashMap<Key, Caps>) {
-        let (mut pending, mut seen) = (vec![(&claim.subject, 0)], FxHashSet::default());
-        while let Some((part, products)) = pending.pop() {
+        let (mut pending, mut seen) = (vec![(&claim.subject, Share::WHOLE)], FxHashSet::default());
+        while let Some((part, share)) = pending.pop() {
             if part.label().is_some() || !seen.insert(part.key()) {
                 continue;
             }
-            caps.entry(part.key()).or_default().push((claim.bound.clone(), products));
+            caps.entry(part.key()).or_default().push((claim.bound.clone(), share));
             match (step_of(part), part.kind()) {
-                (Some((Step::Div | Step::DivCeil | Step::Shr | Step::Sub, [first, _])), _) => {
-                    pending.push((first, products))
+                (Some((step @ (Step::Div | Step::DivCeil | Step::Shr | Step::Sub), operands @ [first, _])), _) => {
+                    pending.push((first, share.within(step, operands)))
                 }
                 (Some((Step::Min | Step::Clamp, _)), _) => {}
                 (Some((step, operands)), _) => {
-                    let is_product = step == Step::Mul && operands.iter().all(|it| it.int().is_none());
-                    pending.extend(operands.iter().map(|operand| (operand, products + u32::from(is_product))));
+                    pending.extend(operands.iter().map(|operand| (operand, share.within(step, operands))))
                 }
                 (_, Kind::Derived { how: How::Call { callee: Some(_), .. }, operands }) => {
-                    pending.extend(operands.iter().filter(|it| it.ty.is_number()).map(|it| (it, products + 1)));
+                    let share = Share { products: share.products + 1, ..share };
+                    pending.extend(operands.iter().filter(|it| it.ty.is_number()).map(|it| (it, share)));
                 }
                 _ => {}
             }
@@ -150,31 +184,51 @@ impl<'r> Ranges<'r> {
         // Two terms that are claimed to be equal bound each other.
         self.known.insert(term.key(), own);
         let caps = if own > 1 { self.caps_of(term) } else { Vec::new() };
-        let most = caps.iter().map(|(bound, products)| self.cap(bound, *products)).fold(own, i128::min);
+        let most = caps.iter().map(|(bound, share)| self.cap(bound, *share)).fold(own, i128::min);
         self.known.insert(term.key(), most);
         most
     }
 
     /// A bound on a product is shared out among its factors, which then cannot exceed it together.
-    fn cap(&mut self, bound: &Bound, products: u32) -> i128 {
+    fn cap(&mut self, bound: &Bound, share: Share) -> i128 {
         let most = match bound {
             Bound::AtMost(bound) => self.most(bound).max(1),
             Bound::Fits => i32::MAX.into(),
             Bound::Unknown => 1,
         };
         let is_fixed = !matches!(bound, Bound::AtMost(bound) if most >= ANY_DIMENSION && !bound.is_closed());
-        match (is_fixed, products) {
-            (false, _) => i128::MAX,
-            (true, products) => (0..products).fold(most, |most, _| most.isqrt()),
+        if !is_fixed {
+            return i128::MAX;
         }
+        // A bound that is not understood stays at 1.
+        let most = if most > 1 { (most.saturating_mul(share.divisor) / share.factor).max(1) } else { most };
+        (0..share.products).fold(most, |most, _| most.isqrt())
+    }
+
+    /// Whether the guard asks for a count above a constant, which is more than that count can be.
+    fn rules_out(&mut self, guard: &Guard) -> bool {
+        guard.iter().any(|test| {
+            let Kind::Derived { how: How::Binary(op), operands } = test.term.kind() else { return false };
+            let (count, least) = match (op, &operands[..], test.holds) {
+                (BinaryOp::Gt | BinaryOp::Ge, [count, least], true)
+                | (BinaryOp::Lt | BinaryOp::Le, [count, least], false) => (count, least),
+                (BinaryOp::Lt | BinaryOp::Le, [least, count], true)
+                | (BinaryOp::Gt | BinaryOp::Ge, [least, count], false) => (count, least),
+                _ => return false,
+            };
+            least.int().is_some_and(|least| (2..least).contains(&self.most(count)))
+        })
     }
 
     /// The most of one alternative of a choice, where its guard holds.
     pub fn most_under(&mut self, guard: &Guard, term: &Value) -> i128 {
         let own = self.most(term);
+        if own > 1 && term.int().is_some() && self.rules_out(guard) {
+            return 1;
+        }
         let claims = if own > 1 && term.int().is_none() { Claim::all_of(guard) } else { Vec::new() };
         let related = claims.iter().filter(|claim| share_a_leaf(&claim.subject, term));
-        related.map(|claim| self.cap(&claim.bound, 0)).fold(own, i128::min)
+        related.map(|claim| self.cap(&claim.bound, Share::WHOLE)).fold(own, i128::min)
     }
 
     fn unclaimed(&mut self, term: &Value) -> i128 {
@@ -189,7 +243,7 @@ impl<'r> Ranges<'r> {
                 ("MAX", _) => self.sizes.named_maximum(term).unwrap_or(1),
                 _ => 1,
             },
-            _ if term.ty.is_float() => 1,
+            _ if term.ty.is_float() && self.sizes.own_type(term).is_none() => 1,
             _ => {
                 let most = self.given_by_callers(term).unwrap_or_else(|| self.leaf(term));
                 most.min(self.sizes.own_type(term).map_or(i128::MAX, Scalar::most))
