@@ -18,6 +18,7 @@ mod pages;
 mod paths;
 mod properties;
 mod server;
+mod streams;
 mod support;
 mod suppressions;
 mod threads;

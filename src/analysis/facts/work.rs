@@ -43,6 +43,9 @@ pub fn handle_of(stream: &Value) -> &Value {
         Kind::Derived { how: How::Call { name, .. }, operands } if NAMES.stream_handles.has(name.as_str()) => {
             operands.first().map_or(stream, handle_of)
         }
+        Kind::Field { base, name, .. } if base.ty.is_stream() && NAMES.stream_fields.has(name.as_str()) => {
+            handle_of(base)
+        }
         _ => stream,
     }
 }

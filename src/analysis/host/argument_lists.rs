@@ -110,7 +110,7 @@ impl Evaluator<'_> {
             entries.push(Entry::One(value.typed(ty), field.span));
         }
         let bytes = match extra.nth(3).map(Value::kind) {
-            Some(Kind::Address(size)) => self.state.current(size.clone()).int().and_then(|size| size.try_into().ok()),
+            Some(Kind::Address(size)) => self.state.at_place(size.clone()).int().and_then(|size| size.try_into().ok()),
             _ => None,
         };
         let list = ArgumentList { entries, passing: Passing::Values, made_in: self.counts.calls, is_gradual: false };

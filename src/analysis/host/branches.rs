@@ -1,5 +1,6 @@
 //! `if`, `match` and `switch`: each arm is run, undone, and joined with the others.
 
+use super::places::is_constant;
 use super::prelude::*;
 use super::state::Changes;
 use super::summary::{self, Branch, BranchForm, BranchKind};
@@ -48,6 +49,7 @@ impl<'a> Evaluator<'a> {
     /// `&&` and `||` are a branch only where the right operand may use the GPU.
     pub(super) fn short_circuit(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, span: Span) -> Value {
         let first = self.eval(left);
+        let mark = self.mark();
         let (second, events) = self.nested(|this| this.eval(right));
         let uses_gpu = summary::has(&events, &mut |event| {
             event.stream().is_some()
@@ -58,6 +60,12 @@ impl<'a> Evaluator<'a> {
             assume(&first, truth, &mut tests).then(|| Guard::of(&tests))?
         };
         let runs_when = op == BinaryOp::And;
+        // Memory and handles are taken to be there, since the code that goes on has tested the whole condition.
+        if self.changes_since(mark).slots.iter().any(|(_, value)| is_constant(value)) {
+            let ways = [(guard(runs_when), self.undo(mark)), (guard(!runs_when), Changes::default())];
+            let ways: Vec<_> = ways.into_iter().filter_map(|(guard, changes)| Some((guard?, changes))).collect();
+            self.merge(&ways, span);
+        }
         match uses_gpu.then(|| guard(runs_when).zip(guard(!runs_when))).flatten() {
             Some((runs, skips)) => {
                 let (subject, kind) = (first.clone(), kind_of(&first));

@@ -57,6 +57,7 @@ impl<'a> Evaluator<'a> {
         let call = &mut self.with_receiver(declared, call);
         let bindings = self.bindings(declared, call);
         self.build_braced_operands(declared, call);
+        self.convert_operands(declared, call);
         let ty = self.resolver.result_type(declared, &bindings);
         let callee = self.resolver.c_definition(declared).unwrap_or(declared);
         let is_library = self.resolver.is_gpu_library(callee.unit)
@@ -95,14 +96,24 @@ impl<'a> Evaluator<'a> {
         }
         self.infer_operands(declared, &site.bindings, call);
         self.read_lent_slices(callee, call);
-        let need = if is_host { self.need(callee, call, &ty) } else { Need::Nothing };
+        // A C function may make a stream or a buffer for Rust.
+        let is_maker = callee != declared && !self.resolver.may_reach(callee, Reach::Launch);
+        let need = if is_host || is_maker && matches!(ty, Ty::Pointer(_)) {
+            self.need(callee, call, &ty)
+        } else {
+            Need::Nothing
+        };
         // What a blanket implementation makes of its receiver depends on that one's type.
         let is_blanket = || matches!(ty, Ty::Pointer(_)) && self.resolver.is_blanket(callee);
         if need == Need::Name || need == Need::Term && is_blanket() {
             site.specialisation = site.bindings.iter().filter(|(_, ty)| is_plain(ty)).cloned().collect();
         }
         let filled = if is_host { self.filled_operands(callee, call) } else { Vec::new() };
-        let outputs = if is_host { [self.output_operands(callee, call), filled.clone()].concat() } else { Vec::new() };
+        let outputs = if is_host || is_maker {
+            [self.output_operands(callee, call), filled.clone()].concat()
+        } else {
+            Vec::new()
+        };
         let summary = (need != Need::Nothing || !outputs.is_empty())
             .then(|| self.host.unless_recursive(callee, &site.specialisation))
             .flatten();
@@ -239,16 +250,18 @@ impl<'a> Evaluator<'a> {
                 Type::Pointer { constant: false, .. } if arg.value.ty.element().is_number() => {
                     self.forget_numbers(&arg.value)
                 }
+                Type::Pointer { constant: false, .. } => self.forget_fields(&arg.value),
                 _ => {}
             }
         }
         // A C++ method may assign the fields of its object.
         if let Some(object) = call.receiver.as_ref().filter(|_| self.resolver.hidden_parameters(callee) > 0)
-            && matches!(object.value.buffer().kind(), Kind::Record { .. })
+            && (matches!(object.value.buffer().kind(), Kind::Record { .. }) || !self.constant_places.is_empty())
             && self.may_store(callee)
         {
             self.forget(&object.value);
         }
+        self.forget_stored(|this, place| matches!(place.kind(), Kind::Item(_)) && this.may_store(callee));
     }
 
     fn may_store(&self, function: ItemId) -> bool {
@@ -364,7 +377,7 @@ impl<'a> Evaluator<'a> {
         let is_output = |(position, arg): &(usize, &Argument)| {
             let target = match self.resolver.parameter(callee, *position).map(|param| &param.ty) {
                 Some(Type::Pointer { to, constant: false })
-                    if matches!(arg.value.kind(), Kind::Address(_) | Kind::Param { .. }) =>
+                    if matches!(arg.value.kind(), Kind::Address(_) | Kind::Param { .. }) || arg.is_writable =>
                 {
                     to
                 }

@@ -2,6 +2,7 @@
 
 use super::prelude::*;
 use super::summary::{Call, Target};
+use crate::analysis::resolve::api::order::ORDER;
 
 #[derive(Clone)]
 pub struct Argument {
@@ -97,6 +98,9 @@ impl<'a> Evaluator<'a> {
         call.type_args = path.args.iter().map(|arg| self.resolve(arg)).collect();
         call.owner = self.owner_type(path).filter(|_| !self.is_c());
         let targets = self.resolver.functions(path, call.owner.as_ref(), args.len(), self.function());
+        if targets.is_empty() && call.name.starts_with("cu") {
+            self.convert_all(&mut call);
+        }
         if let Some(result) = self.library_call(&call, Some(&full), &targets) {
             return result;
         }
@@ -116,13 +120,17 @@ impl<'a> Evaluator<'a> {
                 self.note_call(&call, Target::Library(full), result, false)
             }
             Some(result) => result,
-            None => self.call_unknown(&call, Target::Library(full), Ty::Unknown),
+            None => {
+                let result = self.call_unknown(&call, Target::Library(full), Ty::Unknown);
+                self.forget_arrays(args, &call.args);
+                result
+            }
         }
     }
 
     pub(super) fn method(&mut self, method: &'a MethodCall, span: Span) -> Value {
         let receiver = self.argument(&method.receiver);
-        let call = Invocation {
+        let mut call = Invocation {
             name: method.name.clone(),
             args: self.arguments(&method.args),
             type_args: method.type_args.iter().map(|arg| self.resolve(arg)).collect(),
@@ -135,8 +143,17 @@ impl<'a> Evaluator<'a> {
             // The arguments may have changed it.
             receiver: Some(Argument { value: self.state.current(receiver.value), ..receiver }),
         };
+        let owner = call.receiver.as_ref().map(|receiver| receiver.value.ty).unwrap_or_default();
+        let targets = self.resolver.methods(&owner, &call.name, call.args.len(), self.function().unit);
+        if targets.is_empty()
+            && !self.is_c()
+            && (self.resolver.apis.knows(&call.name)
+                || ORDER.orderings.iter().any(|entry| entry.call.has(call.name.as_str()))
+                || NAMES.stream_handles.has(call.name.as_str()))
+        {
+            self.convert_all(&mut call);
+        }
         let Some(Argument { value: receiver, .. }) = &call.receiver else { return self.void(span) };
-        let targets = self.resolver.methods(&receiver.ty, &call.name, call.args.len(), self.function().unit);
         if let Some(result) =
             self.library_call(&call, None, &targets).or_else(|| self.typed_push(&call, receiver, &targets))
         {
@@ -157,7 +174,11 @@ impl<'a> Evaluator<'a> {
         match self.standard_method(&call, receiver, &method.receiver, span) {
             Some(result) if self.is_script || is_observed(&call.name) => self.note_call(&call, target, result, false),
             Some(result) => result,
-            None => self.call_unknown(&call, target, Ty::Unknown).at(span),
+            None => {
+                let result = self.call_unknown(&call, target, Ty::Unknown).at(span);
+                self.forget_arrays(std::slice::from_ref(&method.receiver), call.receiver.as_slice());
+                result
+            }
         }
     }
 
@@ -215,12 +236,27 @@ impl<'a> Evaluator<'a> {
                 let param = self.project.signature(function).and_then(|its| its.params.get(position));
                 param.is_some_and(|param| matches!(param.ty, Type::Reference { constant: false, .. }))
             };
-            if call.name == "tie" || declared.iter().any(is_reference) {
+            if call.name == "tie" || call.name == "exchange" && position == 0 || declared.iter().any(is_reference) {
                 self.forget(value);
                 if matches!(value.kind(), Kind::Record { .. }) && self.resolver.carries_addresses(&value.ty) {
                     let unknown = self.opaque(value.ty, call.span);
                     self.state.store(value.key(), value.clone(), unknown);
                 }
+            }
+        }
+    }
+
+    /// An unknown C++ function, such as `memset`, may write to an array or a vector that is not `const`.
+    fn forget_arrays(&mut self, written: &[Expr], args: &[Argument]) {
+        for (expr, arg) in written.iter().zip(args) {
+            let mut is_mutable = false;
+            if self.is_c() && matches!(arg.value.buffer().kind(), Kind::List(_)) {
+                expr.walk(&mut |part| {
+                    is_mutable |= matches!(part.kind, ExprKind::Local(local) if self.frame().body.local(local).mutable)
+                });
+            }
+            if is_mutable {
+                self.forget_numbers(&arg.value);
             }
         }
     }

@@ -24,7 +24,9 @@ impl<'a> Evaluator<'a> {
                     receiver.ty.name().is_some_and(|name| name.ends_with("Map")) && !name.starts_with("values");
                 let over = match receiver.ty {
                     _ if is_map || name == "drain" => {
-                        self.made_from(call.how(None), vec![receiver.clone()], Ty::Unknown, span)
+                        let over = self.made_from(call.how(None), vec![receiver.clone()], Ty::Unknown, span);
+                        self.forget_numbers(receiver);
+                        over
                     }
                     // The length is in the type, which is about to change.
                     _ if super::collections::has_only_length(&self.settle(receiver)) => {
@@ -292,7 +294,17 @@ impl<'a> Evaluator<'a> {
                 self.state.store(receiver.key(), receiver.clone(), shuffled.clone());
                 shuffled
             }
-            ("truncate" | "swap" | "swap_remove" | "insert" | "set_len" | "rotate_left", _) if is_list => {
+            (name, _)
+                if is_list && name.ends_with("_mut") && (name.starts_with("split") || name.contains("chunks")) =>
+            {
+                self.forget_numbers(receiver);
+                return None;
+            }
+            (
+                "truncate" | "swap" | "swap_remove" | "insert" | "set_len" | "rotate_left" | "rotate_right"
+                | "split_off",
+                _,
+            ) if is_list => {
                 self.forget(receiver);
                 self.append(receiver.key(), []).has_grown = true;
                 return None;

@@ -66,13 +66,16 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn chevron_launch(&mut self, written: &'a ChevronLaunch, span: Span) {
-        let (function, config, args) =
+        let (function, config, mut args) =
             (self.eval(&written.kernel), self.eval_all(&written.config), self.arguments(&written.args));
         config.iter().for_each(|part| self.infer(part, &Ty::Unknown));
         let function = match function.kind() {
             Kind::Derived { how: How::Instance(_), operands } => operands[0].clone(),
             _ => function,
         };
+        if let Kind::Item(kernel) = *function.kind() {
+            self.convert_arguments(kernel, &mut args);
+        }
         let mut launch = self.launch(function, span);
         if let ExprKind::Path(kernel) = &written.kernel.kind
             && !kernel.args.is_empty()
@@ -86,7 +89,7 @@ impl<'a> Evaluator<'a> {
             .get(2)
             .cloned()
             .or_else(|| self.no_shared_bytes(true, written.config.last().map_or(span, |last| last.span)));
-        launch.stream = config.get(3).cloned().map_or(Stream::Omitted, Stream::given);
+        launch.stream = config.get(3).cloned().map_or(Stream::Omitted, |stream| Stream::given(self.converted(stream)));
         let entries = args.into_iter().map(|arg| Entry::One(self.as_filled(arg.value), arg.span)).collect();
         let passing = if self.is_c() { Passing::Compiled } else { Passing::Values };
         self.finish(

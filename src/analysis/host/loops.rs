@@ -252,6 +252,10 @@ impl<'a> Evaluator<'a> {
             let both = self.state.slots[*slot].value.iter().chain([&*value]).cloned().collect();
             *value = self.made_from(How::Varying, both, settled(value.ty), value.span);
         }
+        // What a round has stored is as uncertain.
+        for (_, value) in &mut changes.stored {
+            *value = self.widened(value, span);
+        }
         for (slot, before) in variables {
             let after = self.made_from(How::Varying, values.remove(&slot).unwrap_or_default(), before.ty, before.span);
             varying.push(after.clone());
@@ -261,6 +265,22 @@ impl<'a> Evaluator<'a> {
         let repeated =
             summary::Loop { varying, over: each.map(|(over, _)| over.clone()), condition, is_counted, events };
         self.emit(span, EventKind::Loop(repeated.into()));
+    }
+
+    /// The value, with its constants no longer known.
+    fn widened(&mut self, value: &Value, span: Span) -> Value {
+        let varying = |this: &mut Self, old: &Value| {
+            let new = this.made_from(How::Varying, vec![old.clone()], old.ty, old.span);
+            this.linked(new, old)
+        };
+        match value.elements() {
+            _ if value.ty.is_number() && is_constant(value) => varying(self, value),
+            Some(all) if all.iter().any(|one| one.int().is_some()) => {
+                let entries = all.into_iter().map(|one| Entry::One(varying(self, one), span)).collect();
+                self.list_from(Some(value), entries, value.ty, value.span)
+            }
+            _ => value.clone(),
+        }
     }
 
     /// A constant whose address a call in `code` is given may be another in the next round.

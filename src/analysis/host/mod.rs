@@ -10,6 +10,7 @@ mod calls;
 mod captures;
 mod closures;
 mod collections;
+mod conversions;
 mod copies;
 mod expressions;
 mod frames;
@@ -160,6 +161,11 @@ impl<'p> Host<'p> {
             (_, Kind::Item(id)) => {
                 Some(Value::of(Kind::Item(*id), value.ty, self.resolver.project.item(*id).name_span))
             }
+            (_, Kind::Opaque) if value.is_global() => Some(value.clone()),
+            (_, Kind::Element { base, index: Some(index) }) if index.int().is_some() => {
+                let base = self.in_callee(base, call, params)?;
+                Some(Value::element(&base, Some(index.clone()), value.ty, base.span))
+            }
             _ => None,
         }
     }
@@ -206,6 +212,8 @@ struct Evaluator<'a> {
     lookups: options::Lookups,
     /// The records that a call may have changed.
     disturbed: FxHashSet<Key>,
+    /// The fields and globals that have been assigned a constant number, which a call may change.
+    constant_places: std::collections::BTreeMap<Key, Value>,
     /// The values whose parts are being gone through, which may hold them again.
     open: Vec<Key>,
     /// The outermost invocation of a project's macro that is being evaluated in this call.
@@ -252,6 +260,7 @@ impl<'a> Evaluator<'a> {
             constructed,
             lookups,
             disturbed,
+            constant_places: Default::default(),
             open,
             invocation: None,
             is_disabled: false,

@@ -99,7 +99,9 @@ impl<'a> Evaluator<'a> {
         let is_fixed = !declared.mutable
             && declared.value.is_some()
             && !self.resolver.is_shared_cell(&declared.ty)
-            && !declared.storage.is_symbol();
+            && !declared.storage.is_symbol()
+            // Its streams are the same for every function.
+            && !self.resolver.holds_order(&self.resolver.resolve_type(&declared.ty, TypeScope::new(id, &[])));
         // A managed number is memory, as the one element of an array is.
         if declared.storage == Storage::Managed
             && let ty = self.resolver.resolve_type(&declared.ty, TypeScope::new(id, &[]))
@@ -108,7 +110,7 @@ impl<'a> Evaluator<'a> {
             return self.element(&Value::of(Kind::Item(id), ty.pointer(), span), None, span);
         }
         let Some(value) = is_fixed.then(|| self.host.constant(id)).flatten() else {
-            return self.state.current(Value::of(
+            return self.state.at_place(Value::of(
                 Kind::Item(id),
                 self.resolver.resolve_type(&declared.ty, TypeScope::new(id, &[])),
                 span,

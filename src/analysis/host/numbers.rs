@@ -110,6 +110,9 @@ impl Evaluator<'_> {
         self.infer(&value, &ty);
         match (&ty, &value.ty) {
             (Ty::Pointer(_), _) if value.borrowed => self.cast(value.clone(), ty, value.span),
+            (Ty::Scalar(scalar), _) if value.int().is_some_and(|number| scalar.wrap(number) != number) => {
+                self.cast(value.clone(), ty, value.span)
+            }
             (Ty::Named(named), _) if named.name == "dim3" && value.ty.name() != Some("dim3") => {
                 let sizes = value.elements().map_or(vec![value.clone()], |all| all.into_iter().cloned().collect());
                 self.dim3(sizes, value.span)

@@ -144,6 +144,10 @@ impl Evaluator<'_> {
                 };
                 if matches!(receiver.kind(), Kind::Field { .. } | Kind::Item(_)) {
                     self.emit(call.span, EventKind::Store { place: receiver.clone(), value: made.clone() });
+                    // Every call gives the stream that the first has made.
+                    if self.resolver.holds_order(&made.ty.or(receiver.ty)) {
+                        return Some(receiver.clone().typed(made.ty.or(receiver.ty)).lent(true));
+                    }
                 }
                 // Another call may have been the first, so only what cannot differ is kept.
                 if made.ty.is_number() {

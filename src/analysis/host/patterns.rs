@@ -8,7 +8,7 @@ impl<'a> Evaluator<'a> {
             Pattern::Bind(local) => {
                 let value = self.conform(value, self.resolve(&self.frame().body.local(*local).ty));
                 let slot = self.slot_of(*local);
-                self.state.slots[slot] = super::state::Slot { value: Some(value), written_at: None };
+                self.state.slots[slot] = super::state::Slot { value: Some(value), ..Default::default() };
             }
             Pattern::Either(alternatives) => alternatives.iter().rev().for_each(|one| self.bind(one, value.clone())),
             _ => {
@@ -38,6 +38,12 @@ impl<'a> Evaluator<'a> {
                         _ if is_slice => {
                             let index = self.fresh(Kind::Int(position as i128), Ty::USIZE, span);
                             self.element(value, Some(index), span)
+                        }
+                        // C++ binds a struct's fields in their order.
+                        _ if let Some(id) = value.ty.definition().filter(|_| self.is_c())
+                            && let Some(field) = self.resolver.fields_of(id).get(position) =>
+                        {
+                            self.field(value, None, &field.name, span)
                         }
                         _ => self.field(value, None, &position.to_string().into(), span),
                     };

@@ -1,17 +1,22 @@
 //! Reading and writing variables, fields and elements.
 
 use super::prelude::*;
+use super::state::Home;
 
 impl<'a> Evaluator<'a> {
     pub(super) fn read(&mut self, local: LocalId) -> Value {
         let slot = self.slot_of(local);
         if let Some(value) = self.state.slots[slot].value.clone() {
-            return self.state.current(value);
+            return if self.is_reference(local) { self.state.at_place(value) } else { self.state.current(value) };
         }
         let declared = self.frame().body.local(local);
         let value = self.opaque(self.resolve(&declared.ty), declared.span);
         self.state.slots[slot].value = Some(value.clone());
         value
+    }
+
+    fn is_reference(&self, local: LocalId) -> bool {
+        matches!(self.frame().body.local(local).ty, Type::Reference { .. })
     }
 
     /// The operand of `&mut` or of C's `&`. A constant may be written through it, so it gets an identity of its own.
@@ -23,7 +28,24 @@ impl<'a> Evaluator<'a> {
                 self.state.assign(slot, own.clone());
                 own
             }
-            _ => value,
+            &ExprKind::Local(local) => {
+                let is_blank = matches!(value.kind(), Kind::Opaque | Kind::Null);
+                if is_scalar(&value) && !is_blank && !self.is_reference(local) {
+                    self.state.lend(self.slot_of(local), &value);
+                }
+                value
+            }
+            _ => {
+                self.note_named(&value);
+                value
+            }
+        }
+    }
+
+    /// The `place` is about to be written by its own name.
+    fn note_named(&mut self, place: &Value) {
+        if matches!(place.kind(), Kind::Field { .. } | Kind::Item(_)) && is_scalar(place) {
+            self.state.place(place.key(), Home::Named);
         }
     }
 
@@ -32,7 +54,12 @@ impl<'a> Evaluator<'a> {
         let Some(initial) = &declaration.value else {
             return local.filter(|_| self.is_c()).into_iter().for_each(|local| self.declare_blank(local, span));
         };
-        let value = self.eval(initial);
+        let is_alias = self.is_c() && local.is_some_and(|local| self.is_reference(local));
+        let value = if is_alias && matches!(initial.kind, ExprKind::Local(_)) {
+            self.eval_place(initial)
+        } else {
+            self.eval(initial)
+        };
         let value = self.conform(value, self.resolve(&declaration.ty));
         let value = match local.map(|local| self.frame().body.local(local)).filter(|variable| variable.mutable) {
             Some(variable) => self.as_copy(value, initial, &variable.ty),
@@ -75,6 +102,10 @@ impl<'a> Evaluator<'a> {
                 )
             }
             _ if ty.name() == Some("dim3") => self.dim3(Vec::new(), span),
+            // A static object is the same in every call.
+            Ty::Named(_) if self.frame().body.local(local).storage == Storage::Static && ty.definition().is_some() => {
+                Value::of(Kind::Opaque, ty, self.frame().body.local(local).span)
+            }
             _ => self.opaque(ty, span),
         };
         let slot = self.slot_of(local);
@@ -119,7 +150,7 @@ impl<'a> Evaluator<'a> {
     /// What `value` points to if that is known, else `value`: C's `->`.
     pub(super) fn pointee(&self, value: &Value) -> Value {
         match value.kind() {
-            Kind::Address(target) => self.state.current(target.clone()),
+            Kind::Address(target) => self.state.at_place(target.clone()),
             _ => value.clone(),
         }
     }
@@ -210,7 +241,7 @@ impl<'a> Evaluator<'a> {
                 };
                 match old.filter(|_| self.is_c() && matches!(declared, Type::Reference { .. })) {
                     Some(old) => self.overwrite(&old, new, span),
-                    None => self.state.assign(slot, new),
+                    None => self.state.assign_by_name(slot, new),
                 }
             }
             ExprKind::Field { base, name } => {
@@ -226,17 +257,12 @@ impl<'a> Evaluator<'a> {
                 let pointer = self.eval(pointer);
                 self.assign_through(&pointer, new, span);
             }
-            ExprKind::Tuple(targets) => {
-                for (position, target) in targets.iter().enumerate() {
-                    let part = self.field(&new, None, &position.to_string().into(), span);
-                    self.assign(target, part, span);
-                }
-            }
             ExprKind::Path(path) if let Some(this) = self.member_owner(path) => {
                 self.assign_field(&this, &path.name().into(), new, span)
             }
             _ => {
                 let old = self.eval_unread(target);
+                self.note_named(&old);
                 self.overwrite(&old, new, span);
             }
         }
@@ -257,6 +283,8 @@ impl<'a> Evaluator<'a> {
         let (base, old) = (self.pointee(base), self.field(base, None, name, span));
         let (key, new) = (base.field_key(None, name), self.replacing(&old, new));
         let place = Value::of(Kind::Field { base, variant: None, name: name.clone() }, old.ty, span);
+        self.note_constant(&place, &new);
+        self.state.place(key, Home::Named);
         self.emit(span, EventKind::Store { place, value: self.settle(&new) });
         self.state.store(key, old, new);
     }
@@ -276,6 +304,7 @@ impl<'a> Evaluator<'a> {
             (Kind::List(_), ..) => {
                 self.append(base.key(), [Entry::Many(new.clone())]);
             }
+            (Kind::View { .. }, ..) => self.forget_numbers(&list),
             // A C++ vector of buffers, of which only the length was known.
             (Kind::Opaque | Kind::Derived { .. }, ..)
                 if self.is_c() && matches!((list.ty, new.kind()), (Ty::Sequence(_, None), Kind::Memory(_))) =>
@@ -293,9 +322,12 @@ impl<'a> Evaluator<'a> {
     pub(super) fn assign_through(&mut self, pointer: &Value, new: Value, span: Span) {
         match pointer.kind() {
             Kind::Address(target) if !pointer.borrowed => {
-                self.overwrite(&self.state.current(target.clone()), new, span)
+                self.overwrite(&self.state.at_place(target.clone()), new, span)
             }
-            _ if matches!(pointer.ty, Ty::Pointer(_)) && !pointer.borrowed => {
+            _ if (matches!(pointer.ty, Ty::Pointer(_))
+                || self.is_c() && matches!(pointer.kind(), Kind::View { .. }))
+                && !pointer.borrowed =>
+            {
                 self.assign_element(pointer, None, new, span)
             }
             _ => self.overwrite(pointer, new, span),
@@ -311,16 +343,39 @@ impl<'a> Evaluator<'a> {
         match old.kind() {
             Kind::Element { base, index } => self.assign_element(base, index.clone(), new.clone(), span),
             Kind::Field { .. } | Kind::Item(_) | Kind::Param { .. } => {
+                self.note_constant(old, &new);
                 self.emit(span, EventKind::Store { place: old.clone(), value: new.clone() });
             }
             _ => {}
         }
-        self.state.store(old.key(), old.clone(), new);
+        self.state.overwrite(old, new);
+    }
+
+    fn note_constant(&mut self, place: &Value, new: &Value) {
+        if new.ty.is_number() && is_constant(new) {
+            self.constant_places.insert(place.key(), place.clone());
+        }
+    }
+
+    /// Drops the constants that have been stored in the fields and globals which `may_change`.
+    pub(super) fn forget_stored(&mut self, may_change: impl Fn(&Self, &Value) -> bool) {
+        let places = self.constant_places.values().filter(|place| may_change(self, place));
+        for place in places.cloned().collect::<Vec<_>>() {
+            if let Some(old) = self.state.stored(place.key()).filter(|old| is_constant(old)).cloned() {
+                let unknown = self.made_from(How::Varying, vec![old.clone()], old.ty, old.span);
+                self.state.store(place.key(), old, unknown);
+            }
+        }
+    }
+
+    pub(super) fn forget_fields(&mut self, whole: &Value) {
+        self.forget_stored(|_, place| place.holders().skip(1).any(|holder| holder.key() == whole.buffer().key()));
     }
 
     /// A call may have changed `value`: what was known of its contents is dropped.
     pub(super) fn forget(&mut self, value: &Value) {
         let value = self.state.current(value.buffer().clone());
+        self.forget_fields(&value);
         match value.kind() {
             Kind::List(_) | Kind::Builder { .. } => {
                 let more = self.opaque(settled(value.ty.element()), value.span);
@@ -381,6 +436,11 @@ impl<'a> Evaluator<'a> {
 /// The type of a part of something whose unsuffixed numbers are not followed that far.
 pub fn settled(ty: Ty) -> Ty {
     if let Ty::Number(_) = ty { Ty::Unknown } else { ty }
+}
+
+/// Whether the value is a number or a raw pointer, which an assignment copies.
+fn is_scalar(value: &Value) -> bool {
+    !value.borrowed && (value.ty.is_number() || matches!(value.ty, Ty::Pointer(_)))
 }
 
 pub fn is_constant(value: &Value) -> bool {

@@ -58,6 +58,12 @@ impl Evaluator<'_> {
             }
             ("String", "new" | "with_capacity", _) => self.fresh(Kind::Text(Name::default(), span), Ty::Text, span),
             ("Lazy" | "LazyLock" | "LazyCell", "new", Some(make)) => self.apply(make, &[]),
+            // A store goes by the key, and must not reach the variable that the number came from.
+            ("Box" | "Mutex" | "RwLock" | "RefCell" | "Cell", "new", Some(number))
+                if number.int().is_some() && number.ty.is_concrete() =>
+            {
+                number.rekeyed(self.fresh_key())
+            }
             (
                 "Box" | "Arc" | "Rc" | "Mutex" | "RwLock" | "RefCell" | "Cell" | "ManuallyDrop" | "NonNull"
                 | "MaybeUninit" | "Vec",
@@ -121,7 +127,21 @@ impl Evaluator<'_> {
                 self.overwrite(second, other, span);
                 self.void(span)
             }
+            ("mem", "take" | "replace", Some(whole)) => {
+                self.forget_fields(whole);
+                return None;
+            }
             ("" | "mem", "drop" | "forget", Some(_)) => self.void(span),
+            ("array", "from_fn", Some(make)) | ("iter", "repeat_with", Some(make)) => {
+                let index = self.opaque(Ty::USIZE, span);
+                let element = self.apply(make, &[index]);
+                let ty = settled(element.ty);
+                self.list(
+                    vec![Entry::Many(element)],
+                    if qualifier == "array" { ty.sequence() } else { ty.iterator() },
+                    span,
+                )
+            }
             ("iter", "once", Some(only)) => {
                 self.list(vec![Entry::One(only.clone(), call.args[0].span)], only.ty.iterator(), span)
             }

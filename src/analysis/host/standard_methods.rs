@@ -64,7 +64,9 @@ impl<'a> Evaluator<'a> {
                 self.overwrite(receiver, nothing, span);
                 receiver.rekeyed(self.fresh_key())
             }
-            ("set" | "replace" | "insert" | "store", Some(new)) if call.args.len() == 1 || call.name == "store" => {
+            ("set" | "replace" | "insert" | "store" | "clone_from", Some(new))
+                if call.args.len() == 1 || call.name == "store" =>
+            {
                 self.infer(new, &Ty::Unknown);
                 self.overwrite(receiver, new.clone(), call.span);
                 new.clone()

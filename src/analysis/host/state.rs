@@ -9,10 +9,20 @@ pub struct State {
     pub slots: Vec<Slot>,
     /// What was written over the value or the place with this key.
     stored: FxHashMap<Key, Value>,
+    /// The keys of values whose place is known. A store there does not reach the copies that were taken earlier.
+    placed: FxHashMap<Key, Home>,
     pushed: FxHashMap<Key, Pushed>,
     journal: Vec<Undo>,
     /// Every assignment to a variable, undone or not, for the loop around it.
     pub assignments: Vec<(usize, Value)>,
+}
+
+/// Where a value is kept.
+#[derive(Clone, Copy)]
+pub enum Home {
+    /// In the field or the global that its term stands for.
+    Named,
+    Variable(usize),
 }
 
 #[derive(Clone, Default)]
@@ -20,6 +30,8 @@ pub struct Slot {
     pub value: Option<Value>,
     /// Where the caller, or the user of a macro, wrote what this variable only passes on.
     pub written_at: Option<Span>,
+    /// The value that it had when its address was taken, by which the pointers to it know it.
+    pub lent_as: Option<Value>,
 }
 
 /// What has been added to a list since it was made.
@@ -74,13 +86,57 @@ impl State {
         self.stored.get(&key)
     }
 
+    /// Says where a later store over the value with this key goes.
+    pub fn place(&mut self, key: Key, home: Home) {
+        self.placed.insert(key, home);
+    }
+
+    /// Notes that the address is taken of a variable that holds `value`.
+    pub fn lend(&mut self, slot: usize, value: &Value) {
+        self.place(value.key(), Home::Variable(slot));
+        self.slots[slot].lent_as = Some(value.clone());
+    }
+
+    /// An assignment by the variable's name, which the pointers to it see too.
+    pub fn assign_by_name(&mut self, slot: usize, value: Value) {
+        if let Some(old) = self.slots[slot].lent_as.clone()
+            && matches!(self.placed.get(&old.key()), Some(&Home::Variable(home)) if home == slot)
+        {
+            self.store(old.key(), old, value.clone());
+        }
+        self.assign(slot, value);
+    }
+
+    /// Stores `new` over `old`, and in the variable that has been lent with that value.
+    pub fn overwrite(&mut self, old: &Value, new: Value) {
+        if let Some(&Home::Variable(slot)) = self.placed.get(&old.key()) {
+            match self.slots[slot].value.clone().map(|held| self.at_place(held)) {
+                Some(held) if held.key() == old.key() => self.assign(slot, new.clone().lent(held.borrowed)),
+                _ => _ = self.placed.remove(&old.key()),
+            }
+        }
+        self.store(old.key(), old.clone(), new);
+    }
+
     /// `value`, or what has been written over it through a pointer.
     pub fn current(&self, value: Value) -> Value {
-        let mut latest = None;
+        self.followed(value.borrowed, value)
+    }
+
+    /// What is now in the place that has held `value`.
+    pub fn at_place(&self, value: Value) -> Value {
+        self.followed(true, value)
+    }
+
+    fn followed(&self, is_place: bool, value: Value) -> Value {
+        let mut latest: Option<&Value> = None;
         // Writes may lead round in a circle, which this many steps have been through.
         for _ in 0..self.stored.len() {
             let key = latest.map_or(value.key(), Value::key);
             let Some(next) = self.stored.get(&key) else { break };
+            if next.key() != key && !(is_place && latest.is_none()) && self.placed.contains_key(&key) {
+                break;
+            }
             latest = Some(next);
             if next.key() == key {
                 break;
@@ -191,7 +247,9 @@ impl Evaluator<'_> {
             // A path may have written over the value through a pointer.
             if each.len() == paths.len() {
                 for ((_, value), (_, changes)) in each.iter_mut().zip(paths) {
-                    if let Some((_, new)) = changes.stored.iter().find(|(key, _)| *key == value.key()) {
+                    if let Some((_, new)) = changes.stored.iter().find(|(key, _)| *key == value.key())
+                        && (value.borrowed || new.key() == value.key() || !self.state.placed.contains_key(&value.key()))
+                    {
                         *value = new.clone().lent(value.borrowed).typed(value.ty.or(new.ty));
                     }
                 }

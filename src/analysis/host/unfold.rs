@@ -108,7 +108,14 @@ impl Unfolding<'_> {
                     let (events, _) = self.events(&repeat.events, terms, outer);
                     (
                         EventKind::Loop(
-                            Loop { events, varying: Vec::new(), over: None, condition: None, ..**repeat }.into(),
+                            Loop {
+                                events,
+                                varying: Vec::new(),
+                                over: None,
+                                condition: repeat.condition.clone(),
+                                ..**repeat
+                            }
+                            .into(),
                         ),
                         None,
                     )

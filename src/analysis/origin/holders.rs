@@ -69,14 +69,14 @@ impl Origin<'_> {
             for ((owner, field), memory) in kept {
                 let name = &self.project.declaration(owner).name;
                 let first = firsts.entry((owner, memory)).or_insert_with(|| field.clone()).clone();
-                if self.is_mapped_type(owner) {
+                if self.is_mapped_type(owner) || self.stands_for_its_memory(owner) {
                     types.insert(name.clone());
                 } else if places.insert((owner, field.clone()), first).is_none() {
-                    users.extend(self.possible_readers(owner, &field));
+                    users.extend(self.possible_holders(&(owner, field)));
                 }
             }
         }
-        users.extend(lists.iter().flat_map(|(owner, field)| self.possible_readers(*owner, field)));
+        users.extend(lists.iter().flat_map(|place| self.possible_holders(place)));
         users.extend(types.iter().flat_map(|name| self.possible_users(name)));
         if spaces.contains(&Space::Managed) {
             users.extend(self.users_of_managed_variables());
@@ -89,6 +89,16 @@ impl Origin<'_> {
             lists,
             users,
         }
+    }
+
+    /// Whether the struct holds one buffer, which `Deref` makes it stand for.
+    fn stands_for_its_memory(&self, owner: ItemId) -> bool {
+        let name = self.project.declaration(owner).name.clone();
+        self.project.language(owner.unit) == Language::Rust
+            && !self.resolver.conversions_of(owner).is_empty()
+            && self
+                .resolver
+                .is_buffer_like(&Ty::Named(Named { name, definition: Some(owner), args: Vec::new() }.into()))
     }
 
     /// The functions that name one, and those that may launch a kernel which does.

@@ -3,8 +3,8 @@
 use super::Origin;
 use crate::analysis::host::summary::EventKind;
 use crate::analysis::memo::in_parallel;
-use crate::analysis::resolve::Ty;
-use crate::analysis::term::{Kind, Value};
+use crate::analysis::resolve::{Reach, Ty};
+use crate::analysis::term::{Kind, Place, Value};
 use crate::model::*;
 use std::sync::Arc;
 
@@ -128,6 +128,16 @@ impl Origin<'_> {
         let units =
             project.units_in(Language::Rust).filter(|&unit| crates.sees(unit, owner.unit) && project.names(unit, name));
         self.resolver.host_functions(units.flat_map(|unit| project.functions_naming(unit, field)).collect())
+    }
+
+    /// The same, with the callers of the getters among them.
+    pub fn possible_holders(&self, place: &Place) -> Vec<ItemId> {
+        let gives_it = |function| {
+            let has_it = |part: &Value| part.holders().any(|holder| holder.place().as_ref() == Some(place));
+            !self.resolver.may_reach(function, Reach::Launch)
+                && self.host.summary(function).result.alternatives().iter().any(|(_, one)| has_it(one))
+        };
+        self.graph.climb(self.possible_readers(place.0, &place.1), gives_it)
     }
 
     fn writes_in(

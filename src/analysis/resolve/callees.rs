@@ -49,6 +49,12 @@ impl Resolver<'_> {
         }
         let mut found = self.members(receiver, name, from);
         found.retain(fits);
+        if let [declared] = found[..]
+            && language == Language::Cuda
+            && let Some(overriders) = self.overriders(declared)
+        {
+            return overriders.into_iter().filter(fits).collect();
+        }
         // A type's own method hides a trait's.
         if found.len() > 1 && found.iter().any(|&id| index.is_inherent(id)) {
             found.retain(|&id| self.project.declaration(id).owner.as_ref().is_none_or(|it| it.of_trait.is_none()));

@@ -47,6 +47,7 @@ pub struct Tables {
     c_abi: c_abi::Tables,
     argument_types: Memo<ItemId, bool>,
     buffer_like: Memo<Ty, bool>,
+    conversions: Memo<ItemId, Vec<ItemId>>,
     addresses: Recursive<ItemId, usize>,
     /// Of a struct's fields, and of a function's result, with their type parameters open.
     field_types: Memo<ItemId, std::sync::Arc<[Ty]>>,

@@ -4,6 +4,7 @@
 
 use super::Resolver;
 use super::api::Api;
+use super::api::order::ORDER;
 use crate::analysis::memo::{Input, Once, detached, read};
 use crate::model::api::{CapturePhase, Direction, Operation, Space};
 use crate::model::*;
@@ -22,10 +23,13 @@ pub enum Reach {
     Probe,
     /// A copy to the host, or memory that the host and the device share.
     Readback,
+    /// A call that only orders work, such as recording an event or awaiting one.
+    Order,
 }
 
 impl Reach {
-    const ALL: [Reach; 6] = [Reach::Gpu, Reach::Launch, Reach::Capture, Reach::Replay, Reach::Probe, Reach::Readback];
+    const ALL: [Reach; 7] =
+        [Reach::Gpu, Reach::Launch, Reach::Capture, Reach::Replay, Reach::Probe, Reach::Readback, Reach::Order];
 
     fn starts_at(self, api: Api) -> bool {
         match (self, api) {
@@ -79,6 +83,11 @@ impl Resolver<'_> {
                             self.project.declarations().map(|(id, _)| id).filter(|&id| self.calls_into_cuda(id)),
                         );
                     }
+                    if matches!(reach, Reach::Order) {
+                        let names = ORDER.orderings.iter().flat_map(|entry| entry.call.iter());
+                        let names = names.chain(ORDER.opaque_calls.iter());
+                        level = self.gpu_code_with(names.flat_map(|name| [Mention::call(name), Mention::method(name)]));
+                    }
                     self.with_possible_callers(level)
                 })
             })
@@ -106,6 +115,12 @@ impl Resolver<'_> {
             );
         }
         self.host_functions(found)
+    }
+
+    /// The host functions that have one of the mentions, in files that name a GPU library.
+    pub fn gpu_code_with(&self, mentions: impl Iterator<Item = Mention>) -> Vec<ItemId> {
+        let users = mentions.flat_map(|mention| self.index.mentioning(mention));
+        self.host_functions(users.filter(|user| self.project.names_gpu(user.unit)).collect())
     }
 
     /// The host functions that may launch a kernel themselves.

@@ -126,6 +126,34 @@ impl<'p> Resolver<'p> {
         is_buffer(ty) || ty.definition().is_some_and(|id| self.tables.buffer_like.get(*ty, || has_one(id)))
     }
 
+    /// The conversion operators of a C++ class, or the `deref` of a Rust struct.
+    pub fn conversions_of(&self, class: ItemId) -> Vec<ItemId> {
+        self.tables.conversions.get(class, || {
+            let name = &self.project.declaration(class).name;
+            let is_conversion = |&(id, item): &(ItemId, &Item)| {
+                (item.name.starts_with("operator ") || item.name == "deref")
+                    && item.owner.as_ref().is_some_and(|owner| owner.name == *name)
+                    && self.is_defined(id)
+                    && self
+                        .project
+                        .signature(id)
+                        .is_some_and(|signature| signature.params.len() == usize::from(signature.has_receiver()))
+            };
+            self.project.declarations_of(class.unit).filter(is_conversion).map(|(id, _)| id).collect()
+        })
+    }
+
+    /// Whether it is a stream or an event, or a struct with one as a field or in a field's.
+    pub fn holds_order(&self, ty: &Ty) -> bool {
+        let is_one = |ty: &Ty| {
+            ty.is_stream() || ty.element().is_stream() || ty.name().is_some_and(|name| has_any_of(name, "event"))
+        };
+        let has_field = |ty: &Ty, test: &dyn Fn(&Ty) -> bool| {
+            ty.definition().is_some_and(|id| self.field_types(id).iter().any(test))
+        };
+        is_one(ty) || has_field(ty, &|field| is_one(field) || has_field(field, &is_one))
+    }
+
     /// Whether it is a struct of numbers and arrays of them, or points to one.
     pub fn is_plain_data(&self, ty: &Ty) -> bool {
         let is_data = |ty: &Ty| ty.is_number() || matches!(ty, Ty::Sequence(element, Some(_)) if element.is_number());

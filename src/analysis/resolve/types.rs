@@ -109,6 +109,14 @@ impl Resolver<'_> {
             (None, _) if matches!(path.name(), "vector" | "array") => {
                 path.args.first().map(|element| self.resolve_type(element, scope)).unwrap_or_default().sequence()
             }
+            // As in Rust, a smart pointer stands for its object.
+            (None, _)
+                if let ("unique_ptr" | "shared_ptr", Some(object)) = (path.name(), path.args.first())
+                    && let object = self.resolve_type(object, scope)
+                    && object.definition().is_some() =>
+            {
+                object
+            }
             _ => Ty::Named(Interned::from(Named { name: path.name().into(), definition, args: Vec::new() })),
         }
     }

@@ -95,6 +95,15 @@ impl Value {
         }
     }
 
+    /// Whether it is a global or a static object, or a part of one.
+    pub fn is_global(&self) -> bool {
+        let is_whole = |whole: &Value| match whole.kind() {
+            Kind::Item(_) => true,
+            kind => matches!(kind, Kind::Opaque) && whole.is_closed(),
+        };
+        self.holders().last().is_some_and(is_whole)
+    }
+
     /// `self`, then each struct, list or object that it is a part of.
     pub fn holders(&self) -> impl Iterator<Item = &Value> {
         std::iter::successors(Some(self.buffer()), |part| match part.kind() {

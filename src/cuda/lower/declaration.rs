@@ -75,7 +75,11 @@ impl Lowerer<'_> {
     /// Declares the variable, or those of a structured binding, that `name` is.
     pub(super) fn variable(&mut self, name: Node, ty: Qualified, storage: Storage) -> Pattern {
         if name.kind() == "structured_binding_declarator" {
-            let part = |name| self.variable(name, Qualified { ty: Type::Unknown, constant: ty.constant }, storage);
+            let own = match ty.ty {
+                Type::Reference { constant, .. } => Type::Reference { to: Box::default(), constant },
+                _ => Type::Unknown,
+            };
+            let part = |name| self.variable(name, Qualified { ty: own.clone(), constant: ty.constant }, storage);
             return Pattern::Sequence(name.children().map(part).collect());
         }
         self.bind(self.range(name).start, ty, storage)

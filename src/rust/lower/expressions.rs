@@ -107,7 +107,7 @@ impl Lowerer {
             }
             E::Assign(assign) => {
                 let (target, value) = (self.boxed(&assign.left), self.boxed(&assign.right));
-                (target.span, value.span, ExprKind::Assign { op: None, target, value })
+                (target.span, value.span, self.assignment(target, value))
             }
             E::Cast(cast) => {
                 let value = self.boxed(&cast.expr);

@@ -8,6 +8,36 @@ impl Lowerer {
         self.nested(|lowerer| lowerer.pattern_by_kind(pattern)).unwrap_or(Pattern::Other)
     }
 
+    /// `(a, b) = value` is `let (x, y) = value; a = x; b = y`.
+    pub(super) fn assignment(&mut self, target: Box<Expr>, value: Box<Expr>) -> ExprKind {
+        if !matches!(target.kind, ExprKind::Tuple(_) | ExprKind::Array(_)) {
+            return ExprKind::Assign { op: None, target, value };
+        }
+        let (span, mut statements) = (target.span.to(value.span), Vec::new());
+        let pattern = self.assignee(*target, span, &mut statements);
+        let declaration = Let { pattern, ty: Type::Unknown, value: Some(*value), otherwise: None };
+        statements.insert(0, Expr::new(span, ExprKind::Let(declaration.into())));
+        ExprKind::Block { statements, tail: None }
+    }
+
+    fn assignee(&mut self, target: Expr, whole: Span, assignments: &mut Vec<Expr>) -> Pattern {
+        match target.kind {
+            ExprKind::Tuple(parts) | ExprKind::Array(parts) => {
+                Pattern::Sequence(parts.into_iter().map(|part| self.assignee(part, whole, assignments)).collect())
+            }
+            ExprKind::Range { .. } => Pattern::Rest,
+            ExprKind::Other(_) => Pattern::Any,
+            _ => {
+                let (id, span) = (LocalId(self.locals.len() as u32), target.span);
+                let name = Name::default();
+                self.locals.push(Local { name, span, ty: Type::Unknown, storage: Storage::Plain, mutable: false });
+                let value = Box::new(Expr::new(span, ExprKind::Local(id)));
+                assignments.push(Expr::new(whole, ExprKind::Assign { op: None, target: target.into(), value }));
+                Pattern::Bind(id)
+            }
+        }
+    }
+
     fn pattern_by_kind(&mut self, pattern: &syn::Pat) -> Pattern {
         match pattern {
             syn::Pat::Ident(binding) => {

@@ -69,7 +69,7 @@ impl Order<'_> {
                 || self.constructs_owner(function)
                 || !self.parts_given(function).is_empty()
         };
-        let addressers = self.mentioning(ORDER.addressing_calls.iter().map(Mention::method));
+        let addressers = self.resolver.gpu_code_with(ORDER.addressing_calls.iter().map(Mention::method));
         let owners = self.resolver.host_functions([self.graph.climb(allocators, gives_owner), addressers].concat());
         for (function, lives) in in_parallel(&owners, |&function| [(function, lives(function))]) {
             found.extend(lives.found.iter().cloned());

@@ -3,12 +3,45 @@
 use super::schedule::{Schedule, Way};
 use super::touches::{Mode, Role, Touch, may_point, pointers};
 use super::{Dangling, End, Order};
-use crate::analysis::facts::passes::{Step, contains};
+use crate::analysis::facts::passes::{Step, contains, varies};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 
-/// The operand that a function frees, or with a name that field of it.
-pub type Freed = (usize, Option<Name>);
+/// A pointer that a function frees, in its own terms: a parameter, a global, or a part of one.
+#[derive(Clone)]
+pub struct Freed(pub Value);
+
+/// Further down lie the links of a list, which a recursion would follow without end.
+const MOST_HOLDERS: usize = 5;
+
+impl Freed {
+    fn of(pointer: &Value) -> Option<Freed> {
+        let (buffer, holders) = (pointer.buffer(), Vec::from_iter(pointer.holders()));
+        let is_named = buffer.is_global() || holders.last().is_some_and(|whole| whole.is_param());
+        (is_named && may_point(pointer) && holders.len() <= MOST_HOLDERS && !varies(buffer))
+            .then(|| Freed(buffer.clone()))
+    }
+}
+
+impl Ord for Freed {
+    fn cmp(&self, other: &Freed) -> std::cmp::Ordering {
+        self.0.key().cmp(&other.0.key())
+    }
+}
+
+impl PartialOrd for Freed {
+    fn partial_cmp(&self, other: &Freed) -> Option<std::cmp::Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl PartialEq for Freed {
+    fn eq(&self, other: &Freed) -> bool {
+        self.cmp(other).is_eq()
+    }
+}
+
+impl Eq for Freed {}
 
 impl Order<'_> {
     pub(super) fn uses_after_free(&self, holders: &Holders) -> Vec<Dangling> {
@@ -27,34 +60,50 @@ impl Order<'_> {
     /// What the function frees of its caller's, on a path that does not fail.
     pub(super) fn freed(&self, function: ItemId) -> BTreeSet<Freed> {
         self.tables.freed.solve(function, &|&function, of| {
-            let summary = self.host.summary(function);
-            let of_caller = |buffer: &Value| match buffer.kind() {
-                Kind::Field { base, name, .. } => Some((base.buffer().parameter()?, Some(name.clone()))),
-                _ => Some((buffer.parameter()?, None)),
+            // A function that also starts work is no wrapper of a free.
+            let is_wrapper = |&&callee: &&ItemId| {
+                self.resolver.is_defined(callee)
+                    && self.resolver.may_reach(callee, Reach::Gpu)
+                    && !self.resolver.may_reach(callee, Reach::Launch)
             };
             let mut all = BTreeSet::new();
-            walk(&summary.events, &mut |event| {
-                let is_passed = |call: &&Call| {
-                    call.args.iter().any(|arg| {
-                        matches!(arg.ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64) | Ty::Named(_))
-                            && of_caller(arg.buffer()).is_some()
-                    })
-                };
-                if let EventKind::Operation { kind: Operation::Free, target: Some(target), .. } = &event.kind {
-                    all.extend(of_caller(target.buffer()));
-                } else if let Some(call) = event.call().filter(is_passed) {
-                    // A function that also starts work is no wrapper of a free.
-                    let is_wrapper = |&&callee: &&ItemId| {
-                        self.resolver.is_defined(callee)
-                            && self.resolver.may_reach(callee, Reach::Gpu)
-                            && !self.resolver.may_reach(callee, Reach::Launch)
-                    };
-                    let freed = event.unfollowed_callees().iter().filter(is_wrapper).flat_map(|&callee| of(callee));
-                    all.extend(freed.filter_map(|freed| of_caller(&operand(call, &freed)?)));
+            walk(&self.host.summary(function).events, &mut |event| match &event.kind {
+                EventKind::Operation { kind: Operation::Free, target: Some(target), .. } => {
+                    all.extend(Freed::of(target))
                 }
+                EventKind::Call(call) => {
+                    for &callee in event.unfollowed_callees().iter().filter(is_wrapper) {
+                        all.extend(self.in_caller(&of(callee), callee, call).iter().filter_map(Freed::of));
+                    }
+                }
+                _ => {}
             });
             all
         })
+    }
+
+    fn in_caller(&self, freed: &BTreeSet<Freed>, callee: ItemId, call: &Call) -> Vec<Value> {
+        if freed.is_empty() {
+            return Vec::new();
+        }
+        let summary = self.host.summary(callee);
+        let mut terms = summary.at(call);
+        let restated = freed.iter().map(|Freed(pointer)| terms.value(pointer));
+        restated.filter(may_point).map(|pointer| pointer.buffer().clone()).collect()
+    }
+
+    /// Whether the call may put new memory in the place of the `freed` pointer.
+    fn may_refill(&self, call: &Call, freed: &Value) -> bool {
+        let is_given = |arg: &Value| {
+            matches!(arg.kind(), Kind::Address(target) if target.key() == freed.key())
+                || freed.holders().skip(1).any(|holder| holder.key() == arg.buffer().key())
+        };
+        let only_reads = |&callee: &ItemId| {
+            self.resolver.is_defined(callee)
+                && self.host.summary(callee).events.iter().all(|it| matches!(it.kind, EventKind::Exit(_)))
+        };
+        let is_getter = !call.callees().is_empty() && call.callees().iter().all(only_reads);
+        !is_getter && (freed.is_global() && !call.callees().is_empty() || call.args.iter().any(is_given))
     }
 
     /// Whether an arm around the `free` has a `goto` to a label past the `later` step.
@@ -70,8 +119,7 @@ impl Order<'_> {
     fn after_frees(&self, holders: &Holders, freeing: &BTreeSet<ItemId>, root: ItemId) -> Vec<Dangling> {
         let (mut freed, mut suspects) = (Vec::<Value>::new(), FxHashMap::default());
         let freed_by = |call: &Call, callee: ItemId| {
-            let all = if freeing.contains(&callee) { self.freed(callee) } else { BTreeSet::new() };
-            all.iter().filter_map(|freed| operand(call, freed)).collect::<Vec<_>>()
+            if freeing.contains(&callee) { self.in_caller(&self.freed(callee), callee, call) } else { Vec::new() }
         };
         let freed_at = |event: &Event| match &event.kind {
             EventKind::Operation { kind: Operation::Free, target: Some(target), .. } if may_point(target) => {
@@ -101,7 +149,10 @@ impl Order<'_> {
         if suspects.is_empty() {
             return Vec::new();
         }
-        let wanted = |call: &Call, callee| suspects.values().any(|buffer| self.may_use(holders, call, callee, buffer));
+        let wanted = |call: &Call, callee| {
+            suspects.values().any(|buffer| self.may_use(holders, call, callee, buffer))
+                || freed_by(call, callee).iter().any(|buffer| suspects.contains_key(&buffer.key()))
+        };
         let summary = self.host.unfolded_for(root, &[], View::Work, &wanted);
         let schedule = Schedule::new(self, holders, &summary);
         let is_free = |touch: &&Touch| touch.role == Role::Device(Mode::Free);
@@ -119,17 +170,9 @@ impl Order<'_> {
                 Some((_, repeat)) if late.step < free.step => schedule.pass.body_of(repeat, free.step),
                 _ => free.step..late.step,
             };
-            // A call that is given the variable, or the struct around it, may have put new memory there.
-            let may_refill = |arg: &Value| {
-                matches!(arg.kind(), Kind::Address(target) if target.key() == free.buffer.key())
-                    || free.buffer.holders().skip(1).any(|holder| holder.key() == arg.buffer().key())
-            };
-            let is_global = matches!(free.buffer.kind(), Kind::Item(_));
-            let is_refilled = between
-                .clone()
-                .filter_map(|step| schedule.event(step).call())
-                .any(|call| is_global && !call.callees().is_empty() || call.args.iter().any(may_refill));
-            // So may a graph, which can hold the allocation.
+            let mut calls = between.clone().filter_map(|step| schedule.event(step).call());
+            let is_refilled = calls.any(|call| self.may_refill(call, &free.buffer));
+            // A graph can hold an allocation too.
             let is_refilled = is_refilled
                 || between.clone().any(|step| {
                     matches!(schedule.event(step).kind, EventKind::Operation { kind: Operation::Replay, .. })
@@ -178,13 +221,4 @@ impl Schedule<'_> {
 /// With such an arm, a loop may be written to turn only once.
 fn leaves_round(arm: &Arm) -> bool {
     matches!(arm.leaves, Some(Leave::Break | Leave::Continue))
-}
-
-fn operand(call: &Call, (position, field): &Freed) -> Option<Value> {
-    let whole = call.args.get(*position).filter(|arg| may_point(arg))?.buffer();
-    Some(
-        field
-            .as_ref()
-            .map_or(whole.clone(), |name| Value::field(whole, None, name, Ty::Unknown, whole.span).buffer().clone()),
-    )
 }

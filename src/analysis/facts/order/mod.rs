@@ -16,6 +16,7 @@ mod pairs;
 mod races;
 mod roots;
 mod schedule;
+mod sides;
 mod streams;
 mod touches;
 mod waits;
@@ -46,7 +47,7 @@ pub struct Tables {
     /// Where the streams in a field come from.
     field_streams: Memo<Place, Option<Arc<[streams::Source]>>>,
     ordered: Memo<ItemId, Arc<FxHashSet<Key>>>,
-    may_wait: Solver<ItemId, bool>,
+    may_wait: Solver<(ItemId, waits::Waiting), bool>,
     works: Solver<ItemId, bool>,
     /// Each key stands for what is known of the project's memory, and then of its streams and of its open functions.
     uses: Solver<(super::passes::Question, Key), bool>,

@@ -1,6 +1,7 @@
 //! Which types own device memory, and which addresses are those of one owner.
 
 use super::Order;
+use super::frees::Freed;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
@@ -37,7 +38,7 @@ impl Order<'_> {
         fields.filter(|(field, ty)| is_bare(&field.ty, ty)).map(|(field, ty)| (&field.name, *ty)).collect()
     }
 
-    fn destructors(&self, id: ItemId) -> Vec<ItemId> {
+    pub(super) fn destructors(&self, id: ItemId) -> Vec<ItemId> {
         let name = &self.project.declaration(id).name;
         let destructor = match self.project.language(id.unit) {
             Language::Rust => "drop".into(),
@@ -149,7 +150,8 @@ impl Order<'_> {
     /// Whether the field is the address that its struct's destructor frees.
     fn frees(&self, whole: &Ty, field: &Name) -> bool {
         let mut destructors = whole.definition().into_iter().flat_map(|id| self.destructors(id));
-        destructors.any(|drop| self.freed(drop).contains(&(0, Some(field.clone()))))
+        let is_it = |Freed(pointer): &Freed| matches!(pointer.kind(), Kind::Field { base, name, .. } if name == field && base.buffer().is_param());
+        destructors.any(|drop| self.freed(drop).iter().any(is_it))
     }
 }
 

@@ -1,7 +1,7 @@
 //! What shows two terms to be two streams, where the calls that make them do not.
 
 use super::Order;
-use super::streams::identity;
+use super::streams::{identity, is_blank};
 use super::waits::Wait;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::facts::work::{handle_of, is_null};
@@ -37,6 +37,11 @@ pub fn ordered_by_hand<'w>(waits: impl Iterator<Item = &'w Wait>) -> Vec<[&'w Va
     pairs
 }
 
+fn are_at_other_places(one: &Value, other: &Value) -> bool {
+    matches!((one.kind(), other.kind()), (Kind::Element { base, index: Some(ours) }, Kind::Element { base: its, index: Some(theirs) })
+        if base.key() == its.key() && ours.int().zip(theirs.int()).is_some_and(|(ours, theirs)| ours != theirs))
+}
+
 impl Order<'_> {
     /// Whether two terms for streams that one call makes come from different runs of it.
     pub(super) fn are_two(&self, one: &Value, other: &Value) -> bool {
@@ -46,11 +51,19 @@ impl Order<'_> {
                 [one, other].map(|stream| self.as_made(stream, instance).filter(|it| streams.is_new(it)));
             one.zip(other).is_some_and(|(one, other)| handle_of(&one).key() != handle_of(&other).key())
         };
-        if let (Kind::Element { base, index: Some(ours) }, Kind::Element { base: its, index: Some(theirs) }) =
-            (one.kind(), other.kind())
+        if let (Kind::Element { .. }, Kind::Element { .. }) = (one.kind(), other.kind()) {
+            return are_at_other_places(one, other);
+        }
+        if let (Kind::Field { base: ours, .. }, Kind::Field { base: theirs, .. }) = (one.kind(), other.kind())
+            && one.place().is_some_and(|place| other.place().as_ref() == Some(&place) && self.is_made_for_each(&place))
         {
-            return base.key() == its.key()
-                && ours.int().zip(theirs.int()).is_some_and(|(ours, theirs)| ours != theirs);
+            return self.are_two_objects(ours, theirs);
+        }
+        if let (Some(ours), Some(theirs)) = (one.place(), other.place())
+            && let (Some(ours), Some(theirs)) = (self.made_for(&ours), self.made_for(&theirs))
+            && ours.is_disjoint(&theirs)
+        {
+            return true;
         }
         match one.holders().find(|holder| other.holders().any(|its| its.key() == holder.key())) {
             Some(whole) if let Some(owner) = whole.owner() => {
@@ -58,6 +71,45 @@ impl Order<'_> {
                 !built.is_empty() && built.iter().all(|record| are_new(Some((whole.key(), record))))
             }
             _ => are_new(None),
+        }
+    }
+
+    /// All that is ever put in the place, if that is nothing but new streams.
+    fn made_for(&self, (owner, field): &Place) -> Option<FxHashSet<Key>> {
+        let (streams, writes) = (self.streams(), self.origin.writes(*owner, field));
+        let built = if field.is_empty() { Arc::default() } else { self.origin.constructions(*owner) };
+        let values =
+            built.iter().filter_map(|record| record.part(field)).chain(writes.iter().map(|write| &write.value));
+        let keys =
+            values.filter(|value| !is_blank(value)).map(|value| streams.is_new(value).then(|| handle_of(value).key()));
+        keys.collect::<Option<FxHashSet<_>>>().filter(|keys| !keys.is_empty())
+    }
+
+    /// Whether each object of a C++ class makes the stream in this field, and destroys it.
+    pub(super) fn is_made_for_each(&self, (class, field): &Place) -> bool {
+        let (writes, streams) = (self.origin.writes(*class, field), self.streams());
+        self.project.language(class.unit) == Language::Cuda
+            && !self.destructors(*class).is_empty()
+            && writes.iter().any(|write| streams.is_new(&write.value))
+    }
+
+    /// Whether the two are different variables, members by value, or elements.
+    fn are_two_objects(&self, one: &Value, other: &Value) -> bool {
+        let is_by_value = |member: &Value| {
+            let declared = member
+                .place()
+                .and_then(|(owner, name)| self.resolver.fields_of(owner).iter().find(|field| field.name == name));
+            matches!(declared.map(|field| &field.ty), Some(Type::Named(path))
+                if Some(path.name()) == member.ty.name() || path.name() == "unique_ptr")
+        };
+        match (one.kind(), other.kind()) {
+            _ if one.key() == other.key() || matches!(one.ty, Ty::Pointer(_)) => false,
+            (Kind::Field { name: ours, .. }, Kind::Field { name: theirs, .. }) => {
+                ours != theirs && is_by_value(one) && is_by_value(other)
+            }
+            (Kind::Element { .. }, Kind::Element { .. }) => are_at_other_places(one, other),
+            (Kind::Opaque | Kind::Item(_), Kind::Opaque | Kind::Item(_)) => true,
+            _ => false,
         }
     }
 

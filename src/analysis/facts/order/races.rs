@@ -2,7 +2,7 @@
 
 use super::Hazard;
 use super::extents::{copy_reaches, count_ended_by, is_partial};
-use super::schedule::{Schedule, Way};
+use super::schedule::{Precedence, Schedule, Way};
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch};
 use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant, any_element, varies};
@@ -109,18 +109,36 @@ impl Schedule<'_> {
             return None;
         }
         let way = self.way(&Touch { step: start, ..earlier.clone() }, later)?;
+        let mut calls = Vec::new();
         pairs.retain(|[ours, theirs]| match later.is_host() {
             false if identity(ours) == identity(theirs) => !self.waits_between(start, later.step, way),
-            is_host => !self.may_precede((start, ours), Some(later.step), Some(theirs).filter(|_| !is_host), way),
+            is_host => match self.precedence((start, ours), Some(later.step), Some(theirs).filter(|_| !is_host), way) {
+                Precedence::ByCalls(steps) => {
+                    calls.extend(self.worth_unfolding(steps));
+                    false
+                }
+                precedence => precedence == Precedence::None,
+            },
         });
+        if pairs.is_empty() && calls.is_empty() || later.is_host() && self.is_excused(earlier, start, later) {
+            return None;
+        }
+        let modes = self.conflict(earlier, later)?;
+        self.deciding_calls.borrow_mut().extend(calls);
         Some(Meeting {
             earlier,
             later,
             start,
-            streams: pairs.pop().filter(|_| !later.is_host() || !self.is_excused(earlier, start, later))?,
-            modes: self.conflict(earlier, later)?,
+            streams: pairs.pop()?,
+            modes,
             is_next_round: matches!(way, Way::Round(_)),
         })
+    }
+
+    /// The steps of these calls, unless one may wait for everything.
+    fn worth_unfolding(&self, steps: Vec<usize>) -> Vec<usize> {
+        let mut callees = steps.iter().flat_map(|&step| self.event(step).unfollowed_callees());
+        if callees.any(|&callee| self.order.may_wait_for_all(callee)) { Vec::new() } else { steps }
     }
 
     fn may_change(&self, touch: &Touch) -> bool {
@@ -233,7 +251,17 @@ impl Schedule<'_> {
             (_, Stream::Given(given)) => Some(self.name_of(handle_of(given))),
             _ => None,
         };
-        let streams = [name(meeting.earlier.step, &meeting.streams[0]), name(meeting.later.step, &meeting.streams[1])];
+        let mut streams =
+            [name(meeting.earlier.step, &meeting.streams[0]), name(meeting.later.step, &meeting.streams[1])];
+        // Two structs may each have a field of one name.
+        if let [Stream::Given(one), Stream::Given(other)] = &meeting.streams
+            && let [Some(one), Some(other)] = [one, other].map(|stream| handle_of(stream).place())
+            && streams[0] == streams[1]
+            && one != other
+        {
+            let project = self.order.project;
+            streams = [one, other].map(|(owner, field)| Some(format!("{}::{field}", project.declaration(owner).name)));
+        }
         if meeting.later.is_host() {
             later.span = self.accessor_call(meeting.later).unwrap_or(later.span);
         }

@@ -2,23 +2,23 @@
 //!
 //! A function is *open* while it leaves work that a caller could race with. Only open functions are climbed from.
 
-use super::pairs::{ordered_by_hand, pool_of};
-use super::schedule::{Schedule, Way};
+use super::pairs::pool_of;
+use super::schedule::{Precedence, Schedule, Way};
+use super::sides::Sides;
 use super::streams::{choices, identity};
 use super::touches::{Touch, may_point, pointers};
 use super::{Hazard, Order, Race, outside_call};
 use crate::analysis::facts::passes::{Question, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
-use crate::analysis::resolve::api::order::{ORDER, Ordering};
+use crate::analysis::resolve::api::order::ORDER;
 
 /// One search for races.
 struct Search<'s> {
     order: &'s Order<'s>,
     hazard: Hazard,
     holders: &'s Holders,
-    /// The fields that hold a stream beside their struct's main one.
-    sides: BTreeSet<Place>,
+    sides: Sides,
     open: BTreeSet<ItemId>,
     /// Those of them that order two streams, themselves or in a callee.
     ordering: BTreeSet<ItemId>,
@@ -36,8 +36,12 @@ struct Root<'s> {
 
 impl Order<'_> {
     pub fn races(&self, hazard: Hazard) -> Vec<Race> {
-        let Some((seeds, sides)) = self.seeds(hazard) else { return Vec::new() };
         let holders = self.holders();
+        let (seeds, sides) = match hazard {
+            Hazard::OtherStream => self.side_streams(),
+            Hazard::Host if holders.users.is_empty() => Default::default(),
+            Hazard::Host => ([&holders.users[..], &self.queued_copiers()].concat(), Sides::default()),
+        };
         let (open, ordering) = Default::default();
         let mut search = Search { order: self, hazard, holders: &holders, sides, open, ordering };
         let (mut level, mut roots) = (self.resolver.host_functions(seeds), Vec::new());
@@ -61,110 +65,6 @@ impl Order<'_> {
         // The function that lacks the wait has the best names for it, so its callers come later.
         found.sort_by_key(|&(is_from_caller, _)| is_from_caller);
         found.into_iter().map(|(_, race)| race).collect()
-    }
-
-    /// The functions to start from, and the fields of side streams. `None` when the project can have no such race.
-    fn seeds(&self, hazard: Hazard) -> Option<(Vec<ItemId>, BTreeSet<Place>)> {
-        let copiers =
-            || self.resolver.functions_calling(|api| matches!(api, Api::Copy(entry) if entry.stream.is_some()));
-        if hazard == Hazard::Host {
-            let holders = self.holders();
-            return (!holders.users.is_empty()).then(|| ([&holders.users[..], &copiers()].concat(), BTreeSet::new()));
-        }
-        let streams = self.streams();
-        let recording = ORDER.orderings.iter().filter(|entry| matches!(entry.does, Ordering::Record));
-        let names = recording.flat_map(|entry| entry.call.iter());
-        let recorders = self.mentioning(names.flat_map(|name| [Mention::call(name), Mention::method(name)]));
-        let recorders = self.graph.climb(recorders, |function| self.only_orders(function));
-        let mut seeds =
-            in_parallel(&recorders, |&function| (!self.ordered_in(function).is_empty()).then_some(function));
-        seeds.extend(&streams.makers);
-        let (mut sides, mut places) = (BTreeSet::new(), streams.places.clone());
-        let owners: BTreeSet<_> = streams.places.iter().map(|&(owner, _)| owner).collect();
-        places.extend(owners.into_iter().flat_map(|owner| self.twin_fields(owner)));
-        let places = Vec::from_iter(places);
-        for alike in places.chunk_by(|one, other| one.0 == other.0) {
-            let (owner, others) = (alike[0].0, self.streams_in(alike[0].0));
-            if others > 1 || self.resolver.fields_of(owner).is_empty() {
-                let mut readers: Vec<_> =
-                    alike.iter().map(|place| (place, self.origin.possible_readers(owner, &place.1))).collect();
-                // Each race has a stream other than the one that is used most.
-                readers.sort_by_key(|(_, all)| all.len());
-                readers.truncate(if others == alike.len() { alike.len() - 1 } else { alike.len() });
-                sides.extend(readers.iter().map(|(place, _)| (*place).clone()));
-                seeds.extend(readers.into_iter().flat_map(|(_, all)| all));
-            }
-        }
-        let has_two = |&function: &ItemId| (own_streams(&self.host.summary(function)).len() > 1).then_some(function);
-        (!seeds.is_empty()).then(|| {
-            seeds.extend(in_parallel(
-                &self.resolver.host_functions([&self.linker.launch_homes()[..], &copiers()].concat()),
-                has_two,
-            ));
-            (seeds, sides)
-        })
-    }
-
-    /// The streams that the function orders one after the other, and what it takes them from.
-    fn ordered_in(&self, function: ItemId) -> Arc<FxHashSet<Key>> {
-        self.tables.ordered.get(function, || {
-            Arc::new(self.pairs_ordered_by(function, &BTreeSet::new()).into_iter().flatten().flatten().collect())
-        })
-    }
-
-    /// The same for the function's `callees`. Each race has a stream other than the one that is used most.
-    fn ordered_below(&self, function: ItemId, callees: &BTreeSet<ItemId>) -> Vec<Key> {
-        let summary = self.host.summary(function);
-        if !has(&summary.events, &mut |event| event.unfollowed_callees().iter().any(|it| callees.contains(it))) {
-            return Vec::new();
-        }
-        let mut uses = FxHashMap::<Key, usize>::default();
-        let args = summary.all_events().into_iter().filter_map(Event::call).flat_map(|call| &call.args);
-        args.for_each(|arg| *uses.entry(pool_of(handle_of(arg).buffer())).or_default() += 1);
-        let count = |holders: &[Key]| holders.iter().filter_map(|holder| uses.get(holder)).sum::<usize>();
-        let less_used = |pair: [Vec<Key>; 2]| {
-            let least = count(&pair[0]).min(count(&pair[1]));
-            pair.into_iter().filter(move |holders| count(holders) == least).flatten()
-        };
-        self.pairs_ordered_by(function, callees).into_iter().flat_map(less_used).collect()
-    }
-
-    /// Each stream of a pair, with the holders that the other lacks. It looks into `callees`, and into wrappers.
-    fn pairs_ordered_by(&self, function: ItemId, callees: &BTreeSet<ItemId>) -> Vec<[Vec<Key>; 2]> {
-        let wanted = |_: &Call, callee| callees.contains(&callee) || self.only_orders(callee);
-        let summary = self.host.unfolded_for(function, &[], View::Work, &wanted);
-        let waits: Vec<_> = summary.all_events().into_iter().filter_map(|event| self.library_wait(event)).collect();
-        let own = |stream: &Value, other: &Value| {
-            stream.holders().map(pool_of).filter(|&key| other.holders().all(|its| pool_of(its) != key)).collect()
-        };
-        ordered_by_hand(waits.iter()).into_iter().map(|[one, other]| [own(one, other), own(other, one)]).collect()
-    }
-
-    /// The fields of the structs that have more than one of this type.
-    fn twin_fields(&self, inner: ItemId) -> Vec<Place> {
-        let name = &self.project.declaration(inner).name;
-        let units = self.project.unit_ids().filter(|&unit| self.project.names(unit, name));
-        let of_type = |outer: ItemId| {
-            let types = self.resolver.field_types(outer);
-            let fields =
-                self.resolver.fields_of(outer).iter().zip(&*types).filter(|(_, ty)| ty.definition() == Some(inner));
-            Some(Vec::from_iter(fields.map(|(field, _)| (outer, field.name.clone())))).filter(|all| all.len() > 1)
-        };
-        let records = units
-            .flat_map(|unit| self.project.declarations_of(unit))
-            .filter(|(_, item)| matches!(item.kind, ItemKind::Record(_)));
-        records.filter_map(|(outer, _)| of_type(outer)).flatten().collect()
-    }
-
-    /// How many of the struct's fields are a stream, or have one directly inside. A list of them counts as several.
-    fn streams_in(&self, owner: ItemId) -> usize {
-        let is_stream = |ty: &Ty| ty.is_stream() || ORDER.device_types.has(ty.name());
-        let count = |ty: Ty| match ty.definition() {
-            _ if is_stream(&ty) => 1,
-            Some(inner) => usize::from(self.resolver.field_types(inner).iter().any(is_stream)),
-            None => 2 * usize::from(ty.element().is_stream()),
-        };
-        self.resolver.field_types(owner).iter().copied().map(count).sum()
     }
 
     /// Whether the callee may give the buffer to the device or touch it itself, at any distance.
@@ -203,9 +103,8 @@ impl Order<'_> {
                 && self.region(holders, arg, None).buffer.key() == buffer.key()
                 && arg.involves(|part| buffer.holders().take(2).any(|it| it.key() == part.key()))
         };
-        let is_global = matches!(buffer.kind(), Kind::Item(_));
         if !self.resolver.is_defined(callee)
-            || !is_global && !call.args.iter().any(|arg| is_holder(arg) || is_it(arg) || is_inside(arg))
+            || !buffer.is_global() && !call.args.iter().any(|arg| is_holder(arg) || is_it(arg) || is_inside(arg))
         {
             return false;
         }
@@ -215,21 +114,6 @@ impl Order<'_> {
         names.extend(self.host.in_callee(buffer, call, &params));
         call.args.iter().any(is_inside) || names.into_iter().any(|name| of(Question(callee, name)))
     }
-}
-
-/// The streams that the function's own steps run on, or that it hands to a callee.
-fn own_streams(summary: &Summary) -> FxHashSet<Key> {
-    let mut all = FxHashSet::default();
-    walk(&summary.events, &mut |event| match event.call() {
-        Some(call) => all.extend(
-            call.args
-                .iter()
-                .filter(|arg| arg.ty.is_stream() && !call.callees().is_empty())
-                .map(|arg| handle_of(arg).key()),
-        ),
-        None => all.extend(identity(&super::waits::stream_of(event))),
-    });
-    all
 }
 
 impl Search<'_> {
@@ -256,10 +140,12 @@ impl Search<'_> {
 
 impl Root<'_> {
     fn is_side(&self, stream: &Value) -> bool {
-        let mut holders = handle_of(stream).holders().take(2);
+        let (mut holders, sides) = (handle_of(stream).holders().take(2), &self.search.sides);
         self.search.order.streams().is_new(stream)
             || self.ordered.contains(&pool_of(handle_of(stream)))
-            || holders.any(|holder| holder.place().is_some_and(|place| self.search.sides.contains(&place)))
+            || holders.any(|holder| {
+                sides.is_variable_with_one(holder) || holder.place().is_some_and(|place| sides.places.contains(&place))
+            })
     }
 
     /// Whether it is a side stream that no library keeps in order.
@@ -314,6 +200,9 @@ impl Root<'_> {
         match (self.search.hazard, schedule.stream(touch.step)) {
             _ if touch.is_host() => false,
             (Hazard::Host, _) => self.search.order.is_shared(self.search.holders, &touch.buffer),
+            (Hazard::OtherStream, stream) if identity(&stream) == identity(&Stream::Omitted) => {
+                self.search.sides.has_default
+            }
             (Hazard::OtherStream, Stream::Given(given)) => choices(&given)
                 .into_iter()
                 .any(|(_, one)| self.is_side(&one) && !self.search.order.tracks(&Stream::given(one), &touch.buffer)),
@@ -334,11 +223,12 @@ impl Root<'_> {
     fn is_open(&self) -> bool {
         let summary = self.with_work();
         let schedule = Schedule::new(self.search.order, self.search.holders, &summary);
-        let is_outer =
-            |value: &Value| value.holders().any(|holder| matches!(holder.kind(), Kind::Param { .. } | Kind::Item(_)));
+        let is_outer = |value: &Value| value.is_global() || value.holders().any(Value::is_param);
         let is_visible =
             |buffer: &Value| is_outer(buffer) || summary.result.ty != Ty::Void && holds(&summary.result, buffer);
-        let is_pending = |step: usize| !schedule.may_precede((step, &schedule.stream(step)), None, None, Way::Onward);
+        let is_pending = |step: usize| {
+            schedule.precedence((step, &schedule.stream(step)), None, None, Way::Onward) == Precedence::None
+        };
         let mut asked = FxHashSet::default();
         schedule
             .touches
@@ -371,8 +261,21 @@ impl Root<'_> {
                 || watched.values().any(|buffer| order.may_use(self.search.holders, call, callee, buffer))
                 || self.orders(callee)
         };
-        Schedule::new(order, self.search.holders, &order.host.unfolded_for(self.function, &[], View::Work, &wanted))
-            .races(self.search.hazard)
+        let (races, deciding) = self.races_with(&wanted);
+        if deciding.is_empty() {
+            return races;
+        }
+        let waiting = order.waiting_below(deciding);
+        self.races_with(&|call, callee| waiting.contains(&callee) || wanted(call, callee)).0
+    }
+
+    /// Also gives the callees whose waits, once they are seen, may prove to order less than has been assumed.
+    fn races_with(&self, wanted: &dyn Fn(&Call, ItemId) -> bool) -> (Vec<Race>, Vec<ItemId>) {
+        let order = self.search.order;
+        let summary = order.host.unfolded_for(self.function, &[], View::Work, wanted);
+        let schedule = Schedule::new(order, self.search.holders, &summary);
+        let (races, steps) = (schedule.races(self.search.hazard), schedule.deciding_calls.take());
+        (races, steps.into_iter().flat_map(|step| schedule.event(step).unfollowed_callees()).copied().collect())
     }
 }
 

@@ -8,7 +8,7 @@ use super::waits::{Wait, events_differ};
 use crate::analysis::facts::passes::{Operand, Pass, varies};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
-use std::cell::OnceCell;
+use std::cell::{OnceCell, RefCell};
 use std::ops::RangeInclusive;
 
 pub struct Schedule<'t> {
@@ -22,6 +22,8 @@ pub struct Schedule<'t> {
     waits: Vec<OnceCell<Option<Wait>>>,
     may_order: Vec<OnceCell<bool>>,
     pub lanes: Lanes,
+    /// The steps of the calls that alone stand between two uses which would race.
+    pub deciding_calls: RefCell<BTreeSet<usize>>,
     /// The fields and globals that the pass assigns, each with its stores and the steps that follow those.
     assigned: OnceCell<FxHashMap<Key, Vec<(usize, &'t Event)>>>,
 }
@@ -32,6 +34,15 @@ pub enum Way<'t> {
     Onward,
     /// In the next round of this loop.
     Round(&'t Loop),
+}
+
+/// Whether one piece of work may be over before another begins.
+#[derive(PartialEq)]
+pub enum Precedence {
+    None,
+    /// Only by a wait inside the calls at these steps.
+    ByCalls(Vec<usize>),
+    Possible,
 }
 
 /// What may come after one piece of work.
@@ -64,6 +75,7 @@ impl<'t> Schedule<'t> {
             waits,
             may_order,
             lanes: Lanes::default(),
+            deciding_calls: RefCell::default(),
             assigned: OnceCell::new(),
         }
     }
@@ -213,14 +225,14 @@ impl<'t> Schedule<'t> {
 
     /// Whether the work of step `first`, which is `on` a stream, may be over when step `second` begins on `stream`, or
     /// without one on the host. Without a `second`, it is about the end of the pass.
-    pub fn may_precede(
+    pub fn precedence(
         &self,
         (first, on): (usize, &Stream),
         second: Option<usize>,
         stream: Option<&Stream>,
         way: Way,
-    ) -> bool {
-        let mut frontier = Frontier { streams: vec![on.clone()], events: Vec::new() };
+    ) -> Precedence {
+        let (mut frontier, mut calls) = (Frontier { streams: vec![on.clone()], events: Vec::new() }, Vec::new());
         let is_over = |wait: &Wait, frontier: &Frontier| match wait {
             Wait::Everything => true,
             Wait::ForStream(stream) => self.follows(frontier, stream),
@@ -228,24 +240,32 @@ impl<'t> Schedule<'t> {
             _ => false,
         };
         if self.wait(first).is_some_and(|wait| is_over(wait, &frontier)) {
-            return true;
+            return Precedence::Possible;
         }
         for step in self.between(first, second, way) {
             // The default stream waits for each blocking one, and they for it.
-            let own = self.stream(step);
+            let own = match self.wait(step) {
+                Some(Wait::Record { stream, .. } | Wait::Await { stream, .. }) => stream.clone(),
+                _ => self.stream(step),
+            };
             if identity(&own) == identity(&Stream::Omitted) && self.follows(&frontier, &own) {
                 frontier.add(&own);
             }
             match self.wait(step) {
-                Some(wait) if is_over(wait, &frontier) => return true,
-                None if self.polls(step, first) => return true,
+                Some(wait) if is_over(wait, &frontier) => return Precedence::Possible,
+                Some(Wait::InCallee) => calls.push(step),
+                None if self.polls(step, first) => return Precedence::Possible,
                 Some(Wait::Record { event, stream }) if self.follows(&frontier, stream) => frontier.events.push(event),
                 Some(Wait::Await { stream, event }) if frontier.has(event) => frontier.add(stream),
                 Some(Wait::Join { stream, other }) if self.follows(&frontier, other) => frontier.add(stream),
                 _ => {}
             }
         }
-        stream.is_some_and(|stream| self.follows(&frontier, stream))
+        match stream {
+            Some(stream) if self.follows(&frontier, stream) => Precedence::Possible,
+            _ if calls.is_empty() => Precedence::None,
+            _ => Precedence::ByCalls(calls),
+        }
     }
 
     fn follows(&self, frontier: &Frontier, stream: &Stream) -> bool {
@@ -255,7 +275,15 @@ impl<'t> Schedule<'t> {
     /// Whether the step reads one shared element again and again, in a loop that does not hold `work`.
     pub fn polls(&self, step: usize, work: usize) -> bool {
         let EventKind::Read { place } = &self.event(step).kind else { return false };
-        let is_spin = |(_, repeat): (_, &Loop)| !self.pass.steps[work].is_in(repeat);
+        let is_tested = |condition: &Value| condition.made_at().contains(self.event(step).span);
+        let ends_it = |event: &Event| event.branch().is_some_and(|it| it.arms.iter().any(|arm| arm.leaves.is_some()));
+        // A counted loop that runs to its end waits for nothing.
+        let is_spin = |(_, repeat): (_, &Loop)| {
+            !self.pass.steps[work].is_in(repeat)
+                && (!repeat.is_counted
+                    || repeat.condition.as_ref().is_some_and(is_tested)
+                    || has(&repeat.events, &mut |event| ends_it(event)))
+        };
         let is_any = |index: &Value| matches!(index.kind(), Kind::Opaque);
         let is_whole = matches!(place.kind(), Kind::Element { base, index }
             if !matches!(base.ty, Ty::Pointer(_)) && index.as_ref().is_none_or(is_any));

@@ -43,6 +43,11 @@ impl Streams {
         self.made_by(handle_of(stream)).is_some()
     }
 
+    /// Whether the project makes one that neither the default stream nor its library keeps in order.
+    pub fn has_non_blocking(&self) -> bool {
+        self.made.values().any(|made| made.is_non_blocking && !made.is_tracked && !made.is_beside_device)
+    }
+
     fn holds_new(&self, value: &Value) -> bool {
         let mut holds = false;
         value.walk(&mut |part| {
@@ -62,6 +67,13 @@ pub fn identity(stream: &Stream) -> Option<Key> {
     }
 }
 
+/// Whether the value is an empty cell or `Option`, which is to get a stream later.
+pub fn is_blank(value: &Value) -> bool {
+    value.is_nothing()
+        || matches!(value.kind(), Kind::Derived { how: How::Call { name, callee: None }, operands }
+            if operands.is_empty() && matches!(name.as_str(), "new" | "default"))
+}
+
 /// Each stream that the function's own branches may choose, or each holder of one, with what holds then.
 pub fn choices(stream: &Value) -> Vec<(Guard, Value)> {
     let stream = handle_of(stream);
@@ -78,8 +90,8 @@ pub fn choices(stream: &Value) -> Vec<(Guard, Value)> {
 impl Order<'_> {
     pub(super) fn streams(&self) -> Arc<Streams> {
         self.tables.streams.get(|| {
-            let makers = self.mentioning(ORDER.streams.iter().flat_map(StreamApi::mentions));
-            let untracking = self.mentioning(ORDER.untracking_calls.iter().map(Mention::method));
+            let makers = self.resolver.gpu_code_with(ORDER.streams.iter().flat_map(StreamApi::mentions));
+            let untracking = self.resolver.gpu_code_with(ORDER.untracking_calls.iter().map(Mention::method));
             let untracked: FxHashSet<_> = untracking.iter().flat_map(|&function| self.untracked_in(function)).collect();
             let made = in_parallel(&makers, |&maker| {
                 let summary = self.host.summary(maker);
@@ -111,11 +123,6 @@ impl Order<'_> {
                 .collect();
             streams
         })
-    }
-
-    pub(super) fn mentioning(&self, mentions: impl Iterator<Item = Mention>) -> Vec<ItemId> {
-        let users = mentions.flat_map(|mention| self.resolver.index.mentioning(mention));
-        self.resolver.host_functions(users.filter(|user| self.project.names_gpu(user.unit)).collect())
     }
 
     /// The fields and globals in which the function leaves a value that `is_wanted`.
@@ -176,7 +183,7 @@ impl Order<'_> {
     }
 
     /// All that the stream may be. `None` if any of that is unknown.
-    fn sources_of(&self, stream: &Stream) -> Option<Arc<[Source]>> {
+    pub(super) fn sources_of(&self, stream: &Stream) -> Option<Arc<[Source]>> {
         let given = match stream {
             Stream::None => return None,
             Stream::Omitted => return Some([Source::Default].into()),
@@ -211,6 +218,7 @@ impl Order<'_> {
                 match streams.made_by(inner) {
                     Some(made) => found.push(Source::Made(made)),
                     None if is_null(inner) => found.push(Source::Default),
+                    None if is_blank(inner) || self.is_filled_list_member(inner) => {}
                     None if inner.key() == source.key() => return None,
                     None => pending.extend(seen.insert(inner.key()).then(|| inner.clone())),
                 }
@@ -222,6 +230,15 @@ impl Order<'_> {
         }
         found.dedup();
         (!found.is_empty()).then(|| found.into())
+    }
+
+    /// Whether it is an element of a C++ field or global that has no other streams than those stored in it one by one.
+    fn is_filled_list_member(&self, stream: &Value) -> bool {
+        let Kind::Element { base, .. } = stream.kind() else { return false };
+        base.buffer().place().is_some_and(|(owner, field)| {
+            self.project.language(owner.unit) == Language::Cuda
+                && self.origin.writes(owner, &field).iter().all(|write| write.is_element)
+        })
     }
 
     /// Whether work on the two is shown to be in no order, unless something waits. `are_apart` says that the code takes them for two.

@@ -9,6 +9,8 @@ use crate::analysis::resolve::api::order::{ORDER, Ordering, OrderingApi};
 pub enum Wait {
     /// The host waits for the whole device, or may do so.
     Everything,
+    /// A function of the project's has some wait inside. Until its call is unfolded, that is for everything.
+    InCallee,
     ForStream(Stream),
     ForEvent(Value),
     Record {
@@ -23,6 +25,12 @@ pub enum Wait {
         stream: Stream,
         other: Stream,
     },
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Waiting {
+    Any,
+    ForAll,
 }
 
 /// The stream that a launch, a copy or a fill runs on.
@@ -77,7 +85,7 @@ impl Order<'_> {
                 stream => self.keeps_host_waiting(holders, copy).then_some(Wait::ForStream(stream)),
             },
             EventKind::Call(call) if call.callees().iter().any(|&callee| self.resolver.is_defined(callee)) => {
-                call.callees().iter().any(|&callee| self.may_wait(callee)).then_some(Wait::Everything)
+                call.callees().iter().any(|&callee| self.may_wait(callee)).then_some(Wait::InCallee)
             }
             _ => self.library_wait(event),
         }
@@ -97,7 +105,7 @@ impl Order<'_> {
                 {
                     Wait::ForEvent(Value::clone(target))
                 }
-                Some(target) if has_any_of(name, "stream") || target.ty.is_stream() => {
+                Some(target) if has_any_of(name, "stream") || handle_of(target).ty.is_stream() => {
                     Wait::ForStream(Stream::Given(target.clone()))
                 }
                 _ => Wait::Everything,
@@ -180,6 +188,26 @@ impl Order<'_> {
 
     /// Whether the function may wait for anything, or order one stream after another, at any distance and each time.
     pub(super) fn may_wait(&self, function: ItemId) -> bool {
+        self.has_wait(function, Waiting::Any)
+    }
+
+    /// Whether one of those waits is not known to be for less than everything.
+    pub(super) fn may_wait_for_all(&self, function: ItemId) -> bool {
+        self.has_wait(function, Waiting::ForAll)
+    }
+
+    /// The functions that lead from these to a wait, themselves included.
+    pub(super) fn waiting_below(&self, mut pending: Vec<ItemId>) -> FxHashSet<ItemId> {
+        let mut all = FxHashSet::default();
+        while let Some(function) = pending.pop() {
+            if self.may_wait(function) && all.insert(function) {
+                walk(&self.host.summary(function).events, &mut |event| pending.extend(event.unfollowed_callees()));
+            }
+        }
+        all
+    }
+
+    fn has_wait(&self, function: ItemId, waiting: Waiting) -> bool {
         // One that only passes a handle on to a library is no part of any reach.
         let is_candidate = |function: ItemId| {
             let takes_handle = || {
@@ -189,24 +217,28 @@ impl Order<'_> {
             };
             self.resolver.is_defined(function)
                 && (self.resolver.may_reach(function, Reach::Gpu)
+                    || self.resolver.may_reach(function, Reach::Order)
                     || has_any_of(&self.project.declaration(function).name, &ORDER.waiting_words)
                     || takes_handle())
         };
         is_candidate(function)
-            && self.tables.may_wait.solve(function, &|&function, of| {
+            && self.tables.may_wait.solve((function, waiting), &|&(function, waiting), of| {
                 let summary = self.host.summary(function);
                 let is_own = |event: &Event| match &event.kind {
+                    EventKind::Copy(_) if waiting == Waiting::ForAll => matches!(stream_of(event), Stream::None),
                     EventKind::Copy(copy) => {
                         matches!(copy.stream, Stream::None)
                             || ORDER.waiting_calls.has(copy.call.as_str())
                             || matches!(copy.direction, None | Some(Direction::DeviceToHost))
                                 && !self.ends_on_device(copy)
                     }
-                    _ => self.library_wait(event).is_some(),
+                    _ => self
+                        .library_wait(event)
+                        .is_some_and(|wait| waiting == Waiting::Any || matches!(wait, Wait::Everything)),
                 };
                 self.has_each_time(&summary.events, &mut |event| is_own(event))
                     || self.has_each_time(&summary.events, &mut |event| {
-                        event.unfollowed_callees().iter().any(|&callee| is_candidate(callee) && of(callee))
+                        event.unfollowed_callees().iter().any(|&callee| is_candidate(callee) && of((callee, waiting)))
                     })
             })
     }

@@ -95,7 +95,7 @@ impl<'a> Evaluator<'a> {
         match out.value.kind() {
             // Registering memory names the memory itself.
             Kind::Address(_) => self.assign_through(&out.value, made.clone(), call.span),
-            _ => self.overwrite(&self.state.current(out.value.buffer().clone()), made.clone(), call.span),
+            _ => self.overwrite(&self.state.at_place(out.value.buffer().clone()), made.clone(), call.span),
         }
         self.made_from(call.how(None), vec![made], Ty::Unknown, call.span)
     }

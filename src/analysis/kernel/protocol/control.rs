@@ -46,7 +46,12 @@ impl Lowerer<'_> {
             (Ty::Int(_), Ty::Float(_)) => second.ty,
             _ => first.ty.or(second.ty),
         };
-        Op::Branch(Box::new(Branch { condition, arms: [first.op, second.op], traits: [of_first, of_second] })).typed(ty)
+        // A pointer to one variable or another is not followed, so neither is known from here on.
+        let arms = [first.op, second.op].map(|arm| match &arm {
+            Op::Address(array) if matches!((array.space, &array.ty), (Space::Private(_), Ty::Int(_))) => arm.escaped(),
+            _ => arm,
+        });
+        Op::Branch(Box::new(Branch { condition, arms, traits: [of_first, of_second] })).typed(ty)
     }
 
     /// Binds the pattern's variables, and gives whether it matches.

@@ -16,6 +16,8 @@ pub struct LibraryNames {
     pub stream_types: Names,
     /// The methods that give a stream's raw handle.
     pub stream_handles: Names,
+    /// The fields of a library's stream that hold its raw handle.
+    pub stream_fields: Names,
     pub default_streams: Names,
     /// The methods that make a stream which does not wait for the default one.
     pub new_streams: Names,

@@ -1,0 +1,191 @@
+//! Side streams: all but the one that is used most. Each race has one, so a search starts where they are used.
+
+use super::Order;
+use super::pairs::{ordered_by_hand, pool_of};
+use super::streams::{Source, identity};
+use super::waits::stream_of;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::api::order::{ORDER, Ordering};
+
+#[derive(Default, Hash)]
+pub struct Sides {
+    /// The fields and globals that hold one.
+    pub places: BTreeSet<Place>,
+    /// The C++ classes of which each object makes one. Those of a function's own variables count.
+    classes: BTreeSet<ItemId>,
+    pub has_default: bool,
+}
+
+impl Sides {
+    /// Whether the value is a variable with a stream of its own inside.
+    pub fn is_variable_with_one(&self, value: &Value) -> bool {
+        matches!(value.kind(), Kind::Opaque)
+            && !value.is_global()
+            && value.ty.definition().is_some_and(|class| self.classes.contains(&class))
+    }
+}
+
+/// In a project that uses both the default stream and one that it does not wait for, the kind that most work is on.
+#[derive(Clone, Copy, PartialEq)]
+enum Main {
+    Default,
+    NonBlocking,
+}
+
+impl Order<'_> {
+    /// The functions to start from, and the side streams.
+    pub(super) fn side_streams(&self) -> (Vec<ItemId>, Sides) {
+        let streams = self.streams();
+        let recording = ORDER.orderings.iter().filter(|entry| matches!(entry.does, Ordering::Record));
+        let names = recording.flat_map(|entry| entry.call.iter());
+        let recorders =
+            self.resolver.gpu_code_with(names.flat_map(|name| [Mention::call(name), Mention::method(name)]));
+        let recorders = self.graph.climb(recorders, |function| self.only_orders(function));
+        let mut seeds =
+            in_parallel(&recorders, |&function| (!self.ordered_in(function).is_empty()).then_some(function));
+        seeds.extend(&streams.makers);
+        if seeds.is_empty() {
+            return Default::default();
+        }
+        let is_fill = |api: Api| matches!(api, Api::Operation(entry) if entry.kind == Operation::Fill);
+        let workers =
+            [&self.linker.launch_homes()[..], &self.queued_copiers(), &self.resolver.functions_calling(is_fill)];
+        let workers = self.resolver.host_functions(workers.concat());
+        let used = in_parallel(&workers, |&function| [(function, own_streams(&self.host.summary(function)))]);
+        let is_on_default = |all: &FxHashSet<Key>| identity(&Stream::Omitted).is_some_and(|key| all.contains(&key));
+        let has_both = streams.has_non_blocking() && used.iter().any(|(_, all)| is_on_default(all));
+        let main = has_both.then(|| self.main_stream(&workers)).flatten();
+        let classes =
+            streams.places.iter().filter(|place| self.is_made_for_each(place)).map(|&(class, _)| class).collect();
+        let sides = Sides { places: self.side_places(main), classes, has_default: main == Some(Main::NonBlocking) };
+        let is_seed = |all: &FxHashSet<Key>| all.len() > 1 || sides.has_default && is_on_default(all);
+        seeds.extend(used.iter().filter(|(_, all)| is_seed(all)).map(|(function, _)| function));
+        seeds.extend(sides.places.iter().flat_map(|place| self.origin.possible_holders(place)));
+        seeds.extend(sides.classes.iter().flat_map(|&class| self.origin.possible_readers(class, "")));
+        (seeds, sides)
+    }
+
+    /// The functions that may put a copy on a stream.
+    pub(super) fn queued_copiers(&self) -> Vec<ItemId> {
+        self.resolver.functions_calling(|api| matches!(api, Api::Copy(entry) if entry.stream.is_some()))
+    }
+
+    /// `None` unless half of the `workers` are shown to start on one kind.
+    fn main_stream(&self, workers: &[ItemId]) -> Option<Main> {
+        let kinds = in_parallel(workers, |&function| {
+            let summary = self.host.summary(function);
+            let stream = summary.own_events().map(stream_of).find(|stream| !matches!(stream, Stream::None))?;
+            Some(match self.sources_of(&stream) {
+                Some(all) if all.iter().all(|source| *source == Source::Default) => Some(Main::Default),
+                _ => self.run_side_by_side(&stream, &Stream::Omitted, false).then_some(Main::NonBlocking),
+            })
+        });
+        let is_main = |kind: &Main| 2 * kinds.iter().filter(|its| **its == Some(*kind)).count() >= kinds.len();
+        [Main::Default, Main::NonBlocking].into_iter().find(is_main)
+    }
+
+    fn side_places(&self, main: Option<Main>) -> BTreeSet<Place> {
+        let mut places = self.streams().places.clone();
+        let owners: BTreeSet<_> = places.iter().map(|&(owner, _)| owner).collect();
+        places.extend(owners.into_iter().flat_map(|owner| self.twin_fields(owner)));
+        places.extend(self.paired_fields());
+        let mut sides = BTreeSet::new();
+        for alike in Vec::from_iter(places).chunk_by(|one, other| one.0 == other.0) {
+            let (owner, held) = (alike[0].0, self.streams_in(alike[0].0));
+            // Raw handles do not show in the types.
+            let held = if alike[0].1.is_empty() { held } else { held.max(alike.len()) };
+            let (mut own, is_beside_default) = (alike.to_vec(), main == Some(Main::Default));
+            if held > 1 || is_beside_default || self.resolver.fields_of(owner).is_empty() {
+                own.sort_by_cached_key(|(_, field)| self.origin.possible_readers(owner, field).len());
+                own.truncate(own.len() - usize::from(held == own.len() && !is_beside_default));
+                sides.extend(own);
+            }
+        }
+        sides
+    }
+
+    /// The streams that the function orders one after the other, and what it takes them from.
+    pub(super) fn ordered_in(&self, function: ItemId) -> Arc<FxHashSet<Key>> {
+        self.tables.ordered.get(function, || {
+            Arc::new(self.pairs_ordered_by(function, &BTreeSet::new()).into_iter().flatten().flatten().collect())
+        })
+    }
+
+    /// The same for the function's `callees`. Each race has a stream other than the one that is used most.
+    pub(super) fn ordered_below(&self, function: ItemId, callees: &BTreeSet<ItemId>) -> Vec<Key> {
+        let summary = self.host.summary(function);
+        if !has(&summary.events, &mut |event| event.unfollowed_callees().iter().any(|it| callees.contains(it))) {
+            return Vec::new();
+        }
+        let mut uses = FxHashMap::<Key, usize>::default();
+        let args = summary.all_events().into_iter().filter_map(Event::call).flat_map(|call| &call.args);
+        args.for_each(|arg| *uses.entry(pool_of(handle_of(arg).buffer())).or_default() += 1);
+        let count = |holders: &[Key]| holders.iter().filter_map(|holder| uses.get(holder)).sum::<usize>();
+        let less_used = |pair: [Vec<Key>; 2]| {
+            let least = count(&pair[0]).min(count(&pair[1]));
+            pair.into_iter().filter(move |holders| count(holders) == least).flatten()
+        };
+        self.pairs_ordered_by(function, callees).into_iter().flat_map(less_used).collect()
+    }
+
+    /// Each stream of a pair, with the holders that the other lacks. It looks into `callees`, and into wrappers.
+    fn pairs_ordered_by(&self, function: ItemId, callees: &BTreeSet<ItemId>) -> Vec<[Vec<Key>; 2]> {
+        let wanted = |_: &Call, callee| callees.contains(&callee) || self.only_orders(callee);
+        let summary = self.host.unfolded_for(function, &[], View::Work, &wanted);
+        let waits: Vec<_> = summary.all_events().into_iter().filter_map(|event| self.library_wait(event)).collect();
+        let own = |stream: &Value, other: &Value| {
+            stream.holders().map(pool_of).filter(|&key| other.holders().all(|its| pool_of(its) != key)).collect()
+        };
+        ordered_by_hand(waits.iter()).into_iter().map(|[one, other]| [own(one, other), own(other, one)]).collect()
+    }
+
+    /// The fields of the structs that have more than one stream, which they may be handed.
+    fn paired_fields(&self) -> Vec<Place> {
+        NAMES.stream_types.iter().flat_map(|name| self.repeated_fields(name, &|ty| ty.is_stream())).collect()
+    }
+
+    /// The fields of the structs that have more than one of this type.
+    fn twin_fields(&self, inner: ItemId) -> Vec<Place> {
+        self.repeated_fields(&self.project.declaration(inner).name, &|ty| ty.definition() == Some(inner))
+    }
+
+    fn repeated_fields(&self, name: &str, is_wanted: &dyn Fn(&Ty) -> bool) -> Vec<Place> {
+        let units = self.project.unit_ids().filter(|&unit| self.project.names(unit, name));
+        let of_type = |outer: ItemId| {
+            let types = self.resolver.field_types(outer);
+            let fields = self.resolver.fields_of(outer).iter().zip(&*types).filter(|(_, ty)| is_wanted(ty));
+            Some(Vec::from_iter(fields.map(|(field, _)| (outer, field.name.clone())))).filter(|all| all.len() > 1)
+        };
+        let records = units
+            .flat_map(|unit| self.project.declarations_of(unit))
+            .filter(|(_, item)| matches!(item.kind, ItemKind::Record(_)));
+        records.filter_map(|(outer, _)| of_type(outer)).flatten().collect()
+    }
+
+    /// How many of the struct's fields are a stream, or have one directly inside. A list of them counts as several.
+    fn streams_in(&self, owner: ItemId) -> usize {
+        let is_stream = |ty: &Ty| ty.is_stream() || ORDER.device_types.has(ty.name());
+        let count = |ty: Ty| match ty.definition() {
+            _ if is_stream(&ty) => 1,
+            Some(inner) => usize::from(self.resolver.field_types(inner).iter().any(is_stream)),
+            None if let Ty::Tuple(parts) = ty => parts.iter().filter(|part| is_stream(part)).count(),
+            None => 2 * usize::from(ty.element().is_stream()),
+        };
+        self.resolver.field_types(owner).iter().copied().map(count).sum()
+    }
+}
+
+/// The streams that the function's own steps run on, or that it hands to a callee.
+fn own_streams(summary: &Summary) -> FxHashSet<Key> {
+    let mut all = FxHashSet::default();
+    walk(&summary.events, &mut |event| match event.call() {
+        Some(call) => all.extend(
+            call.args
+                .iter()
+                .filter(|arg| arg.ty.is_stream() && !call.callees().is_empty())
+                .map(|arg| handle_of(arg).key()),
+        ),
+        None => all.extend(identity(&stream_of(event))),
+    });
+    all
+}
