@@ -11,16 +11,23 @@ use crate::analysis::origin::Holders;
 #[derive(Clone)]
 pub struct Freed(pub Value);
 
-/// Further down lie the links of a list, which a recursion would follow without end.
-const MOST_HOLDERS: usize = 5;
-
 impl Freed {
     fn of(pointer: &Value) -> Option<Freed> {
-        let (buffer, holders) = (pointer.buffer(), Vec::from_iter(pointer.holders()));
-        let is_named = buffer.is_global() || holders.last().is_some_and(|whole| whole.is_param());
-        (is_named && may_point(pointer) && holders.len() <= MOST_HOLDERS && !varies(buffer))
-            .then(|| Freed(buffer.clone()))
+        let buffer = pointer.buffer();
+        let is_named = buffer.is_global() || pointer.holders().last().is_some_and(|whole| whole.is_param());
+        (is_named && may_point(pointer) && !is_linked(pointer) && !varies(buffer)).then(|| Freed(buffer.clone()))
     }
+}
+
+/// Whether the way to it takes a step twice, as along the links of a list. A recursion would follow those without end.
+fn is_linked(pointer: &Value) -> bool {
+    let mut seen = FxHashSet::default();
+    let step = |part: &Value| match part.kind() {
+        Kind::Field { name, .. } => Some(part.place().map_or(Key::of(name), |(owner, _)| Key::of(owner))),
+        Kind::Element { base, .. } if matches!(base.buffer().kind(), Kind::Element { .. }) => Some(Key::of(base.ty)),
+        _ => part.call_name().map(Key::of),
+    };
+    !pointer.holders().filter_map(step).all(|step| seen.insert(step))
 }
 
 impl Ord for Freed {

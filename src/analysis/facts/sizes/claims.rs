@@ -85,14 +85,14 @@ impl Sizes<'_> {
     /// With those that its callees make of their operands, at any distance.
     pub(super) fn claims(&self, function: ItemId) -> Arc<[Claim]> {
         let gather = || {
-            let (summary, mut all) = (self.host.summary(function), Vec::new());
+            let (summary, mut all, mut arms) = (self.host.summary(function), Vec::new(), Vec::new());
             walk(&summary.events, &mut |event| match &event.kind {
-                EventKind::Branch(branch) => self.add_arms(branch, event, function, &mut all),
-                EventKind::Macro { name, args } => add_assertion(name, args, &mut all),
-                // `?` goes on only with the alternative that is no error.
-                EventKind::Exit(Exit::Try(tried)) if let [(guard, _)] = &tried.alternatives()[..] => {
-                    all.append(&mut Claim::all_of(guard))
+                EventKind::Branch(branch) => {
+                    arms.extend(branch.arms.iter().map(|arm| arm.span).filter(|span| *span != event.span));
+                    self.add_arms(branch, event, function, &mut all)
                 }
+                EventKind::Macro { name, args } => add_assertion(name, args, &mut all),
+                EventKind::Exit(Exit::Try(tried)) => add_tried(tried, event.span, &arms, &mut all),
                 EventKind::Call(call)
                     if let (Some("try_from"), [subject]) = (call.library_name(), &call.args[..])
                         && let Some(narrow) = integer(&call.result.ty).filter(|ty| ty.size() < 4) =>
@@ -157,6 +157,17 @@ impl Sizes<'_> {
             };
             all.push(Claim { subject: terms.value(&claim.subject), bound, within: None });
         }
+    }
+}
+
+/// `(n <= MOST).then_some(()).ok_or(..)?` goes on only where its condition holds, until the arm around it ends.
+fn add_tried(tried: &Value, place: Span, arms: &[Span], all: &mut Vec<Claim>) {
+    let [(guard, _)] = &tried.alternatives()[..] else { return };
+    let end = arms.iter().filter(|arm| arm.contains(place)).map(|arm| arm.end).min().unwrap_or(u32::MAX);
+    let within = Some(Span { start: place.end, end, ..place });
+    // What a callee tests is for `add_checks` to judge.
+    if guard.iter().all(|test| place.contains(test.term.span)) {
+        all.extend(Claim::all_of(guard).into_iter().map(|claim| Claim { within, ..claim }));
     }
 }
 
