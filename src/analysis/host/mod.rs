@@ -149,6 +149,22 @@ impl<'p> Host<'p> {
         Some(call.value(&summary.result))
     }
 
+    /// Whether the function's result is made from that of the call at `site`, at any distance.
+    pub fn result_leads_to(self, function: ItemId, site: Span) -> bool {
+        let (mut pending, mut seen) = (vec![function], FxHashSet::from_iter([function]));
+        while let Some(function) = pending.pop() {
+            let function = self.resolver.c_definition(function).unwrap_or(function);
+            let is_site = |part: &Value| {
+                pending.extend(part.callee().filter(|&callee| seen.insert(callee)));
+                part.callee().is_some() && part.made_at() == site
+            };
+            if self.resolver.is_defined(function) && self.summary(function).result.involves(is_site) {
+                return true;
+            }
+        }
+        false
+    }
+
     /// What a callee with these `params` calls a value of its caller's: an operand, a field of one, or a global.
     pub fn in_callee(self, value: &Value, call: &summary::Call, params: &[Value]) -> Option<Value> {
         let given = call.args.iter().zip(params).find(|(arg, _)| arg.buffer().key() == value.key());

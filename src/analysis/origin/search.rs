@@ -20,6 +20,8 @@ pub struct Search<'a> {
     places: FxHashMap<(Key, Aim), Sources>,
     /// The functions whose results are being looked behind.
     callees: Vec<ItemId>,
+    /// The calls that have been looked behind, and from the second time on whether each is a recursion.
+    calls: FxHashMap<(Span, ItemId), Option<bool>>,
     aim: Aim,
     steps: usize,
 }
@@ -43,6 +45,7 @@ impl<'a> Search<'a> {
             settles,
             places: FxHashMap::default(),
             callees: Vec::new(),
+            calls: FxHashMap::default(),
             aim: Aim::Source,
             steps: 0,
         }
@@ -70,8 +73,22 @@ impl<'a> Search<'a> {
             self.places.remove(&place);
             return itself();
         };
+        // A long chain would otherwise keep a long list for each of its links.
+        self.steps += found.len().saturating_sub(1);
+        if !self.origin.resolver.gaps.allow(Limit::Sources, self.steps, self.start) {
+            return itself();
+        }
         self.places.insert(place, found.clone());
         found
+    }
+
+    /// A list or a struct that a recursion builds has parts from the same call again, without end.
+    fn may_enter(&mut self, callee: ItemId, site: Span) -> bool {
+        !self.callees.contains(&callee)
+            && match self.calls.get_mut(&(site, callee)) {
+                Some(known) => !*known.get_or_insert_with(|| self.origin.host.result_leads_to(callee, site)),
+                None => self.calls.insert((site, callee), None).is_none(),
+            }
     }
 
     fn of_all<'v>(&mut self, values: impl IntoIterator<Item = &'v Value>) -> Sources {
@@ -90,7 +107,9 @@ impl<'a> Search<'a> {
             Kind::View { base: inner, .. } => Some(self.sources(inner)),
             Kind::Address(_) => unless_empty(self.sources(value.buffer())),
             Kind::Derived { how: How::Varying | How::Widened, operands } => Some(self.of_all(operands)),
-            Kind::Derived { how: How::Call { callee: Some(callee), .. }, .. } if !self.callees.contains(callee) => {
+            Kind::Derived { how: How::Call { callee: Some(callee), .. }, .. }
+                if self.may_enter(*callee, value.made_at()) =>
+            {
                 let result = origin.host.result_of(value)?;
                 self.callees.push(*callee);
                 let found = self.sources(&result);
