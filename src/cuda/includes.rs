@@ -41,9 +41,9 @@ impl<'s> Finder<'s> {
 
 /// A project's own `math.h` is not what `<math.h>` means.
 fn is_system(path: &str) -> bool {
-    const STEMS: [&str; 18] = [
-        "assert", "complex", "ctype", "cuda", "errno", "error", "float", "limits", "malloc", "math", "memory",
-        "stddef", "stdint", "stdio", "stdlib", "string", "time", "unistd",
+    const STEMS: [&str; 17] = [
+        "assert", "complex", "ctype", "cuda", "errno", "float", "limits", "malloc", "math", "memory", "stddef",
+        "stdint", "stdio", "stdlib", "string", "time", "unistd",
     ];
     path.strip_suffix(".h").is_some_and(|stem| STEMS.contains(&stem))
 }

@@ -104,6 +104,11 @@ impl Writer<'_> {
             Class::Quoted => {
                 let is_piece = |token: &&Token| token.symbol.class() == Class::Quoted || is_string_macro(**token);
                 let last = at + self.tokens[at + 1..].iter().take_while(is_piece).count();
+                // A literal with a suffix of the user's may be assigned to.
+                if self.tokens.text(last + 1) == "=" {
+                    self.put("x", at);
+                    return last;
+                }
                 self.put("\"", at);
                 self.put("\"", last)
             }
@@ -124,6 +129,8 @@ impl Writer<'_> {
         let (before, word, next) = (self.before(at), tokens.text(at), tokens.text(at + 1));
         match word {
             "typename" => at,
+            "co_await" | "co_yield" if before != "operator" => at,
+            "delete" if next == "[" && before != "operator" => self.put(word, at) + 2,
             "template" if matches!(before, "." | "->" | "::") => at,
             "restrict" if before == "*" => at,
             "typeof" | "__typeof" | "__typeof__" if next == "(" => self.put("decltype", at),

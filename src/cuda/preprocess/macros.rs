@@ -35,7 +35,12 @@ impl Macro {
             params = Some(names.chain((variadic && !tokens.word_at(close - 2)).then_some(Symbol::VA_ARGS)).collect());
             body = close + 1;
         }
-        let body = tokens[body..].iter().map(|token| token.within_define(ordinal)).collect();
+        // nvcc takes `#define UNROLL #pragma unroll` for the pragma itself.
+        let is_pragma = tokens.text(body) == "#" && tokens.text(body + 1) == "pragma" && params.is_none();
+        let body = tokens[if is_pragma { tokens.len() } else { body }..]
+            .iter()
+            .map(|token| token.within_define(ordinal))
+            .collect();
         Some(Macro { name: name.symbol, span: Some(name.span()), params, variadic, body })
     }
 
