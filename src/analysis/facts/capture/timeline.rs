@@ -59,6 +59,7 @@ pub struct Region<'t> {
 #[derive(Clone, Default)]
 struct PathState {
     open: Vec<usize>,
+    /// In order.
     ended: Vec<usize>,
     known: Guard,
     flags: Guard,
@@ -104,7 +105,7 @@ impl<'t> Timeline<'t> {
         let mut state = PathState { known: before.known, ..joined(returns) };
         let is_inside = |call: usize| nesting.parent.is_none_or(|parent| parent < call);
         self.drop_guards(&mut state, |call, _| is_inside(call));
-        for &region in state.ended.iter().filter(|region| !before.ended.contains(region)) {
+        for &region in state.ended.iter().filter(|region| before.ended.binary_search(region).is_err()) {
             self.regions[region].ended_in.push(nesting.parent);
         }
         state
@@ -221,7 +222,7 @@ impl<'t> Timeline<'t> {
         let is_same = |&region: &usize| self.regions[region].stream.map(Value::key) == stream.map(Value::key);
         let Some(position) = state.open.iter().rposition(is_same).or(state.open.len().checked_sub(1)) else { return };
         let region = state.open.remove(position);
-        state.ended.push(region);
+        state.ended.insert(state.ended.partition_point(|&earlier| earlier < region), region);
         self.regions[region].ends.push(at);
         self.regions[region].graphs.push(graph.key());
     }
@@ -315,12 +316,13 @@ fn joined(mut paths: Vec<PathState>) -> PathState {
     }
     let all = |part: fn(&PathState) -> &Vec<usize>| {
         let mut regions: Vec<_> = paths.iter().flat_map(part).copied().collect();
-        regions.sort_unstable();
+        // A stable sort merges the sorted runs.
+        regions.sort();
         regions.dedup();
         regions
     };
     let (mut open, ended) = (all(|state| &state.open), all(|state| &state.ended));
-    open.retain(|region| !ended.contains(region));
+    open.retain(|region| ended.binary_search(region).is_err());
     // Only the paths that capture have a say in the flags of a capture.
     let capturing = paths.iter().filter(|state| open.is_empty() || !state.open.is_empty());
     let flags = Guard::any(capturing.map(|state| &state.flags));

@@ -3,7 +3,7 @@
 use super::schedule::{Schedule, Way};
 use super::touches::{Mode, Role, Touch, may_point, pointers};
 use super::{Dangling, End, Order};
-use crate::analysis::facts::passes::{Step, contains, varies};
+use crate::analysis::facts::passes::{Step, contains};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 
@@ -15,19 +15,40 @@ impl Freed {
     fn of(pointer: &Value) -> Option<Freed> {
         let buffer = pointer.buffer();
         let is_named = buffer.is_global() || pointer.holders().last().is_some_and(|whole| whole.is_param());
-        (is_named && may_point(pointer) && !is_linked(pointer) && !varies(buffer)).then(|| Freed(buffer.clone()))
+        (is_named && may_point(pointer) && is_path(buffer)).then(|| Freed(buffer.clone()))
     }
 }
 
-/// Whether the way to it takes a step twice, as along the links of a list. A recursion would follow those without end.
-fn is_linked(pointer: &Value) -> bool {
+/// Whether fields, getters and plain indices lead to it, none of them twice. There are only so many such ways,
+/// while a recursion would follow the links of a list, or add to an index, without end.
+fn is_path(place: &Value) -> bool {
     let mut seen = FxHashSet::default();
-    let step = |part: &Value| match part.kind() {
-        Kind::Field { name, .. } => Some(part.place().map_or(Key::of(name), |(owner, _)| Key::of(owner))),
-        Kind::Element { base, .. } if matches!(base.buffer().kind(), Kind::Element { .. }) => Some(Key::of(base.ty)),
-        _ => part.call_name().map(Key::of),
-    };
-    !pointer.holders().filter_map(step).all(|step| seen.insert(step))
+    place.holders().all(|part| match part.kind() {
+        Kind::Field { base, name, .. } => {
+            is_unmoved(base) && seen.insert(part.place().map_or(Key::of(name), |(owner, _)| Key::of(owner)))
+        }
+        Kind::Element { base, index } => {
+            let is_plain = |index: &Value| {
+                index.int().is_some()
+                    || is_path(index) && !index.involves(|it| matches!(it.kind(), Kind::Element { .. }))
+            };
+            is_unmoved(base)
+                && index.iter().all(is_plain)
+                && (!matches!(base.buffer().kind(), Kind::Element { .. }) || seen.insert(Key::of(base.ty)))
+        }
+        Kind::Derived { how: How::Call { name, .. }, operands } if let [only] = &operands[..] => {
+            is_unmoved(only) && seen.insert(Key::of(name))
+        }
+        _ => part.is_param() || part.is_global(),
+    })
+}
+
+fn is_unmoved(pointer: &Value) -> bool {
+    match pointer.kind() {
+        Kind::View { base, offset } => offset.is_none() && is_unmoved(base),
+        Kind::Address(target) => !matches!(target.kind(), Kind::Element { .. }),
+        _ => true,
+    }
 }
 
 impl Ord for Freed {

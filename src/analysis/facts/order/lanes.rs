@@ -13,9 +13,13 @@ use std::cell::{OnceCell, RefCell};
 
 #[derive(Default)]
 pub struct Lanes {
+    /// Each step's stream, and those that its function's branches choose among.
+    of_steps: Vec<OnceCell<(Stream, Option<Choices>)>>,
     side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
-    /// By the step of a call of a library that has a handle.
-    set_streams: RefCell<FxHashMap<usize, Option<Stream>>>,
+    /// The lists that the pass puts new streams in.
+    filled: OnceCell<FxHashSet<Key>>,
+    /// Whether each stream is the member of a pool that a counter picks.
+    in_turn: RefCell<FxHashMap<Key, bool>>,
     /// The pairs of streams that the pass takes for two, either way round.
     apart: OnceCell<FxHashSet<StreamPair>>,
 }
@@ -23,20 +27,41 @@ pub struct Lanes {
 /// Two streams, by their identities.
 type StreamPair = (Option<Key>, Option<Key>);
 
+type Choices = Vec<(Guard, Value)>;
+
+impl Lanes {
+    pub fn new(steps: usize) -> Self {
+        Lanes { of_steps: vec![OnceCell::new(); steps], ..Lanes::default() }
+    }
+}
+
 impl Schedule<'_> {
     pub fn stream(&self, step: usize) -> Stream {
-        self.without_override(match &self.event(step).kind {
+        self.lane(step).0.clone()
+    }
+
+    fn lane(&self, step: usize) -> &(Stream, Option<Choices>) {
+        self.lanes.of_steps[step].get_or_init(|| {
+            let stream = self.without_override(self.given_stream(step));
+            let chosen = if let Stream::Given(given) = &stream { Some(choices(given)) } else { None };
+            (stream, chosen.filter(|all| all.len() > 1 && all.iter().all(|(_, one)| self.is_plain(one))))
+        })
+    }
+
+    fn given_stream(&self, step: usize) -> Stream {
+        match &self.event(step).kind {
             EventKind::Operation { call, operands, stream: Stream::None, .. }
                 if ORDER.device_accesses.iter().any(|entry| entry.call.has(unversioned(call))) =>
             {
-                let set = || match Stream::among(operands) {
-                    Stream::None => self.stream_set_for(operands.first()?, step),
-                    given => Some(given),
-                };
-                self.lanes.set_streams.borrow_mut().entry(step).or_insert_with(set).clone().unwrap_or(Stream::None)
+                match Stream::among(operands) {
+                    Stream::None => {
+                        operands.first().and_then(|it| self.stream_set_for(it, step)).unwrap_or(Stream::None)
+                    }
+                    given => given,
+                }
             }
             _ => stream_of(self.event(step)),
-        })
+        }
     }
 
     /// A stream that the pass orders by hand, where only some stream of unknown origin may take its place.
@@ -72,21 +97,27 @@ impl Schedule<'_> {
 
     /// The pairs of streams that the two steps can be on in one run. Where both are chosen, they may be chosen alike.
     pub fn stream_pairs(&self, steps: [usize; 2]) -> Vec<[Stream; 2]> {
-        let is_possible = |(guard, _): &(Guard, Value)| {
+        self.pairs_where(steps, |guard| {
             steps.iter().flat_map(|&step| self.pass.steps[step].arms()).all(|arm| arm.guard.allows(guard))
+        })
+    }
+
+    /// Whether any steps on the streams of these two may be on different ones.
+    pub fn may_be_apart(&self, steps: [usize; 2]) -> bool {
+        self.are_in_turn(steps)
+            || self.pairs_where(steps, |_| true).iter().any(|[ours, theirs]| self.run_side_by_side(ours, theirs))
+    }
+
+    fn pairs_where(&self, steps: [usize; 2], is_possible: impl Fn(&Guard) -> bool) -> Vec<[Stream; 2]> {
+        let each = |all: &Choices| {
+            Vec::from_iter(
+                all.iter().filter(|(guard, _)| is_possible(guard)).map(|(_, one)| Stream::given(one.clone())),
+            )
         };
-        let whole = steps.map(|step| self.stream(step));
-        let chosen = whole.each_ref().map(|stream| match stream {
-            Stream::Given(given) => {
-                Some(choices(given)).filter(|all| all.len() > 1 && all.iter().all(|(_, one)| self.is_plain(one)))
-            }
-            _ => None,
-        });
-        let each = |all: Vec<_>| all.into_iter().filter(is_possible).map(|(_, one)| Stream::given(one));
-        match chosen {
-            [Some(all), None] => each(all).map(|one| [one, whole[1].clone()]).collect(),
-            [None, Some(all)] => each(all).map(|one| [whole[0].clone(), one]).collect(),
-            _ => vec![whole],
+        match steps.map(|step| self.lane(step)) {
+            [(_, Some(all)), (theirs, None)] => each(all).into_iter().map(|one| [one, theirs.clone()]).collect(),
+            [(ours, None), (_, Some(all))] => each(all).into_iter().map(|one| [ours.clone(), one]).collect(),
+            [(ours, _), (theirs, _)] => vec![[ours.clone(), theirs.clone()]],
         }
     }
 
@@ -126,36 +157,48 @@ impl Schedule<'_> {
 
     /// Whether the pass puts new streams in the list.
     fn fills(&self, pool: &Value) -> bool {
-        self.pass.steps.iter().any(|step| {
-            matches!(&step.event.kind, EventKind::Store { place, value }
-                if place.holders().nth(1).is_some_and(|list| list.key() == pool.key())
-                    && self.order.streams().is_new(value))
-        })
+        let list = |event: &Event| match &event.kind {
+            EventKind::Store { place, value } if self.order.streams().is_new(value) => {
+                place.holders().nth(1).map(Value::key)
+            }
+            _ => None,
+        };
+        let filled = || self.pass.steps.iter().filter_map(|step| list(step.event)).collect();
+        self.lanes.filled.get_or_init(filled).contains(&pool.key())
     }
 
     /// Whether step `second` of one round is on another stream of a pool than `first` of the round before.
-    /// Kernels that are told the round may each keep to their own part.
+    /// Kernels that are told the round may each keep to their own part, and a second loop may hold the counter still.
     pub fn take_turns(&self, first: usize, second: usize) -> bool {
-        let Stream::Given(stream) = self.stream(first) else { return false };
         let is_told_round =
             |step: usize| self.pass.buffers_given(step).any(|given| given.ty.is_number() && varies(given));
         second < first
-            && identity(&self.stream(second)) == Some(handle_of(&stream).key())
-            && matches!(handle_of(&stream).kind(), Kind::Element { base, index: Some(index) }
-                if self.is_next_each_round(index, first) && (self.fills(base) || self.order.is_made_pool(&stream)))
+            && self.are_in_turn([first, second])
+            && self.pass.steps[first].loops().count() == 1
             && !is_told_round(first)
             && !is_told_round(second)
     }
 
-    /// Whether the index is a counter, or its remainder, and no other loop is around the step to hold it still.
-    fn is_next_each_round(&self, index: &Value, step: usize) -> bool {
-        let counter = match index.kind() {
-            Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands } => {
-                operands.first().unwrap_or(index)
-            }
-            _ => index,
+    /// Whether both steps are on the member of a pool that one counter picks.
+    fn are_in_turn(&self, [first, second]: [usize; 2]) -> bool {
+        let (Stream::Given(stream), _) = self.lane(first) else { return false };
+        let member = handle_of(stream);
+        let judge = || {
+            matches!(member.kind(), Kind::Element { base, index: Some(index) }
+                if is_next_each_round(index) && (self.fills(base) || self.order.is_made_pool(stream)))
         };
-        matches!(counter.kind(), Kind::Derived { how: How::Round | How::Varying, .. })
-            && self.pass.steps[step].loops().count() == 1
+        identity(&self.lane(second).0) == Some(member.key())
+            && *self.lanes.in_turn.borrow_mut().entry(member.key()).or_insert_with(judge)
     }
+}
+
+/// Whether the index is a counter, or its remainder.
+fn is_next_each_round(index: &Value) -> bool {
+    let counter = match index.kind() {
+        Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands } => {
+            operands.first().unwrap_or(index)
+        }
+        _ => index,
+    };
+    matches!(counter.kind(), Kind::Derived { how: How::Round | How::Varying, .. })
 }

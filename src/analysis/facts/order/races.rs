@@ -49,9 +49,16 @@ impl Schedule<'_> {
         for touch in self.touches.iter().filter(|touch| !touch.is_host()) {
             by_buffer.entry(any_element(&touch.buffer)).or_default().push(touch);
         }
-        let mut found: Vec<Meeting> = Vec::new();
+        let (mut found, mut elsewhere) = (Vec::<Meeting>::new(), FxHashMap::<_, Vec<_>>::default());
         for later in self.touches.iter().filter(|touch| touch.is_host() == (hazard == Hazard::Host)) {
-            let Some(others) = by_buffer.get(&any_element(&later.buffer)) else { continue };
+            let buffer = any_element(&later.buffer);
+            let Some(mut others) = by_buffer.get(&buffer) else { continue };
+            if hazard == Hazard::OtherStream {
+                // Most uses of a buffer are on one stream, and need not be compared pair by pair.
+                others = elsewhere.entry((buffer, identity(&self.stream(later.step)))).or_insert_with(|| {
+                    others.iter().copied().filter(|other| self.may_be_apart([other.step, later.step])).collect()
+                });
+            }
             let (before, after) = others.split_at(others.partition_point(|other| other.step < later.step));
             let after = if self.pass.steps[later.step].loops().next().is_some() { after } else { &[] };
             let mut meetings =

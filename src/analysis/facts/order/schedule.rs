@@ -65,7 +65,7 @@ impl<'t> Schedule<'t> {
             is_capturing
         });
         let (is_captured, waits) = (is_captured.collect(), pass.steps.iter().map(|_| OnceCell::new()).collect());
-        let may_order = vec![OnceCell::new(); pass.steps.len()];
+        let (may_order, lanes) = (vec![OnceCell::new(); pass.steps.len()], Lanes::new(pass.steps.len()));
         Schedule {
             order,
             holders,
@@ -74,7 +74,7 @@ impl<'t> Schedule<'t> {
             is_captured,
             waits,
             may_order,
-            lanes: Lanes::default(),
+            lanes,
             deciding_calls: RefCell::default(),
             assigned: OnceCell::new(),
         }

@@ -290,9 +290,8 @@ impl<'t> Pass<'t> {
 
     /// The steps of `repeat`, which is a loop around `step`.
     pub fn body_of(&self, repeat: &Loop, step: usize) -> std::ops::Range<usize> {
-        let is_outside = |other: &usize| !self.steps[*other].is_in(repeat);
-        let start = (0..step).rev().find(is_outside).map_or(0, |before| before + 1);
-        start..(step..self.steps.len()).find(is_outside).unwrap_or(self.steps.len())
+        let (before, after) = self.steps.split_at(step);
+        before.partition_point(|other| !other.is_in(repeat))..step + after.partition_point(|other| other.is_in(repeat))
     }
 
     /// `None` unless the step launches a known kernel.
