@@ -213,8 +213,7 @@ fn count_in(length: &Value, path: &mut Supposition) -> Option<Value> {
             {
                 length.clone()
             }
-            Kind::Derived { how: How::CompileTime(_), .. } => return None,
-            _ => return Some(count),
+            _ => return is_free(&count).then_some(count),
         };
     }
 }
@@ -228,9 +227,19 @@ fn factors_of(count: &Value, path: &mut Supposition) -> Vec<Value> {
         }
         is_arithmetic(part)
     });
-    let is_count =
-        |factor: &Value| !matches!(factor.kind(), Kind::Choice(_) | Kind::Derived { how: How::CompileTime(_), .. });
+    let is_count = |factor: &Value| !matches!(factor.kind(), Kind::Choice(_)) && is_free(factor);
     if factors.iter().all(is_count) { factors } else { Vec::new() }
+}
+
+/// Whether the count may have any value. A helper or a loop that makes it from another may round it, as to a power of two.
+fn is_free(count: &Value) -> bool {
+    match count.kind() {
+        Kind::Derived { how: How::CompileTime(_) | How::Varying, .. } => false,
+        Kind::Derived { how: How::Call { callee: Some(_), .. }, operands } => {
+            operands.is_empty() || !operands.iter().all(|operand| operand.ty.is_number())
+        }
+        _ => true,
+    }
 }
 
 /// Whether an example settles which threads run or what they are told, and not just a length.

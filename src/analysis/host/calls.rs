@@ -79,6 +79,13 @@ impl<'a> Evaluator<'a> {
             ExprKind::Method(call) if matches!(call.name.as_str(), "as_kernel_param" | "cast" | "cast_mut") => {
                 self.blame(&call.receiver)
             }
+            // A macro that another one invokes is no place of this function's.
+            ExprKind::Expansion(block) if let ExprKind::Block { tail: Some(inner), .. } = &block.kind => {
+                let home = self.resolver.project.item(self.function()).span;
+                Some(self.blame(inner))
+                    .filter(|&given| !home.contains(expr.span) && home.contains(given))
+                    .unwrap_or(expr.span)
+            }
             ExprKind::Local(local) => self.state.slots[self.slot_of(*local)].written_at.unwrap_or(expr.span),
             _ => expr.span,
         }

@@ -2,6 +2,7 @@
 
 use super::Kernels;
 use super::code::{Code, called, called_path};
+use crate::analysis::resolve::vocabulary::is_overloaded_math;
 use crate::analysis::resolve::{Named, Ty, TypeScope};
 use crate::model::*;
 use rustc_hash::FxHashSet;
@@ -57,6 +58,10 @@ impl Kernels<'_> {
         let is_member = path.is_none_or(|path| path.qualifier().is_some_and(|it| it.starts_with(char::is_uppercase)));
         if found.is_empty() && is_member {
             found = self.resolver.visible_members(name, args.len(), code.id.unit);
+        }
+        // The device has its own `max` and the like, whatever the host's code defines.
+        if is_overloaded_math(name) && path.is_some_and(|path| path.qualifier().is_none()) {
+            found.retain(|&id| self.project.declaration(id).function().is_some_and(|it| it.role != Role::Host));
         }
         // Parameters may have defaults, so a longer list fits too, but less well.
         let arity = |&id: &ItemId| self.project.signature(id).map(|signature| signature.params.len());

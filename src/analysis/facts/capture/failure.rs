@@ -47,9 +47,10 @@ pub fn is_setting(value: &Value) -> bool {
 
 fn denies_success(captures: &Captures, branch: &Branch, arm: &Arm) -> bool {
     let mut successes = Vec::new();
-    let mut statuses = Vec::new();
+    let (mut statuses, mut errors) = (Vec::new(), Vec::new());
     branch.condition.walk(&mut |part| {
         successes.extend(part.label().filter(|_| is_success(part)));
+        errors.extend(part.label().filter(|_| is_named_error(part)));
         statuses.extend(is_status(captures, part).then(|| part.key()));
         matches!(part.kind(), Kind::Derived { how: How::Binary(_) | How::Not, .. })
     });
@@ -58,6 +59,7 @@ fn denies_success(captures: &Captures, branch: &Branch, arm: &Arm) -> bool {
         let is_nonzero = if test.holds { says(Key::of_truth(true)) } else { says(Key::of(0i128)) };
         !test.holds && (test.aspect == Aspect::Success && handles_errors(branch) || successes.iter().copied().any(says))
             || is_nonzero && statuses.contains(&test.subject)
+            || test.holds && !test.labels.is_empty() && test.labels.iter().all(|label| errors.contains(label))
     })
 }
 
@@ -66,6 +68,12 @@ fn is_success(value: &Value) -> bool {
         Kind::Constant(name) | Kind::Record { name, .. } => name.ends_with("Success") || name.ends_with("SUCCESS"),
         _ => false,
     }
+}
+
+/// One of CUDA's error codes, less the one that only says that work is still running.
+fn is_named_error(value: &Value) -> bool {
+    let (Kind::Constant(name) | Kind::Record { name, .. }) = value.kind() else { return false };
+    has_any_of(name, "cuda") && has_any_of(name, "error") && !has_any_of(name, "ready success")
 }
 
 /// What a function of CUDA's, or one of the project's CUDA code, returns.

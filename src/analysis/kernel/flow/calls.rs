@@ -123,7 +123,10 @@ impl<'p> Interpreter<'p> {
                 self.set(*id, Value { varies: false, term: Term::Thread, fixed: false, number: None, ..old });
             }
         }
-        let multiplies = name.contains("fma") || name.contains("mul") || name.contains("dp4a");
+        // A functor of two elements may well be a product.
+        let is_functor =
+            matches!(&call.kind, ExprKind::Call { callee, .. } if matches!(plain(callee).kind, ExprKind::Local(_)));
+        let multiplies = is_functor || name.contains("fma") || name.contains("mul") || name.contains("dp4a");
         let operands = values.iter().enumerate().map(|(at, value)| (at, value.derived()));
         let combined = operands.reduce(|(_, all), (at, next)| {
             (

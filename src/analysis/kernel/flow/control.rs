@@ -1,8 +1,9 @@
 //! Branches, loops and exits.
 
+use super::rounds::{exchanged, is_even, last_statement};
 use super::value::{Election, Value};
 use super::{EventKind, Exit, Guard, GuardKind, Interpreter, WIDENING_DELAY};
-use crate::analysis::kernel::code::{descend, plain, same_expression};
+use crate::analysis::kernel::code::plain;
 use crate::model::*;
 use rustc_hash::FxHashMap;
 
@@ -147,7 +148,8 @@ impl<'p> Interpreter<'p> {
             let before = self.variable(id).value;
             let after = before.join(value);
             let within = |depth: u8| if depth > outer_depth { 0 } else { depth };
-            let varies = after.varies || varies && !self.is_aggregate(id);
+            let varies =
+                (after.varies || varies && !self.is_aggregate(id)) && !(before.staged && exchanged(&repeat.body, id));
             self.set(
                 id,
                 Value {
@@ -182,36 +184,16 @@ impl<'p> Interpreter<'p> {
             }
             LoopKind::While { condition, step } => {
                 let mut value = self.eval(condition);
-                // A stride up to a compile-time bound, or a multiple of itself, is written to divide evenly among the threads.
-                if let ExprKind::Binary(BinaryOp::Lt, counter, end) = &plain(condition).kind {
+                if let ExprKind::Binary(BinaryOp::Lt, counter, end) = &plain(condition).kind
+                    && value.varies
+                {
                     let (counter, bound) = (self.peek(counter), self.peek(end));
-                    let is_even = bound.fixed && bound.as_constant().is_none_or(|bound| bound % 32 == 0);
-                    let is_padded = || !bound.varies && step.iter().any(|step| self.is_multiple_of_stride(end, step));
-                    value.varies = value.varies && !(counter.term == super::Term::Thread && (is_even || is_padded()));
+                    let step = step.as_ref().or_else(|| last_statement(&repeat.body));
+                    value.varies = counter.term != super::Term::Thread || !is_even(self.code, (end, bound), step);
                 }
                 (condition, Value { election: Election::None, ..value })
             }
         }
-    }
-
-    /// Whether the bound, or the value that it is declared with, is written as a product with what `step` adds.
-    fn is_multiple_of_stride(&self, bound: &Expr, step: &Expr) -> bool {
-        let ExprKind::Assign { op: Some(BinaryOp::Add), value: stride, .. } = &plain(step).kind else { return false };
-        let is_multiple = |size: &Expr| {
-            let own = factors(size);
-            factors(stride).into_iter().all(|factor| own.iter().any(|its| same_expression(its, factor)))
-        };
-        let ExprKind::Local(variable) = plain(bound).kind else { return is_multiple(bound) };
-        let (declared, mut is_found) = (self.code.body.local(variable).span, false);
-        // A parameter has no initial value.
-        if !self.code.root.span.contains(declared) {
-            return false;
-        }
-        self.code.root.walk(&mut |expr| {
-            is_found |= matches!(&expr.kind, ExprKind::Let(declaration)
-                if matches!(declaration.pattern, Pattern::Bind(id) if id == variable) && declaration.value.as_ref().is_some_and(is_multiple));
-        });
-        is_found
     }
 
     /// The value of `expr`, which has been run already.
@@ -300,14 +282,4 @@ fn is_range(expr: &Expr) -> bool {
         ExprKind::Method(call) => is_range(&call.receiver),
         other => matches!(other, ExprKind::Range { .. }),
     }
-}
-
-fn factors(product: &Expr) -> Vec<&Expr> {
-    let mut all = Vec::new();
-    descend(product, &mut |part| {
-        let is_inner = matches!(part.kind, ExprKind::Binary(BinaryOp::Mul, ..) | ExprKind::Expansion(_));
-        all.extend((!is_inner).then_some(part));
-        is_inner
-    });
-    all
 }

@@ -7,6 +7,7 @@ mod control;
 mod expressions;
 mod intrinsics;
 mod memory;
+mod rounds;
 mod value;
 mod visit;
 

@@ -4,6 +4,7 @@ use super::library::is_collective;
 use super::lowerer::{Lowerer, Typed};
 use super::types::Group;
 use super::*;
+use crate::analysis::kernel::code::plain;
 use crate::model::{Expr, ExprKind, Literal, Scalar, Type, UnaryOp};
 
 impl Lowerer<'_> {
@@ -36,6 +37,12 @@ impl Lowerer<'_> {
                 if *op == UnaryOp::Borrow { self.address(located) } else { self.lend(located) }.typed(ty)
             }
             ExprKind::Unary(op, operand) => self.unary(*op, operand),
+            ExprKind::Expansion(_)
+                if matches!(plain(expr).kind, ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref, _)) =>
+            {
+                let located = self.place(expr);
+                self.read(located)
+            }
             ExprKind::Expansion(inner) => self.value(inner),
             ExprKind::Cast { value, ty } => {
                 let located = self.place(value);

@@ -3,10 +3,11 @@
 use super::lowerer::Lowerer;
 use super::{Op, Routine, Ty};
 use crate::analysis::kernel::Kernels;
-use crate::analysis::kernel::code::plain;
+use crate::analysis::kernel::code::{called_path, plain};
+use crate::analysis::limits::Limit;
 use crate::analysis::memo::with_stack;
 use crate::model::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 /// A function, with those of its template's parameters that are known.
@@ -22,9 +23,17 @@ pub(super) enum Argument {
     Number(i64),
 }
 
-/// The template arguments that one launch writes.
+/// What is known of the template parameters of the host functions that launch a kernel.
+#[derive(Clone, Copy)]
+pub enum Launchers {
+    /// Each stands for some large number or unknown type.
+    Open,
+    AsCalled,
+}
+
+/// The template arguments that one launch or call writes.
 #[derive(Clone)]
-pub struct LaunchedInstance {
+pub struct Use {
     site: Span,
     written: Vec<Argument>,
 }
@@ -90,26 +99,75 @@ impl Kernels<'_> {
         self.tables.protocols.routines.get(instance.clone(), || self.lowered(instance).map(Arc::new))
     }
 
-    /// Each launch of a kernel template that writes its arguments.
-    pub(in crate::analysis::kernel) fn launched_instances(&self, kernel: ItemId) -> Vec<(Span, Instance)> {
+    /// Each launch of a kernel template, with its instance. It has none if its arguments are another overload's.
+    pub(in crate::analysis::kernel) fn launched_instances(
+        &self,
+        kernel: ItemId,
+        launchers: Launchers,
+    ) -> Vec<(Span, Option<Instance>)> {
         let Some(signature) = self.project.signature(kernel).filter(|its| !its.generics.is_empty()) else {
             return Vec::new();
         };
-        let (name, file) = (&self.project.declaration(kernel).name, self.project.unit(kernel.unit).file);
-        let sees = |id: &ItemId| id.unit == kernel.unit || self.project.unit(id.unit).includes.contains(&file);
-        let mut found = Vec::new();
-        for caller in self.resolver.index.mentioning(Mention::call(name)).filter(sees) {
-            let all = self.tables.protocols.launched_instances.get(caller, || Arc::new(self.instances_in(caller)));
-            let launches = all.get(name).into_iter().flatten();
-            found.extend(launches.map(|it| (it.site, Instance::written(kernel, signature, &it.written))));
+        let (name, mut found) = (&self.project.declaration(kernel).name, Vec::new());
+        let takes = |count: usize| {
+            let is_exact = |&other: &ItemId| {
+                other.unit == kernel.unit && self.project.signature(other).is_some_and(|it| it.generics.len() == count)
+            };
+            is_exact(&kernel) || !self.resolver.index.named(name).iter().any(is_exact)
+        };
+        for caller in self.naming(kernel) {
+            let instances = match launchers {
+                Launchers::Open => vec![Instance::open(caller)],
+                Launchers::AsCalled => self.called_instances(caller).to_vec(),
+            };
+            for instance in instances {
+                let launches = || Arc::new(self.uses_in(&instance, launched));
+                let all = self.tables.protocols.launched_instances.get(instance.clone(), launches);
+                found.extend(all.get(name).into_iter().flatten().map(|Use { site, written }| {
+                    (*site, takes(written.len()).then(|| Instance::written(kernel, signature, written)))
+                }));
+            }
         }
         found
     }
 
-    fn instances_in(&self, caller: ItemId) -> FxHashMap<Name, Vec<LaunchedInstance>> {
+    /// The functions that may call or launch it.
+    fn naming(&self, function: ItemId) -> impl Iterator<Item = ItemId> {
+        let (name, file) = (&self.project.declaration(function).name, self.project.unit(function.unit).file);
+        let sees = move |id: &ItemId| id.unit == function.unit || self.project.unit(id.unit).includes.contains(&file);
+        self.resolver.index.mentioning(Mention::call(name)).filter(sees)
+    }
+
+    /// The instances of a host function that its callers write, or else its open one.
+    fn called_instances(&self, function: ItemId) -> Arc<[Instance]> {
+        let known = self.tables.protocols.called_instances.get(function, || self.written_by_callers(function).into());
+        known.filter(|all| !all.is_empty()).unwrap_or_else(|| [Instance::open(function)].into())
+    }
+
+    fn written_by_callers(&self, function: ItemId) -> Vec<Instance> {
+        let (name, mut found) = (&self.project.declaration(function).name, Vec::new());
+        if let Some(signature) = self.project.signature(function).filter(|its| !its.generics.is_empty()) {
+            let mut seen = FxHashSet::default();
+            for caller in self.naming(function).filter(|&caller| caller != function) {
+                for instance in with_stack(|| self.called_instances(caller)).iter() {
+                    let calls = self.uses_in(instance, called_path).remove(name).into_iter().flatten();
+                    let instances = calls.map(|call| Instance::written(function, signature, &call.written));
+                    found.extend(instances.filter(|instance| seen.insert(instance.clone())));
+                }
+            }
+        }
+        if !self.resolver.gaps.allow(Limit::Trials, found.len(), self.project.item(function).name_span) {
+            found.truncate(Limit::Trials.most());
+        }
+        found
+    }
+
+    /// The template arguments in each path that `named` picks from the code.
+    fn uses_in(&self, caller: &Instance, named: fn(&Expr) -> Option<&Path>) -> FxHashMap<Name, Vec<Use>> {
         let mut found: FxHashMap<_, Vec<_>> = FxHashMap::default();
-        let Some(code) = self.code(caller) else { return found };
-        let mut lowerer = Lowerer::outside_functions(*self, caller, Some(code.body));
+        let Some(code) = self.code(caller.function) else { return found };
+        let mut lowerer = Lowerer::outside_functions(*self, caller.function, Some(code.body));
+        lowerer.arguments.clone_from(&caller.arguments);
         code.root.walk(&mut |expr| match &expr.kind {
             ExprKind::Let(declaration) => {
                 if let (Pattern::Bind(id), Some(value)) = (&declaration.pattern, &declaration.value)
@@ -119,12 +177,17 @@ impl Kernels<'_> {
                     lowerer.declare(*id, Some(constant.typed(Ty::Unknown)));
                 }
             }
-            ExprKind::Launch(launch) if let ExprKind::Path(path) = &plain(&launch.kernel).kind => {
+            _ if let Some(path) = named(expr) => {
                 let written = path.args.iter().map(|argument| lowerer.argument(argument)).collect();
-                found.entry(path.name().into()).or_default().push(LaunchedInstance { site: expr.span, written });
+                found.entry(path.name().into()).or_default().push(Use { site: expr.span, written });
             }
             _ => {}
         });
         found
     }
+}
+
+fn launched(expr: &Expr) -> Option<&Path> {
+    let ExprKind::Launch(launch) = &expr.kind else { return None };
+    if let ExprKind::Path(path) = &plain(&launch.kernel).kind { Some(path) } else { None }
 }

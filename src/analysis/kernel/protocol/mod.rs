@@ -17,8 +17,8 @@ mod types;
 
 pub use digest::Digest;
 pub use hints::Hints;
-pub use instances::Instance;
-use instances::LaunchedInstance;
+use instances::Use;
+pub use instances::{Instance, Launchers};
 pub use number::Int;
 pub use types::Ty;
 
@@ -33,7 +33,8 @@ pub struct Tables {
     global_types: Recursive<ItemId, Ty>,
     global_values: Recursive<ItemId, Option<i64>>,
     /// By the launching function and the kernel's name.
-    launched_instances: Memo<ItemId, Arc<FxHashMap<Name, Vec<LaunchedInstance>>>>,
+    launched_instances: Memo<Instance, Arc<FxHashMap<Name, Vec<Use>>>>,
+    called_instances: Recursive<ItemId, Arc<[Instance]>>,
 }
 
 /// One function, for one choice of its template's arguments.

@@ -22,7 +22,8 @@ pub(super) struct Located {
 impl<'p> Lowerer<'p> {
     pub fn place(&mut self, expr: &Expr) -> Located {
         let (place, ty) = match &expr.kind {
-            ExprKind::Expansion(inner) => return self.place(inner),
+            // A macro that only names a place is the same in all its uses, so the use is what matters.
+            ExprKind::Expansion(inner) => return Located { span: expr.span, ..self.place(inner) },
             ExprKind::Local(id) => self.local(Slot(id.0 as usize)),
             ExprKind::Path(path) => self.global(path),
             ExprKind::Unary(UnaryOp::Deref, pointer) => match self.value(pointer) {

@@ -5,7 +5,7 @@ use super::races::Outcome;
 use super::sizes::{BlockSizes, MOST_THREADS};
 use super::{Extent, Fault, Launch, MaskFault, Origin, Verdict, Witness};
 use crate::analysis::kernel::Kernels;
-use crate::analysis::kernel::protocol::{Digest, Instance, Routine, Traits};
+use crate::analysis::kernel::protocol::{Digest, Instance, Launchers, Routine, Traits};
 use crate::analysis::limits::Limit;
 use crate::analysis::memo::Memo;
 use crate::model::{Inspection, ItemId, Language, Name, Span};
@@ -27,13 +27,20 @@ pub struct Ending {
 impl Kernels<'_> {
     /// Searches a kernel under each of its `launches`. With none, the kernel's own code and the settings stand in.
     pub fn verdict(&self, kernel: ItemId, launches: &[Launch]) -> Verdict {
+        let open = self.trials(kernel, launches, Launchers::Open);
+        let verdict = self.verdict_of(kernel, &open);
+        // A fault must also show with the values that callers give to the launchers' template parameters.
+        let called = (!verdict.witnesses.is_empty()).then(|| self.trials(kernel, launches, Launchers::AsCalled));
+        called.filter(|called| *called != open).map_or(verdict, |called| self.verdict_of(kernel, &called))
+    }
+
+    fn verdict_of(&self, kernel: ItemId, mut trials: &[(Instance, Launch)]) -> Verdict {
         let (item, mut verdict) = (self.project.item(kernel), Verdict::default());
-        let mut trials = self.trials(kernel, launches);
         if !self.resolver.gaps.allow(Limit::Trials, trials.len(), item.name_span) {
-            trials.truncate(Limit::Trials.most());
+            trials = &trials[..Limit::Trials.most()];
         }
         let mut routines = FxHashMap::default();
-        for (instance, launch) in &trials {
+        for (instance, launch) in trials {
             match routines.entry(instance).or_insert_with(|| self.lowered(instance).map(|it| (it.digest(), it))) {
                 Some((_, routine)) if routine.traits.has(Traits::GOTO) => verdict.inspection = Inspection::Goto,
                 Some((digest, routine)) if !routine.traits.has(Traits::FLAW) => {
@@ -56,15 +63,18 @@ impl Kernels<'_> {
     }
 
     /// Each instance of the kernel with each unlike launch of it.
-    fn trials(&self, kernel: ItemId, launches: &[Launch]) -> Vec<(Instance, Launch)> {
+    fn trials(&self, kernel: ItemId, launches: &[Launch], launchers: Launchers) -> Vec<(Instance, Launch)> {
         let mut launches: Vec<_> = launches.iter().cloned().chain(self.configured_launches(kernel)).collect();
         launches.extend(launches.is_empty().then(Launch::default));
-        let (all, open) = (self.launched_instances(kernel), [Instance::open(kernel)]);
+        let (all, open) = (self.launched_instances(kernel, launchers), [Instance::open(kernel)]);
         // `None` stands for any site.
         let mut instances: FxHashMap<Option<Span>, Vec<Instance>> = FxHashMap::default();
         let mut known = FxHashSet::default();
         for (site, instance) in all.iter().flat_map(|(site, instance)| [(Some(*site), instance), (None, instance)]) {
-            instances.entry(site).or_default().extend(known.insert((site, instance)).then(|| instance.clone()));
+            if site.is_some() || instance.is_some() {
+                let own = instances.entry(site).or_default();
+                own.extend(instance.iter().filter(|&instance| known.insert((site, instance))).cloned());
+            }
         }
         let mut blocks: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
         for launch in launches.iter().filter(|launch| matches!(launch.origin, Origin::Site(_))) {
