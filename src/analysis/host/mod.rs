@@ -26,6 +26,7 @@ mod patterns;
 mod places;
 mod pushes;
 mod reads;
+mod recursions;
 mod standard_functions;
 mod standard_methods;
 mod state;
@@ -34,6 +35,7 @@ pub mod summary;
 mod unfold;
 mod written;
 
+pub use recursions::Recursions;
 pub use unfold::View;
 
 use super::limits::Limit;
@@ -147,22 +149,6 @@ impl<'p> Host<'p> {
         let summary = self.resolver.is_defined(*callee).then(|| self.summary(*callee))?;
         let mut call = Substitution::new(*callee, operands, &[], &summary.inferred, Renaming::new(term.key()));
         Some(call.value(&summary.result))
-    }
-
-    /// Whether the function's result is made from that of the call at `site`, at any distance.
-    pub fn result_leads_to(self, function: ItemId, site: Span) -> bool {
-        let (mut pending, mut seen) = (vec![function], FxHashSet::from_iter([function]));
-        while let Some(function) = pending.pop() {
-            let function = self.resolver.c_definition(function).unwrap_or(function);
-            let is_site = |part: &Value| {
-                pending.extend(part.callee().filter(|&callee| seen.insert(callee)));
-                part.callee().is_some() && part.made_at() == site
-            };
-            if self.resolver.is_defined(function) && self.summary(function).result.involves(is_site) {
-                return true;
-            }
-        }
-        false
     }
 
     /// What a callee with these `params` calls a value of its caller's: an operand, a field of one, or a global.

@@ -1,6 +1,7 @@
 //! One search backwards from a value. Parameters are followed to every caller, and fields by their struct and name.
 
 use super::{Origin, Sources};
+use crate::analysis::host::Recursions;
 use crate::analysis::limits::Limit;
 use crate::analysis::memo::with_stack;
 use crate::analysis::resolve::Ty;
@@ -20,8 +21,8 @@ pub struct Search<'a> {
     places: FxHashMap<(Key, Aim), Sources>,
     /// The functions whose results are being looked behind.
     callees: Vec<ItemId>,
-    /// The calls that have been looked behind, and from the second time on whether each is a recursion.
-    calls: FxHashMap<(Span, ItemId), Option<bool>>,
+    /// A list or a struct that a recursion builds has parts from the same call again, without end.
+    recursions: Recursions,
     aim: Aim,
     steps: usize,
 }
@@ -45,7 +46,7 @@ impl<'a> Search<'a> {
             settles,
             places: FxHashMap::default(),
             callees: Vec::new(),
-            calls: FxHashMap::default(),
+            recursions: Recursions::default(),
             aim: Aim::Source,
             steps: 0,
         }
@@ -82,15 +83,6 @@ impl<'a> Search<'a> {
         found
     }
 
-    /// A list or a struct that a recursion builds has parts from the same call again, without end.
-    fn may_enter(&mut self, callee: ItemId, site: Span) -> bool {
-        !self.callees.contains(&callee)
-            && match self.calls.get_mut(&(site, callee)) {
-                Some(known) => !*known.get_or_insert_with(|| self.origin.host.result_leads_to(callee, site)),
-                None => self.calls.insert((site, callee), None).is_none(),
-            }
-    }
-
     fn of_all<'v>(&mut self, values: impl IntoIterator<Item = &'v Value>) -> Sources {
         distinct(values.into_iter().flat_map(|value| self.sources(value)).collect())
     }
@@ -108,7 +100,7 @@ impl<'a> Search<'a> {
             Kind::Address(_) => unless_empty(self.sources(value.buffer())),
             Kind::Derived { how: How::Varying | How::Widened, operands } => Some(self.of_all(operands)),
             Kind::Derived { how: How::Call { callee: Some(callee), .. }, .. }
-                if self.may_enter(*callee, value.made_at()) =>
+                if !self.callees.contains(callee) && !self.recursions.comes_round(origin.host, value) =>
             {
                 let result = origin.host.result_of(value)?;
                 self.callees.push(*callee);

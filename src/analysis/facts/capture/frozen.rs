@@ -216,6 +216,7 @@ impl Timeline<'_> {
     /// Those that may change.
     pub(super) fn captured_scalars(&self) -> Vec<Captured> {
         let (captures, mut replays, mut found) = (self.captures, FxHashMap::default(), Vec::new());
+        let built = std::cell::LazyCell::new(|| self.built_with());
         for (at, event, region) in self.captured() {
             let replays = replays.entry(region.begin).or_insert_with(|| self.replays_of(region));
             for (place, argument) in
@@ -244,7 +245,7 @@ impl Timeline<'_> {
                 let passed = numbers.clone().flat_map(|index| captures.passed_places(self.summary.function, index));
                 let places: Vec<_> = parts
                     .iter()
-                    .flat_map(|part| self.places_in(part))
+                    .flat_map(|part| self.places_in(part).chain(built.get(&part.key()).into_iter().flatten().cloned()))
                     .chain(passed)
                     .filter(|place| !captures.writes_of(place).is_empty())
                     .collect();
@@ -279,19 +280,26 @@ impl Timeline<'_> {
     }
 
     /// The fields and globals that hold `value`. A struct that is passed whole holds all its fields.
-    fn places_in(&self, value: &Value) -> Vec<Place> {
+    fn places_in(&self, value: &Value) -> impl Iterator<Item = Place> {
         let whole = value.ty.definition().filter(|_| value.callee().is_none() || !value.ty.is_number());
         let fields = whole
             .into_iter()
             .flat_map(|id| self.captures.resolver.fields_of(id).iter().map(move |field| (id, field.name.clone())));
-        // A field of a struct that this summary has built has the value that it was given.
-        let built = self.summary.constructed.iter().filter_map(|record| match record.kind() {
-            Kind::Record { definition: Some(owner), fields, .. } => {
-                Some((*owner, fields.iter().find(|(_, given)| given.key() == value.key())?.0.clone()))
+        value.place().into_iter().chain(fields)
+    }
+
+    /// The fields of the structs that this summary builds, by the value that each is given.
+    fn built_with(&self) -> FxHashMap<Key, Vec<Place>> {
+        let mut all = FxHashMap::<_, Vec<_>>::default();
+        for record in &self.summary.constructed {
+            let Kind::Record { definition: Some(owner), fields, .. } = record.kind() else { continue };
+            let mut seen = FxHashSet::default();
+            for (name, given) in fields.iter().filter(|(_, given)| seen.insert(given.key())) {
+                let (places, place) = (all.entry(given.key()).or_default(), (*owner, name.clone()));
+                places.extend((!places.contains(&place)).then_some(place));
             }
-            _ => None,
-        });
-        value.place().into_iter().chain(fields).chain(built).collect()
+        }
+        all
     }
 
     /// A change of a variable or a parameter among `parts`.

@@ -3,6 +3,7 @@
 use super::timeline::{Region, Timeline};
 use super::{Captures, failure};
 use crate::analysis::facts::prelude::*;
+use crate::analysis::host::Recursions;
 
 /// What may make state differ from one replay to the next.
 #[derive(Clone, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -49,9 +50,11 @@ impl<'t> States<'t> {
     pub fn run_time_parts(&self, condition: &Value, region: &Region) -> Vec<Value> {
         let captures = self.timeline.captures;
         let (mut found, mut pending, mut seen) = (Vec::new(), vec![condition.clone()], FxHashSet::default());
+        let mut recursions = Recursions::default();
         while let Some(condition) = pending.pop() {
             captures.host.walk_inputs(&condition, &mut |part| {
                 if !seen.insert(part.key())
+                    || part.ty.is_number() && recursions.comes_round(captures.host, part)
                     || failure::is_outcome(captures, part)
                     || NAMES.backend_tests.has(part.call_name())
                 {

@@ -9,51 +9,56 @@ use crate::analysis::origin::Holders;
 
 /// A pointer that a function frees, in its own terms: a parameter, a global, or a part of one.
 #[derive(Clone)]
-pub struct Freed(pub Value);
+pub struct Freed {
+    pub pointer: Value,
+    way: Key,
+}
 
 impl Freed {
     fn of(pointer: &Value) -> Option<Freed> {
-        let buffer = pointer.buffer();
-        let is_named = buffer.is_global() || pointer.holders().last().is_some_and(|whole| whole.is_param());
-        (is_named && may_point(pointer) && is_path(buffer)).then(|| Freed(buffer.clone()))
+        let way = may_point(pointer).then(|| way_to(pointer))??;
+        Some(Freed { pointer: pointer.buffer().clone(), way })
     }
 }
 
-/// Whether fields, getters and plain indices lead to it, none of them twice. There are only so many such ways,
+/// The fields, getters and plain indices that lead to it, if none is taken twice. There are only so many such ways,
 /// while a recursion would follow the links of a list, or add to an index, without end.
-fn is_path(place: &Value) -> bool {
-    let mut seen = FxHashSet::default();
-    place.holders().all(|part| match part.kind() {
-        Kind::Field { base, name, .. } => {
-            is_unmoved(base) && seen.insert(part.place().map_or(Key::of(name), |(owner, _)| Key::of(owner)))
-        }
-        Kind::Element { base, index } => {
-            let is_plain = |index: &Value| {
-                index.int().is_some()
-                    || is_path(index) && !index.involves(|it| matches!(it.kind(), Kind::Element { .. }))
-            };
-            is_unmoved(base)
-                && index.iter().all(is_plain)
-                && (!matches!(base.buffer().kind(), Kind::Element { .. }) || seen.insert(Key::of(base.ty)))
-        }
-        Kind::Derived { how: How::Call { name, .. }, operands } if let [only] = &operands[..] => {
-            is_unmoved(only) && seen.insert(Key::of(name))
-        }
-        _ => part.is_param() || part.is_global(),
-    })
-}
-
-fn is_unmoved(pointer: &Value) -> bool {
-    match pointer.kind() {
-        Kind::View { base, offset } => offset.is_none() && is_unmoved(base),
-        Kind::Address(target) => !matches!(target.kind(), Kind::Element { .. }),
-        _ => true,
+fn way_to(place: &Value) -> Option<Key> {
+    let (mut seen, mut steps) = (FxHashSet::default(), Vec::new());
+    let mut once = |step: Key| seen.insert(step).then_some(());
+    for part in place.holders() {
+        steps.push(match part.kind() {
+            _ if part.is_param() || part.is_global() && part.holders().nth(1).is_none() => part.key(),
+            Kind::Field { base, .. } | Kind::Element { base, .. }
+                if matches!(base.kind(), Kind::View { offset: Some(_), .. }) =>
+            {
+                return None;
+            }
+            Kind::Field { name, .. } => {
+                once(part.place().map_or(Key::of(name), |(owner, _)| Key::of(owner))).map(|()| Key::of(name))?
+            }
+            Kind::Element { base, index } => {
+                let is_element = |value: &Value| matches!(value.kind(), Kind::Element { .. });
+                if is_element(base.buffer()) {
+                    once(Key::of(base.ty))?;
+                }
+                match index {
+                    Some(index) if index.int().is_none() => (!index.involves(is_element)).then(|| way_to(index))??,
+                    _ => Key::of(index.as_ref().and_then(Value::int)),
+                }
+            }
+            Kind::Derived { how: How::Call { name, .. }, operands } if operands.len() == 1 => {
+                once(Key::of(name)).map(|()| Key::of(name))?
+            }
+            _ => return None,
+        });
     }
+    Some(Key::of(steps))
 }
 
 impl Ord for Freed {
     fn cmp(&self, other: &Freed) -> std::cmp::Ordering {
-        self.0.key().cmp(&other.0.key())
+        self.way.cmp(&other.way)
     }
 }
 
@@ -116,7 +121,7 @@ impl Order<'_> {
         }
         let summary = self.host.summary(callee);
         let mut terms = summary.at(call);
-        let restated = freed.iter().map(|Freed(pointer)| terms.value(pointer));
+        let restated = freed.iter().map(|freed| terms.value(&freed.pointer));
         restated.filter(may_point).map(|pointer| pointer.buffer().clone()).collect()
     }
 

@@ -150,7 +150,7 @@ impl Order<'_> {
     /// Whether the field is the address that its struct's destructor frees.
     fn frees(&self, whole: &Ty, field: &Name) -> bool {
         let mut destructors = whole.definition().into_iter().flat_map(|id| self.destructors(id));
-        let is_it = |Freed(pointer): &Freed| matches!(pointer.kind(), Kind::Field { base, name, .. } if name == field && base.buffer().is_param());
+        let is_it = |freed: &Freed| matches!(freed.pointer.kind(), Kind::Field { base, name, .. } if name == field && base.buffer().is_param());
         destructors.any(|drop| self.freed(drop).iter().any(is_it))
     }
 }
