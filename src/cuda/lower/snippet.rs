@@ -4,7 +4,7 @@
 
 use super::{Lowerer, Meaning};
 use crate::cuda::symbol::{Class, Symbol};
-use crate::cuda::token::{Token, Tokens, nesting};
+use crate::cuda::token::{Flag, Token, Tokens, nesting};
 use crate::cuda::words;
 use std::ops::Range;
 
@@ -41,6 +41,7 @@ impl Snippet {
                 call_closers: Vec::new(),
                 left_out: Vec::new(),
                 non_values: Vec::new(),
+                adjacent_calls: Vec::new(),
                 dimensions: Vec::new(),
             };
             at = part.start;
@@ -80,6 +81,8 @@ struct Writer<'w> {
     left_out: Vec<usize>,
     /// The arguments ahead that only a macro can take, the nearest last.
     non_values: Vec<Range<usize>>,
+    /// The calls ahead of macros that follow another with nothing between, the nearest last.
+    adjacent_calls: Vec<usize>,
     /// The `{` ahead that open a size between chevrons.
     dimensions: Vec<usize>,
 }
@@ -88,6 +91,9 @@ impl Writer<'_> {
     /// Writes what begins at `at`, and returns the last token that it used.
     fn write(&mut self, at: usize) -> usize {
         let token = self.tokens[at];
+        if self.adjacent_calls.pop_if(|next| *next == at).is_some() {
+            self.put(",", at - 1);
+        }
         if let Some(argument) = self.non_values.pop_if(|next| next.start == at) {
             self.put("x", at);
             return argument.end - 1;
@@ -102,7 +108,10 @@ impl Writer<'_> {
             Class::Number => self.put("0", at),
             Class::Quoted if token.text().ends_with('\'') => self.put("0", at),
             Class::Quoted => {
-                let is_piece = |token: &&Token| token.symbol.class() == Class::Quoted || is_string_macro(**token);
+                let is_suffix = |token: &Token| matches!(token.text(), "s" | "sv") && !token.has(Flag::Spaced);
+                let is_piece = |token: &&Token| {
+                    token.symbol.class() == Class::Quoted || is_string_macro(**token) || is_suffix(token)
+                };
                 let last = at + self.tokens[at + 1..].iter().take_while(is_piece).count();
                 // A literal with a suffix of the user's may be assigned to.
                 if self.tokens.text(last + 1) == "=" {
@@ -146,6 +155,10 @@ impl Writer<'_> {
                 self.put("alignof ( int", at);
                 self.put(")", tokens.closer(at + 1).unwrap_or(at))
             }
+            "sizeof" if next == "..." => {
+                self.put("alignof ( int", at);
+                self.put(")", tokens.closer(at + 2).unwrap_or(at))
+            }
             "decltype" if let Some(close) = self.converting_decltype_end(at) => {
                 self.put("x", at);
                 close
@@ -177,12 +190,18 @@ impl Writer<'_> {
                 self.put(")", tokens.closer(open).unwrap_or(at))
             }
             _ if next == "(" && words::is_type_keyword(word) && self.is_functional_cast(at) => self.put("x", at),
+            _ if next == "{" && before == "(" && words::is_type_keyword(word) => self.put("x", at),
+            // The grammar loses its way among namespaces in nested template arguments.
+            _ if self.is_inner_namespace(at) => at + 1,
             _ if next.starts_with('"') && is_string_macro(tokens[at]) => at,
             _ if words::is_decoration(tokens, at) => at,
             _ if next == "("
                 && (words::is_placeholder(tokens[at]) || word == "va_arg" || word.starts_with("__builtin_")) =>
             {
                 self.note_non_values(at + 1);
+                let is_next_call =
+                    |&after: &usize| tokens.mark(after + 1) == b'(' && words::is_placeholder(tokens[after]);
+                self.adjacent_calls.extend(tokens.closer(at + 1).map(|close| close + 1).filter(is_next_call));
                 self.put("x", at)
             }
             // A name that is known to be a type leaves the parser one reading.
@@ -190,6 +209,15 @@ impl Writer<'_> {
             "float" | "double" | "char" | "bool" => self.put("int", at),
             _ => self.put(if is_keyword(word) { word } else { "x" }, at),
         }
+    }
+
+    /// The `std` of `Outer<Key, std::vector<Node>>`.
+    fn is_inner_namespace(&self, at: usize) -> bool {
+        let tokens = self.tokens;
+        matches!(self.before(at), "<" | ",")
+            && (tokens.text(at + 1), tokens.text(at + 3)) == ("::", "<")
+            && !tokens.text(at).contains(char::is_uppercase)
+            && tokens.angle_closer(at + 3).is_some_and(|close| tokens.is(close, Symbol::SHIFT_RIGHT))
     }
 
     /// Types and bare operators among several arguments. A single one in brackets may be a declarator.
@@ -391,7 +419,8 @@ impl Writer<'_> {
             "::" | "template" => false,
             "." | "->" => is_logical(),
             _ => {
-                self.is_variable(at - 1) || (tokens.mark(close + 1) == b'(' && self.is_variable(at + 1) && is_logical())
+                let has_operand = tokens.mark(close + 1) == b'(' && tokens.mark(close + 2) != b')';
+                self.is_variable(at - 1) || has_operand && self.is_variable(at + 1) && is_logical()
             }
         }
     }

@@ -74,8 +74,11 @@ impl Prelude {
             let definition = Macro::parse(&Lexer::detached(&format!("{name} {text}")), 0)?;
             Some(Arc::new(Macro { span: None, ..definition }))
         });
-        let undefined =
-            undefined.iter().map(|(name, _)| *name).chain(options.undefines.iter().map(|name| name.as_str()));
+        let undefined = undefined
+            .iter()
+            .map(|(name, _)| *name)
+            .chain(["__OBJC__"])
+            .chain(options.undefines.iter().map(|name| name.as_str()));
         Prelude {
             defined: defined.collect(),
             undefined: undefined.map(Symbol::new).collect(),

@@ -208,6 +208,15 @@ impl Skimmer<'_> {
         }
     }
 
+    /// `(*name)`, `(&name)`, or with a calling convention `(WINAPI *name)(..)`.
+    fn opens_pointer(&self, open: usize) -> bool {
+        let tokens = self.tokens;
+        matches!(tokens.mark(open + 1), b'*' | b'&')
+            || tokens.word_at(open + 1)
+                && tokens.mark(open + 2) == b'*'
+                && self.found.brackets.closer(open).is_some_and(|close| tokens.mark(close + 1) == b'(')
+    }
+
     /// Where a declarator's name is, and where the declarator ends.
     fn declarator_name(&self, part: Range<usize>) -> Option<(usize, usize)> {
         let (mut name, mut settled) = (None, false);
@@ -216,7 +225,7 @@ impl Skimmer<'_> {
             match self.tokens.text(at) {
                 "=" | "{" | ":" => return Some((name?, at)),
                 _ if settled => {}
-                "(" if matches!(self.tokens.mark(at + 1), b'*' | b'&') => {
+                "(" if self.opens_pointer(at) => {
                     let inside = at + 1..self.found.brackets.closer(at)?;
                     name = outer_tokens(self.tokens, inside).filter(|&at| self.tokens.word_at(at)).last();
                     settled = true;

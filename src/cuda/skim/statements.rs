@@ -117,11 +117,14 @@ impl Reader<'_> {
         Statement { tokens: start..self.at, form, has_label: self.labels > labels }
     }
 
-    /// Labels, attributes, and macros from missing headers that stand for pragmas.
+    /// Labels, attributes, and macros from missing headers that stand for pragmas or whole statements.
     fn skip_decorations(&mut self) {
         while let Some(&token) = self.tokens.get(self.at) {
             let next = self.tokens.text(self.at + 1);
-            let is_pragma = || matches!(next, "{" | "}") || words::begins_statement(next);
+            // What follows is no declarator, so the word is no type.
+            let starts_anew =
+                || self.tokens.word_at(self.at + 1) && matches!(self.tokens.text(self.at + 2), "." | "->" | "}");
+            let is_pragma = || matches!(next, "{" | "}") || words::begins_statement(next) || starts_anew();
             self.at += match token.text() {
                 "[" => match words::attribute_end(self.tokens, self.at) {
                     Some(end) => end + 1 - self.at,
