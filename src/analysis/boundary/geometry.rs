@@ -307,8 +307,11 @@ fn is_formula(size: &Value) -> bool {
 /// Its kernel is kept if it `is_named` by a caller.
 fn sizes_of(launch: Launch, is_named: bool) -> Launch {
     let unknown = Value::new(Key::of("unknown"), Kind::Opaque, Ty::Unknown, launch.start);
-    let kept =
-        |size: Value| if size.alternatives().iter().all(|(_, one)| is_formula(one)) { size } else { unknown.clone() };
+    // The guard loses tests below, so it must first choose among the sizes.
+    let kept = |size: Value| match size.under(&launch.guard) {
+        size if size.alternatives().iter().all(|(_, one)| is_formula(one)) => size,
+        _ => unknown.clone(),
+    };
     Launch {
         function: if is_named { launch.function } else { unknown.clone() },
         arguments: None,

@@ -258,7 +258,10 @@ impl Linker<'_> {
         let (given, declared) = (launch.arguments.len(), self.project.signature(kernel)?.params.len());
         match self.project.language(kernel.unit) {
             _ if given == declared || given == 0 => Some(launch.clone()),
-            Language::Cuda => (passing == Passing::Compiled && given < declared).then(|| launch.clone()),
+            Language::Cuda => {
+                let has_default = || self.project.signature(kernel)?.params.get(given)?.default.as_ref();
+                (passing == Passing::Compiled && has_default().is_some()).then(|| launch.clone())
+            }
             Language::Rust => Some(witness::Launch { arguments: Vec::new(), ..launch.clone() }),
         }
     }

@@ -168,7 +168,9 @@ impl<'f> Paths<'f> {
             found = found.or_else(|| first_in(from..outer.events.end));
             if outer.kind == GuardKind::Loop {
                 // A condition on data or on equality may let them back in next time round.
-                let changes = guard.condition.iterated > 0 && (guard.condition.loaded || guard.single);
+                // An inner loop starts afresh, and its bound is the same unless it is loaded from another address.
+                let is_data = guard.condition.loaded && (guard.kind != GuardKind::Loop || guard.condition.fresh > 0);
+                let changes = guard.condition.iterated > 0 && (is_data || guard.single);
                 let again = if changes { outer.events.clone() } else { outer.events.start..guard.events.start };
                 found = found.or_else(|| if changes { self.any_work(again) } else { first_in(again) });
             }

@@ -19,7 +19,11 @@ impl<'p> Interpreter<'p> {
             return value;
         }
         // Overloads differ in their types, and not as a rule in what they do.
-        let callee = self.kernels.callees(call, self.code).into_iter().find(|&id| id != self.code.id);
+        let mut callees = self.kernels.callees(call, self.code);
+        callees.retain(|&id| id != self.code.id);
+        // A member may be any class's or specialisation's, so a barrier is only certain if all have one.
+        let is_open = receiver.is_some() && self.code.language == Language::Cuda && callees.len() > 1;
+        let callee = callees.iter().find(|&&id| is_open && !self.has_barrier(id)).or(callees.first()).copied();
         match callee {
             Some(callee) => {
                 let is_passed = self.code.language == Language::Rust;
@@ -31,6 +35,13 @@ impl<'p> Interpreter<'p> {
             }
             None => self.opaque(call, name, receiver, args),
         }
+    }
+
+    fn has_barrier(&self, function: ItemId) -> bool {
+        let (kernels, Some(code)) = (self.kernels, self.kernels.code(function)) else { return false };
+        let args = vec![Value::default(); code.body.params.len()];
+        let flow = kernels.tables.flows.get((function, args.clone()), || Arc::new(kernels.run(code, &args)));
+        flow.is_some_and(|flow| flow.has_barrier)
     }
 
     fn follow(&mut self, call: &Expr, callee: ItemId, args: &[&'p Expr]) -> Option<Value> {

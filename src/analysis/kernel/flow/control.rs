@@ -252,7 +252,12 @@ impl<'p> Interpreter<'p> {
             parent: self.guard,
             kind,
             span: test.span,
-            fingerprint: Self::fingerprint(test, holds),
+            // However its index is spelled, the first thread is the same one.
+            fingerprint: if elects && condition.term == super::Term::Thread && compares_with_zero(test) {
+                0
+            } else {
+                Self::fingerprint(test, holds)
+            },
             condition,
             single: elects || self.is_single(),
             events: at..at,
@@ -274,6 +279,14 @@ impl<'p> Interpreter<'p> {
             (guard.events.end, guard.resume) = (self.flow.events.len(), self.flow.events.len());
             self.guard = guard.parent;
         }
+    }
+}
+
+fn compares_with_zero(test: &Expr) -> bool {
+    match &plain(test).kind {
+        ExprKind::Binary(BinaryOp::And, left, right) => compares_with_zero(left) || compares_with_zero(right),
+        ExprKind::Binary(BinaryOp::Eq, _, right) => matches!(plain(right).kind, ExprKind::Literal(Literal::Int(0, _))),
+        _ => false,
     }
 }
 

@@ -14,7 +14,7 @@ pub fn is_even(code: Code, (end, bound): (&Expr, Value), step: Option<&Expr>) ->
     match bound.varies {
         // The end moves with the thread, as the start does.
         true => bound.is_thread_index() && !bound.loaded && written.next_back().is_some_and(is_sum),
-        false => written.any(|size| is_rounded_down(size) || step.is_some_and(|step| is_multiple(size, step))),
+        false => written.any(|size| is_rounded(size) || step.is_some_and(|step| is_multiple(size, step))),
     }
 }
 
@@ -59,9 +59,12 @@ fn is_sum(end: &Expr) -> bool {
     !is_cut && matches!(plain(end).kind, ExprKind::Binary(BinaryOp::Add, ..))
 }
 
-/// `n - n % size`, `n - (n & mask)` or `n & ~mask`.
-fn is_rounded_down(size: &Expr) -> bool {
+/// `n - n % size`, `n - (n & mask)`, `n & ~mask`, or what a helper such as `round_down(n, size)` gives.
+fn is_rounded(size: &Expr) -> bool {
     match &plain(size).kind {
+        _ if let Some((name, [_, ..])) = called(plain(size)) => {
+            has_any_of(name, "align multiple") || has_any_of(name, "round") && has_any_of(name, "up down")
+        }
         ExprKind::Binary(BinaryOp::Sub, whole, rest) => matches!(&plain(rest).kind,
             ExprKind::Binary(BinaryOp::Rem | BinaryOp::BitAnd, same, _) if same_expression(whole, same)),
         ExprKind::Binary(BinaryOp::BitAnd, _, mask) => {

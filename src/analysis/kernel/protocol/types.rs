@@ -155,7 +155,10 @@ impl Lowerer<'_> {
 
     /// The value of an expression that the compiler works out, or a symbol for it.
     pub(super) fn compile_time(&mut self, expr: &Expr) -> i64 {
-        match self.value(expr).op {
+        // A lambda in a type or a default may be another function's, whose variables are not at hand.
+        let mut has_lambda = false;
+        expr.walk(&mut |part| has_lambda |= matches!(part.kind, ExprKind::Closure(_) | ExprKind::Let(_)));
+        match if has_lambda { Op::Unknown } else { self.value(expr).op } {
             Op::Number(value) => value,
             _ => number::symbol(expr.span),
         }

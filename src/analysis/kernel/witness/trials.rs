@@ -76,15 +76,22 @@ impl Kernels<'_> {
                 own.extend(instance.iter().filter(|&instance| known.insert((site, instance))).cloned());
             }
         }
+        // A macro that launches several instances gives each sizes of its own, and which is not known.
         let mut blocks: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
         for launch in launches.iter().filter(|launch| matches!(launch.origin, Origin::Site(_))) {
             blocks.entry(launch.origin.span()).or_default().insert(launch.block);
+        }
+        let mut shared: FxHashMap<_, FxHashSet<_>> = FxHashMap::default();
+        launches
+            .iter()
+            .for_each(|launch| _ = shared.entry(launch.origin.clone()).or_default().insert(launch.shared_bytes));
+        for launch in launches.iter_mut().filter(|launch| shared[&launch.origin].len() > 1) {
+            launch.shared_bytes.take_if(|_| instances.get(&launch.origin.span()).is_some_and(|all| all.len() > 1));
         }
         let (unknown, mut seen, mut trials) = (Launch::default(), FxHashSet::default(), Vec::new());
         for launch in &launches {
             let site = launch.origin.span();
             let launched = instances.get(&site).map_or(&open[..], Vec::as_slice);
-            // A macro that launches several instances gives each a size of its own, and which is not known.
             let launch = if launched.len() > 1 && blocks.get(&site).is_some_and(|all| all.len() > 1) {
                 &unknown
             } else {
