@@ -78,7 +78,15 @@ impl Linker<'_> {
             let name = text.to_string();
             let own = kernels.iter().find(|&&id| self.is_in_module(id, &module));
             let namesake = own.or(kernels.iter().find(|&&id| self.has_plain_name(id))).or(kernels.first()).copied();
+            let is_excused = || {
+                self.evidence().probed.contains(&(from, name.clone()))
+                    || name.starts_with("_Z")
+                    || self.is_entry_point(&name)
+                    || self.may_be_generated(text, &module, from)
+            };
             let near = match &variants[..] {
+                // The search among all kernels is the dearer test.
+                [] if is_excused() => continue,
                 [] => self.near_miss(text, &module, from),
                 _ => self.misspelt_variant(&name, &variants, &module),
             };
@@ -98,12 +106,6 @@ impl Linker<'_> {
                 Absence::Elsewhere(_) | Absence::Missing => {
                     present.is_empty() && !is_assembled && is_ours() && !self.is_spelled_in(text, &module)
                 }
-            };
-            let is_excused = || {
-                self.evidence().probed.contains(&(from, name.clone()))
-                    || name.starts_with("_Z")
-                    || self.is_entry_point(&name)
-                    || self.may_be_generated(text, &module, from)
             };
             if (is_evident || removed.contains(name.as_str())) && !is_excused() {
                 let literal = if let [only] = text.literals[..] { Some(only) } else { None };
@@ -156,7 +158,8 @@ impl Linker<'_> {
         let is_template = |id: &ItemId| {
             let own = &self.project.declaration(*id).name;
             own.split_once(EmbeddedCuda::HOLE).is_some_and(|(prefix, _)| {
-                (module.units.is_empty() && !prefix.is_empty() || module.units.contains(&id.unit))
+                let is_near = !prefix.is_empty() || self.resolver.index.crates.same_package(from, id.unit);
+                (module.units.is_empty() && is_near || module.units.contains(&id.unit))
                     && name.to_string().starts_with(prefix)
             })
         };

@@ -43,7 +43,8 @@ impl Linker<'_> {
                     Kind::Text(_, literal) if let Some(unit) = self.embedded_unit(*literal) => found.units.push(unit),
                     Kind::Text(code, _) if code.contains(['(', '\n']) => found.unparsed.push(code.clone()),
                     Kind::Text(..) | Kind::Join(_)
-                        if self.origin.texts(&source).iter().all(|text| file_of(text).is_some()) =>
+                        if may_end_as_path(&source)
+                            && self.origin.texts(&source).iter().all(|text| file_of(text).is_some()) =>
                     {
                         self.add_files(&source, from, &mut found)
                     }
@@ -171,11 +172,20 @@ impl Linker<'_> {
     }
 }
 
+const ENDINGS: [&str; 5] = ["ptx", "cubin", "fatbin", "cu", "cuh"];
+
+/// False if its last literal shows that no spelling is a path, which spares the search for its other parts.
+fn may_end_as_path(text: &Value) -> bool {
+    let Kind::Join(parts) = text.kind() else { return true };
+    let Some(Kind::Text(last, _)) = parts.last().map(Value::kind) else { return true };
+    let last = last.trim_end_matches('\0');
+    ENDINGS.iter().any(|ending| last.ends_with(ending) || ending.ends_with(last))
+}
+
 /// `Some` if the text is the path of device code, with the file's stem if that is known.
 fn file_of(path: &crate::analysis::origin::Text) -> Option<Option<&str>> {
     let ending = path.pieces().next_back()?;
-    let (before, _) =
-        ending.rsplit_once('.').filter(|(_, kind)| matches!(*kind, "ptx" | "cubin" | "fatbin" | "cu" | "cuh"))?;
+    let (before, _) = ending.rsplit_once('.').filter(|(_, kind)| ENDINGS.contains(kind))?;
     let file = before.rsplit_once(['/', '\\']).map(|(_, file)| file).or(path.whole().map(|_| before));
     Some(file.and_then(|file| file.split('.').next()))
 }

@@ -22,6 +22,15 @@ impl Evaluator<'_> {
     }
 
     pub(super) fn argument_list(&mut self, given: &Value) -> ArgumentList {
+        // The address of a pointer to the only argument is a list of one.
+        if let Kind::Address(pointer) = given.kind()
+            && self.state.is_lent_variable(pointer)
+            && let pointer = self.state.at_place(pointer.clone())
+            && matches!(pointer.kind(), Kind::Address(only) if !matches!(only.buffer().kind(), Kind::List(_)))
+        {
+            let (entries, made_in) = (vec![Entry::One(pointer.clone(), pointer.span)], self.counts.calls);
+            return ArgumentList { entries, passing: Passing::Addresses, made_in, is_gradual: false };
+        }
         let mut whole = given;
         loop {
             whole = match whole.kind() {

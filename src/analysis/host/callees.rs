@@ -45,7 +45,8 @@ impl<'a> Evaluator<'a> {
             return self.call_function(only, call);
         }
         let call = &mut self.with_receiver(first, call);
-        let (site, args) = (self.site(targets, call, Vec::new()), self.operands_now(call));
+        let owner = call.owner.filter(|owner| matches!(owner, Ty::Generic(_))).map(|owner| ("Self".into(), owner));
+        let (site, args) = (self.site(targets, call, Vec::from_iter(owner)), self.operands_now(call));
         let result = self.unknown_result(call, None, ty);
         self.note_project_call(
             call,
@@ -445,7 +446,11 @@ fn may_be_pushed_whole(list: &Ty) -> bool {
 /// Whether a launch wrapper could take `value` for the kernel's arguments.
 fn may_hold_arguments(value: &Value) -> bool {
     match (value.kind(), &value.ty) {
-        (Kind::List(_), Ty::Sequence(element, _)) => !element.is_number() && **element != Ty::Text,
+        (Kind::List(list), Ty::Sequence(element, _)) => {
+            // A list of trait objects may have got its type from a number among them.
+            let is_object = |entry: &Entry| matches!(entry, Entry::One(one, _) if one.ty.definition().is_some());
+            !element.is_number() && **element != Ty::Text || list.entries.iter().any(is_object)
+        }
         (Kind::List(_), _) | (Kind::Param { .. }, Ty::Generic(_) | Ty::Tuple(_)) => true,
         (Kind::Param { .. }, Ty::Sequence(element, _) | Ty::Pointer(element)) => {
             !element.is_number() && **element != Ty::Void

@@ -243,7 +243,13 @@ impl<'a> Evaluator<'a> {
                 let param = self.project.signature(function).and_then(|its| its.params.get(position));
                 param.is_some_and(|param| matches!(param.ty, Type::Reference { constant: false, .. }))
             };
-            if call.name == "tie" || call.name == "exchange" && position == 0 || declared.iter().any(is_reference) {
+            // One that is not even declared may add to a vector of arguments.
+            let may_push = declared.is_empty() && value.ty == Ty::Void.pointer().sequence();
+            if may_push
+                || call.name == "tie"
+                || call.name == "exchange" && position == 0
+                || declared.iter().any(is_reference)
+            {
                 self.forget(value);
                 if matches!(value.kind(), Kind::Record { .. }) && self.resolver.carries_addresses(&value.ty) {
                     let unknown = self.opaque(value.ty, call.span);

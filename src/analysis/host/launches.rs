@@ -162,11 +162,11 @@ impl<'a> Evaluator<'a> {
             {
                 list.entries = Entry::unordered(&list.entries);
             }
-            let wrapper = self
-                .stack
-                .iter()
-                .position(|activation| activation.made_in > list.made_in.max(1))
-                .filter(|&level| level > 0);
+            launch.forwards = is_from_caller(&list.entries);
+            // A parameter is older than any list that is made from it.
+            let made_in = if launch.forwards { 0 } else { list.made_in };
+            let wrapper =
+                self.stack.iter().position(|activation| activation.made_in > made_in.max(1)).filter(|&level| level > 0);
             // A closure of the function that made the list is no wrapper, nor is a call that leads to one.
             let wrapper = wrapper.and_then(|first| {
                 self.stack.iter().rposition(|activation| activation.frame == self.stack[first - 1].frame)
@@ -178,7 +178,6 @@ impl<'a> Evaluator<'a> {
                     launch.start = span;
                 }
             }
-            launch.forwards = is_from_caller(&list.entries);
             (launch.arguments, launch.passing) = (Some(list.entries), list.passing);
         }
         self.counts.launches += 1;

@@ -89,6 +89,11 @@ impl<'a> Evaluator<'a> {
     fn declare_blank(&mut self, local: LocalId, span: Span) {
         let ty = self.resolve(&self.frame().body.local(local).ty);
         let value = match &ty {
+            Ty::Sequence(element, None)
+                if **element == Ty::Void.pointer() && is_only_pushed_to(self.frame().body, local) =>
+            {
+                self.list(Vec::new(), ty, span)
+            }
             Ty::Sequence(element, length) => {
                 let blank = self.fresh(Kind::Null, **element, span);
                 // An array of pointers is filled in place by place, to be a kernel's arguments.
@@ -405,6 +410,14 @@ impl<'a> Evaluator<'a> {
     /// A list or a record with all that has happened to it, for use outside this evaluation.
     pub(super) fn as_it_stands(&self, value: &Value) -> Value {
         let value = self.settle(&self.state.current(value.clone()));
+        let Kind::Choice(all) = value.kind() else { return self.with_stores(value) };
+        let now = |one: &Value| matches!(one.kind(), Kind::Record { .. }).then(|| self.with_stores(one.clone()));
+        let each = Vec::from_iter(all.iter().map(|(guard, one)| (guard.clone(), now(one).unwrap_or(one.clone()))));
+        let is_same = each.iter().zip(all).all(|((_, new), (_, old))| new.address() == old.address());
+        if is_same { value } else { value.with_kind(Kind::Choice(each)) }
+    }
+
+    fn with_stores(&self, value: Value) -> Value {
         let is_own = matches!(value.kind(), Kind::Opaque | Kind::List(_) | Kind::Record { .. });
         let value = if is_own && self.resolver.carries_addresses(&value.ty) { self.as_filled(value) } else { value };
         let Kind::Record { name, definition, fields } = value.kind() else { return value };
@@ -436,6 +449,25 @@ impl<'a> Evaluator<'a> {
 /// The type of a part of something whose unsuffixed numbers are not followed that far.
 pub fn settled(ty: Ty) -> Ty {
     if let Ty::Number(_) = ty { Ty::Unknown } else { ty }
+}
+
+/// Whether a C++ vector gets all its elements one by one, as a kernel's arguments do.
+fn is_only_pushed_to(body: &Body, vector: LocalId) -> bool {
+    let is_it = |expr: &Expr| matches!(expr.kind, ExprKind::Local(id) if id == vector);
+    let (mut uses, mut plain_uses, mut is_pushed_to) = (0, 0, false);
+    body.value.walk(&mut |expr| {
+        uses += usize::from(is_it(expr));
+        plain_uses += usize::from(match &expr.kind {
+            ExprKind::Method(call) if is_it(&call.receiver) => {
+                let pushes = matches!(call.name.as_str(), "push_back" | "emplace_back");
+                is_pushed_to |= pushes;
+                pushes || matches!(call.name.as_str(), "data" | "size" | "reserve")
+            }
+            ExprKind::Index { base, .. } => is_it(base),
+            _ => false,
+        })
+    });
+    is_pushed_to && uses == plain_uses
 }
 
 /// Whether the value is a number or a raw pointer, which an assignment copies.

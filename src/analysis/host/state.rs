@@ -107,6 +107,10 @@ impl State {
         self.assign(slot, value);
     }
 
+    pub fn is_lent_variable(&self, value: &Value) -> bool {
+        matches!(self.placed.get(&value.key()), Some(Home::Variable(_)))
+    }
+
     /// Stores `new` over `old`, and in the variable that has been lent with that value.
     pub fn overwrite(&mut self, old: &Value, new: Value) {
         if let Some(&Home::Variable(slot)) = self.placed.get(&old.key()) {

@@ -7,6 +7,7 @@ use crate::analysis::memo::with_stack;
 use crate::analysis::resolve::Ty;
 use crate::analysis::term::{Guard, Key, Kind, Renaming, Substitution, Value};
 use crate::model::{ItemId, Span};
+use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
 /// Whether to unfold a call into one of its callees. The call is in the terms of the outermost function.
@@ -17,7 +18,9 @@ pub type Wanted<'w> = &'w dyn Fn(&Call, ItemId) -> bool;
 pub enum View {
     /// Captures, replays, stores and the branches around them, and which functions are called.
     Order,
-    /// Also all that works with buffers, but not what a branch tests or gives.
+    /// The device's work on buffers. Below each of the function's own calls, one that is repeated is unfolded once.
+    Uses,
+    /// All that works with buffers, but not what a branch tests or gives.
     Work,
     All,
 }
@@ -44,6 +47,7 @@ impl Host<'_> {
             view,
             running: vec![function],
             count: 0,
+            unfolded: FxHashSet::default(),
             keeps_conditions: self.resolver.is_test(function) || self.resolver.index.crates.is_script(function.unit),
             constructed: Vec::new(),
         };
@@ -74,6 +78,8 @@ struct Unfolding<'u> {
     /// A recursive call stays a call.
     running: Vec<ItemId>,
     count: usize,
+    /// For [`View::Uses`], each callee with its operands.
+    unfolded: FxHashSet<Key>,
     /// Tests and build scripts are run on suppositions, which must see all of a condition.
     keeps_conditions: bool,
     constructed: Vec<Value>,
@@ -183,6 +189,15 @@ impl Unfolding<'_> {
         Branch { condition: if is_needed { terms.value(&old.condition) } else { old.condition.clone() }, arms, ..*old }
     }
 
+    /// The one among a trait's functions that is meant, once a caller has said which type `T::function(..)` is about.
+    fn implementation(&self, call: &Call) -> Option<ItemId> {
+        let (Target::OneOf(all), resolver) = (&call.target, self.host.resolver) else { return None };
+        let (_, owner) = call.site.as_ref()?.bindings.first().filter(|(_, owner)| owner.definition().is_some())?;
+        let name = &resolver.project.declaration(*all.first()?).name;
+        let own = resolver.members(owner, name, self.running[0].unit);
+        if let [only] = own[..] { all.contains(&only).then_some(only) } else { None }
+    }
+
     fn call(
         &mut self,
         old: &Call,
@@ -210,10 +225,23 @@ impl Unfolding<'_> {
             site,
             ..*old
         };
+        if let Some(only) = self.implementation(&call) {
+            call.target = Target::OneOf([only].into());
+        }
         let is_wanted = |&callee: &ItemId| {
-            (self.wanted)(&call, callee) && !self.running.contains(&callee) && self.host.resolver.is_defined(callee)
+            call.callees().contains(&callee)
+                && (self.wanted)(&call, callee)
+                && !self.running.contains(&callee)
+                && self.host.resolver.is_defined(callee)
         };
-        let chosen: Vec<_> = event.unfollowed_callees().iter().copied().filter(is_wanted).collect();
+        let mut chosen: Vec<_> = event.unfollowed_callees().iter().copied().filter(is_wanted).collect();
+        if self.view == View::Uses {
+            if self.running.len() == 1 {
+                self.unfolded.clear();
+            }
+            let operands = Key::of(call.args.iter().map(Value::key).collect::<Vec<_>>());
+            chosen.retain(|callee| self.unfolded.insert(Key::of((callee, operands))));
+        }
         let gaps = &self.host.resolver.gaps;
         if chosen.is_empty()
             || !gaps.allow(Limit::Unfolding, self.count, self.host.resolver.project.item(self.running[0]).name_span)

@@ -202,7 +202,7 @@ impl Order<'_> {
         if !has(&self.host.summary(function).events, &mut |event| is_in(event) && is_given(event)) {
             return None;
         }
-        let summary = self.host.unfolded_for(function, &[], View::Work, &|call, callee| {
+        let summary = self.host.unfolded_for(function, &[], View::Uses, &|call, callee| {
             self.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(carries)
         });
         let schedule = Schedule::new(self, holders, &summary);

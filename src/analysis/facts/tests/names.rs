@@ -30,10 +30,10 @@ pub fn answer_without_gpu(name: &str) -> Option<bool> {
     has_any_of(name, "available has have present found usable ready detected exists probe init").then_some(false)
 }
 
-/// A function that moves, wraps or converts its data, and works nothing out.
+/// A function that allocates, moves, wraps or converts its data, and works nothing out.
 pub fn only_converts(name: &str) -> bool {
-    let verbs =
-        "to as from into cast convert new clone copy round pack bits bytes widen narrow make build create shape len";
+    let verbs = "to as from into cast convert new clone copy round pack bits bytes widen narrow make build create shape \
+        len alloc allocate";
     has_any_of(name, verbs) && !says_cpu(name) || has_any_of(name, "flat flatten") || name.starts_with("with_")
 }
 
