@@ -28,13 +28,14 @@ fn outline(file: &Arc<SourceFile>, macros: &Arc<MacroTable>, has_gpu: bool) -> (
         let hollow = if has_cuda { None } else { lexer::lex_hollow(file, code.clone()).filter(needs_no_tokens) };
         hollow.unwrap_or_else(|| (lexer::lex(file, code), Vec::new()))
     };
-    let tokens = Arc::new(Tokens::new(&Arc::new(Context::new(file.clone(), macros.clone())), lexed.tokens));
+    let tokens = Tokens::new(&Arc::new(Context::new(file.clone(), macros.clone())), lexed.tokens);
     let all = 0..tokens.list.len();
     let mut outline = Outline { items: Vec::with_capacity(surveys.len() * 5 / 4), ..Outline::default() };
     outline.flaws.extend(lexed.broken.clone());
     outline.flaws.extend(has_gpu.then(|| nesting::too_deep(&tokens, all.clone())).flatten());
-    let (is_written, budget) = (lexed.broken.is_none(), &mut Budget::new(Limits::FILE, 0));
-    Outliner { tokens: &tokens, surveys: &surveys, is_written, has_gpu, budget, outline: &mut outline }
+    let stored = lexed.broken.is_some().then(|| Deferred::ready(tokens.clone()).into());
+    let budget = &mut Budget::new(Limits::FILE, 0);
+    Outliner { tokens: &tokens, surveys: &surveys, stored, has_gpu, budget, outline: &mut outline }
         .items(all, &Scope::default());
     let Outline { items, modules, uses, gates, flaws, .. } = outline;
     let embedded = if has_cuda { strings::embedded_cuda(&tokens) } else { Vec::new() };

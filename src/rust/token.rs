@@ -1,7 +1,7 @@
 //! Rust tokens that remember where they were spelled, through any number of macro expansions.
 
 use super::macros::Context;
-use crate::model::{Flaw, Name, Span};
+use crate::model::{Deferred, Flaw, Name, Span};
 use std::ops::Range;
 use std::sync::Arc;
 
@@ -48,6 +48,7 @@ impl Token {
 }
 
 /// Balanced tokens. Reading past the end is harmless.
+#[derive(Clone)]
 pub struct Tokens {
     pub context: Arc<Context>,
     pub list: Vec<Token>,
@@ -226,7 +227,7 @@ impl Tokens {
 #[derive(Clone)]
 pub enum Snippet {
     Written(Arc<Context>, Span),
-    Stored(Arc<Tokens>, Range<usize>),
+    Stored(Arc<Deferred<Tokens>>, Range<usize>),
 }
 
 impl Snippet {
@@ -238,6 +239,7 @@ impl Snippet {
                 (Tokens::new(context, lexed.tokens), lexed.broken)
             }
             Snippet::Stored(tokens, range) => {
+                let tokens = tokens.get();
                 (tokens.with_list(tokens.list.get(range.clone()).unwrap_or_default().to_vec()), None)
             }
         }

@@ -1,7 +1,7 @@
 //! Writes out a macro's expansion, within a budget.
 
 use super::matcher::{Capture, Captures, Matcher, Repetition};
-use super::{Budget, Definition};
+use super::{Budget, Definition, Limits};
 use crate::model::{Flaw, FlawKind, Span};
 use crate::rust::lexer::link;
 use crate::rust::nesting::too_deep;
@@ -28,6 +28,14 @@ pub fn expand(
     let was_refused = budget.is_refused();
     let expansion = within_budget(definition, tokens, input, budget);
     expansion.inspect_err(|&kind| refusals().extend((!was_refused).then_some(kind))).map_err(|kind| Flaw { span, kind })
+}
+
+/// What [`expand`] has given for the group of `arguments`, when `hygiene` was the highest in use.
+pub fn expand_again(definition: &Definition, arguments: &Tokens, hygiene: u16) -> Tokens {
+    let mut budget = Budget::new(Limits::FILE, hygiene);
+    budget.begin_invocation();
+    let expansion = within_budget(definition, arguments, arguments.inside(0), &mut budget);
+    arguments.with_list(expansion.ok().flatten().unwrap_or_default())
 }
 
 fn within_budget(

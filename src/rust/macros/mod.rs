@@ -9,6 +9,6 @@ mod table;
 
 pub use budget::{Budget, Limits};
 pub use definition::{Definition, definitions};
-pub use expand::expand;
+pub use expand::{expand, expand_again};
 pub use paste::paste;
 pub use table::{Context, MacroTable};

@@ -7,7 +7,6 @@ use crate::rust::mentions::Mentions;
 use crate::rust::token::Tokens;
 use crate::rust::{lower, nesting};
 use std::ops::Range;
-use std::sync::Arc;
 
 /// Each function inside another reads its text again, so items are not looked for below this depth.
 const DEEPEST_BODY: usize = 24;
@@ -45,8 +44,8 @@ impl Outliner<'_> {
         });
         let (mentions, nested) =
             if body.is_some() { self.inspect(last, scope) } else { (Box::default(), Nested::Nowhere) };
-        let braces =
-            (self.is_written && body.is_some()).then(|| tokens.span(last).to(tokens.span(tokens.after(last) - 1)));
+        let braces = (self.stored.is_none() && body.is_some())
+            .then(|| tokens.span(last).to(tokens.span(tokens.after(last) - 1)));
         let function = Function { role, linkage, marks: attributes.marks, mentions, signature, body, braces };
         self.push(head, at + 1, last, scope, ItemKind::Function(function));
         let inner = || Scope { in_body: true, owner: None, is_device: role != Role::Host, ..scope.clone() };
@@ -62,7 +61,7 @@ impl Outliner<'_> {
     fn inspect(&mut self, brace: usize, scope: &Scope) -> (Box<[Mention]>, Nested) {
         let (tokens, close) = (self.tokens, self.tokens.span(self.tokens.after(brace) - 1));
         let mut mentions = Mentions::new(&tokens.context, scope.owner.as_ref().map_or("", |owner| &owner.name));
-        if !self.is_written {
+        if self.stored.is_some() {
             let has_items = mentions.add_expanded(tokens, tokens.inside(brace), self.budget);
             return (mentions.finish(), if has_items { Nested::Among(tokens.inside(brace)) } else { Nested::Nowhere });
         }
@@ -94,7 +93,7 @@ impl Outliner<'_> {
                 let Some(list) = lexer::lex_statement(&context.file, start as usize..end) else { return };
                 done = list.last().map_or(start, |last| last.span.end);
                 let all = 0..list.len();
-                self.over(&Arc::new(Tokens::new(context, list)), true).items(all, scope);
+                self.over(&Tokens::new(context, list), None).items(all, scope);
             }
         }
     }

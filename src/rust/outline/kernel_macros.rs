@@ -1,7 +1,7 @@
 //! era_cudart's macros that declare a kernel's signature in Rust. Each stands for a function in an `extern` block.
 
 use super::{Outliner, Scope};
-use crate::model::{ItemKind, Name, Span};
+use crate::model::{Deferred, ItemKind, Name, Span};
 use crate::rust::token::{Kind, Token, Tokens};
 use std::ops::Range;
 
@@ -35,7 +35,11 @@ impl Outliner<'_> {
         let open = Token { link: params.len() as u32 + 1, ..mark(Kind::Open(b'(')) };
         let head = [declaration.made_word("fn".into(), Span { end: at.start, ..at }), self.tokens.list[name], open];
         declaration.list = [&head, params, &[mark(Kind::Close(b'(')), mark(Kind::Punct(b';'))]].concat();
-        self.expansion(declaration, &Scope { is_foreign: true, ..scope.clone() });
+        self.expansion(
+            &declaration,
+            Deferred::ready(declaration.clone()),
+            &Scope { is_foreign: true, ..scope.clone() },
+        );
         if let Some(ItemKind::Function(function)) = self.outline.items.last_mut().map(|item| &mut item.kind) {
             function.marks.types_launches = true;
         }

@@ -52,11 +52,11 @@ impl Scope {
 }
 
 pub struct Outliner<'a> {
-    pub tokens: &'a Arc<Tokens>,
+    pub tokens: &'a Tokens,
     /// Of the bodies that the tokens leave out, in order.
     pub surveys: &'a [Survey],
-    /// Whether lexing a span again gives these very tokens.
-    pub is_written: bool,
+    /// The same tokens, for later. `None` if lexing a span again gives them.
+    pub stored: Option<Arc<Deferred<Tokens>>>,
     /// Whether `#[kernel]` and its kin mean a GPU here.
     pub has_gpu: bool,
     pub budget: &'a mut Budget,
@@ -279,15 +279,20 @@ impl Outliner<'_> {
         }
         let invocation = scope.invocation.or(Some(tokens.span(name).to(tokens.span(end - 1))));
         if let Some(definition) = tokens.context.resolve(tokens.word(name), tokens.span(name)) {
+            let (arguments, hygiene) = (self.snippet(group..end), self.budget.hygiene);
             match macros::expand(definition, tokens, input, self.budget) {
-                Ok(expansion) => self
-                    .expansion(tokens.with_list(expansion.unwrap_or_default()), &Scope { invocation, ..scope.clone() }),
+                Ok(expansion) => {
+                    let definition = definition.clone();
+                    let again = move || macros::expand_again(&definition, &arguments.tokens().0, hygiene);
+                    let expansion = tokens.with_list(expansion.unwrap_or_default());
+                    self.expansion(&expansion, Deferred::new(again), &Scope { invocation, ..scope.clone() })
+                }
                 Err(flaw) => self.flaw(Flaw { span: invocation.unwrap_or(flaw.span), ..flaw }),
             }
         } else if matches!(tokens.word(name), "paste" | "item") {
-            let mut pasted = tokens.with_list(Vec::new());
-            pasted.list = macros::paste(&tokens.list[input], &mut pasted);
-            self.expansion(pasted, scope);
+            let arguments = self.snippet(group..end);
+            let again = move || pasted(&arguments.tokens().0, 0);
+            self.expansion(&pasted(tokens, group), Deferred::new(again), scope);
         } else if tokens.word(name) == "include" && tokens.kind(input.start) == Some(Kind::Str) {
             self.outline.modules.push(super::strings::value(tokens.text(input.start)));
         } else if !self.kernel_declaration(name, input.clone(), &Scope { invocation, ..scope.clone() }) {
@@ -296,18 +301,16 @@ impl Outliner<'_> {
         Some(end)
     }
 
-    fn expansion(&mut self, mut tokens: Tokens, scope: &Scope) {
-        // Its items keep it for the whole run, and the allocator does not shrink by less than half.
-        tokens.list = tokens.list.to_vec();
-        let all = 0..tokens.list.len();
+    /// Few of its items are ever parsed, so the tokens are not kept, but made `again` for those.
+    fn expansion(&mut self, tokens: &Tokens, again: Deferred<Tokens>, scope: &Scope) {
         self.budget.enter();
-        self.over(&Arc::new(tokens), false).items(all, scope);
+        self.over(tokens, Some(again.into())).items(0..tokens.list.len(), scope);
         self.budget.leave();
     }
 
     /// Adds to the same outline from other tokens.
-    fn over<'t>(&'t mut self, tokens: &'t Arc<Tokens>, is_written: bool) -> Outliner<'t> {
-        Outliner { tokens, surveys: &[], is_written, has_gpu: self.has_gpu, budget: self.budget, outline: self.outline }
+    fn over<'t>(&'t mut self, tokens: &'t Tokens, stored: Option<Arc<Deferred<Tokens>>>) -> Outliner<'t> {
+        Outliner { tokens, surveys: &[], stored, has_gpu: self.has_gpu, budget: self.budget, outline: self.outline }
     }
 
     fn push(&mut self, head: &Head, name: usize, last: usize, scope: &Scope, kind: ItemKind) {
@@ -330,10 +333,9 @@ impl Outliner<'_> {
 
     fn snippet(&self, range: Range<usize>) -> Snippet {
         let tokens = self.tokens;
-        if self.is_written {
-            Snippet::Written(tokens.context.clone(), tokens.span(range.start).to(tokens.span(range.end - 1)))
-        } else {
-            Snippet::Stored(tokens.clone(), range)
+        match &self.stored {
+            Some(stored) => Snippet::Stored(stored.clone(), range),
+            None => Snippet::Written(tokens.context.clone(), tokens.span(range.start).to(tokens.span(range.end - 1))),
         }
     }
 
@@ -344,4 +346,11 @@ impl Outliner<'_> {
             self.outline.flaws.push(flaw);
         }
     }
+}
+
+/// What `paste!` makes of the tokens in a group.
+fn pasted(tokens: &Tokens, group: usize) -> Tokens {
+    let mut pasted = tokens.with_list(Vec::new());
+    pasted.list = macros::paste(&tokens.list[tokens.inside(group)], &mut pasted);
+    pasted
 }
