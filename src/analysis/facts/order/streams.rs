@@ -67,6 +67,10 @@ pub fn identity(stream: &Stream) -> Option<Key> {
     }
 }
 
+fn is_device(value: &Value) -> bool {
+    ORDER.device_types.has(value.ty.name())
+}
+
 /// Whether the value is an empty cell or `Option`, which is to get a stream later.
 pub fn is_blank(value: &Value) -> bool {
     value.is_nothing()
@@ -193,7 +197,7 @@ impl Order<'_> {
             (Kind::Constant(name), _) if ORDER.per_thread_streams.has(name.as_str()) => {
                 Some([Source::PerThread].into())
             }
-            _ if ORDER.device_types.has(given.ty.name()) => Some([Source::Device].into()),
+            _ if is_device(given) => Some([Source::Device].into()),
             (Kind::Field { base, name, .. }, Some(place)) => self.tables.field_streams.get(place.clone(), || {
                 let any = Value::new(Key::of(place.0), Kind::Opaque, base.ty, self.project.item(place.0).name_span);
                 self.traced(&Value::field(&any, None, name, given.ty, any.span))
@@ -206,7 +210,7 @@ impl Order<'_> {
         let (streams, mut pending, mut seen, mut found) =
             (self.streams(), vec![stream.clone()], FxHashSet::default(), Vec::new());
         // A null among the sources is passed over, and is the default stream.
-        let is_enough = |value: &Value| streams.is_new(value) || is_null(value);
+        let is_enough = |value: &Value| streams.is_new(value) || is_null(value) || is_device(value);
         while let Some(next) = pending.pop() {
             let sources = if is_enough(&next) {
                 vec![(Guard::default(), next)]
@@ -218,6 +222,7 @@ impl Order<'_> {
                 match streams.made_by(inner) {
                     Some(made) => found.push(Source::Made(made)),
                     None if is_null(inner) => found.push(Source::Default),
+                    None if is_device(inner) => found.push(Source::Device),
                     None if is_blank(inner) || self.is_filled_list_member(inner) => {}
                     None if inner.key() == source.key() => return None,
                     None => pending.extend(seen.insert(inner.key()).then(|| inner.clone())),
