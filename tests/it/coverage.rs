@@ -92,6 +92,25 @@ fn each_caller_counts_where_a_wrapper_converts_the_list() {
 }
 
 #[test]
+fn a_function_that_works_its_list_out_is_no_wrapper() {
+    let project = project(
+        "use cudarc::runtime::sys::*;
+        pub struct Engine { tables: store::Tables }
+        impl Engine {
+            fn columns(&self, table: &str) -> Vec<u64> { self.tables.addresses(table) }
+            unsafe fn scan(&self, table: &str) {
+                let mut slots: Vec<*mut c_void> = Vec::new();
+                for column in self.columns(table).iter_mut() { slots.push(column as *mut u64 as *mut c_void); }
+                cudaLaunchKernel(table::SCAN, GRID, BLOCK, slots.as_mut_ptr(), 0, STREAM);
+            }
+            pub unsafe fn query(&self, text: &str) { self.scan(text) }
+        }
+        pub unsafe fn report(engine: &Engine) { engine.query(\"ebb\"); engine.query(\"flow\") }",
+    );
+    assert_eq!(unverified(&project), (1, vec!["src/lib.rs:8".into()]));
+}
+
+#[test]
 fn a_list_is_followed_through_two_wrappers_whatever_is_known_of_the_receiver() {
     let project = project(
         "use cudarc::driver::*;

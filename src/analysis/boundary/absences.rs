@@ -169,6 +169,16 @@ impl Linker<'_> {
             || is_ptx()
             || self.is_in_own_string(longest, from)
             || self.all_kernels().generated.iter().any(is_template)
+            || module.units.is_empty()
+                && self.generators().iter().any(|&unit| self.resolver.index.crates.sees(from, unit))
+    }
+
+    /// The Rust files that write CUDA or PTX for a kernel of any name.
+    fn generators(&self) -> Arc<Vec<UnitId>> {
+        self.tables.generators.get(|| {
+            let writes = |&unit: &UnitId| NAMES.generated_heads.iter().any(|head| self.project.names(unit, head));
+            self.project.units_in(Language::Rust).filter(writes).collect()
+        })
     }
 
     /// Whether a library's macro makes this name for a kernel written in Rust.

@@ -1,10 +1,11 @@
 //! The numbers that host terms come to, on one path and with some run-time counts given values.
 
 use crate::analysis::host::Host;
+use crate::analysis::limits::SHALLOW_CONDITION;
 use crate::analysis::memo::with_stack;
 use crate::analysis::resolve::c_abi::apply;
 use crate::analysis::resolve::vocabulary::without_overflow_mode;
-use crate::analysis::term::{Aspect, Guard, How, Key, Kind, Measure, Test, Value};
+use crate::analysis::term::{Aspect, Guard, How, Key, Kind, Measure, Test, Value, assume};
 use crate::model::{BinaryOp, ItemId};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -108,9 +109,30 @@ impl<'p> Supposition<'p> {
     }
 
     pub fn passes(&mut self, test: &Test) -> Option<bool> {
-        let number = if test.aspect == Aspect::Label { self.without_filler(&test.term)? } else { return None };
-        let is_truth = test.labels == [Key::of_truth(true)];
-        Some(test.holds == if is_truth { number != 0 } else { test.labels.contains(&Key::of(number)) })
+        let number = if test.aspect == Aspect::Label { self.without_filler(&test.term) } else { return None };
+        let holds = match (number, test.labels == [Key::of_truth(true)]) {
+            (Some(number), true) => number != 0,
+            (None, true) => self.truth_of_parts(&test.term)?,
+            (_, false) => test.labels.contains(&Key::of(number?)),
+        };
+        Some(test.holds == holds)
+    }
+
+    /// Of `a && b` or `a || b`, where the path has tested the operands one by one.
+    fn truth_of_parts(&self, condition: &Value) -> Option<bool> {
+        let Kind::Derived { how: How::Binary(op @ (BinaryOp::And | BinaryOp::Or)), operands } = condition.kind() else {
+            return None;
+        };
+        let is_ruled_out = |part: &Value, truth: bool| {
+            let mut tests = Vec::new();
+            !assume(part, truth, &mut tests) || !Guard::of(&tests).is_some_and(|tests| tests.allows(&self.guard))
+        };
+        let truth = |part: &Value| {
+            let own = [true, false].into_iter().find(|&truth| is_ruled_out(part, !truth));
+            own.or_else(|| (part.depth() <= SHALLOW_CONDITION).then(|| self.truth_of_parts(part))?)
+        };
+        let (each, deciding) = (Vec::from_iter(operands.iter().map(truth)), *op == BinaryOp::Or);
+        if each.contains(&Some(deciding)) { Some(deciding) } else { (!each.contains(&None)).then_some(!deciding) }
     }
 
     /// The filler stands for counts, which are compared, and not for flags or variants.

@@ -41,6 +41,7 @@ impl Describer<'_> {
                     let deciding = path.terms_met();
                     self.add_memory(&mut plain, &mut path);
                     let examples = self.examples(&mut path, &plain, &deciding);
+                    self.add_bounds(&mut plain, &path, &block);
                     found.extend(std::iter::once(plain).chain(examples));
                 }
             }
@@ -70,6 +71,24 @@ impl Describer<'_> {
         for (argument, passed) in launch.arguments.iter_mut().zip(self.arguments) {
             if *argument == Argument::Unknown && !is_float(passed) {
                 *argument = buffer(passed, path).unwrap_or_default();
+            }
+        }
+    }
+
+    /// A count that the host keeps small is not taken to be large, unless the `block` grows with it.
+    fn add_bounds(&self, launch: &mut witness::Launch, path: &Supposition, block: &[Value]) {
+        let claims =
+            path.guard.iter().map(|test| (&test.term, test.holds)).chain(self.assertions.iter().map(|it| (it, true)));
+        let bounds = Vec::from_iter(claims.filter_map(|(claim, holds)| upper_bound(claim, holds)));
+        for (argument, Passed { value, .. }) in launch.arguments.iter_mut().zip(self.arguments) {
+            let counts = std::slice::from_ref(value);
+            if *argument == Argument::Unknown
+                && let Some(most) = bounds.iter().filter(|(count, _)| count.is(value)).map(|(_, most)| *most).min()
+                && (2..=witness::MOST_THREADS.into()).contains(&most)
+                && !block.iter().any(|size| size.involves(|part| part.is(value)))
+                && self.is_allowed(&mut path.with_counts(counts, most), counts)
+            {
+                *argument = Argument::AtMost(most as i64);
             }
         }
     }
@@ -142,6 +161,20 @@ impl Describer<'_> {
                 .iter()
                 .all(|claim| path.number(claim).map_or_else(|| is_harmless(claim), |truth| truth != 0))
     }
+}
+
+/// The term that a comparison with a number limits, and the most that it may then be.
+fn upper_bound(claim: &Value, holds: bool) -> Option<(&Value, i128)> {
+    use BinaryOp::*;
+    let Kind::Derived { how: How::Binary(op), operands } = claim.kind() else { return None };
+    let [left, right] = &operands[..] else { return None };
+    let (low, high) = match (op, holds) {
+        (Lt | Le, true) | (Gt | Ge, false) => (left, right),
+        (Gt | Ge, true) | (Lt | Le, false) => (right, left),
+        _ => return None,
+    };
+    let is_strict = matches!(op, Lt | Gt) == holds;
+    Some((low, high.int()?.checked_sub(is_strict.into())?))
 }
 
 /// One term for each axis that is given. `None` when the geometry is one value that cannot be taken apart.

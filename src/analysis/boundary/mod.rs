@@ -52,6 +52,7 @@ pub struct Tables {
     sources: Once<modules::SourceIndex>,
     aliases: Once<FxHashMap<Name, Vec<Value>>>,
     evidence: Once<absences::Evidence>,
+    generators: Once<Vec<crate::model::UnitId>>,
     wanted: Memo<ItemId, Option<Arc<[shapes::Wanted]>>>,
     /// By the launching unit, the address of the kernel's term and the path condition. The term is kept to hold its address.
     launched: Memo<(crate::model::UnitId, usize, Key), (Value, Arc<kernels::Candidates>)>,

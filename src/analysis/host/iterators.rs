@@ -154,12 +154,19 @@ impl<'a> Evaluator<'a> {
         })
     }
 
-    /// The results of `map`. Trait objects differ in type, so each of a few has a run of its own.
+    /// The results of `map`. Trait objects differ in type and names give other kernels, so each of a few has its own run.
     fn mapped(&mut self, over: &Value, function: &Value, span: Span) -> Vec<Entry> {
         let over = self.settle(over);
+        let may_name_kernels = |all: &[&Value]| {
+            all.len() > 1
+                && all.iter().all(|one| matches!(one.kind(), Kind::Text(..)))
+                && !self.is_script
+                && self.resolver.may_reach(self.function(), Reach::Gpu)
+        };
         match (over.kind(), over.elements()) {
             (Kind::List(list), Some(all))
-                if (over.ty.element().is_trait_object() || differ_in_type(&all)) && all.len() <= SHORT_LIST =>
+                if all.len() <= SHORT_LIST
+                    && (over.ty.element().is_trait_object() || differ_in_type(&all) || may_name_kernels(&all)) =>
             {
                 let each = |entry: &Entry| match entry {
                     Entry::One(element, written) => {

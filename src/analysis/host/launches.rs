@@ -233,6 +233,14 @@ impl<'a> Evaluator<'a> {
 fn is_from_caller(entries: &[Entry]) -> bool {
     let is_param = |value: &Value| matches!(value.kind(), Kind::Param { .. });
     let is_whole = |entry: &Entry| matches!(entry, Entry::Many(value) if is_param(value));
-    let is_given = |entry: &Entry| matches!(entry, Entry::Many(value) if value.involves(is_param));
+    // A call with one operand may only convert the list. The project's own with more, or a look-up by name, makes another.
+    let is_made = |part: &Value| match part.kind() {
+        Kind::Derived { how: How::Call { callee, .. }, operands } if operands.len() > 1 => {
+            callee.is_some() || operands.iter().any(|operand| operand.ty == Ty::Text)
+        }
+        _ => false,
+    };
+    let is_given =
+        |entry: &Entry| matches!(entry, Entry::Many(value) if value.involves(is_param) && !value.involves(is_made));
     entries.iter().any(is_whole) || entries.first().is_some_and(is_given)
 }

@@ -81,6 +81,10 @@ impl Evaluator<'_> {
             ("and_then", Some(then), None) => {
                 self.if_present(receiver, call, |this| this.apply(then, &[inside()]), nothing)
             }
+            ("inspect", Some(look), None) if matches!(look.kind(), Kind::Closure(_)) => {
+                self.if_present(receiver, call, |this| this.apply(look, &[inside()]), nothing);
+                receiver.clone()
+            }
             ("filter", Some(test), None) => {
                 let passes = self.apply(test, &[inside()]);
                 self.either(

@@ -127,6 +127,11 @@ impl Evaluator<'_> {
                 self.overwrite(second, other, span);
                 self.void(span)
             }
+            ("mem", "replace", Some(old)) if matches!(old.kind(), Kind::Handle { .. } | Kind::Text(..)) => {
+                let given = old.rekeyed(self.fresh_key()).lent(false);
+                self.overwrite(old, call.arg(1)?.clone(), span);
+                given
+            }
             ("mem", "take" | "replace", Some(whole)) => {
                 self.forget_fields(whole);
                 return None;

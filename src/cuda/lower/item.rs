@@ -41,8 +41,12 @@ pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> S
         let is_generic = generics.iter().any(|generic| generic == tokens.text(part.start));
         let alone = !part.is_empty() && words::is_placeholder(tokens[part.start]) && (part.len() == 1 || is_call);
         let is_decorated = part.clone().any(|at| words::is_decoration(&tokens[..part.end], at));
-        let ends_in_hole =
-            part.len() > 2 && tokens.word_at(part.end - 2) && tokens.text(part.end - 1).starts_with(EmbeddedCuda::HOLE);
+        // After a name, with a blank or without.
+        let ends_in_hole = part.len() > 1
+            && tokens
+                .text(part.end - 1)
+                .find(EmbeddedCuda::HOLE)
+                .is_some_and(|offset| offset > 0 || part.len() > 2 && tokens.word_at(part.end - 2));
         (alone && !is_generic) || is_decorated || ends_in_hole
     };
     let is_doubtful = (inside.start..=inside.end)

@@ -10,6 +10,7 @@ struct Launched {
     launcher: ItemId,
     /// The launcher leaves the grid to the Rust number.
     sizes_grid: bool,
+    guard: Guard,
 }
 
 impl Mirrors<'_> {
@@ -22,12 +23,17 @@ impl Mirrors<'_> {
                 result.is_number() || matches!(result, Ty::Tuple(_)) || NAMES.kernel_types.has(result.name())
             }
         };
-        let used = |&Launched { span, kernel, launcher, sizes_grid }: &Launched| {
-            let is_used = move |cuda: &&Number| {
+        let used = |&Launched { span, kernel, launcher, sizes_grid, ref guard }: &Launched| {
+            let is_used = |cuda: &&Number| {
                 self.kernel_uses(kernel, cuda)
                     || self.uses(launcher, cuda) && (sizes_grid || self.instantiates(launcher, kernel, cuda))
             };
-            pair.namesakes().filter(is_used).map(move |cuda| (cuda.clone(), Evidence::Launch { span, kernel }))
+            // A kernel that is only launched for its own number is a special case among others.
+            let is_special = |cuda: &&Number| {
+                cuda.value.is_some_and(|value| guard.iter().any(|test| test.holds && test.labels == [Key::of(value)]))
+            };
+            let meant = pair.namesakes().filter(is_used).filter(|cuda| !is_special(cuda));
+            Vec::from_iter(meant.map(|cuda| (cuda.clone(), Evidence::Launch { span, kernel })))
         };
         let workers = self.graph.climb(vec![user], works_out_sizes);
         let mut launches = workers.iter().map(|&function| self.launches_of(function, pair, usage, &workers));
@@ -78,14 +84,9 @@ impl Mirrors<'_> {
         let each = launches.flat_map(|(event, launch)| {
             let in_grid = |test: &dyn Fn(&Value) -> bool| launch.grid.iter().any(|size| size.involves(test));
             let (launcher, sizes_grid) = (event.home, in_grid(&carries) && !in_grid(&is_twin));
-            Vec::from_iter(
-                self.linker.kernels_launched(launch, event.home).kernels.iter().map(|&(_, kernel)| Launched {
-                    span: event.span,
-                    kernel,
-                    launcher,
-                    sizes_grid,
-                }),
-            )
+            Vec::from_iter(self.linker.kernels_launched(launch, event.home).kernels.iter().map(|&(_, kernel)| {
+                Launched { span: event.span, kernel, launcher, sizes_grid, guard: launch.guard.clone() }
+            }))
         });
         each.collect()
     }

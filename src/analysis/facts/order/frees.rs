@@ -182,8 +182,9 @@ impl Order<'_> {
         if suspects.is_empty() {
             return Vec::new();
         }
+        let watched = suspects.values().collect();
         let wanted = |call: &Call, callee| {
-            suspects.values().any(|buffer| self.may_use(holders, call, callee, buffer))
+            self.may_use_any(holders, call, callee, &watched)
                 || freed_by(call, callee).iter().any(|buffer| suspects.contains_key(&buffer.key()))
         };
         let summary = self.host.unfolded_for(root, &[], View::Work, &wanted);

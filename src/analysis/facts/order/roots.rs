@@ -8,7 +8,7 @@ use super::sides::Sides;
 use super::streams::{choices, identity};
 use super::touches::{Touch, may_point, pointers};
 use super::{Hazard, Order, Race, outside_call};
-use crate::analysis::facts::passes::{Question, contains};
+use crate::analysis::facts::passes::{Question, contains, contents};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
@@ -32,6 +32,26 @@ struct Root<'s> {
     ordered: FxHashSet<Key>,
     /// The libraries' handles that it gives a side stream, and what holds them.
     handles: FxHashSet<Key>,
+}
+
+/// Buffers, by what a call must be given to get at them.
+#[derive(Default)]
+pub(super) struct Watched<'w> {
+    by_holder: FxHashMap<Key, Vec<&'w Value>>,
+    globals: Vec<&'w Value>,
+}
+
+impl<'w> FromIterator<&'w Value> for Watched<'w> {
+    fn from_iter<I: IntoIterator<Item = &'w Value>>(buffers: I) -> Self {
+        let (mut watched, mut seen) = (Watched::default(), FxHashSet::default());
+        for buffer in buffers.into_iter().filter(|buffer| seen.insert(buffer.key())) {
+            watched.globals.extend(buffer.is_global().then_some(buffer));
+            for holder in buffer.holders().skip(1).chain([buffer]) {
+                watched.by_holder.entry(holder.key()).or_default().push(buffer);
+            }
+        }
+        watched
+    }
 }
 
 impl Order<'_> {
@@ -65,6 +85,21 @@ impl Order<'_> {
         // The function that lacks the wait has the best names for it, so its callers come later.
         found.sort_by_key(|&(is_from_caller, _)| is_from_caller);
         found.into_iter().map(|(_, race)| race).collect()
+    }
+
+    /// Whether the callee may use any of the `buffers`.
+    pub(super) fn may_use_any(&self, holders: &Holders, call: &Call, callee: ItemId, buffers: &Watched) -> bool {
+        if !self.resolver.is_defined(callee) {
+            return false;
+        }
+        let is_whole = |arg: &&Value| matches!(arg.buffer().kind(), Kind::Record { .. } | Kind::List(_));
+        let mut keys = contents(&Vec::from_iter(call.args.iter().filter(is_whole).cloned()));
+        keys.extend(call.args.iter().map(|arg| arg.buffer().key()));
+        keys.extend(
+            call.args.iter().filter(|arg| may_point(arg)).map(|arg| self.region(holders, arg, None).buffer.key()),
+        );
+        let near = keys.iter().filter_map(|key| buffers.by_holder.get(key)).flatten();
+        near.chain(&buffers.globals).any(|buffer| self.may_use(holders, call, callee, buffer))
     }
 
     /// Whether the callee may give the buffer to the device or touch it itself, at any distance.
@@ -246,8 +281,8 @@ impl Root<'_> {
         let (order, first) = (self.search.order, self.with_work());
         let schedule = Schedule::new(order, self.search.holders, &first);
         let suspects = schedule.touches.iter().filter(|touch| self.is_suspect(&schedule, touch));
-        let watched: FxHashMap<_, _> = suspects.map(|touch| (touch.buffer.key(), &touch.buffer)).collect();
-        if watched.is_empty() {
+        let watched: Watched = suspects.map(|touch| &touch.buffer).collect();
+        if watched.by_holder.is_empty() {
             return if self.search.hazard == Hazard::OtherStream {
                 schedule.races(self.search.hazard)
             } else {
@@ -258,7 +293,7 @@ impl Root<'_> {
             self.starts_work(call, callee)
                 || order.graph.reaches(callee, Goal::Capture)
                 || self.search.hazard == Hazard::Host && order.graph.reaches(callee, Goal::Replay)
-                || watched.values().any(|buffer| order.may_use(self.search.holders, call, callee, buffer))
+                || order.may_use_any(self.search.holders, call, callee, &watched)
                 || self.orders(callee)
         };
         let (races, deciding) = self.races_with(&wanted);

@@ -9,7 +9,7 @@ mod statistics;
 pub(super) use changes::Question;
 pub use order::{EarlyRead, Staleness};
 pub(super) use pass::{Operand, Pass, Step, Variant, is_in_memory};
-pub(super) use region::{Cells, Overlap, Position, Region, any_element, contains, varies};
+pub(super) use region::{Cells, Overlap, Position, Region, any_element, contains, contents, varies};
 pub use statistics::{Repetition, SplitStatistic};
 
 use crate::analysis::facts::prelude::*;

@@ -41,6 +41,8 @@ pub enum Argument {
     #[default]
     Unknown,
     Integer(i64),
+    /// A run-time count that the host limits.
+    AtMost(i64),
     Buffer(Length),
 }
 

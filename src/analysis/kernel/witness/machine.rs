@@ -84,6 +84,7 @@ impl<'r> Setup<'r> {
             match (&param.ty, argument) {
                 (Ty::Pointer(target), _) => machine.buffer(&param.name, target, argument),
                 (Ty::Int(int), Argument::Integer(value)) if number::is_exact(value) => Value::same(int.wrap(value)),
+                (Ty::Int(int), Argument::AtMost(most)) => Value::same(int.wrap(most)).marked(Marks::ASSUMED),
                 (ty, _) => {
                     let is_data = matches!(ty, Ty::Float(_)) || matches!(ty, Ty::Int(int) if int.bits <= 8);
                     Value::same(number::symbol(("parameter", index))).marked(Marks::DATA.when(is_data))

@@ -242,6 +242,17 @@ impl Machine<'_> {
             && !(has_synced(one) && has_synced(other))
     }
 
+    /// Whether a loop to a run-time count goes through the elements of the `other` access, and so on to other warps'.
+    fn sweeps(&self, entry: Entry, other: Entry) -> bool {
+        let (own, its) = (self.access(entry), self.access(other));
+        let is_next = |round: &Logged| round.span == own.span && round.address.at(0) != own.address.at(0);
+        own.is_assumed
+            && !own.address.marks.has(Marks::VARYING)
+            && its.address.marks.has(Marks::THREAD)
+            && its.threads & self.sample.block_of[other.lane as usize] & !self.sample.warp_of[other.lane as usize] != 0
+            && self.log.iter().any(is_next)
+    }
+
     fn remedy(&self, earlier: Entry, later: Entry) -> Remedy {
         let (first, second) = (earlier.time as usize, later.time as usize);
         let lies_between = |(_, starts): &&(Span, Vec<usize>)| {
@@ -269,7 +280,7 @@ impl Machine<'_> {
             element,
             earlier: touch(earlier),
             later: touch(later),
-            is_within_warp,
+            is_within_warp: is_within_warp && !self.sweeps(earlier, later) && !self.sweeps(later, earlier),
             remedy: self.remedy(earlier, later),
         };
         if region.is_shared() { Fault::SharedRace(race) } else { Fault::GlobalRace(race) }

@@ -99,6 +99,8 @@ fn whatever_may_synchronise_is_no_evidence() {
             ("shared", "s[t] = x[i]; __syncwarp(); out[i] = s[0];"),
             ("", "s[t] = x[i]; __syncwarp(); out[i] = s[t ^ 1];"),
             ("lanes", "s[t] = x[i]; out[i] = s[t ^ 1];"),
+            ("shared", "s[t] = x[i]; if (t == 0) for (int j = 0; j < n; j++) out[i] += s[j];"),
+            ("lanes", "s[t] = x[i]; if (t == 0) for (int j = 0; j < 8; j++) out[i] += s[j];"),
             (
                 "",
                 "auto w = cg::tiled_partition<32>(cg::this_thread_block()); s[t] = x[i]; w.sync(); out[i] = s[t ^ 1];",

@@ -60,6 +60,8 @@ pub struct LibraryNames {
     pub push_prefixes: Names,
     /// What a library's macro adds to the name of a kernel written in Rust, to name its entry point.
     pub entry_suffixes: Names,
+    /// How a format string begins a kernel whose name it is given, in CUDA and in PTX.
+    pub generated_heads: Names,
     /// The methods that ask which backend this is. Under a CUDA capture, that has one answer.
     pub backend_tests: Names,
     pub other_gpus: Names,
