@@ -193,6 +193,8 @@ impl Writer<'_> {
             _ if next == "{" && before == "(" && words::is_type_keyword(word) => self.put("x", at),
             // The grammar loses its way among namespaces in nested template arguments.
             _ if self.is_inner_namespace(at) => at + 1,
+            // Each template that may be a value doubles the readings, and the parser keeps few.
+            _ if self.is_deeply_nested_template(at) => self.put("const x", at),
             _ if next.starts_with('"') && is_string_macro(tokens[at]) => at,
             _ if words::is_decoration(tokens, at) => at,
             _ if next == "("
@@ -218,6 +220,21 @@ impl Writer<'_> {
             && (tokens.text(at + 1), tokens.text(at + 3)) == ("::", "<")
             && !tokens.text(at).contains(char::is_uppercase)
             && tokens.angle_closer(at + 3).is_some_and(|close| tokens.is(close, Symbol::SHIFT_RIGHT))
+    }
+
+    /// The `Shape` and the `Int` of `Layout<Shape<A, Int<N>>>`.
+    fn is_deeply_nested_template(&self, at: usize) -> bool {
+        let tokens = self.tokens;
+        let closes = |next: &Token| matches!(next.text(), ">" | ">>") && !next.has(Flag::Spaced);
+        let closes_three =
+            |close: usize| tokens.is(close, Symbol::SHIFT_RIGHT) && tokens.get(close + 1).is_some_and(closes);
+        let is_argument =
+            matches!(self.before(at), "<" | ",") || at >= self.start + 2 && self.is_inner_namespace(at - 2);
+        tokens.text(at + 1) == "<"
+            && is_argument
+            && !is_keyword(tokens.text(at))
+            && !self.is_variable(at)
+            && tokens.angle_closer(at + 1).is_some_and(closes_three)
     }
 
     /// Types and bare operators among several arguments. A single one in brackets may be a declarator.
