@@ -26,6 +26,8 @@ pub struct Schedule<'t> {
     pub deciding_calls: RefCell<BTreeSet<usize>>,
     /// The fields and globals that the pass assigns, each with its stores and the steps that follow those.
     assigned: OnceCell<FxHashMap<Key, Vec<(usize, &'t Event)>>>,
+    /// What each round of a loop allocates, or gets from a call.
+    made: RefCell<FxHashMap<*const Loop, FxHashSet<Key>>>,
 }
 
 /// How a run gets from one step to another.
@@ -77,6 +79,7 @@ impl<'t> Schedule<'t> {
             lanes,
             deciding_calls: RefCell::default(),
             assigned: OnceCell::new(),
+            made: RefCell::default(),
         }
     }
 
@@ -117,14 +120,9 @@ impl<'t> Schedule<'t> {
         }
         let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
         let (_, repeat) = ours.loops().rev().find(|(_, repeat)| theirs.is_in(repeat))?;
-        let is_made = |holder: &Value| {
-            has(&repeat.events, &mut |event| {
-                event
-                    .allocated()
-                    .or(event.call().map(|call| &call.result))
-                    .is_some_and(|made| made.key() == holder.key())
-            })
-        };
+        if first.buffer.holders().any(|holder| self.is_made_in(repeat, holder)) {
+            return None;
+        }
         let is_same = |touch: &Touch| {
             let pointer = match touch.element() {
                 Some((base, index)) => {
@@ -138,8 +136,18 @@ impl<'t> Schedule<'t> {
             !varies(pointer)
         };
         let is_possible = self.can_follow(second.step, first.step) && ours.goes_round(repeat);
-        (is_possible && is_same(first) && is_same(second) && !first.buffer.holders().any(is_made))
-            .then_some(Way::Round(repeat))
+        (is_possible && is_same(first) && is_same(second)).then_some(Way::Round(repeat))
+    }
+
+    fn is_made_in(&self, repeat: &Loop, holder: &Value) -> bool {
+        let gather = || {
+            let mut made = FxHashSet::default();
+            walk(&repeat.events, &mut |event| {
+                made.extend(event.allocated().or(event.call().map(|call| &call.result)).map(Value::key));
+            });
+            made
+        };
+        self.made.borrow_mut().entry(std::ptr::from_ref(repeat)).or_insert_with(gather).contains(&holder.key())
     }
 
     fn is_reassigned_between(&self, first: &Touch, second: &Touch) -> bool {
