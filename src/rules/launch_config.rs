@@ -19,6 +19,7 @@ fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
     let names: Vec<_> = found.kernels.iter().map(|&id| analysis.project.item(id).name.clone()).collect();
     let kernel = names.first().map_or("this launch".into(), |name| format!("`{name}`"));
     let value = sources.excerpt(found.span);
+    let spelled = |number: i128| if number.to_string() == value { String::new() } else { format!(" (`{value}`)") };
     let (what, fix, other) = match found.kind {
         GeometryFault::Size { of_block, axis, size, limit } => {
             let whole = if of_block { "block" } else { "grid" };
@@ -32,17 +33,17 @@ fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
                     format!("Move the excess of `{value}` to the x dimension, or loop over it in the kernel."),
                 ),
             };
-            (format!("The {whole} of {kernel} has {axis} = {size} (`{value}`), but {bound}."), fix, None)
+            (format!("The {whole} of {kernel} has {axis} = {size}{}, but {bound}.", spelled(size)), fix, None)
         }
         GeometryFault::Threads(threads) => (
-            format!("A block of {kernel} has {threads} threads (`{value}`), but the limit is {MOST_THREADS}."),
+            format!("A block of {kernel} has {threads} threads{}, but the limit is {MOST_THREADS}.", spelled(threads)),
             format!("Make `{value}` smaller, and launch more blocks."),
             None,
         ),
         GeometryFault::Bounds { threads, bound, at } => (
             format!(
-                "A block of {kernel} has {threads} threads (`{value}`), but {} allows {bound} with \
-                 `__launch_bounds__`.",
+                "A block of {kernel} has {threads} threads{}, but {} allows {bound} with `__launch_bounds__`.",
+                spelled(threads),
                 sources.locate(at)
             ),
             format!("Launch {kernel} with at most {bound} threads a block, or raise its bound."),
@@ -50,8 +51,8 @@ fn violation(analysis: &Analysis, found: BadGeometry) -> Violation {
         ),
         GeometryFault::Cluster { axis, size, cluster, at } => (
             format!(
-                "The grid of {kernel} has {axis} = {size} (`{value}`), which is no multiple of the cluster's \
-                 {cluster} at {}.",
+                "The grid of {kernel} has {axis} = {size}{}, which is no multiple of the cluster's {cluster} at {}.",
+                spelled(size),
                 sources.locate(at)
             ),
             format!("Round `{value}` up to a multiple of {cluster}."),

@@ -1,12 +1,13 @@
 //! Constant launch geometry that cannot work.
 
 use super::Linker;
+use super::conditions::{may_limit, passing};
 use super::kernels::Candidates;
 use crate::analysis::graph::{CallSite, Closing};
 use crate::analysis::host::summary::Stream;
 use crate::analysis::host::summary::{Event, Launch, Summary};
 use crate::analysis::kernel::witness;
-use crate::analysis::limits::Limit;
+use crate::analysis::limits::{Gaps, Limit};
 use crate::analysis::memo::in_parallel;
 use crate::analysis::resolve::Ty;
 use crate::analysis::resolve::api::{Api, NAMES};
@@ -85,7 +86,7 @@ impl Linker<'_> {
         let restate = |inner: &Launch, at: &CallSite, terms: &mut Substitution| {
             let outer = inner.restated(terms, &at.call.site.as_ref()?.guard)?;
             let is_named = is_named(&outer);
-            Some(Launch { start: at.span, ..sizes_of(outer, is_named) })
+            Some(Launch { start: at.span, ..sizes_of(outer, is_named, &self.resolver.gaps) })
         };
         let answer = |caller, given: &Launch| {
             self.geometry_faults(given, given.start, caller, &|| match given.function.depth() {
@@ -95,7 +96,8 @@ impl Linker<'_> {
         };
         let closing =
             Closing { openness: &open_sizes, restate: &restate, answer: &answer, table: &self.tables.given_geometry };
-        let faults = self.graph.close(event, sizes_of(launch.clone(), is_given), &closing).into_iter();
+        let faults =
+            self.graph.close(event, sizes_of(launch.clone(), is_given, &self.resolver.gaps), &closing).into_iter();
         // A caller that passes zero means that nothing is needed, which only a run can show to be wrong.
         faults
             .filter(|fault| match fault.kind {
@@ -121,7 +123,7 @@ impl Linker<'_> {
         let reached = |guard: &Guard| {
             launched.kernels.iter().filter(|(its, _)| its.allows(guard)).map(|(_, id)| *id).collect::<Vec<_>>()
         };
-        let own = self.project.item(from).span;
+        let (own, gaps) = (self.project.item(from).span, &self.resolver.gaps);
         let mut found = Vec::new();
         let mut add = |value: &Value, guard: &Guard, kind| {
             let span = [Some(value.span), launch.config.as_ref().map(|config| config.span)]
@@ -136,13 +138,14 @@ impl Linker<'_> {
             for ((size, limit), axis) in sizes.iter().zip(limits).zip(['x', 'y', 'z']) {
                 // A variable that starts at zero is usually set on the paths that launch.
                 let is_bad = |one: i128| one > limit || one == 0 && size.int().is_some();
-                for (guard, value, size) in constants(size, &launch.guard).into_iter().filter(|(.., one)| is_bad(*one))
+                for (guard, value, size) in
+                    constants(size, &launch.guard, gaps).into_iter().filter(|(.., one)| is_bad(*one))
                 {
                     add(&value, &guard, GeometryFault::Size { of_block, axis, size, limit });
                 }
             }
         }
-        for (guard, value, threads) in block_sizes(launch) {
+        for (guard, value, threads) in block_sizes(launch, gaps) {
             let bounds: Option<Vec<_>> = reached(&guard).into_iter().map(|kernel| self.launch_bound(kernel)).collect();
             match bounds.and_then(|bounds| bounds.into_iter().max()) {
                 _ if threads > MOST_THREADS => add(&value, &guard, GeometryFault::Threads(threads)),
@@ -153,7 +156,7 @@ impl Linker<'_> {
             }
         }
         for (position, (size, axis)) in launch.grid.iter().zip(['x', 'y', 'z']).enumerate() {
-            for (guard, value, size) in constants(size, &launch.guard).into_iter() {
+            for (guard, value, size) in constants(size, &launch.guard, gaps).into_iter() {
                 let clusters: Option<Vec<_>> = reached(&guard)
                     .into_iter()
                     .map(|kernel| self.cluster_size(kernel, position).filter(|(cluster, _)| size % cluster != 0))
@@ -164,7 +167,7 @@ impl Linker<'_> {
             }
         }
         let Some(shared) = &launch.shared else { return found };
-        let sizes = constants(shared, &launch.guard);
+        let sizes = constants(shared, &launch.guard, gaps);
         for (guard, value, dynamic) in sizes.iter().filter(|(.., bytes)| *bytes > 0) {
             let fixed =
                 reached(guard).into_iter().map(|kernel| self.kernels.static_shared_bytes(kernel)).min().unwrap_or(0);
@@ -245,16 +248,17 @@ impl Linker<'_> {
 }
 
 /// The constants that `value` may be where `guard` holds.
-fn constants(value: &Value, guard: &Guard) -> Vec<(Guard, Value, i128)> {
-    let each = value.alternatives().into_iter();
+fn constants(value: &Value, guard: &Guard, gaps: &Gaps) -> Vec<(Guard, Value, i128)> {
+    let each = passing(value, guard, gaps).into_iter();
     each.filter_map(|(its, one)| Some((guard.and(&its)?, one.int()?, one)))
         .map(|(guard, number, one)| (guard, one, number))
         .collect()
 }
 
 /// Each number of threads that a block has at least, with the size that contributes most.
-fn block_sizes(launch: &Launch) -> Vec<(Guard, Value, i128)> {
-    let mut known = launch.block.iter().map(|size| constants(size, &launch.guard)).filter(|sizes| !sizes.is_empty());
+fn block_sizes(launch: &Launch, gaps: &Gaps) -> Vec<(Guard, Value, i128)> {
+    let mut known =
+        launch.block.iter().map(|size| constants(size, &launch.guard, gaps)).filter(|sizes| !sizes.is_empty());
     let first = known.next().unwrap_or_default();
     known.fold(first, |so_far, sizes| {
         let times = |(guard, value, threads): &(Guard, Value, i128), (its, other, size): &(Guard, Value, i128)| {
@@ -263,7 +267,8 @@ fn block_sizes(launch: &Launch) -> Vec<(Guard, Value, i128)> {
         so_far
             .iter()
             .flat_map(|ours| sizes.iter().filter_map(|theirs| times(ours, theirs)))
-            .take(Limit::Alternatives.most())
+            .zip(1..)
+            .map_while(|(size, count)| gaps.allow(Limit::Alternatives, count, launch.start).then_some(size))
             .collect()
     })
 }
@@ -305,12 +310,23 @@ fn is_formula(size: &Value) -> bool {
 
 /// The launch without what no caller can make a constant, which would only grow from call to call.
 /// Its kernel is kept if it `is_named` by a caller.
-fn sizes_of(launch: Launch, is_named: bool) -> Launch {
+fn sizes_of(launch: Launch, is_named: bool, gaps: &Gaps) -> Launch {
     let unknown = Value::new(Key::of("unknown"), Kind::Opaque, Ty::Unknown, launch.start);
-    // The guard loses tests below, so it must first choose among the sizes.
-    let kept = |size: Value| match size.under(&launch.guard) {
-        size if size.alternatives().iter().all(|(_, one)| is_formula(one)) => size,
-        _ => unknown.clone(),
+    let (formulas, lost): (Vec<_>, Vec<_>) = launch.guard.iter().partition(|test| is_formula(&test.term));
+    let is_limited = |size: &Value| {
+        let is_part = |part: &Value| is_given(part) && size.involves(|own| own.key() == part.key());
+        lost.iter().any(|test| may_limit(test, &is_part))
+    };
+    // The guard loses tests, so it must first choose among the sizes.
+    let kept = |size: Value| {
+        let left = match size.kind() {
+            Kind::Choice(_) => {
+                Value::choice(passing(&size, &launch.guard, gaps), size.span).map(|left| left.typed(size.ty))
+            }
+            _ => Some(size),
+        };
+        left.filter(|size| size.alternatives().iter().all(|(_, one)| is_formula(one)) && !is_limited(size))
+            .unwrap_or_else(|| unknown.clone())
     };
     Launch {
         function: if is_named { launch.function } else { unknown.clone() },
@@ -320,7 +336,7 @@ fn sizes_of(launch: Launch, is_named: bool) -> Launch {
         shared: launch.shared.map(kept),
         config: launch.config.map(|config| unknown.clone().at(config.span)),
         stream: Stream::None,
-        guard: launch.guard.iter().filter(|test| is_formula(&test.term)).collect(),
+        guard: formulas.into_iter().collect(),
         ..launch
     }
 }

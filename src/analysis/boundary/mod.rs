@@ -2,6 +2,7 @@
 
 pub mod absences;
 pub mod compare;
+mod conditions;
 mod counts;
 mod description;
 pub mod ffi;
