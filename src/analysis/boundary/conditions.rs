@@ -2,7 +2,7 @@
 
 use crate::analysis::limits::{Gaps, Limit};
 use crate::analysis::memo::with_stack;
-use crate::analysis::term::{Aspect, Guard, How, Key, Kind, PatternTest, Test, Value, assume, assume_fit, fold};
+use crate::analysis::term::{Aspect, Guard, How, Key, Kind, Test, Value, assume_test, fold};
 use crate::model::BinaryOp;
 use rustc_hash::FxHashMap;
 
@@ -16,7 +16,7 @@ pub fn passing(size: &Value, guard: &Guard, gaps: &Gaps) -> Vec<(Guard, Value)> 
             all.retain(|(_, one)| {
                 let mut known = FxHashMap::from_iter([(size.key(), Some(vec![one.clone()]))]);
                 match outcomes(&test.term, &mut known, gaps) {
-                    Some(outcomes) => outcomes.iter().any(|outcome| passes(test, outcome)),
+                    Some(outcomes) => outcomes.iter().any(|outcome| assume_test(test, outcome, &mut Vec::new())),
                     None => !may_limit(test, &is_size),
                 }
             });
@@ -40,15 +40,7 @@ pub fn may_limit(test: &Test, is_part: &dyn Fn(&Value) -> bool) -> bool {
         }
         kind => matches!(kind, Kind::Derived { how: How::Not | How::Binary(And | Or), .. }),
     });
-    limits && test.aspect == Aspect::Label && test.labels == [Key::of_truth(true)]
-}
-
-fn passes(test: &Test, outcome: &Value) -> bool {
-    if test.labels == [Key::of_truth(true)] {
-        assume(outcome, test.holds, &mut Vec::new())
-    } else {
-        assume_fit(outcome, &PatternTest::OneOf(test.labels.clone()), test.holds, &mut Vec::new())
-    }
+    limits && test.is_of_truth()
 }
 
 /// Each constant that `term` may come to, if it comes to nothing else.

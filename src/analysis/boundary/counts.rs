@@ -110,7 +110,7 @@ impl<'p> Supposition<'p> {
 
     pub fn passes(&mut self, test: &Test) -> Option<bool> {
         let number = if test.aspect == Aspect::Label { self.without_filler(&test.term) } else { return None };
-        let holds = match (number, test.labels == [Key::of_truth(true)]) {
+        let holds = match (number, test.is_of_truth()) {
             (Some(number), true) => number != 0,
             (None, true) => self.truth_of_parts(&test.term)?,
             (_, false) => test.labels.contains(&Key::of(number?)),

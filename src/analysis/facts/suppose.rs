@@ -97,7 +97,7 @@ impl Supposition {
     fn allows(&self, guard: &Guard, seen: &mut Seen) -> bool {
         guard.iter().all(|test| {
             let passes = match (test.aspect, self.within(&test.term, seen)) {
-                (Aspect::Label, Some(known)) if test.labels == [Key::of_truth(true)] => Some(known.truth()),
+                (Aspect::Label, Some(known)) if test.is_of_truth() => Some(known.truth()),
                 (Aspect::Label, Some(known)) => Some(test.labels.contains(&known.label())),
                 (_, Some(Known::Nothing)) => Some(false),
                 _ => None,

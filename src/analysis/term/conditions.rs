@@ -77,8 +77,18 @@ pub fn assume(condition: &Value, truth: bool, tests: &mut Vec<Test>) -> bool {
     }
 }
 
+/// Adds what follows from `test` with `term` in place of its own, and says whether that can be.
+pub fn assume_test(test: &Test, term: &Value, tests: &mut Vec<Test>) -> bool {
+    match test.aspect {
+        _ if test.is_of_truth() => assume(term, test.holds, tests),
+        Aspect::Label => assume_fit(term, &PatternTest::OneOf(test.labels.clone()), test.holds, tests),
+        Aspect::Present => assume_fit(term, &PatternTest::Present(true), test.holds, tests),
+        Aspect::Success => assume_fit(term, &PatternTest::Success(true), test.holds, tests),
+    }
+}
+
 /// Adds that `subject` passes `test`, or fails it, and says whether it can.
-pub fn assume_fit(subject: &Value, test: &PatternTest, passes: bool, tests: &mut Vec<Test>) -> bool {
+fn assume_fit(subject: &Value, test: &PatternTest, passes: bool, tests: &mut Vec<Test>) -> bool {
     if let Some(known) = verdict(test, subject) {
         return known == passes;
     }

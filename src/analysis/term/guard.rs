@@ -68,6 +68,11 @@ impl Test {
         Test { subject, comparison: Comparison { term: term.clone(), aspect, labels, holds }.into() }
     }
 
+    /// Whether it takes its term as a condition.
+    pub fn is_of_truth(&self) -> bool {
+        self.aspect == Aspect::Label && self.labels == [Key::of_truth(true)]
+    }
+
     /// The same test of another term.
     pub fn of(&self, term: &Value) -> Test {
         if self.aspect == Aspect::Label {

@@ -9,7 +9,7 @@ mod makeup;
 mod parts;
 mod substitute;
 
-pub use conditions::{assume, assume_fit, decided, verdict};
+pub use conditions::{assume, assume_test, decided, verdict};
 pub use fold::fold;
 pub use guard::{Aspect, Guard, Test};
 pub use kind::{How, Kind, PatternTest, Respelling};

@@ -1,9 +1,6 @@
 //! Restates a callee's terms in those of one call: arguments for parameters, and new identities for what it makes.
 
-use super::{
-    Aspect, Entry, Guard, Inputs, Key, Kind, List, Makeup, PatternTest, Test, Value, assume, assume_fit, call_bit,
-    fold, parameter_bit,
-};
+use super::{Entry, Guard, Inputs, Key, Kind, List, Makeup, Test, Value, assume_test, call_bit, fold, parameter_bit};
 use crate::analysis::memo::with_stack;
 use crate::analysis::resolve::Ty;
 use crate::model::{ItemId, Name};
@@ -187,13 +184,7 @@ impl<'s> Substitution<'s> {
             tests.push(test.clone());
             return true;
         };
-        let term = self.in_place_of(&test.term, Some(new));
-        match test.aspect {
-            Aspect::Label if test.labels == [Key::of_truth(true)] => assume(&term, test.holds, tests),
-            Aspect::Label => assume_fit(&term, &PatternTest::OneOf(test.labels.clone()), test.holds, tests),
-            Aspect::Present => assume_fit(&term, &PatternTest::Present(true), test.holds, tests),
-            Aspect::Success => assume_fit(&term, &PatternTest::Success(true), test.holds, tests),
-        }
+        assume_test(test, &self.in_place_of(&test.term, Some(new)), tests)
     }
 
     pub fn entries(&mut self, old: &[Entry]) -> Vec<Entry> {

@@ -30,7 +30,7 @@ impl Claim {
     pub fn all_of(guard: &Guard) -> Vec<Claim> {
         let mut all = Vec::new();
         for test in guard.iter().filter(|test| test.aspect == Aspect::Label) {
-            if test.labels == [Key::of_truth(true)] {
+            if test.is_of_truth() {
                 add_claims(&test.term, test.holds, &mut all);
             } else if test.holds {
                 all.push(Claim { subject: test.term.clone(), bound: Bound::Unknown, within: None });
