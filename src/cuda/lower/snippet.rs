@@ -43,6 +43,7 @@ impl Snippet {
                 non_values: Vec::new(),
                 adjacent_calls: Vec::new(),
                 dimensions: Vec::new(),
+                chevrons_end: None,
             };
             at = part.start;
             while at < part.end {
@@ -85,6 +86,8 @@ struct Writer<'w> {
     adjacent_calls: Vec<usize>,
     /// The `{` ahead that open a size between chevrons.
     dimensions: Vec<usize>,
+    /// The `>>` with which the last launch's `>>>` begins.
+    chevrons_end: Option<usize>,
 }
 
 impl Writer<'_> {
@@ -219,22 +222,31 @@ impl Writer<'_> {
         matches!(self.before(at), "<" | ",")
             && (tokens.text(at + 1), tokens.text(at + 3)) == ("::", "<")
             && !tokens.text(at).contains(char::is_uppercase)
-            && tokens.angle_closer(at + 3).is_some_and(|close| tokens.is(close, Symbol::SHIFT_RIGHT))
+            && self.template_closer(at + 3).is_some_and(|close| tokens.is(close, Symbol::SHIFT_RIGHT))
     }
 
     /// The `Shape` and the `Int` of `Layout<Shape<A, Int<N>>>`.
     fn is_deeply_nested_template(&self, at: usize) -> bool {
         let tokens = self.tokens;
-        let closes = |next: &Token| matches!(next.text(), ">" | ">>") && !next.has(Flag::Spaced);
-        let closes_three =
-            |close: usize| tokens.is(close, Symbol::SHIFT_RIGHT) && tokens.get(close + 1).is_some_and(closes);
+        let width = |token: &Token| matches!(token.text(), ">" | ">>").then(|| token.text().len());
+        let closes_three = |close: usize| {
+            let (before, after) = tokens.split_at(close);
+            let run = before.iter().rev().map_while(width).chain(after.iter().map_while(width));
+            after.get(1).and_then(width).is_some() && run.sum::<usize>() >= 3
+        };
         let is_argument =
             matches!(self.before(at), "<" | ",") || at >= self.start + 2 && self.is_inner_namespace(at - 2);
         tokens.text(at + 1) == "<"
             && is_argument
             && !is_keyword(tokens.text(at))
             && !self.is_variable(at)
+            && self.chevrons_end.is_none_or(|end| at > end)
             && tokens.angle_closer(at + 1).is_some_and(closes_three)
+    }
+
+    /// The `>>>` of a launch closes no `<` among its sizes.
+    fn template_closer(&self, open: usize) -> Option<usize> {
+        self.tokens.angle_closer(open).filter(|&close| Some(close) != self.chevrons_end)
     }
 
     /// Types and bare operators among several arguments. A single one in brackets may be a declarator.
@@ -343,12 +355,17 @@ impl Writer<'_> {
                 let config = config.take_while(|&next| !tokens.is(next, Symbol::SHIFT_RIGHT));
                 let is_list = |&next: &usize| tokens.mark(next) == b'{' && matches!(tokens.text(next - 1), "<<<" | ",");
                 self.dimensions = config.filter(is_list).collect();
+                let ends = |&next: &usize| {
+                    (0..3).map(|step| tokens.text(next + step)).eq([">>", ">", "("])
+                        && tokens.closer(next + 2).is_some_and(|close| matches!(tokens.text(close + 1), "" | ";" | ")"))
+                };
+                self.chevrons_end = (at..tokens.len()).find(ends);
                 self.put("<<<", at)
             }
             "{" if self.dimensions.contains(&at) => self.put("x {", at),
             "<" if at > self.start && self.is_comparison(at) => self.put("<=", at),
             "<" => {
-                let close = tokens.angle_closer(at).filter(|&close| tokens.is(close, Symbol::SHIFT_RIGHT));
+                let close = self.template_closer(at).filter(|&close| tokens.is(close, Symbol::SHIFT_RIGHT));
                 self.double_closers.extend(close.filter(|close| self.double_closers.last() != Some(close)));
                 self.put("<", at)
             }
@@ -430,7 +447,7 @@ impl Writer<'_> {
         if !tokens.word_at(at - 1) || tokens.is(at - 1, Symbol::OPERATOR) {
             return false;
         }
-        let Some(close) = tokens.angle_closer(at) else { return true };
+        let Some(close) = self.template_closer(at) else { return true };
         let is_logical = || tokens[at..close - 1].iter().any(|token| matches!(token.text(), "&&" | "||" | "?"));
         match self.before(at - 1) {
             "::" | "template" => false,
