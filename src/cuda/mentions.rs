@@ -81,8 +81,7 @@ fn in_use(body: &[Token], at: usize) -> Option<Mention> {
             is_member || (before.symbol == Symbol::TEMPLATE && !body.is(at.saturating_sub(2), Symbol::SCOPE));
         return Some(if is_method { Mention::method(body.text(at)) } else { Mention::call(body.text(at)) });
     }
-    // `Type name(..)` and `Type name{..}` call a constructor.
-    if body.word_at(after) && matches!(body.mark(after + 1), b'(' | b'{') {
+    if calls_constructor(body, at, after) {
         return Some(Mention::call(body.text(at)));
     }
     // A method may name a field of its own without `this->`, so a bare name counts too.
@@ -95,6 +94,20 @@ fn in_use(body: &[Token], at: usize) -> Option<Mention> {
         mark => mark == b'=',
     };
     ((is_assigned && !before.is_word()) || is_prefixed).then(|| Mention::store(body.text(at)))
+}
+
+/// Whether the word at `at` is the `Type` of `Type name(..)`, `Type name{..}`, `Type name;`, `new Type` or
+/// `make_unique<Type>`. Its template arguments end before `after`.
+fn calls_constructor(body: &[Token], at: usize, after: usize) -> bool {
+    let start = || (0..=at).rev().step_by(2).find(|&part| part == 0 || !body.is(part - 1, Symbol::SCOPE)).unwrap_or(0);
+    let before = |steps: usize| start().checked_sub(steps).map_or("", |at| body.text(at));
+    match (body.mark(after), body.mark(after + 1)) {
+        (_, b'(' | b'{') if body.word_at(after) => true,
+        (_, b';' | b',') if body.word_at(after) => !words::is_reserved(body.text(at)),
+        (b';' | b'{' | b'[', _) => before(1) == "new",
+        (b'>', b'(') => matches!(before(2), "make_unique" | "make_shared"),
+        _ => false,
+    }
 }
 
 fn is_step(token: Token) -> bool {

@@ -211,10 +211,11 @@ impl Items<'_> {
                 body
             })
         });
+        let is_virtual = shape.head.clone().any(|at| self.output.tokens[at].text() == "virtual");
         Function {
             role: shape.role,
             linkage: shape.linkage.clone(),
-            marks: Marks { test: shape.is_test, export_macro, ..Marks::default() },
+            marks: Marks { test: shape.is_test, export_macro, is_virtual, ..Marks::default() },
             mentions: self.mentions.of(variants.chain([code]).map(|range| &self.output.tokens[range])),
             signature: self.later(move |output| lower::signature(output, &shape, &generics)),
             body,

@@ -174,7 +174,9 @@ pub enum ExprKind {
     Try(Box<Expr>),
     New {
         ty: Box<Type>,
+        /// The place, the length, and then the constructor's.
         args: Box<[Expr]>,
+        constructor_arity: u32,
         placement: bool,
     },
     Delete(Box<Expr>),

@@ -140,6 +140,7 @@ pub struct Marks {
     pub test: bool,
     pub cold: bool,
     pub should_panic: bool,
+    pub is_virtual: bool,
     /// A macro from a missing header, named for exporting, stands in front of it.
     pub export_macro: bool,
     /// A library's macro declares this kernel, and has the compiler hold its launches to the declaration.
@@ -231,6 +232,8 @@ pub struct Param {
 #[derive(Debug, Default)]
 pub struct Record {
     pub fields: Vec<Field>,
+    /// The names of the C++ classes that it derives from.
+    pub bases: Vec<Name>,
     pub generics: Vec<Generic>,
     pub repr: Repr,
     pub alignment: Alignment,

@@ -274,29 +274,6 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// `T(a, b)` in C++.
-    fn c_construction(&mut self, path: &'a Path, call: &Invocation) -> Option<Value> {
-        if call.name == "dim3" {
-            return Some(
-                self.dim3(call.args.iter().map(|arg| arg.value.clone().used_at(arg.span)).collect(), call.span),
-            );
-        }
-        self.resolver.index.named(&call.name).first()?;
-        let ty = Some(self.resolve(&Type::Named(path.clone()))).filter(|ty| ty.definition().is_some())?;
-        let values = call.args.iter().map(|arg| Entry::One(arg.value.clone(), arg.span)).collect();
-        let values = self.list(values, Ty::Unknown, call.span);
-        if let Some(whole) = self.aggregate(ty, &values) {
-            return Some(whole);
-        }
-        let object = self.opaque(ty, call.span);
-        let call = Invocation { receiver: Some(Argument::of(object.clone())), owner: Some(ty), ..call.clone() };
-        let constructors = self.resolver.methods(&object.ty, &call.name, call.args.len(), self.function().unit);
-        if !constructors.is_empty() {
-            self.call_project(&constructors, &call);
-        }
-        Some(object)
-    }
-
     /// Whatever is handed to code that is not inlined may be changed by it.
     pub(super) fn hand_over(&mut self, arg: &Argument) {
         if arg.is_writable || self.is_argument_list(&arg.value) && !matches!(arg.value.buffer().kind(), Kind::List(_)) {

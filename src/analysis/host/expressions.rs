@@ -71,6 +71,9 @@ impl<'a> Evaluator<'a> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Let(declaration) => self.declare(declaration, span),
+            ExprKind::Assign { target, value, .. } if let Some(done) = self.construct_base(target, value, span) => {
+                return Some(done);
+            }
             ExprKind::Assign { op, target, value } => {
                 let (old, new) = self.assignment(*op, target, value, span);
                 return Some(old.filter(|_| expr.postfix().is_some()).unwrap_or(new));
@@ -144,6 +147,9 @@ impl<'a> Evaluator<'a> {
                 self.matches(pattern, &value, span)
             }
             ExprKind::Closure(closure) => self.closure(closure, span),
+            ExprKind::New { ty, args, constructor_arity, .. } => {
+                self.allocated_object(ty, args, *constructor_arity as usize, span)
+            }
             ExprKind::SizeOf(ty) => self.size_of(
                 self.resolver.c_abi(ty, self.function()).size().filter(|_| !matches!(**ty, Type::Array { .. })),
                 span,
@@ -152,12 +158,7 @@ impl<'a> Evaluator<'a> {
                 let mut operands = Vec::new();
                 expr.each_child(&mut |child| operands.push(self.eval(child)));
                 operands.iter().for_each(|operand| self.infer(operand, &Ty::Unknown));
-                match &expr.kind {
-                    ExprKind::New { ty, .. } => {
-                        self.fresh(Kind::Memory(api::Space::Pageable), self.resolve(ty).pointer(), span)
-                    }
-                    _ => self.made_from(How::Other, operands, Ty::Unknown, span),
-                }
+                self.made_from(How::Other, operands, Ty::Unknown, span)
             }
         }
     }

@@ -21,6 +21,7 @@ mod loops;
 mod macros;
 mod names;
 mod numbers;
+mod objects;
 mod options;
 mod patterns;
 mod places;

@@ -160,9 +160,8 @@ impl<'a> Evaluator<'a> {
     /// `this`, if `path` is the bare name of one of its fields.
     pub(super) fn member_owner(&self, path: &Path) -> Option<Value> {
         let this = self.frame().this.as_ref().filter(|_| path.segments.len() == 1)?;
-        let class = if let Ty::Pointer(class) = &this.ty { class } else { &this.ty };
-        let ItemKind::Record(record) = &self.project.declaration(class.definition()?).kind else { return None };
-        record.get().fields.iter().any(|field| field.name == path.name()).then(|| this.clone())
+        let is_own = self.resolver.fields_of(this.owner()?).iter().any(|field| field.name == path.name());
+        (is_own || self.resolver.as_declaring(&this.ty, path.name()).is_some()).then(|| this.clone())
     }
 }
 

@@ -51,6 +51,11 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn declare(&mut self, declaration: &'a Let, span: Span) {
         let local = if let Pattern::Bind(local) = declaration.pattern { Some(local) } else { None };
+        if let Some(local) = local.filter(|_| self.is_c())
+            && let Some(object) = self.declared_object(local, declaration.value.as_ref(), span)
+        {
+            return self.bind(&declaration.pattern, object);
+        }
         let Some(initial) = &declaration.value else {
             return local.filter(|_| self.is_c()).into_iter().for_each(|local| self.declare_blank(local, span));
         };
@@ -118,7 +123,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn field(&mut self, base: &Value, variant: Option<&Name>, name: &Name, span: Span) -> Value {
-        let base = self.pointee(base);
+        let base = self.object_with(base, name);
         let key = base.field_key(variant, name);
         let known = match (self.state.stored(key), base.kind()) {
             (Some(stored), _) => Some(stored.clone()),
@@ -150,6 +155,15 @@ impl<'a> Evaluator<'a> {
             ),
         };
         self.state.current(value)
+    }
+
+    /// The object whose `field` is meant, with the type of the class that declares it.
+    fn object_with(&self, base: &Value, field: &str) -> Value {
+        let object = self.pointee(base);
+        match self.resolver.as_declaring(&object.ty, field) {
+            Some(class) => object.typed(class),
+            None => object,
+        }
     }
 
     /// What `value` points to if that is known, else `value`: C's `->`.
@@ -285,7 +299,7 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn assign_field(&mut self, base: &Value, name: &Name, new: Value, span: Span) {
-        let (base, old) = (self.pointee(base), self.field(base, None, name, span));
+        let (base, old) = (self.object_with(base, name), self.field(base, None, name, span));
         let (key, new) = (base.field_key(None, name), self.replacing(&old, new));
         let place = Value::of(Kind::Field { base, variant: None, name: name.clone() }, old.ty, span);
         self.note_constant(&place, &new);

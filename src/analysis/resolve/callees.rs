@@ -10,6 +10,12 @@ impl Resolver<'_> {
     /// The functions that `path(..)` may reach from `within`. `owner` is the type that qualifies the path.
     pub fn functions(&self, path: &Path, owner: Option<&Ty>, arity: usize, within: ItemId) -> Vec<ItemId> {
         let mut found = match (self.index.language(within), owner) {
+            (Language::Cuda, _)
+                if let [name] = &path.segments[..]
+                    && let Some(class) = self.implicit_receiver(name, within) =>
+            {
+                self.methods(&class, name, arity, within.unit)
+            }
             (Language::Cuda, _) => self.c_functions(path, within),
             (Language::Rust, Some(owner)) => self.members(owner, path.name(), within.unit),
             (Language::Rust, None) => Vec::from_iter(
@@ -49,11 +55,14 @@ impl Resolver<'_> {
         }
         let mut found = self.members(receiver, name, from);
         found.retain(fits);
-        if let [declared] = found[..]
-            && language == Language::Cuda
-            && let Some(overriders) = self.overriders(declared)
+        if language == Language::Cuda
+            && !found.is_empty()
+            && let Some(class) = receiver.definition().or(receiver.element().definition())
+            && let overriders @ [_, ..] = &self.overriders(class, name)[..]
         {
-            return overriders.into_iter().filter(fits).collect();
+            found.retain(|&id| self.is_defined(id));
+            found.extend(overriders.iter().copied().filter(fits));
+            return found;
         }
         // A type's own method hides a trait's.
         if found.len() > 1 && found.iter().any(|&id| index.is_inherent(id)) {
@@ -119,6 +128,9 @@ impl Resolver<'_> {
                     self.implementations(only)
                 }
                 Some(found) if !found.is_empty() => found,
+                _ if let Some(class) = owner.definition().filter(|&id| index.language(id) == Language::Cuda) => {
+                    self.members_of_bases(class, name)
+                }
                 _ if owner.definition().is_some() => Vec::from_iter(self.inherited(owner, name, from)),
                 _ => Vec::new(),
             },

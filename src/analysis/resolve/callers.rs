@@ -36,6 +36,10 @@ impl Resolver<'_> {
     pub fn callers_among(&self, callees: &[ItemId], wanted: impl Fn(ItemId) -> bool) -> Vec<ItemId> {
         let spellings = callees.iter().flat_map(|&callee| self.imports_of(callee).chain([callee]));
         let mut routes: Vec<_> = spellings.flat_map(|callee| self.routes(callee)).flatten().collect();
+        for &callee in callees {
+            let names = self.heirs_built_by(callee).into_iter().map(|heir| &self.project.declaration(heir).name);
+            routes.extend(names.map(|name| Route { mention: Mention::call(name), callee, proviso: Proviso::None }));
+        }
         routes.sort_unstable_by_key(|route| route.mention);
         let mut callers = Vec::new();
         // Hundreds of methods may share a name, and its users are looked at once for them all.

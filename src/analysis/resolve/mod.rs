@@ -4,6 +4,7 @@ pub mod api;
 pub mod c_abi;
 mod callees;
 mod callers;
+mod classes;
 mod demand;
 pub mod index;
 mod interned;
@@ -45,6 +46,7 @@ pub struct Tables {
     reaches: reach::Tables,
     type_names: types::Names,
     c_abi: c_abi::Tables,
+    ancestors: Memo<ItemId, std::sync::Arc<[ItemId]>>,
     argument_types: Memo<ItemId, bool>,
     buffer_like: Memo<Ty, bool>,
     conversions: Memo<ItemId, Vec<ItemId>>,

@@ -1,9 +1,9 @@
-//! Rust's traits and C++'s virtual methods: which types implement one, and whose body a member then has.
+//! Rust's traits: which types implement one, and whose body a member then has.
 
 use super::vocabulary::is_standard_method;
 use super::{Resolver, Ty};
 use crate::model::has_any_of;
-use crate::model::{ItemId, ItemKind, Name, Repr, UnitId};
+use crate::model::{ItemId, ItemKind, Name, UnitId};
 use std::collections::BTreeSet;
 use std::sync::Arc;
 
@@ -78,22 +78,6 @@ impl Resolver<'_> {
             let owners = members.filter_map(|id| self.project.declaration(id).owner.as_ref());
             Arc::new(owners.map(|owner| owner.name.clone()).filter(|name| *name != declared.name).collect())
         })
-    }
-
-    /// For a C++ method that may be pure virtual, its namesakes in the classes with bases whose files name its own.
-    pub(super) fn overriders(&self, declared: ItemId) -> Option<Vec<ItemId>> {
-        let class_of = |method: ItemId| {
-            let class = &self.project.declaration(method).owner.as_ref()?.name;
-            let is_polymorphic = |id: ItemId| matches!(&self.project.declaration(id).kind, ItemKind::Record(record) if record.get().repr == Repr::Opaque);
-            self.index.visible_in_c(class, method.unit).find(|&id| is_polymorphic(id))
-        };
-        let base = class_of(declared).filter(|_| !self.is_defined(declared))?;
-        let overrides = |&method: &ItemId| {
-            self.is_defined(method)
-                && class_of(method)
-                    .is_some_and(|class| self.project.names(class.unit, &self.project.declaration(base).name))
-        };
-        Some(self.index.named(&self.project.declaration(declared).name).iter().copied().filter(overrides).collect())
     }
 
     /// Whether the function is in an `impl<T> Trait for T`.

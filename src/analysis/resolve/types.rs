@@ -230,6 +230,7 @@ impl Resolver<'_> {
                 name.parse().ok().and_then(|index: usize| parts.get(index).cloned()).unwrap_or_default()
             }
             Ty::Pointer(target) => self.field_type(target, variant, name),
+            _ if let Some(base) = self.as_declaring(owner, name) => self.field_type(&base, variant, name),
             Ty::Named(named) => {
                 let Some(id) = named.definition else { return Ty::Unknown };
                 let (fields, generics) = match &self.project.declaration(id).kind {

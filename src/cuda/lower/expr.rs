@@ -293,8 +293,10 @@ impl Lowerer<'_> {
         let mut args = place.map(|place| self.exprs(place)).unwrap_or_default();
         let ty = Box::new(self.specified(node).ty);
         args.extend(node.field("declarator").map(|array| *self.operand(array, "length")));
-        args.extend(node.field("arguments").map(|list| self.exprs(list)).unwrap_or_default());
-        ExprKind::New { ty, args: args.into(), placement: place.is_some() && !is_nothrow }
+        let given = node.field("arguments").map(|list| self.exprs(list)).unwrap_or_default();
+        let constructor_arity = given.len() as u32;
+        args.extend(given);
+        ExprKind::New { ty, args: args.into(), constructor_arity, placement: place.is_some() && !is_nothrow }
     }
 }
 

@@ -105,7 +105,7 @@ pub fn record(output: &Output, shape: &RecordShape, generics: &[Name]) -> Record
     });
     let fields = fields.collect();
     let repr = if shape.opaque || lowerer.flaw.is_some() { Repr::Opaque } else { Repr::C };
-    Record { fields, generics: plain_generics(generics), repr, alignment: shape.alignment }
+    Record { fields, bases: shape.bases.clone(), generics: plain_generics(generics), repr, alignment: shape.alignment }
 }
 
 pub fn alias(output: &Output, declarator: &Declarator, generics: &[Name]) -> Alias {

@@ -60,6 +60,9 @@ impl Skimmer<'_> {
             Shape::Enum { base, variants, opaque: !self.is_plain(key..open) || !self.is_plain(close + 1..end) }
         } else {
             let mut record = self.members(open + 1..close, key, &name, prefix);
+            let bases = colon.map(|colon| tokens.split_commas(colon + 1..open)).unwrap_or_default();
+            let bases = bases.into_iter().filter_map(|base| outer_tokens(tokens, base).filter(is_name).last());
+            record.bases = bases.map(|at| Name::new_static(tokens.text(at))).collect();
             let asked = self.alignment(range.start..open).zip(self.alignment(close + 1..attributes_end));
             let (before, after) = asked.unwrap_or_default();
             record.alignment.at_least = before.at_least.max(after.at_least);
@@ -86,11 +89,8 @@ impl Skimmer<'_> {
     fn members(&mut self, range: Range<usize>, key: usize, name: &Name, prefix: &Prefix) -> RecordShape {
         let mut scope = Scope { class: Some(name.clone()), depth: prefix.scope.depth + 1, ..prefix.scope.clone() };
         scope.class_generics.extend(prefix.generics.iter().flatten().cloned());
-        let mut members = Members {
-            record: RecordShape { fields: Vec::new(), alignment: Alignment::default(), opaque: false },
-
-            alternative: self.tokens[key].has(Flag::Alternative),
-        };
+        let mut members =
+            Members { record: RecordShape::default(), alternative: self.tokens[key].has(Flag::Alternative) };
         self.declarations(range, &scope, Some(&mut members));
         members.record
     }

@@ -41,8 +41,10 @@ pub struct FunctionShape {
     pub body: Option<Range<usize>>,
 }
 
+#[derive(Default)]
 pub struct RecordShape {
     pub fields: Vec<Member>,
+    pub bases: Vec<Name>,
     pub alignment: Alignment,
     pub opaque: bool,
 }

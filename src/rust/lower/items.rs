@@ -91,6 +91,7 @@ pub fn record(item: &Snippet, attributes: &Attributes) -> Record {
         let repr = if is_conditional { Repr::Opaque } else { attributes.repr.unwrap_or(Repr::Rust) };
         Some(Record {
             fields: lowerer.fields(&item.fields),
+            bases: Vec::new(),
             generics: lowerer.generics(&item.generics),
             repr,
             alignment: attributes.alignment,

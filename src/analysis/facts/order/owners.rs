@@ -51,7 +51,9 @@ impl<'o> Owner<'o> {
                 && expr.span.contains(made)
                 && expr.span.end == made.end
         };
-        let Some(mut path) = paths_to(&self.body.value, &is_it).pop() else { return Vec::new() };
+        let Some(mut path) = paths_to(&self.body.value, &is_it).pop() else {
+            return self.deaths_of_declared(made).unwrap_or_default();
+        };
         let mut sharing = Sharing::Sole;
         while let [.., parent, child] = path[..]
             && let Some(outer) = passes_on(parent, child)
@@ -79,6 +81,14 @@ impl<'o> Owner<'o> {
             }
         };
         Vec::from_iter(self.at_statement(&path).filter(|_| is_temporary && self.is_lent(&path, self.ty, sharing)))
+    }
+
+    /// For the `T x;` or `T x{a, b}` at this span.
+    fn deaths_of_declared(&self, declared: Span) -> Option<Vec<Death>> {
+        let is_it = |expr: &Expr| expr.span == declared && matches!(expr.kind, ExprKind::Let(_));
+        let path = paths_to(&self.body.value, &is_it).pop()?;
+        let ExprKind::Let(declaration) = &path.last()?.kind else { return None };
+        self.deaths_as(&declaration.pattern, &path, Sharing::Sole)
     }
 
     /// For the tuple that the `path` ends with.

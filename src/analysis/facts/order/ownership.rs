@@ -38,13 +38,17 @@ impl Order<'_> {
         fields.filter(|(field, ty)| is_bare(&field.ty, ty)).map(|(field, ty)| (&field.name, *ty)).collect()
     }
 
+    /// With those of its bases.
     pub(super) fn destructors(&self, id: ItemId) -> Vec<ItemId> {
-        let name = &self.project.declaration(id).name;
-        let destructor = match self.project.language(id.unit) {
-            Language::Rust => "drop".into(),
-            Language::Cuda => format!("~{name}"),
+        let own = |class: ItemId| {
+            let name = &self.project.declaration(class).name;
+            let destructor = match self.project.language(class.unit) {
+                Language::Rust => "drop".into(),
+                Language::Cuda => format!("~{name}"),
+            };
+            self.resolver.index.members(name, Some(class), &destructor, class.unit)
         };
-        self.resolver.index.members(name, Some(id), &destructor, id.unit)
+        self.resolver.lineage(id).flat_map(own).collect()
     }
 
     /// Whether it is a constructor of a C++ class that frees.
