@@ -126,10 +126,10 @@ impl Timeline<'_> {
         let is_switch = |condition: &Value| {
             let mut is_switch = false;
             self.captures.host.walk_inputs(condition, &mut |part| {
-                is_switch |= self.captures.name_of(part).is_some_and(|name| {
-                    matches!(name, "var" | "var_os" | "getenv")
-                        || has_any_of(name, "debug trace verbose profile profiler profiling")
-                });
+                is_switch |= self
+                    .captures
+                    .name_of(part)
+                    .is_some_and(|name| NAMES.environment_reads.has(name) || has_any_of(name, &NAMES.diagnostic_words));
                 !is_switch && !matches!(part.kind(), Kind::Field { .. })
             });
             is_switch

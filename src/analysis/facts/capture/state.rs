@@ -100,7 +100,7 @@ impl<'t> States<'t> {
             Kind::Derived { how: How::Call { name, .. }, operands } => {
                 let is_static = ["size_of", "align_of", "type_name", "of", "is_same"].contains(&name.as_str())
                     || self.constants.contains(&value.key());
-                let is_setting = ["var", "var_os", "getenv", "exists"].contains(&name.as_str());
+                let is_setting = NAMES.environment_reads.has(name.as_str()) || name == "exists";
                 !is_static && (is_setting || is_volatile(name) || operands.is_empty())
             }
             _ => false,

@@ -18,6 +18,7 @@ mod roots;
 mod schedule;
 mod sides;
 mod streams;
+mod switches;
 mod touches;
 mod waits;
 

@@ -186,7 +186,7 @@ impl<'t> Schedule<'t> {
     }
 
     /// The steps that may order work, among those that a run may take on its way from `first` to `second`, or without
-    /// that to the end. What an earlier call may have done for good is left out.
+    /// that to the end. What an earlier call may have done for good is left out, and so is what only debugging does.
     fn between(&self, first: usize, second: Option<usize>, way: Way) -> impl Iterator<Item = usize> {
         let (onward, again) = match (way, second) {
             (Way::Round(repeat), Some(second)) => {
@@ -205,7 +205,10 @@ impl<'t> Schedule<'t> {
             move |&step: &usize| self.pass.steps[step].arms().all(|arm| is_beside(arm) || !self.order.runs_once(arm));
         let matters = move |&step: &usize| self.may_order(step);
         let onward = onward.filter(matters).filter(move |&step| self.pass.can_follow(first, step) && leads_on(step));
-        onward.chain(again.filter(matters)).filter(recurs)
+        let is_diagnostic = move |step: usize| self.pass.steps[step].arms().any(|arm| self.order.is_diagnostic(arm));
+        let is_usual =
+            move |&step: &usize| !is_diagnostic(step) || is_diagnostic(first) || second.is_some_and(is_diagnostic);
+        onward.chain(again.filter(matters)).filter(recurs).filter(is_usual)
     }
 
     /// Whether the step waits, is on the default stream, or may poll.

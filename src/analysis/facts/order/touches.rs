@@ -215,6 +215,7 @@ impl Order<'_> {
             {
                 whole.clone()
             }
+            Kind::Field { base, variant: Some(variant), .. } if self.is_typed_buffer(&base.ty, variant) => base.clone(),
             Kind::Field { base, name, .. } => {
                 match region.buffer.place().and_then(|place| holders.first_beside(&place)) {
                     Some(first) if first != name => {
@@ -239,6 +240,12 @@ impl Order<'_> {
             _ => return region,
         };
         Region { buffer, ..region }
+    }
+
+    /// Whether the variant holds a library's device buffer and nothing else, as in an enum with one for each element type.
+    fn is_typed_buffer(&self, choice: &Ty, variant: &Name) -> bool {
+        let part = |position| self.resolver.field_type(choice, Some(variant), position);
+        part("0").name().is_some_and(|name| self.resolver.apis.is_buffer_type(name)) && !part("1").is_known()
     }
 
     /// The pointer that a getter gives, if that is a part of what the getter is given.

@@ -150,15 +150,6 @@ impl Order<'_> {
         })
     }
 
-    /// Like [`has`], less what runs only once.
-    fn has_each_time(&self, events: &[Event], test: &mut impl FnMut(&Event) -> bool) -> bool {
-        events.iter().any(|event| {
-            let mut inner = event.children().enumerate();
-            let repeats = |at: usize| event.branch().is_none_or(|branch| !self.runs_once(&branch.arms[at]));
-            test(event) || inner.any(|(at, events)| repeats(at) && with_stack(|| self.has_each_time(events, test)))
-        })
-    }
-
     fn ends_on_device(&self, copy: &Copy) -> bool {
         copy.to.iter().map(|to| Region::of(to, None).buffer).any(|buffer| {
             matches!(buffer.kind(), Kind::Memory(Space::Device))
@@ -177,8 +168,9 @@ impl Order<'_> {
                 }
                 _ => event.call().is_some_and(only_queues),
             };
-            self.has_each_time(&summary.events, &mut |event| is_work(event))
-                || self.has_each_time(&summary.events, &mut |event| {
+            let is_rare = |arm: &Arm| self.runs_once(arm);
+            has_outside(&summary.events, &is_rare, &mut |event| is_work(event))
+                || has_outside(&summary.events, &is_rare, &mut |event| {
                     let mut callees = event.unfollowed_callees().iter();
                     callees.any(|&callee| self.resolver.may_reach(callee, Reach::Gpu) && of(callee))
                 })
@@ -236,12 +228,23 @@ impl Order<'_> {
                         .library_wait(event)
                         .is_some_and(|wait| waiting == Waiting::Any || matches!(wait, Wait::Everything)),
                 };
-                self.has_each_time(&summary.events, &mut |event| is_own(event))
-                    || self.has_each_time(&summary.events, &mut |event| {
+                // A schedule must see a wait that is only for debugging, to tell whether it counts.
+                let is_rare = |arm: &Arm| self.runs_once(arm) || waiting == Waiting::ForAll && self.is_diagnostic(arm);
+                has_outside(&summary.events, &is_rare, &mut |event| is_own(event))
+                    || has_outside(&summary.events, &is_rare, &mut |event| {
                         event.unfollowed_callees().iter().any(|&callee| is_candidate(callee) && of((callee, waiting)))
                     })
             })
     }
+}
+
+/// Like [`has`], less the arms that are rare.
+fn has_outside(events: &[Event], is_rare: &dyn Fn(&Arm) -> bool, test: &mut impl FnMut(&Event) -> bool) -> bool {
+    events.iter().any(|event| {
+        let mut inner = event.children().enumerate();
+        let counts = |at: usize| event.branch().is_none_or(|branch| !is_rare(&branch.arms[at]));
+        test(event) || inner.any(|(at, events)| counts(at) && with_stack(|| has_outside(events, is_rare, test)))
+    })
 }
 
 /// `None` when the call lacks an operand that it needs.

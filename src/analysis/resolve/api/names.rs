@@ -75,6 +75,8 @@ pub struct LibraryNames {
     pub pure_functions: Names,
     /// Device functions that neither synchronise nor give such a result.
     pub unsynchronised_calls: Names,
+    pub environment_reads: Names,
+    pub diagnostic_words: String,
     /// Parts of the names of the intrinsics, and of the PTX instructions, that may order the accesses of two threads.
     pub synchronising_intrinsics: Names,
     pub synchronising_instructions: Names,
