@@ -5,7 +5,7 @@ use super::pairs::{ordered_by_hand, pool_of};
 use super::schedule::Schedule;
 use super::streams::{choices, identity};
 use super::waits::stream_of;
-use crate::analysis::facts::passes::varies;
+use crate::analysis::facts::passes::{contains, varies};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::api::order::ORDER;
 use crate::analysis::resolve::api::unversioned;
@@ -131,7 +131,9 @@ impl Schedule<'_> {
         let pool =
             |stream: &Stream| if let Stream::Given(given) = stream { Some(pool_of(handle_of(given))) } else { None };
         let are_apart = || self.apart().contains(&pair) || self.apart().contains(&(pool(one), pool(other)));
-        let judge = || self.order.run_side_by_side(one, other, are_apart() || self.are_own_members(one, other));
+        let is_newer = || self.is_newer(one, other) || self.is_newer(other, one);
+        let judge =
+            || self.order.run_side_by_side(one, other, are_apart() || self.are_own_members(one, other) || is_newer());
         *self.lanes.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
     }
 
@@ -142,6 +144,22 @@ impl Schedule<'_> {
             let keys = pairs.iter().map(|pair| pair.map(Value::key)).chain(pools).map(|pair| pair.map(Some));
             keys.flat_map(|[one, other]| [(one, other), (other, one)]).collect()
         })
+    }
+
+    /// Whether the pass makes the one, which waits for no other, and has had the other from its start.
+    fn is_newer(&self, made: &Stream, lent: &Stream) -> bool {
+        let (Stream::Given(made), Stream::Given(lent)) = (made, lent) else { return false };
+        let is_part = |holder: &Value| matches!(holder.kind(), Kind::Field { .. } | Kind::Param { .. });
+        let may_swap = |event: &Event| {
+            let is_given = |part: &Value| event.call().is_some_and(|it| it.args.iter().any(|arg| contains(arg, part)));
+            !event.unfollowed_callees().is_empty()
+                && is_given(handle_of(made))
+                && handle_of(lent).holders().skip(1).any(is_given)
+        };
+        self.order.streams().is_new_non_blocking(made)
+            && handle_of(lent).holders().all(is_part)
+            && !has(&self.pass.summary.events, &mut |event| may_swap(event))
+            && !self.is_reassigned(handle_of(lent), 0..=self.pass.steps.len())
     }
 
     /// Whether the two are at different places of a list that the pass fills with new streams.

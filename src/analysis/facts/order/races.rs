@@ -105,11 +105,15 @@ impl Schedule<'_> {
         } else {
             (self.is_captured[earlier.step] == self.is_captured[later.step]).then_some(())?;
             let mut pairs = self.stream_pairs([earlier.step, later.step]);
-            let is_tracked = |stream: &Stream| self.order.tracks(stream, &earlier.buffer);
+            // The library must record on the one stream and wait on the other.
+            let is_tracked = |pair: &[Stream; 2]| {
+                pair.iter().any(|stream| self.order.tracks(stream, &earlier.buffer))
+                    && !pair.iter().any(|stream| self.order.is_untracked(stream))
+            };
             let are_two = |[ours, theirs]: &[Stream; 2]| {
                 self.run_side_by_side(ours, theirs) || self.take_turns(earlier.step, later.step)
             };
-            pairs.retain(|pair| are_two(pair) && !pair.iter().any(is_tracked));
+            pairs.retain(|pair| are_two(pair) && !is_tracked(pair));
             (earlier.step, pairs)
         };
         if pairs.is_empty() || !later.is_host() && !self.may_change(earlier) && !self.may_change(later) {

@@ -43,6 +43,11 @@ impl Streams {
         self.made_by(handle_of(stream)).is_some()
     }
 
+    /// Whether this very term makes one that does not wait for the default one.
+    pub fn is_new_non_blocking(&self, stream: &Value) -> bool {
+        self.made_by(handle_of(stream)).is_some_and(|made| made.is_non_blocking)
+    }
+
     /// Whether the project makes one that neither the default stream nor its library keeps in order.
     pub fn has_non_blocking(&self) -> bool {
         self.made.values().any(|made| made.is_non_blocking && !made.is_tracked && !made.is_beside_device)
@@ -281,6 +286,12 @@ impl Order<'_> {
         let may_track =
             || matches!(stream, Stream::Given(given) if ORDER.tracking_types.has(handle_of(given).ty.name()));
         !is_raw && (self.is_tracked(stream) || self.sources_of(stream).is_none() && may_track())
+    }
+
+    /// Whether each stream that this may be is made by the project, and by a call that orders nothing.
+    pub(super) fn is_untracked(&self, stream: &Stream) -> bool {
+        self.sources_of(stream)
+            .is_some_and(|all| all.iter().all(|source| matches!(source, Source::Made(made) if !made.is_tracked)))
     }
 
     pub(super) fn is_tracked(&self, stream: &Stream) -> bool {
