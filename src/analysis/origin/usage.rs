@@ -67,6 +67,8 @@ impl Origin<'_> {
                 self.resolver.index.crates.sees(builder.unit, owner.unit)
                     && self.project.names(builder.unit, &item.name)
             });
+            let aliases = self.resolver.aliases_for(owner);
+            builders.extend(aliases.iter().flat_map(|name| self.resolver.index.mentioning(Mention::record(name))));
             builders.sort_unstable();
             builders.dedup();
             let built = in_parallel(&builders, |&builder| self.host.summary(builder).constructed.clone());

@@ -1,6 +1,7 @@
 //! The call resolver: which of the project's functions a call may reach, in host and in device code.
 
 use super::Reach;
+use super::api::order::ORDER;
 use super::types::{Bindings, TypeScope, bind};
 use super::vocabulary::{is_option_method, is_standard_method};
 use super::{Resolver, Ty};
@@ -68,7 +69,7 @@ impl Resolver<'_> {
         if found.len() > 1 && found.iter().any(|&id| index.is_inherent(id)) {
             found.retain(|&id| self.project.declaration(id).owner.as_ref().is_none_or(|it| it.of_trait.is_none()));
         }
-        if !found.is_empty() || is_standard_method(name) || self.apis.knows(name) {
+        if !found.is_empty() || is_standard_method(name) || self.apis.knows(name) || ORDER.untracking_calls.has(name) {
             return found;
         }
         // Types do not show the `Option` or the `Result` that an extension trait is for, and those of one trait do alike.
