@@ -21,6 +21,9 @@ fn violation(project: Program, Mismatch { rust, cuda, evidence }: &Mismatch) -> 
         Evidence::Launch { kernel, .. } => {
             format!("and it goes into a launch of `{}`, which uses that one", project.item(*kernel).name)
         }
+        Evidence::Call { user, .. } => {
+            format!("and code that uses it goes on to `{}`, which uses that one", project.item(*user).name)
+        }
         Evidence::Tag { field, .. } => format!("and it goes into `{field}`, which is compared with that one"),
         Evidence::Neighbours(names) => {
             format!("while {} agree", listed(&Vec::from_iter(names.iter().map(Name::to_string))))
@@ -32,6 +35,7 @@ fn violation(project: Program, Mismatch { rust, cuda, evidence }: &Mismatch) -> 
         Violation::new(rust.span, what, fix).symbol(rust.name.clone()).related(cuda.span, format!("this is {theirs}"));
     Some(match evidence {
         Evidence::Launch { span, .. } => violation.related(*span, "the launch"),
+        Evidence::Call { span, .. } => violation.related(*span, "the way there"),
         Evidence::Tag { comparison, .. } => violation.related(*comparison, "the comparison"),
         Evidence::Neighbours(_) => violation,
     })

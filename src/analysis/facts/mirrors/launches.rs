@@ -107,7 +107,7 @@ impl Mirrors<'_> {
         })
     }
 
-    fn kernel_uses(&self, kernel: ItemId, number: &Number) -> bool {
+    pub(super) fn kernel_uses(&self, kernel: ItemId, number: &Number) -> bool {
         self.sees(kernel, number) && self.kernels.code_behind(kernel).into_iter().any(|it| self.mentions(it, number))
     }
 

@@ -1,6 +1,7 @@
 //! Numbers that Rust and CUDA each define under one name.
 
 mod launches;
+mod names;
 mod tags;
 mod users;
 
@@ -26,6 +27,7 @@ pub struct Tables {
     locals_in: Memo<(ItemId, Name), Vec<Number>>,
     /// The key stands for a pair's CUDA numbers.
     launches_user: Solver<(ItemId, Key), bool>,
+    users_below: Solver<(ItemId, Number), BTreeSet<ItemId>>,
 }
 
 #[derive(Clone)]
@@ -56,6 +58,11 @@ pub enum Evidence {
     Tag {
         comparison: Span,
         field: Name,
+    },
+    /// Code with the Rust one makes this call, which leads to a `user` of the other.
+    Call {
+        span: Span,
+        user: ItemId,
     },
     /// The names of those that agree.
     Neighbours(Vec<Name>),
@@ -237,9 +244,10 @@ impl Mirrors<'_> {
         {
             return None;
         }
-        let usage = self.usage(pair);
+        let usage = self.usage(pair, users::Spelt::InComputations);
         let launch = usage.functions.iter().find_map(|&user| self.in_launch(pair, &usage, user));
-        launch.or_else(|| usage.functions.iter().find_map(|&user| self.as_tag(pair, &usage, user)))
+        let tag = || usage.functions.iter().find_map(|&user| self.as_tag(pair, &usage, user));
+        launch.or_else(tag).or_else(|| self.by_name(pair))
     }
 
     fn in_table(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {

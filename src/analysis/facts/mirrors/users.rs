@@ -15,6 +15,14 @@ pub(super) struct Usage {
     written: Option<Span>,
 }
 
+/// Where a use of the Rust number counts.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Spelt {
+    InComputations,
+    /// Also in a test for equality, and in an assertion.
+    Anywhere,
+}
+
 impl Usage {
     /// An equal number that is written elsewhere is another.
     pub fn is_number(&self, term: &Value) -> bool {
@@ -28,7 +36,7 @@ impl Usage {
 }
 
 impl Mirrors<'_> {
-    pub(super) fn usage(&self, pair: &Pair) -> Usage {
+    pub(super) fn usage(&self, pair: &Pair, spelt: Spelt) -> Usage {
         let (project, crates) = (self.project, &self.resolver.index.crates);
         let (mut pending, mut seen) = (vec![(pair.item, pair.rust.name.clone())], FxHashSet::from_iter([pair.item]));
         let written = project.constant(pair.item).map(|_| self.host.summary(pair.item).result.made_at());
@@ -44,7 +52,7 @@ impl Mirrors<'_> {
                     .filter(|(_, item)| matches!(item.kind, ItemKind::Constant(_)))
                     .map(|(id, _)| id);
                 for user in project.functions_naming(unit, &name).into_iter().chain(constants) {
-                    let mut spellings = self.computations(user, item, &name, is_looser);
+                    let mut spellings = self.computations(user, item, &name, is_looser, spelt);
                     match project.declaration(user) {
                         _ if spellings.is_empty() => {}
                         Item { kind: ItemKind::Function(_), .. } => usage.functions.push(user),
@@ -58,7 +66,7 @@ impl Mirrors<'_> {
     }
 
     /// Where `user` computes with the item. A comparison counts only for a number that `is_looser` than CUDA's: a stricter limit does no harm.
-    fn computations(&self, user: ItemId, item: ItemId, name: &str, is_looser: bool) -> Vec<Span> {
+    fn computations(&self, user: ItemId, item: ItemId, name: &str, is_looser: bool, spelt: Spelt) -> Vec<Span> {
         let Some(body) = self.project.body(user) else { return Vec::new() };
         let declared = self.project.declaration(item);
         let is_it = |expr: &Expr| match &expr.kind {
@@ -77,8 +85,9 @@ impl Mirrors<'_> {
             _ => false,
         };
         let is_aside = |outer: &&Expr| match &outer.kind {
-            ExprKind::Binary(op, ..) => op.is_comparison() && (!is_looser || matches!(op, BinaryOp::Eq | BinaryOp::Ne)),
-            kind => matches!(kind, ExprKind::Macro { .. } | ExprKind::Format(_)),
+            ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, ..) | ExprKind::Macro { .. } => spelt != Spelt::Anywhere,
+            ExprKind::Binary(op, ..) => op.is_comparison() && !is_looser,
+            kind => matches!(kind, ExprKind::Format(_)),
         };
         let paths = paths_to(&body.value, &is_it).into_iter().filter(|path| !path.iter().any(is_aside));
         paths.filter_map(|path| Some(path.last()?.span)).collect()

@@ -105,7 +105,18 @@ impl Index<'_> {
         if qualifiers.is_empty() {
             candidates = self.through_globs(candidates, from.unit);
         }
-        let candidates = self.nearest(from.unit, self.compiled(from.unit, candidates));
+        let mut candidates = self.compiled(from.unit, candidates);
+        // What a module defines itself hides the namesakes in the modules below it.
+        if let ([_, _, ..], Some(module)) = (&candidates[..], qualifiers.last()) {
+            let nearest = self.nearest(from.unit, candidates.clone());
+            let is_own = |id: &ItemId| {
+                self.is_directly_in(*id, module) && nearest.iter().any(|it| self.crates.same_package(it.unit, id.unit))
+            };
+            if candidates.iter().any(is_own) {
+                candidates.retain(is_own);
+            }
+        }
+        let candidates = self.nearest(from.unit, candidates);
         candidates.first().copied().filter(|first| candidates.iter().all(|id| id.unit == first.unit))
     }
 
@@ -125,6 +136,20 @@ impl Index<'_> {
             });
         }
         candidates
+    }
+
+    fn is_directly_in(&self, id: ItemId, module: &str) -> bool {
+        let is_its_file = |file: &SourceFile| {
+            let name = match file.path.file_stem() {
+                Some(stem) if stem == "mod" => file.path.iter().nth_back(1),
+                stem => stem,
+            };
+            name.is_some_and(|name| name == module)
+        };
+        match &self.project.declaration(id).module {
+            inline if inline.is_empty() => self.project.file(id.unit).is_some_and(is_its_file),
+            inline => inline == module,
+        }
     }
 
     /// Whether `module` is the item's crate, one of its folders, its file or its inline module.

@@ -1,0 +1,68 @@
+//! A name so long that no two programmers would hit on it for different things. It needs less to tie its two numbers.
+
+use super::users::Spelt;
+use super::{Evidence, Mirrors, Number, Pair};
+use crate::analysis::facts::prelude::*;
+
+/// `TILE_SIZE` is anybody's, and `TRIVIUM_KEY_BITS` is not.
+const WORDS: usize = 3;
+
+impl Mirrors<'_> {
+    /// A function that uses the Rust number, or calls a check that does, and goes on to CUDA code which uses the other.
+    pub(super) fn by_name(&self, pair: &Pair) -> Option<(Number, Evidence)> {
+        if pair.rust.name.split('_').filter(|word| !word.is_empty()).count() < WORDS {
+            return None;
+        }
+        let is_helper = |function| !self.resolver.may_reach(function, Reach::Gpu);
+        let users = self.graph.climb(self.usage(pair, Spelt::Anywhere).functions, is_helper);
+        users.into_iter().filter(|&user| !is_helper(user)).find_map(|user| {
+            let reached = |cuda: &Number| {
+                let summary = self.host.summary(user);
+                let (event, code) = summary.all_events().into_iter().find_map(|event| {
+                    Some((event, self.user_at(event, user, cuda, &mut |callee| self.user_below(callee, cuda))?))
+                })?;
+                Some((cuda.clone(), Evidence::Call { span: event.span, user: code }))
+            };
+            pair.first_if_all_differ(pair.cuda.iter().filter_map(reached).collect())
+        })
+    }
+
+    /// The first kernel or C++ function that uses the number, of those that the function runs at any distance.
+    fn user_below(&self, function: ItemId, number: &Number) -> Option<ItemId> {
+        let users = self.tables.users_below.solve((function, number.clone()), &|(function, number), of| {
+            if self.project.language(function.unit) == Language::Cuda && self.uses(*function, number) {
+                return BTreeSet::from([*function]);
+            }
+            let (summary, mut users) = (self.host.summary(*function), BTreeSet::new());
+            walk(&summary.events, &mut |event| {
+                let mut below = |callee| {
+                    users.extend(of((callee, number.clone())));
+                    None
+                };
+                let own = self.user_at(event, *function, number, &mut below);
+                users.extend(own);
+            });
+            users
+        });
+        users.first().copied()
+    }
+
+    fn user_at(
+        &self,
+        event: &Event,
+        within: ItemId,
+        number: &Number,
+        below: &mut dyn FnMut(ItemId) -> Option<ItemId>,
+    ) -> Option<ItemId> {
+        if let Some(launch) = event.launch() {
+            let reached = self.linker.kernels_launched(launch, within);
+            return reached.kernels.iter().map(|&(_, kernel)| kernel).find(|&kernel| self.kernel_uses(kernel, number));
+        }
+        let is_near_gpu = |callee: &&ItemId| {
+            self.resolver.is_defined(**callee)
+                && (self.project.language(callee.unit) == Language::Cuda
+                    || self.resolver.may_reach(**callee, Reach::Gpu))
+        };
+        event.call()?.callees().iter().filter(is_near_gpu).find_map(|&callee| below(callee))
+    }
+}
