@@ -8,11 +8,15 @@ use crate::analysis::resolve::vocabulary::without_overflow_mode;
 use crate::analysis::term::{Aspect, Guard, How, Key, Kind, Measure, Test, Value, assume};
 use crate::model::{BinaryOp, ItemId};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::cell::RefCell;
+use std::rc::Rc;
 
 #[derive(Clone)]
 pub struct Supposition<'p> {
     host: Host<'p>,
-    pub guard: Guard,
+    guard: Guard,
+    /// What the guard alone says of each `&&` and `||`. Suppositions with one guard share it.
+    truths: Rc<RefCell<FxHashMap<Key, Option<bool>>>>,
     /// The alternative that each of these choices takes.
     picks: Vec<(Key, Value)>,
     /// The value of each term that is not worked out.
@@ -28,6 +32,7 @@ impl<'p> Supposition<'p> {
         Supposition {
             host,
             guard,
+            truths: Rc::default(),
             picks: Vec::new(),
             filler: None,
             given: Vec::new(),
@@ -38,11 +43,19 @@ impl<'p> Supposition<'p> {
 
     fn afresh(&self) -> Self {
         Supposition {
+            host: self.host,
             guard: self.guard.clone(),
+            truths: self.truths.clone(),
             picks: self.picks.clone(),
+            filler: None,
             given: self.given.clone(),
-            ..Supposition::new(self.host, Guard::default())
+            known: FxHashMap::default(),
+            entered: Vec::new(),
         }
+    }
+
+    pub fn guard(&self) -> &Guard {
+        &self.guard
     }
 
     pub fn with_counts(&self, counts: &[Value], value: i128) -> Self {
@@ -67,7 +80,7 @@ impl<'p> Supposition<'p> {
         }
         let choice = open?;
         let taking = |(guard, one): (Guard, Value)| {
-            let mut taken = Supposition { guard: self.guard.and(&guard)?, ..self.afresh() };
+            let mut taken = Supposition { guard: self.guard.and(&guard)?, truths: Rc::default(), ..self.afresh() };
             taken.picks.push((choice.key(), one));
             Some(taken)
         };
@@ -123,6 +136,9 @@ impl<'p> Supposition<'p> {
         let Kind::Derived { how: How::Binary(op @ (BinaryOp::And | BinaryOp::Or)), operands } = condition.kind() else {
             return None;
         };
+        if let Some(&known) = self.truths.borrow().get(&condition.key()) {
+            return known;
+        }
         let is_ruled_out = |part: &Value, truth: bool| {
             let mut tests = Vec::new();
             !assume(part, truth, &mut tests) || !Guard::of(&tests).is_some_and(|tests| tests.allows(&self.guard))
@@ -132,7 +148,10 @@ impl<'p> Supposition<'p> {
             own.or_else(|| (part.depth() <= SHALLOW_CONDITION).then(|| self.truth_of_parts(part))?)
         };
         let (each, deciding) = (Vec::from_iter(operands.iter().map(truth)), *op == BinaryOp::Or);
-        if each.contains(&Some(deciding)) { Some(deciding) } else { (!each.contains(&None)).then_some(!deciding) }
+        let whole =
+            if each.contains(&Some(deciding)) { Some(deciding) } else { (!each.contains(&None)).then_some(!deciding) };
+        self.truths.borrow_mut().insert(condition.key(), whole);
+        whole
     }
 
     /// The filler stands for counts, which are compared, and not for flags or variants.

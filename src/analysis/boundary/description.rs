@@ -78,7 +78,7 @@ impl Describer<'_> {
     /// A count that the host keeps small is not taken to be large, unless the `block` grows with it.
     fn add_bounds(&self, launch: &mut witness::Launch, path: &Supposition, block: &[Value]) {
         let claims =
-            path.guard.iter().map(|test| (&test.term, test.holds)).chain(self.assertions.iter().map(|it| (it, true)));
+            path.guard().iter().map(|test| (&test.term, test.holds)).chain(self.assertions.iter().map(|it| (it, true)));
         let bounds = Vec::from_iter(claims.filter_map(|(claim, holds)| upper_bound(claim, holds)));
         for (argument, Passed { value, .. }) in launch.arguments.iter_mut().zip(self.arguments) {
             let counts = std::slice::from_ref(value);
@@ -154,7 +154,7 @@ impl Describer<'_> {
                 || part.call_name() == Some("is_multiple_of")
         };
         let is_harmless = |term: &Value| !is_about(term) || !term.involves(is_remainder);
-        let tests = path.guard.clone();
+        let tests = path.guard().clone();
         tests.iter().all(|test| path.passes(test).unwrap_or_else(|| is_harmless(&test.term)))
             && self
                 .assertions

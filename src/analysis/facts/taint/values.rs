@@ -225,7 +225,8 @@ impl<'a> Taints<'a> {
                 let is_handle = |one: &Value| {
                     matches!(one.kind(), Kind::Derived { how: How::Call { .. }, .. }) && matches!(one.ty, Ty::Named(_))
                 };
-                let tests = all.iter().filter(|(_, one)| !is_handle(one)).flat_map(|(guard, _)| guard.iter());
+                let guarded = all.iter().filter(|(_, one)| !self.tests.is_empty() && !is_handle(one));
+                let tests = guarded.flat_map(|(guard, _)| guard.iter());
                 let deciding = tests.filter_map(|test| self.tests.get(&test.subject).copied());
                 Taint::first(deciding.chain(all.iter().filter_map(|(_, one)| self.trace(one, seen))))
             }
