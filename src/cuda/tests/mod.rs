@@ -1,6 +1,7 @@
 //! Drives the whole front end on small projects held in memory.
 
 mod against_cpp;
+mod brackets;
 mod items;
 mod limits;
 mod lowering;

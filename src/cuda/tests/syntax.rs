@@ -38,6 +38,7 @@ fn valid_statements_parse_and_keep_their_calls() {
         "scale<<<n, WIDTH < LIMIT ? WIDTH : LIMIT>>>(seen());",
         "scale<<<1, 1, FIRST < SECOND>>>(seen());",
         "scale<<<1, size<Shape<Int<4>>>(), 0, stream>>>(seen());",
+        "if (threadIdx.x < blockDim.x >> n || rows.size() < LIMIT >> n) seen();",
         "const bool wide = true; seen(pick<n, wide ? 8 : 4>());",
         "MISSING_STEP grid.rows = seen(); { MISSING_STEP MISSING_REST }",
         "MISSING_SWITCH(n, MISSING_CASE(1, [&] { other(); }) MISSING_CASE(2, [&] { seen(); }));",

@@ -2,7 +2,9 @@
 //!
 //! Names and values are read back from the tokens, so the text need only have the right shape.
 
-use super::{Lowerer, Meaning};
+mod ambiguities;
+
+use super::Lowerer;
 use crate::cuda::symbol::{Class, Symbol};
 use crate::cuda::token::{Flag, Token, Tokens, nesting};
 use crate::cuda::words;
@@ -39,6 +41,7 @@ impl Snippet {
                 start: part.start,
                 double_closers: Vec::new(),
                 call_closers: Vec::new(),
+                doubled: Vec::new(),
                 left_out: Vec::new(),
                 non_values: Vec::new(),
                 adjacent_calls: Vec::new(),
@@ -78,6 +81,8 @@ struct Writer<'w> {
     double_closers: Vec<usize>,
     /// The `}` ahead that are written as `)`.
     call_closers: Vec<usize>,
+    /// The `)` ahead that are written twice, the nearest last.
+    doubled: Vec<usize>,
     /// The tokens ahead for which the grammar has no room, the nearest last.
     left_out: Vec<usize>,
     /// The arguments ahead that only a macro can take, the nearest last.
@@ -216,39 +221,6 @@ impl Writer<'_> {
         }
     }
 
-    /// The `std` of `Outer<Key, std::vector<Node>>`.
-    fn is_inner_namespace(&self, at: usize) -> bool {
-        let tokens = self.tokens;
-        matches!(self.before(at), "<" | ",")
-            && (tokens.text(at + 1), tokens.text(at + 3)) == ("::", "<")
-            && !tokens.text(at).contains(char::is_uppercase)
-            && self.template_closer(at + 3).is_some_and(|close| tokens.is(close, Symbol::SHIFT_RIGHT))
-    }
-
-    /// The `Shape` and the `Int` of `Layout<Shape<A, Int<N>>>`.
-    fn is_deeply_nested_template(&self, at: usize) -> bool {
-        let tokens = self.tokens;
-        let width = |token: &Token| matches!(token.text(), ">" | ">>").then(|| token.text().len());
-        let closes_three = |close: usize| {
-            let (before, after) = tokens.split_at(close);
-            let run = before.iter().rev().map_while(width).chain(after.iter().map_while(width));
-            after.get(1).and_then(width).is_some() && run.sum::<usize>() >= 3
-        };
-        let is_argument =
-            matches!(self.before(at), "<" | ",") || at >= self.start + 2 && self.is_inner_namespace(at - 2);
-        tokens.text(at + 1) == "<"
-            && is_argument
-            && !is_keyword(tokens.text(at))
-            && !self.is_variable(at)
-            && self.chevrons_end.is_none_or(|end| at > end)
-            && tokens.angle_closer(at + 1).is_some_and(closes_three)
-    }
-
-    /// The `>>>` of a launch closes no `<` among its sizes.
-    fn template_closer(&self, open: usize) -> Option<usize> {
-        self.tokens.angle_closer(open).filter(|&close| Some(close) != self.chevrons_end)
-    }
-
     /// Types and bare operators among several arguments. A single one in brackets may be a declarator.
     fn note_non_values(&mut self, open: usize) {
         let tokens = self.tokens;
@@ -342,11 +314,16 @@ impl Writer<'_> {
         let tokens = self.tokens;
         match tokens.text(at) {
             // `(a) * b` could be a cast, and `a < b || c > (d)` a call of a template.
-            "(" if self.is_bracketed_value(at) => {
-                self.put("( (", at);
-                self.put("x", at + 1);
-                self.put(") )", at + 2)
+            "(" if let Some(close) = self.bracketed_value_end(at) => {
+                if close == at + 2 {
+                    self.put("( (", at);
+                    self.put("x", at + 1);
+                    return self.put(") )", close);
+                }
+                self.doubled.push(close);
+                self.put("( (", at)
             }
+            ")" if self.doubled.pop_if(|close| *close == at).is_some() => self.put(") )", at),
             "(" if self.opens_assignment_list(at) => self.put("( 0 ,", at),
             // A pointer to a member is read as any other operator.
             "." | "->" if tokens.mark(at + 1) == b'*' => self.put("/", at) + 1,
@@ -363,7 +340,7 @@ impl Writer<'_> {
                 self.put("<<<", at)
             }
             "{" if self.dimensions.contains(&at) => self.put("x {", at),
-            "<" if at > self.start && self.is_comparison(at) => self.put("<=", at),
+            "<" if at > self.start && (self.is_comparison(at) || self.precedes_shift(at)) => self.put("<=", at),
             "<" => {
                 let close = self.template_closer(at).filter(|&close| tokens.is(close, Symbol::SHIFT_RIGHT));
                 self.double_closers.extend(close.filter(|close| self.double_closers.last() != Some(close)));
@@ -412,55 +389,6 @@ impl Writer<'_> {
         let mut outer = words::outer_tokens(self.tokens, open + 1..close).map(|at| self.tokens.text(at));
         let is_block = self.tokens.mark(open + 1) == b'{' && matches!(self.before(open), "]" | "mutable");
         (is_block || outer.any(|text| text == ";" || words::begins_statement(text))).then_some(close)
-    }
-
-    fn is_bracketed_value(&self, open: usize) -> bool {
-        let tokens = self.tokens;
-        let before = self.before(open);
-        let is_call = open > self.start && tokens.word_at(open - 1) && !words::begins_statement(before);
-        let ambiguous = tokens.mark(open + 2) == b')' && matches!(tokens.mark(open + 3), b'*' | b'&' | b'+' | b'-');
-        if !ambiguous || is_call || !tokens.word_at(open + 1) || matches!(before, "if" | "while" | "switch") {
-            return false;
-        }
-        // Nobody casts `+ x`.
-        tokens.mark(open + 3) == b'+' || self.is_variable(open + 1) || !self.may_be_type(open + 1)
-    }
-
-    fn may_be_type(&self, at: usize) -> bool {
-        let word = self.tokens.text(at);
-        let stem = word.trim_end_matches(|letter: char| letter.is_ascii_digit());
-        let is_familiar = matches!(stem, "T" | "U" | "half" | "uint" | "ulong" | "uchar" | "ushort" | "u" | "i" | "f");
-        let is_conventional = word.ends_with("_t") || word.ends_with("_type") || word.starts_with("__");
-        let declares = |pair: &[Token]| pair[0].symbol == self.tokens[at].symbol && pair[1].is_word();
-        let first = self.lowerer.function_start.unwrap_or(self.start).clamp(at.saturating_sub(NEARBY), at);
-        let nearby = &self.tokens[first..at];
-        let is_alias = self.lowerer.meaning(self.tokens[at]).is_some();
-        is_alias
-            || words::is_type_keyword(stem)
-            || is_conventional
-            || (is_familiar && word != "i")
-            || nearby.windows(2).any(declares)
-    }
-
-    fn is_comparison(&self, at: usize) -> bool {
-        let tokens = self.tokens;
-        if !tokens.word_at(at - 1) || tokens.is(at - 1, Symbol::OPERATOR) {
-            return false;
-        }
-        let Some(close) = self.template_closer(at) else { return true };
-        let is_logical = || tokens[at..close - 1].iter().any(|token| matches!(token.text(), "&&" | "||" | "?"));
-        match self.before(at - 1) {
-            "::" | "template" => false,
-            "." | "->" => is_logical(),
-            _ => {
-                let has_operand = tokens.mark(close + 1) == b'(' && tokens.mark(close + 2) != b')';
-                self.is_variable(at - 1) || has_operand && self.is_variable(at + 1) && is_logical()
-            }
-        }
-    }
-
-    fn is_variable(&self, at: usize) -> bool {
-        matches!(self.lowerer.meaning(self.tokens[at]), Some(Meaning::Variable(_)))
     }
 
     fn table_end(&self, open: usize) -> Option<usize> {
