@@ -3,6 +3,7 @@
 //! The statement around it is written once more, with the other choice, after the end of the file.
 
 use super::Output;
+use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Flag, Token, nesting};
 use std::ops::Range;
 
@@ -43,7 +44,12 @@ impl Output {
                 continue;
             }
             let mut statement = [&before[start..], &tokens].concat();
-            statement.extend_from_slice(&after[..length_to_end(&statement, after)]);
+            // A block that only the choice opens is closed by a later one. It must not take in the rest of the function.
+            let opened = (open_braces(&tokens) - open_braces(&assumed[replaces.clone()])).max(0);
+            let closer = tokens.last().map(|last| last.respelled(Symbol::character(b'}')));
+            let closers: Vec<_> = (0..opened).filter_map(|_| closer).collect();
+            statement.extend_from_slice(&after[..length_to_end(&statement, after, opened)]);
+            statement.extend(closers);
             statement.iter_mut().for_each(|token| token.set(Flag::Alternative, true));
             self.variants.push(Variant { start, tokens: self.tokens.len()..self.tokens.len() + statement.len() });
             self.tokens.append(&mut statement);
@@ -62,9 +68,13 @@ fn statement_start(before: &[Token]) -> usize {
     before.iter().rposition(|token| matches!(token.mark(), b';' | b'{' | b'}')).map_or(0, |end| end + 1)
 }
 
-/// How much of `after` it takes to complete `begun`.
-fn length_to_end(begun: &[Token], after: &[Token]) -> usize {
-    let mut depth: i32 = begun.iter().map(|&token| nesting(token)).sum();
+fn open_braces(tokens: &[Token]) -> i32 {
+    tokens.iter().filter(|token| matches!(token.mark(), b'{' | b'}')).map(|&token| nesting(token)).sum()
+}
+
+/// How much of `after` it takes to complete `begun`, but for the blocks that are `left_open`.
+fn length_to_end(begun: &[Token], after: &[Token], left_open: i32) -> usize {
+    let mut depth = begun.iter().map(|&token| nesting(token)).sum::<i32>() - left_open;
     let ends = |token: &Token| matches!(token.mark(), b';' | b'}');
     if depth <= 0 && begun.last().is_some_and(ends) {
         return 0;

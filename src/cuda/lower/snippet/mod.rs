@@ -327,7 +327,7 @@ impl Writer<'_> {
             "(" if self.opens_assignment_list(at) => self.put("( 0 ,", at),
             // A pointer to a member is read as any other operator.
             "." | "->" if tokens.mark(at + 1) == b'*' => self.put("/", at) + 1,
-            "<<<" => {
+            text @ ("<<<" | "<") if text == "<<<" || self.before(at) == "<<" => {
                 let config = words::outer_tokens(tokens, at + 1..tokens.len()).take(NEARBY);
                 let config = config.take_while(|&next| !tokens.is(next, Symbol::SHIFT_RIGHT));
                 let is_list = |&next: &usize| tokens.mark(next) == b'{' && matches!(tokens.text(next - 1), "<<<" | ",");
@@ -337,7 +337,7 @@ impl Writer<'_> {
                         && tokens.closer(next + 2).is_some_and(|close| matches!(tokens.text(close + 1), "" | ";" | ")"))
                 };
                 self.chevrons_end = (at..tokens.len()).find(ends);
-                self.put("<<<", at)
+                self.put(text, at)
             }
             "{" if self.dimensions.contains(&at) => self.put("x {", at),
             "<" if at > self.start && (self.is_comparison(at) || self.precedes_shift(at)) => self.put("<=", at),
