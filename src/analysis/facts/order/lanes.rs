@@ -18,6 +18,8 @@ pub struct Lanes {
     side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
     /// The lists that the pass puts new streams in.
     filled: OnceCell<FxHashSet<Key>>,
+    /// For each stream that the pass makes, the calls that are given it and are not unfolded.
+    takers: OnceCell<FxHashMap<Key, Vec<Arc<Call>>>>,
     /// Whether each stream is the member of a pool that a counter picks.
     in_turn: RefCell<FxHashMap<Key, bool>>,
     /// The pairs of streams that the pass takes for two, either way round.
@@ -150,16 +152,28 @@ impl Schedule<'_> {
     fn is_newer(&self, made: &Stream, lent: &Stream) -> bool {
         let (Stream::Given(made), Stream::Given(lent)) = (made, lent) else { return false };
         let is_part = |holder: &Value| matches!(holder.kind(), Kind::Field { .. } | Kind::Param { .. });
-        let may_swap = |event: &Event| {
-            let is_given = |part: &Value| event.call().is_some_and(|it| it.args.iter().any(|arg| contains(arg, part)));
-            !event.unfollowed_callees().is_empty()
-                && is_given(handle_of(made))
-                && handle_of(lent).holders().skip(1).any(is_given)
+        let may_swap = |call: &Arc<Call>| {
+            let is_given = |part: &Value| call.args.iter().any(|arg| contains(arg, part));
+            handle_of(lent).holders().skip(1).any(is_given)
         };
         self.order.streams().is_new_non_blocking(made)
             && handle_of(lent).holders().all(is_part)
-            && !has(&self.pass.summary.events, &mut |event| may_swap(event))
+            && !self.takers().get(&handle_of(made).key()).into_iter().flatten().any(may_swap)
             && !self.is_reassigned(handle_of(lent), 0..=self.pass.steps.len())
+    }
+
+    fn takers(&self) -> &FxHashMap<Key, Vec<Arc<Call>>> {
+        self.lanes.takers.get_or_init(|| {
+            let (streams, mut all) = (self.order.streams(), FxHashMap::<_, Vec<_>>::default());
+            walk(&self.pass.summary.events, &mut |event| {
+                if let (EventKind::Call(call), [_, ..]) = (&event.kind, event.unfollowed_callees()) {
+                    for made in call.args.iter().filter(|arg| streams.is_new(arg)) {
+                        all.entry(handle_of(made).key()).or_default().push(call.clone());
+                    }
+                }
+            });
+            all
+        })
     }
 
     /// Whether the two are at different places of a list that the pass fills with new streams.
