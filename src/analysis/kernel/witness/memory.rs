@@ -1,7 +1,7 @@
 //! Loads and stores: what they give, whether they stay in bounds, and the log in which races are looked for.
 
 use super::machine::Machine;
-use super::sample::{Mask, lanes};
+use super::sample::{Mask, has, lanes};
 use super::value::{Marks, Numbers, RegionId, Value};
 use super::worlds::World;
 use super::{Argument, Fault, Length, Memory, Touch};
@@ -45,12 +45,20 @@ pub struct Logged {
     pub region: RegionId,
     pub address: Value,
     pub value: Value,
+    /// The threads that store what the place already holds.
+    restorers: Mask,
     pub threads: Mask,
     pub supposed: Mask,
     pub is_assumed: bool,
     pub world: World,
     pub block_phase: u32,
     pub grid_phase: u32,
+}
+
+impl Logged {
+    pub fn restores(&self, lane: usize) -> bool {
+        has(self.restorers, lane)
+    }
 }
 
 impl Regions {
@@ -294,6 +302,10 @@ impl<'r> Machine<'r> {
         if space == Space::Global && access.mode == Mode::Count {
             self.check_count(access, id, address, threads & !caveats.supposed);
         }
+        let held = (access.mode == Mode::Write && value.marks.has(Marks::GATHERED)).then(|| self.contents(address));
+        let restores = |&lane: &usize| held.as_ref().is_some_and(|held| held.at(lane) == value.at(lane));
+        let restorers =
+            lanes(if held.is_some() { threads } else { 0 }).filter(restores).fold(0, |all, lane| all | 1 << lane);
         self.log.push(Logged {
             span: access.span,
             mode: access.mode,
@@ -301,6 +313,7 @@ impl<'r> Machine<'r> {
             region: id,
             address: address.clone(),
             value,
+            restorers,
             threads,
             supposed: caveats.supposed,
             is_assumed: address.marks.has(Marks::ASSUMED) || caveats.assumed_in_block & threads != 0,

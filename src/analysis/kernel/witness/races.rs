@@ -205,6 +205,7 @@ impl Machine<'_> {
                     && !own(&|entry| entry.time > other.time && self.access(entry).mode == Mode::Atomic)
             }
             (Mode::Write, Mode::Write) => self.differ(write, other),
+            (Mode::Write, Mode::Read) if written.restores(write.lane as usize) => false,
             // A thread that has stored the same value itself reads that either way.
             (Mode::Write, Mode::Read) => !own(&|entry| {
                 entry.time < other.time && self.access(entry).mode == Mode::Write && !self.differ(write, entry)
