@@ -231,7 +231,7 @@ impl Linker<'_> {
         self.project.declares_dynamic_shared(kernel.unit).then(|| self.kernels.effects(kernel).dynamic_shared)?
     }
 
-    /// Whether the launching crate, or file, asks for more shared memory anywhere.
+    /// Whether the launching crate, or a translation unit with the launch, asks for more shared memory anywhere.
     pub fn opts_in(&self, from: ItemId) -> bool {
         let setters = self
             .resolver
@@ -239,8 +239,8 @@ impl Linker<'_> {
         let is_near = |setter: &ItemId| match self.resolver.index.language(*setter) {
             Language::Rust => self.resolver.index.crates.sees(from.unit, setter.unit),
             Language::Cuda => {
-                setter.unit == from.unit
-                    || self.project.unit(from.unit).includes.contains(&self.project.unit(setter.unit).file)
+                let [ours, its] = [from, *setter].map(|function| self.project.unit(function.unit));
+                setter.unit == from.unit || ours.includes.contains(&its.file) || its.includes.contains(&ours.file)
             }
         };
         setters.iter().any(is_near)

@@ -131,7 +131,7 @@ impl Lowerer<'_> {
                 let constructed = path_of(name.trim_start_matches("make_"));
                 let is_class = !self.kernels.resolver.c_type_definitions(&constructed, self.within).is_empty();
                 match self.ty(&Type::Named(constructed)) {
-                    Ty::Opaque(_) => None,
+                    Ty::Opaque(_) | Ty::Atomic => None,
                     Ty::Record(_) if is_class && self.kernels.resolver.index.named(name).len() > 1 => None,
                     ty => Some(ty),
                 }

@@ -230,6 +230,7 @@ impl<'p> Lowerer<'p> {
             Ty::Pointer(target) => Content::Pointer(target.clone(), self.kernels.project.sources.excerpt(span).into()),
             _ => Content::Data,
         };
+        let mode = if *ty == Ty::Atomic { Mode::Atomic } else { mode };
         Box::new(Access { span, address, width: Op::Number(ty.size()), mode, content })
     }
 

@@ -15,6 +15,8 @@ pub enum Ty {
     Unknown,
     /// A type that is out of sight, with the symbol for its size.
     Opaque(i64),
+    /// `cuda::atomic<T>`, or an alias or a parameter that is named for one. Each access to it is atomic.
+    Atomic,
     Int(Int),
     Float(Scalar),
     Pointer(Arc<Ty>),
@@ -63,7 +65,7 @@ impl Ty {
 
     pub fn size(&self) -> i64 {
         match self {
-            Ty::Unknown | Ty::Group(_) | Ty::Array(_, None) => number::symbol("an unknown size"),
+            Ty::Unknown | Ty::Atomic | Ty::Group(_) | Ty::Array(_, None) => number::symbol("an unknown size"),
             Ty::Opaque(size) => *size,
             Ty::Int(int) => i64::from(int.bits.div_ceil(8)),
             Ty::Float(scalar) => scalar.size() as i64,
@@ -130,6 +132,8 @@ impl Lowerer<'_> {
                 Ty::Array(self.ty(element).into(), length)
             }
             Type::Named(path) => match (self.argument_for(path), path.name()) {
+                (Some(Argument::Type(ty)), _) if !matches!(ty, Ty::Unknown | Ty::Opaque(_)) => ty,
+                (_, name) if has_any_of(name, "atomic") && !self.is_rust() && !self.is_number(ty) => Ty::Atomic,
                 (Some(Argument::Type(ty)), _) => ty,
                 (_, "thread_block") => Ty::Group(Group::Block),
                 (_, "thread_block_tile") => self.tile(path),
@@ -143,6 +147,10 @@ impl Lowerer<'_> {
             },
             _ => Ty::Unknown,
         }
+    }
+
+    fn is_number(&self, ty: &Type) -> bool {
+        matches!(self.kernels.resolver.c_abi(ty, self.within), Abi::Scalar(_))
     }
 
     /// A tile that may be wider than a warp is not understood.
