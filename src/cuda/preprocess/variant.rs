@@ -5,6 +5,7 @@
 use super::Output;
 use crate::cuda::symbol::Symbol;
 use crate::cuda::token::{Flag, Token, nesting};
+use crate::cuda::words;
 use std::ops::Range;
 
 /// Variants may add this many tokens to a file, beyond doubling it.
@@ -46,6 +47,7 @@ impl Output {
             let mut statement = [&before[start..], &tokens].concat();
             // A block that only the choice opens is closed by a later one. It must not take in the rest of the function.
             let opened = (open_braces(&tokens) - open_braces(&assumed[replaces.clone()])).max(0);
+            let opened = if is_function_head(&statement) { 0 } else { opened };
             let closer = tokens.last().map(|last| last.respelled(Symbol::character(b'}')));
             let closers: Vec<_> = (0..opened).filter_map(|_| closer).collect();
             statement.extend_from_slice(&after[..length_to_end(&statement, after, opened)]);
@@ -66,6 +68,15 @@ impl Output {
 
 fn statement_start(before: &[Token]) -> usize {
     before.iter().rposition(|token| matches!(token.mark(), b';' | b'{' | b'}')).map_or(0, |end| end + 1)
+}
+
+/// `void run(int rows) {`, whose body is common to all choices.
+fn is_function_head(tokens: &[Token]) -> bool {
+    let [head @ .., last] = tokens else { return false };
+    last.mark() == b'{'
+        && head.last().is_some_and(|token| token.mark() == b')')
+        && statement_start(head) == 0
+        && !words::begins_statement(head[0].text())
 }
 
 fn open_braces(tokens: &[Token]) -> i32 {
