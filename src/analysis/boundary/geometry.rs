@@ -315,7 +315,7 @@ fn sizes_of(launch: Launch, is_named: bool, gaps: &Gaps) -> Launch {
     let (formulas, lost): (Vec<_>, Vec<_>) = launch.guard.iter().partition(|test| is_formula(&test.term));
     let is_limited = |size: &Value| {
         let is_part = |part: &Value| is_given(part) && size.involves(|own| own.key() == part.key());
-        lost.iter().any(|test| may_limit(test, &is_part))
+        size.involves(is_given) && lost.iter().any(|test| may_limit(test, &is_part))
     };
     // The guard loses tests, so it must first choose among the sizes.
     let kept = |size: Value| {

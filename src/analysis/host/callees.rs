@@ -283,7 +283,7 @@ impl<'a> Evaluator<'a> {
                 .declaration(*id)
                 .function()
                 .is_some_and(|function| function.role == Role::Host && function.body.is_some()),
-            _ => false,
+            _ => self.is_gpu_functor(value),
         };
         let needs_body = |arg: &Argument| {
             let is_list = matches!(arg.value.buffer().kind(), Kind::List(_));

@@ -97,6 +97,12 @@ impl<'a> Evaluator<'a> {
             return self.call_value(&callee, Invocation::function(Name::default(), args, span));
         };
         let mut call = Invocation::function(path.name().into(), self.arguments(args), span);
+        if let Some(this) = self.member_owner(path)
+            && let member = self.field(&this, None, &call.name, callee.span)
+            && let Some(result) = self.call_functor(&member, &call)
+        {
+            return result;
+        }
         if !self.is_c() && call.name.starts_with(char::is_uppercase) {
             return self.constructor(path, call);
         }
@@ -191,6 +197,10 @@ impl<'a> Evaluator<'a> {
 
     pub(super) fn call_value(&mut self, callee: &Value, mut call: Invocation) -> Value {
         let known = match callee.kind() {
+            Kind::Address(function) if matches!(function.kind(), Kind::Item(_)) => {
+                return self.call_value(function, call);
+            }
+            _ if let Some(result) = self.call_functor(callee, &call) => Some(result),
             Kind::Closure(index) => self.call_closure(*index, &call),
             Kind::Item(id) if self.project.declaration(*id).function().is_some() => {
                 call.name = self.project.declaration(*id).name.clone();

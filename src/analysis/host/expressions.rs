@@ -71,7 +71,7 @@ impl<'a> Evaluator<'a> {
         let span = expr.span;
         match &expr.kind {
             ExprKind::Let(declaration) => self.declare(declaration, span),
-            ExprKind::Assign { target, value, .. } if let Some(done) = self.construct_base(target, value, span) => {
+            ExprKind::Assign { target, value, .. } if let Some(done) = self.construct_part(target, value, span) => {
                 return Some(done);
             }
             ExprKind::Assign { op, target, value } => {
@@ -194,6 +194,9 @@ impl<'a> Evaluator<'a> {
                 self.counts.statements += 1;
                 self.eval(statement);
             }
+        }
+        if self.is_c() {
+            self.destroy_guards(statements, span);
         }
         match tail.filter(|_| self.leaving.is_none()) {
             Some(tail) => self.eval(tail),

@@ -121,6 +121,8 @@ impl Evaluator<'_> {
             (Ty::Sequence(_, None), Ty::Sequence(..)) if value.ty.is_concrete() => value,
             (Ty::Generic(_), Ty::Number(_)) | (_, Ty::Unknown) => value.typed(ty),
             (Ty::Generic(_), _) => value,
+            // A template parameter would hide the class.
+            (Ty::Named(declared), _) if declared.definition.is_none() && self.is_gpu_functor(&value) => value,
             // A struct's literal does not show its type arguments.
             (Ty::Named(declared), Ty::Named(own)) if own.args.is_empty() && declared.name == own.name => {
                 value.typed(ty)

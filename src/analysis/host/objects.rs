@@ -1,4 +1,4 @@
-//! The ways in which C++ makes an object of one of the project's classes, and runs its constructor.
+//! The calls that C++ makes without naming them: constructors, destructors and `operator()`.
 
 use super::prelude::*;
 use crate::analysis::term::Entry;
@@ -52,24 +52,107 @@ impl<'a> Evaluator<'a> {
         object
     }
 
-    /// The `Base(a, b)` among a constructor's initialisers, which is lowered as an assignment to `Base`.
-    pub(super) fn construct_base(&mut self, target: &Expr, value: &'a Expr, span: Span) -> Option<Value> {
+    /// The `Base(a, b)` or the `member(a, b)` among a constructor's initialisers, which is lowered as an assignment.
+    pub(super) fn construct_part(&mut self, target: &'a Expr, value: &'a Expr, span: Span) -> Option<Value> {
         let ExprKind::Path(path) = &target.kind else { return None };
         let this = self.frame().this.clone()?;
         let mut lineage = self.resolver.lineage(this.owner()?);
-        let base = lineage.find(|&class| self.project.declaration(class).name == path.name())?;
         let args = if let ExprKind::Other(args) = &value.kind { &args[..] } else { std::slice::from_ref(value) };
+        let (part, class) = match lineage.find(|&class| self.project.declaration(class).name == path.name()) {
+            Some(base) => (this, self.resolver.class_type(base)),
+            None => {
+                let class = self.class_to_initialise(&this, path.name(), args.len(), span)?;
+                (self.field(&this, None, &path.name().into(), span), class)
+            }
+        };
         let args = self.arguments(args);
-        self.construct(&this, self.resolver.class_type(base), args, span);
+        match &args[..] {
+            [original] if original.value.ty.definition() == class.definition() && part.place().is_some() => {
+                self.assign(target, original.value.clone(), span)
+            }
+            _ => self.construct(&part, class, args, span),
+        }
         Some(self.void(span))
+    }
+
+    /// The class of a member that is held by value, if the code at `span` is its initialiser and a constructor fits.
+    fn class_to_initialise(&self, this: &Value, member: &str, arity: usize, span: Span) -> Option<Ty> {
+        let body = self.frame().body.value.span;
+        let is_before_body = span.file == body.file && span.end <= body.start;
+        let field = self.resolver.fields_of(this.owner()?).iter().find(|it| is_before_body && it.name == member)?;
+        let class = self.resolver.field_type(&this.ty, None, member);
+        let is_by_value = matches!(&field.ty, Type::Named(path) if Some(path.name()) == class.name());
+        (is_by_value && !self.resolver.constructors(&class, arity, self.function().unit).is_empty()).then_some(class)
+    }
+
+    /// At the end of a block, runs the destructors of its guards: the objects that it declares and never names again.
+    /// Those that free or end a capture are left to the facts that know how long an object lives.
+    pub(super) fn destroy_guards(&mut self, statements: &[Expr], block: Span) {
+        if self.invocation.is_some() || !matches!(self.leaving, None | Some(Leave::Return)) {
+            return;
+        }
+        for statement in statements.iter().rev() {
+            let ExprKind::Let(declaration) = &statement.kind else { continue };
+            let Pattern::Bind(local) = declaration.pattern else { continue };
+            let Some(guard) = &self.state.slots[self.slot_of(local)].value else { continue };
+            let variable = self.frame().body.local(local);
+            let is_object = variable.storage == Storage::Plain
+                && matches!(&variable.ty, Type::Named(path) if Some(path.name()) == guard.ty.name());
+            let Some(class) = guard.ty.definition().filter(|_| is_object) else { continue };
+            let mut destructors = self.resolver.destructors_of(class);
+            destructors.retain(|&it| {
+                let reaches = |reach| self.resolver.may_reach(it, reach);
+                self.resolver.is_defined(it) && reaches(Reach::Gpu) && !reaches(Reach::Free) && !reaches(Reach::Capture)
+            });
+            if destructors.is_empty() || statements.iter().any(|other| names(other, local)) {
+                continue;
+            }
+            let (guard, leaving) = (guard.clone(), self.leaving.take());
+            for destructor in destructors {
+                self.call_method(
+                    &[destructor],
+                    &guard,
+                    Vec::new(),
+                    Span { start: block.end.saturating_sub(1), ..block },
+                );
+            }
+            self.leaving = leaving;
+        }
+    }
+
+    /// `None` unless the object's class has an `operator()` for the call.
+    pub(super) fn call_functor(&mut self, object: &Value, call: &Invocation) -> Option<Value> {
+        let class = Some(&object.ty).filter(|ty| self.is_c() && ty.definition().is_some())?;
+        let operators = self.resolver.methods(class, "operator()", call.args.len(), self.function().unit);
+        let is_own =
+            |&operator: &ItemId| self.resolver.members(class, "operator()", self.function().unit).contains(&operator);
+        operators.iter().any(is_own).then(|| self.call_method(&operators, object, call.args.clone(), call.span))
+    }
+
+    /// Whether calling the object may use the GPU.
+    pub(super) fn is_gpu_functor(&self, object: &Value) -> bool {
+        let operators = || self.resolver.members(&object.ty, "operator()", self.function().unit);
+        self.is_c()
+            && object.ty.definition().is_some()
+            && operators().iter().any(|&operator| self.resolver.may_reach(operator, Reach::Gpu))
     }
 
     fn construct(&mut self, object: &Value, class: Ty, args: Vec<Argument>, span: Span) {
         let constructors = self.resolver.constructors(&class, args.len(), self.function().unit);
-        if let Some(&first) = constructors.first() {
-            let call = Invocation::function(self.project.declaration(first).name.clone(), args, span);
-            let receiver = Some(Argument::of(object.clone()));
-            self.call_project(&constructors, &Invocation { receiver, owner: Some(class), ..call });
+        if !constructors.is_empty() {
+            self.call_method(&constructors, object, args, span);
         }
     }
+
+    fn call_method(&mut self, methods: &[ItemId], object: &Value, args: Vec<Argument>, span: Span) -> Value {
+        let name = methods.first().map(|&first| self.project.declaration(first).name.clone()).unwrap_or_default();
+        let (receiver, owner) = (Some(Argument::of(object.clone())), Some(object.ty));
+        self.call_project(methods, &Invocation { receiver, owner, ..Invocation::function(name, args, span) })
+    }
+}
+
+fn names(code: &Expr, variable: LocalId) -> bool {
+    let mut is_named = false;
+    code.walk(&mut |part| is_named |= matches!(part.kind, ExprKind::Local(local) if local == variable));
+    is_named
 }

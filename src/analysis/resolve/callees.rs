@@ -37,6 +37,10 @@ impl Resolver<'_> {
             // Two programs are never linked together.
             found.retain(|id| !(self.index.is_program(within.unit) && self.index.is_program(id.unit)));
         }
+        if found.is_empty() {
+            found = self.qualified_members(path, within);
+            found.retain(|&id| is_callable(self.project.declaration(id)));
+        }
         self.index.nearest(within.unit, found)
     }
 

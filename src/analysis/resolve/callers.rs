@@ -37,7 +37,7 @@ impl Resolver<'_> {
         let spellings = callees.iter().flat_map(|&callee| self.imports_of(callee).chain([callee]));
         let mut routes: Vec<_> = spellings.flat_map(|callee| self.routes(callee)).flatten().collect();
         for &callee in callees {
-            let names = self.heirs_built_by(callee).into_iter().map(|heir| &self.project.declaration(heir).name);
+            let names = self.other_names_of(callee).into_iter();
             routes.extend(names.map(|name| Route { mention: Mention::call(name), callee, proviso: Proviso::None }));
         }
         routes.sort_unstable_by_key(|route| route.mention);
@@ -66,6 +66,10 @@ impl Resolver<'_> {
         match (&item.owner, self.index.language(callee)) {
             _ if item.function().is_none_or(|function| function.marks.test) => [None, None, None],
             (None, _) => [route(Mention::call(name), Proviso::LacksNamesake), None, None],
+            // These are called without their names, most often where their object is made.
+            (Some(owner), Language::Cuda) if name.starts_with('~') || name == "operator()" => {
+                [route(Mention::call(&owner.name), Proviso::None), None, None]
+            }
             (Some(_), Language::Cuda) => {
                 [route(Mention::call(name), Proviso::None), route(Mention::method(name), Proviso::None), None]
             }

@@ -1,7 +1,7 @@
 //! C++ classes: what one inherits, and whose body a virtual method may have.
 
-use super::{Interned, Named, Resolver, Ty};
-use crate::model::{Item, ItemId, ItemKind, Language, Name, Path, UnitId};
+use super::{Interned, Named, Resolver, Ty, TypeScope};
+use crate::model::{Item, ItemId, ItemKind, Language, Name, Path, Type, UnitId};
 use std::sync::Arc;
 
 impl Resolver<'_> {
@@ -37,8 +37,11 @@ impl Resolver<'_> {
     fn class_named(&self, name: &Name, within: ItemId) -> Option<ItemId> {
         let path = Path { segments: vec![name.clone()], args: Vec::new() };
         let is_class = |item: &Item| matches!(item.kind, ItemKind::Record(_));
-        let is_parameter = self.is_template_parameter(&path, within);
-        self.c_visible(&path, within, is_class).first().copied().filter(|_| !is_parameter)
+        if self.is_template_parameter(&path, within) {
+            return None;
+        }
+        let own = self.c_visible(&path, within, is_class).first().copied();
+        own.or_else(|| self.resolve_type(&Type::Named(path), TypeScope::new(within, &[])).definition())
     }
 
     fn class_of(&self, member: ItemId) -> Option<ItemId> {
@@ -66,6 +69,26 @@ impl Resolver<'_> {
         self.ancestors(class).iter().map(of).find(|found| !found.is_empty()).unwrap_or_default()
     }
 
+    /// The functions that `Class::name` means, where the class inherits them, or is an alias or a template parameter.
+    pub(super) fn qualified_members(&self, path: &Path, within: ItemId) -> Vec<ItemId> {
+        let Some(qualifier) = path.qualifier() else { return Vec::new() };
+        match self.class_named(qualifier, within) {
+            Some(class) => self.members(&self.class_type(class), path.name(), within.unit),
+            None if path.segments.len() == 2 && self.is_template_parameter(path, within) => {
+                let is_member = |id: &ItemId| self.hidden_parameters(*id) > 0 && self.is_defined(*id);
+                let all = Vec::from_iter(self.index.named(path.name()).iter().copied().filter(is_member));
+                if all.len() == 1 { all } else { Vec::new() }
+            }
+            None => Vec::new(),
+        }
+    }
+
+    /// Its own destructor, then those of its bases.
+    pub fn destructors_of(&self, class: ItemId) -> Vec<ItemId> {
+        let own = |class| self.own_members(class, &format!("~{}", self.project.declaration(class).name));
+        self.lineage(class).flat_map(own).collect()
+    }
+
     /// A class that declares none is built by those of its base.
     pub fn constructors(&self, ty: &Ty, arity: usize, from: UnitId) -> Vec<ItemId> {
         let builder = ty.definition().and_then(|class| self.lineage(class).find(|&it| self.declares_constructor(it)));
@@ -87,21 +110,27 @@ impl Resolver<'_> {
         !self.own_members(class, &self.project.declaration(class).name).is_empty()
     }
 
-    /// The other classes that `function` builds, if it is a constructor.
-    pub(super) fn heirs_built_by(&self, function: ItemId) -> Vec<ItemId> {
+    /// If `function` is a constructor, the other names by which it is called: those of the heirs that it builds, of the
+    /// aliases of its class, and of the members that initialisers give it to.
+    pub(super) fn other_names_of(&self, function: ItemId) -> Vec<&Name> {
         let item = self.project.declaration(function);
         let is_constructor = self.hidden_parameters(function) > 0 && item.owner.iter().any(|it| it.name == item.name);
-        let (mut pending, mut all) = (Vec::from_iter(is_constructor.then_some(&item.name)), Vec::new());
-        while let Some(base) = pending.pop() {
-            let units = self.project.units_in(Language::Cuda).filter(|&unit| self.project.names(unit, base));
-            for (class, heir) in units.flat_map(|unit| self.project.declarations_of(unit)) {
-                if self.bases(class).contains(base) && !self.declares_constructor(class) && !all.contains(&class) {
-                    all.push(class);
-                    pending.push(&heir.name);
-                }
+        let (mut classes, mut members) = (Vec::from_iter(is_constructor.then_some(&item.name)), Vec::new());
+        let mut next = 0;
+        while let Some(&class) = classes.get(next) {
+            let is_class = |ty: &Type| matches!(ty, Type::Named(path) if path.name() == class);
+            let units = self.project.units_in(Language::Cuda).filter(|&unit| self.project.names(unit, class));
+            for (id, other) in units.flat_map(|unit| self.project.declarations_of(unit)) {
+                let is_same = match &other.kind {
+                    ItemKind::Alias(alias) => is_class(&alias.get().ty),
+                    _ => self.bases(id).contains(class) && !self.declares_constructor(id),
+                };
+                classes.extend((is_same && !classes.contains(&&other.name)).then_some(&other.name));
+                members.extend(self.fields_of(id).iter().filter(|field| is_class(&field.ty)).map(|field| &field.name));
             }
+            next += 1;
         }
-        all
+        classes.into_iter().skip(1).chain(members).collect()
     }
 
     fn own_members(&self, class: ItemId, name: &str) -> Vec<ItemId> {

@@ -25,11 +25,20 @@ pub enum Reach {
     Readback,
     /// A call that only orders work, such as recording an event or awaiting one.
     Order,
+    Free,
 }
 
 impl Reach {
-    const ALL: [Reach; 7] =
-        [Reach::Gpu, Reach::Launch, Reach::Capture, Reach::Replay, Reach::Probe, Reach::Readback, Reach::Order];
+    const ALL: [Reach; 8] = [
+        Reach::Gpu,
+        Reach::Launch,
+        Reach::Capture,
+        Reach::Replay,
+        Reach::Probe,
+        Reach::Readback,
+        Reach::Order,
+        Reach::Free,
+    ];
 
     fn starts_at(self, api: Api) -> bool {
         match (self, api) {
@@ -38,6 +47,7 @@ impl Reach {
             (Reach::Capture, Api::Capture(entry)) => entry.phase != CapturePhase::Query,
             (Reach::Replay, Api::Operation(entry)) => matches!(entry.kind, Operation::Replay | Operation::Update),
             (Reach::Probe, Api::Operation(entry)) => entry.kind == Operation::Probe,
+            (Reach::Free, Api::Operation(entry)) => entry.kind == Operation::Free,
             (Reach::Readback, Api::Copy(entry)) => matches!(entry.direction, None | Some(Direction::DeviceToHost)),
             (Reach::Readback, Api::Alloc(entry)) => {
                 entry.flags.is_some() || matches!(entry.space, Space::Mapped | Space::Managed)

@@ -2,6 +2,7 @@
 
 use super::Interned;
 use super::Resolver;
+use super::api::NAMES;
 use super::{Named, Ty};
 use crate::analysis::memo::Memo;
 use crate::model::*;
@@ -106,12 +107,13 @@ impl Resolver<'_> {
             .find(|&id| matches!(self.project.declaration(id).kind, ItemKind::Record(_)));
         match (definition, self.c_abi(whole, scope.within)) {
             (None, Abi::Scalar(scalar)) => Ty::Scalar(scalar),
+            (None, _) if let Some(class) = self.aliased_class(path, scope) => class,
             (None, _) if matches!(path.name(), "vector" | "array") => {
                 path.args.first().map(|element| self.resolve_type(element, scope)).unwrap_or_default().sequence()
             }
             // As in Rust, a smart pointer stands for its object.
             (None, _)
-                if let ("unique_ptr" | "shared_ptr", Some(object)) = (path.name(), path.args.first())
+                if let ("unique_ptr" | "shared_ptr" | "optional", Some(object)) = (path.name(), path.args.first())
                     && let object = self.resolve_type(object, scope)
                     && object.definition().is_some() =>
             {
@@ -119,6 +121,18 @@ impl Resolver<'_> {
             }
             _ => Ty::Named(Interned::from(Named { name: path.name().into(), definition, args: Vec::new() })),
         }
+    }
+
+    /// The class, or the pointer to one, that an alias stands for. Any other alias keeps its own name.
+    fn aliased_class(&self, path: &Path, scope: TypeScope) -> Option<Ty> {
+        let [id] = self.c_visible(path, scope.within, |item| matches!(item.kind, ItemKind::Alias(_)))[..] else {
+            return None;
+        };
+        let ItemKind::Alias(alias) = &self.project.declaration(id).kind else { return None };
+        let is_own = !self.is_template_parameter(path, scope.within) && !NAMES.handle_types.has(path.name());
+        let ty = is_own.then(|| self.resolve_type(&alias.get().ty, TypeScope { within: id, ..scope }))?;
+        let class = if let Ty::Pointer(target) = ty { *target } else { ty };
+        class.definition().map(|_| ty)
     }
 
     fn rust_named(&self, path: &Path, scope: TypeScope) -> Ty {

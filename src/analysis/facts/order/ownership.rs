@@ -38,17 +38,13 @@ impl Order<'_> {
         fields.filter(|(field, ty)| is_bare(&field.ty, ty)).map(|(field, ty)| (&field.name, *ty)).collect()
     }
 
-    /// With those of its bases.
     pub(super) fn destructors(&self, id: ItemId) -> Vec<ItemId> {
-        let own = |class: ItemId| {
-            let name = &self.project.declaration(class).name;
-            let destructor = match self.project.language(class.unit) {
-                Language::Rust => "drop".into(),
-                Language::Cuda => format!("~{name}"),
-            };
-            self.resolver.index.members(name, Some(class), &destructor, class.unit)
-        };
-        self.resolver.lineage(id).flat_map(own).collect()
+        match self.project.language(id.unit) {
+            Language::Rust => {
+                self.resolver.index.members(&self.project.declaration(id).name, Some(id), "drop", id.unit)
+            }
+            Language::Cuda => self.resolver.destructors_of(id),
+        }
     }
 
     /// Whether it is a constructor of a C++ class that frees.
