@@ -156,6 +156,7 @@ impl<'a> Evaluator<'a> {
             // The arguments may have changed it.
             receiver: Some(Argument { value: self.state.current(receiver.value), ..receiver }),
         };
+        self.deref_receiver(&mut call);
         let owner = call.receiver.as_ref().map(|receiver| receiver.value.ty).unwrap_or_default();
         let targets = self.resolver.methods(&owner, &call.name, call.args.len(), self.function().unit);
         if targets.is_empty()

@@ -1,23 +1,43 @@
 //! C++'s conversion operators and Rust's `Deref`, by which a wrapper stands for the stream, the event or the address in it.
 
 use super::prelude::*;
+use crate::analysis::resolve::vocabulary::is_option_method;
 use crate::analysis::term::{Renaming, Substitution};
 use std::borrow::Cow;
 
 impl Evaluator<'_> {
     /// What the one conversion that gives no number, or in Rust gives a stream, makes of the value. Else the value.
     pub(super) fn converted(&mut self, value: Value) -> Value {
-        let args = [value.clone()];
-        let restate = |operator| {
-            let (summary, renaming) = (self.host.unless_recursive(operator, &[])?, Renaming::new(value.key()));
-            Some(Substitution::new(operator, &args, &[], &summary.inferred, renaming).value(&summary.result))
-        };
-        let results = self.conversions(&value).into_iter().filter_map(restate);
+        let results = self.conversions(&value).into_iter().filter_map(|operator| self.converted_by(operator, &value));
         let mut results = results.filter(|it| if self.is_c() { !it.ty.is_number() } else { it.ty.is_stream() });
         match (results.next(), results.next()) {
             (Some(only), None) => self.state.at_place(only).at(value.span),
             _ => value,
         }
+    }
+
+    /// Gives a method that a Rust wrapper lacks to the project's type that the wrapper dereferences to.
+    pub(super) fn deref_receiver(&mut self, call: &mut Invocation) {
+        let (resolver, from) = (self.resolver, self.function().unit);
+        let Some(Argument { value: wrapper, .. }) = call.receiver.as_mut().filter(|_| !self.is_c()) else { return };
+        let has_method = |ty: &Ty| !resolver.members(ty, &call.name, from).is_empty();
+        if let Some(class) = wrapper.ty.definition().filter(|_| !is_option_method(&call.name))
+            && let [deref] = resolver.conversions_of(class)[..]
+            && let target = resolver.result_type(deref, &[])
+            && target.definition().is_some()
+            && has_method(&target)
+            && !has_method(&wrapper.ty)
+            && let Some(inner) = self.converted_by(deref, wrapper)
+        {
+            *wrapper = self.state.at_place(inner).typed(target).at(wrapper.span);
+            call.owner = Some(target);
+        }
+    }
+
+    fn converted_by(&self, operator: ItemId, value: &Value) -> Option<Value> {
+        let (summary, renaming) = (self.host.unless_recursive(operator, &[])?, Renaming::new(value.key()));
+        let args = std::slice::from_ref(value);
+        Some(Substitution::new(operator, args, &[], &summary.inferred, renaming).value(&summary.result))
     }
 
     fn conversions(&self, value: &Value) -> Vec<ItemId> {

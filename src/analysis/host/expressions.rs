@@ -195,13 +195,12 @@ impl<'a> Evaluator<'a> {
                 self.eval(statement);
             }
         }
-        if self.is_c() {
-            self.destroy_guards(statements, span);
-        }
-        match tail.filter(|_| self.leaving.is_none()) {
+        let value = match tail.filter(|_| self.leaving.is_none()) {
             Some(tail) => self.eval(tail),
             None => self.void(span),
-        }
+        };
+        self.destroy_guards(statements, tail, span);
+        value
     }
 
     fn unary(&mut self, op: UnaryOp, operand: &'a Expr, span: Span) -> Value {

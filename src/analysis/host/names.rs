@@ -44,12 +44,21 @@ impl<'a> Evaluator<'a> {
         let full = self.full_path(path);
         match self.rust_item(path).filter(|_| !has_type_qualifier(&full)) {
             Some(item) => self.item_value(item, span),
+            None if let Some(ty) = self.unit_struct(path) => constant(name, ty, span),
             None => {
                 // As in `std::f32::consts::PI`.
                 let ty = full.iter().rev().skip(1).find_map(|module| Scalar::from_rust_name(module));
                 constant(full.last().map_or(name, Name::as_str), ty.map(Ty::Scalar).unwrap_or_default(), span)
             }
         }
+    }
+
+    fn unit_struct(&self, path: &Path) -> Option<Ty> {
+        let id = self
+            .resolver
+            .index
+            .rust_item(&path.segments, self.function(), |kind| matches!(kind, ItemKind::Record(_)))?;
+        self.resolver.fields_of(id).is_empty().then(|| self.resolve(&Type::Named(path.clone())))
     }
 
     fn associated_value(&mut self, owner: Ty, name: &str, span: Span) -> Value {

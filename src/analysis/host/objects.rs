@@ -1,6 +1,7 @@
-//! The calls that C++ makes without naming them: constructors, destructors and `operator()`.
+//! The calls that code makes without naming them: destructors, and in C++ constructors and `operator()`.
 
 use super::prelude::*;
+use crate::analysis::resolve::is_bare;
 use crate::analysis::term::Entry;
 use crate::model::api::Space;
 
@@ -87,7 +88,7 @@ impl<'a> Evaluator<'a> {
 
     /// At the end of a block, runs the destructors of its guards: the objects that it declares and never names again.
     /// Those that free or end a capture are left to the facts that know how long an object lives.
-    pub(super) fn destroy_guards(&mut self, statements: &[Expr], block: Span) {
+    pub(super) fn destroy_guards(&mut self, statements: &[Expr], tail: Option<&Expr>, block: Span) {
         if self.invocation.is_some() || !matches!(self.leaving, None | Some(Leave::Return)) {
             return;
         }
@@ -96,15 +97,25 @@ impl<'a> Evaluator<'a> {
             let Pattern::Bind(local) = declaration.pattern else { continue };
             let Some(guard) = &self.state.slots[self.slot_of(local)].value else { continue };
             let variable = self.frame().body.local(local);
-            let is_object = variable.storage == Storage::Plain
-                && matches!(&variable.ty, Type::Named(path) if Some(path.name()) == guard.ty.name());
-            let Some(class) = guard.ty.definition().filter(|_| is_object) else { continue };
-            let mut destructors = self.resolver.destructors_of(class);
+            let Some(class) = guard.ty.definition().filter(|_| variable.storage == Storage::Plain) else { continue };
+            let is_object = match declaration.value.as_ref().map(|initial| &initial.kind) {
+                _ if self.is_c() => is_bare(&variable.ty, &guard.ty),
+                Some(ExprKind::Record(_)) => true,
+                Some(ExprKind::Call { callee, .. }) if matches!(&callee.kind, ExprKind::Path(path) if Some(path.name()) == guard.ty.name()) => {
+                    true
+                }
+                Some(ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Try(_)) => {
+                    statement.span.contains(guard.made_at())
+                        && guard.callee().is_some_and(|maker| self.resolver.gives_value(maker))
+                }
+                _ => false,
+            };
+            let mut destructors = if is_object { self.resolver.destructors_of(class) } else { continue };
             destructors.retain(|&it| {
                 let reaches = |reach| self.resolver.may_reach(it, reach);
                 self.resolver.is_defined(it) && reaches(Reach::Gpu) && !reaches(Reach::Free) && !reaches(Reach::Capture)
             });
-            if destructors.is_empty() || statements.iter().any(|other| names(other, local)) {
+            if destructors.is_empty() || statements.iter().chain(tail).any(|other| names(other, local)) {
                 continue;
             }
             let (guard, leaving) = (guard.clone(), self.leaving.take());

@@ -59,6 +59,14 @@ impl<'a> Evaluator<'a> {
                 Value::derived(call.how(None), call.values(), *call.type_args.first()?, span)
                     .lent(call.name != "downcast")
             }
+            // What a thread's own variable holds now is not known, but its type is.
+            ("with" | "with_borrow" | "with_borrow_mut", Some(user))
+                if matches!((receiver.kind(), user.kind()), (Kind::Item(_), Kind::Closure(_)))
+                    && receiver.ty.definition().is_some() =>
+            {
+                let contents = self.opaque(receiver.ty, span).lent(true);
+                self.apply(user, &[contents])
+            }
             ("take", None) => {
                 let nothing = self.fresh(Kind::Absent, Ty::Unknown, span);
                 self.overwrite(receiver, nothing, span);

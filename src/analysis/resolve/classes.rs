@@ -83,12 +83,6 @@ impl Resolver<'_> {
         }
     }
 
-    /// Its own destructor, then those of its bases.
-    pub fn destructors_of(&self, class: ItemId) -> Vec<ItemId> {
-        let own = |class| self.own_members(class, &format!("~{}", self.project.declaration(class).name));
-        self.lineage(class).flat_map(own).collect()
-    }
-
     /// A class that declares none is built by those of its base.
     pub fn constructors(&self, ty: &Ty, arity: usize, from: UnitId) -> Vec<ItemId> {
         let builder = ty.definition().and_then(|class| self.lineage(class).find(|&it| self.declares_constructor(it)));

@@ -8,6 +8,7 @@ mod classes;
 mod demand;
 pub mod index;
 mod interned;
+mod owners;
 mod program;
 mod reach;
 mod rust_abi;
@@ -19,6 +20,7 @@ pub mod vocabulary;
 
 pub use demand::Demand;
 use interned::Interned;
+pub use owners::is_bare;
 pub use program::{Program, naming};
 pub use reach::{Reach, Reaches};
 pub use ty::{Named, Ty};

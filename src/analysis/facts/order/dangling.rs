@@ -131,7 +131,9 @@ impl Order<'_> {
                 EventKind::Call(call) if call.callees().iter().any(|&callee| self.constructs_owner(callee)) => {
                     call.args.first()?
                 }
-                EventKind::Call(call) if call.callees().iter().any(|&callee| self.gives_value(callee)) => &call.result,
+                EventKind::Call(call) if call.callees().iter().any(|&callee| self.resolver.gives_value(callee)) => {
+                    &call.result
+                }
                 EventKind::Store { place, value }
                     if matches!(value.kind(), Kind::Memory(_) | Kind::Absent) && self.is_sole_owner(place) =>
                 {

@@ -5,6 +5,7 @@ use super::frees::Freed;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::is_bare;
 
 impl Order<'_> {
     /// Whether a value of this type frees a buffer when it is dropped, itself or by one of its fields.
@@ -16,7 +17,7 @@ impl Order<'_> {
                     matches!(event.kind, EventKind::Operation { kind: Operation::Free, .. })
                 })
             };
-            self.destructors(id).iter().any(frees)
+            self.resolver.destructors_of(id).iter().any(frees)
                 || self.dropped_fields(id).iter().any(|(_, ty)| match self.own_type(ty) {
                     Some(inner) => of(inner),
                     None => ORDER.owning_types.has(ty.name()),
@@ -30,21 +31,12 @@ impl Order<'_> {
 
     /// The fields of a Rust struct that end with it: they are in no wrapper, and no `drop` can hand them on.
     fn dropped_fields(&self, id: ItemId) -> Vec<(&Name, Ty)> {
-        if self.project.language(id.unit) == Language::Cuda || !self.destructors(id).is_empty() {
+        if self.project.language(id.unit) == Language::Cuda || !self.resolver.destructors_of(id).is_empty() {
             return Vec::new();
         }
         let types = self.resolver.field_types(id);
         let fields = self.resolver.fields_of(id).iter().zip(types.iter());
         fields.filter(|(field, ty)| is_bare(&field.ty, ty)).map(|(field, ty)| (&field.name, *ty)).collect()
-    }
-
-    pub(super) fn destructors(&self, id: ItemId) -> Vec<ItemId> {
-        match self.project.language(id.unit) {
-            Language::Rust => {
-                self.resolver.index.members(&self.project.declaration(id).name, Some(id), "drop", id.unit)
-            }
-            Language::Cuda => self.resolver.destructors_of(id),
-        }
     }
 
     /// Whether it is a constructor of a C++ class that frees.
@@ -54,14 +46,9 @@ impl Order<'_> {
             && self.host.parameters(function).first().is_some_and(|this| self.is_owning(&this.ty))
     }
 
-    /// Whether the function's result is a value of its own, and no reference to one or share in one.
-    pub(super) fn gives_value(&self, function: ItemId) -> bool {
-        self.written_result(function).is_some_and(|ty| is_bare(ty, &self.resolver.result_type(function, &[])))
-    }
-
     /// The owners in the tuple that the function gives, each with its position, if it has an address too.
     pub(super) fn parts_given(&self, function: ItemId) -> Vec<(usize, Ty)> {
-        let Some(Type::Tuple(written)) = self.written_result(function) else { return Vec::new() };
+        let Some(Type::Tuple(written)) = self.resolver.written_result(function) else { return Vec::new() };
         let Ty::Tuple(parts) = self.resolver.result_type(function, &[]) else { return Vec::new() };
         if !parts.iter().any(|part| is_address(part) && *part != Ty::USIZE) {
             return Vec::new();
@@ -70,17 +57,6 @@ impl Order<'_> {
         each.filter(|(_, (ty, written))| is_bare(written, ty) && self.is_owning(ty))
             .map(|(at, (ty, _))| (at, ty))
             .collect()
-    }
-
-    /// Without the `Result` around it.
-    fn written_result(&self, function: ItemId) -> Option<&Type> {
-        let mut ty = self.project.signature(function).map(|signature| &signature.result);
-        while let Some(Type::Named(path)) = ty
-            && path.name().ends_with("Result")
-        {
-            ty = path.args.first();
-        }
-        ty
     }
 
     /// Whether the field is the one owner of a library's buffer.
@@ -115,7 +91,8 @@ impl Order<'_> {
         }
         for (_, one) in owner.alternatives() {
             let Kind::Record { fields, .. } = one.kind() else { continue };
-            let has_destructor = || self.own_type(&one.ty).is_none_or(|id| !self.destructors(id).is_empty());
+            let has_destructor =
+                || self.own_type(&one.ty).is_none_or(|id| !self.resolver.destructors_of(id).is_empty());
             for (name, field) in fields.iter().map(|(name, field)| (name, field.buffer())) {
                 match field.kind() {
                     Kind::Memory(_) if has_destructor() => keys.push(field.key()),
@@ -149,7 +126,7 @@ impl Order<'_> {
 
     /// Whether the field is the address that its struct's destructor frees.
     fn frees(&self, whole: &Ty, field: &Name) -> bool {
-        let mut destructors = whole.definition().into_iter().flat_map(|id| self.destructors(id));
+        let mut destructors = whole.definition().into_iter().flat_map(|id| self.resolver.destructors_of(id));
         let is_it = |freed: &Freed| matches!(freed.pointer.kind(), Kind::Field { base, name, .. } if name == field && base.buffer().is_param());
         destructors.any(|drop| self.freed(drop).iter().any(is_it))
     }
@@ -160,11 +137,6 @@ pub fn is_address(ty: &Ty) -> bool {
     matches!(ty, Ty::Pointer(_) | Ty::Scalar(Scalar::U64 | Scalar::Usize))
         || NAMES.pointer_types.has(ty.name())
         || NAMES.handle_types.has(ty.name())
-}
-
-/// Whether `written` is the `resolved` type itself, which does not show an `Arc` or a reference around it.
-fn is_bare(written: &Type, resolved: &Ty) -> bool {
-    matches!(written, Type::Named(path) if path.name() == "Self" || Some(path.name()) == resolved.name())
 }
 
 fn owns_alone(written: &Type) -> bool {

@@ -89,7 +89,7 @@ impl Order<'_> {
     pub(super) fn is_made_for_each(&self, (class, field): &Place) -> bool {
         let (writes, streams) = (self.origin.writes(*class, field), self.streams());
         self.project.language(class.unit) == Language::Cuda
-            && !self.destructors(*class).is_empty()
+            && !self.resolver.destructors_of(*class).is_empty()
             && writes.iter().any(|write| streams.is_new(&write.value))
     }
 
