@@ -142,9 +142,16 @@ impl Resolver<'_> {
                     return ty;
                 }
             }
-            [owner, name] => {
-                if let Some(owner) = self.type_parameter(owner, scope) {
-                    return self.associated_type(&owner, name, scope);
+            [owner, name] if let Some(owner) = self.type_parameter(owner, scope) => {
+                return self.associated_type(&owner, name, scope);
+            }
+            // `<Owner as Trait>::Name`
+            [owner @ .., name] if owner.last().is_some_and(|last| last.starts_with(char::is_uppercase)) => {
+                let owner = self.rust_named(&Path { segments: owner.to_vec(), args: Vec::new() }, scope);
+                if let Some(ty) =
+                    owner.definition().map(|_| self.associated_type(&owner, name, scope)).filter(Ty::is_known)
+                {
+                    return ty;
                 }
             }
             _ => {}
