@@ -9,7 +9,16 @@ use crate::analysis::facts::work::{handle_of, is_null};
 /// Equal for the members of a pool that an index picks at run time. Any other stream or event has its own.
 pub fn pool_of(member: &Value) -> Key {
     match member.kind() {
-        Kind::Element { base, index: Some(index) } if index.int().is_none() => Key::of((base.buffer().key(), "any")),
+        Kind::Element { base, index: Some(index) } if index.int().is_none() => match base.buffer().kind() {
+            // A copy of a pool has the pool's members.
+            Kind::List(copy)
+                if let [Entry::Many(original)] = &copy.entries[..]
+                    && original.holders().count() > 1 =>
+            {
+                pool_of(original)
+            }
+            _ => Key::of((base.buffer().key(), "any")),
+        },
         _ => member.key(),
     }
 }
