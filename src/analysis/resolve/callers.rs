@@ -37,8 +37,12 @@ impl Resolver<'_> {
         let spellings = callees.iter().flat_map(|&callee| self.imports_of(callee).chain([callee]));
         let mut routes: Vec<_> = spellings.flat_map(|callee| self.routes(callee)).flatten().collect();
         for &callee in callees {
-            let names = self.other_names_of(callee).into_iter();
-            routes.extend(names.map(|name| Route { mention: Mention::call(name), callee, proviso: Proviso::None }));
+            let names = self.other_names_of(callee);
+            routes.extend(names.iter().map(|name| Route {
+                mention: Mention::call(name),
+                callee,
+                proviso: Proviso::None,
+            }));
         }
         routes.sort_unstable_by_key(|route| route.mention);
         let mut callers = Vec::new();

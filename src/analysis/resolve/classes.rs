@@ -106,11 +106,16 @@ impl Resolver<'_> {
 
     /// If `function` is a constructor, the other names by which it is called: those of the heirs that it builds, of the
     /// aliases of its class, and of the members that initialisers give it to.
-    pub(super) fn other_names_of(&self, function: ItemId) -> Vec<&Name> {
+    pub(super) fn other_names_of(&self, function: ItemId) -> Arc<[Name]> {
         let item = self.project.declaration(function);
-        let is_constructor = self.hidden_parameters(function) > 0 && item.owner.iter().any(|it| it.name == item.name);
-        let (mut classes, mut members) = (Vec::from_iter(is_constructor.then_some(&item.name)), Vec::new());
-        let mut next = 0;
+        if self.hidden_parameters(function) == 0 || item.owner.iter().any(|class| class.name != item.name) {
+            return Arc::default();
+        }
+        self.tables.constructor_names.get(item.name.clone(), || self.names_that_build(&item.name))
+    }
+
+    fn names_that_build(&self, class: &Name) -> Arc<[Name]> {
+        let (mut classes, mut members, mut next) = (vec![class], Vec::new(), 0);
         while let Some(&class) = classes.get(next) {
             let is_class = |ty: &Type| matches!(ty, Type::Named(path) if path.name() == class);
             let units = self.project.units_in(Language::Cuda).filter(|&unit| self.project.names(unit, class));
@@ -124,7 +129,7 @@ impl Resolver<'_> {
             }
             next += 1;
         }
-        classes.into_iter().skip(1).chain(members).collect()
+        classes.into_iter().skip(1).chain(members).cloned().collect()
     }
 
     fn own_members(&self, class: ItemId, name: &str) -> Vec<ItemId> {

@@ -27,8 +27,8 @@ pub use ty::{Named, Ty};
 pub use types::{Bindings, TypeScope};
 
 use super::limits::Gaps;
-use crate::analysis::memo::{Memo, Recursive};
-use crate::model::{ItemId, Project};
+use crate::analysis::memo::{Memo, Once, Recursive};
+use crate::model::{ItemId, Name, Project};
 use api::Apis;
 use index::Index;
 
@@ -49,6 +49,8 @@ pub struct Tables {
     type_names: types::Names,
     c_abi: c_abi::Tables,
     ancestors: Memo<ItemId, std::sync::Arc<[ItemId]>>,
+    built_aliases: Once<rustc_hash::FxHashMap<ItemId, Vec<Name>>>,
+    constructor_names: Memo<Name, std::sync::Arc<[Name]>>,
     argument_types: Memo<ItemId, bool>,
     buffer_like: Memo<Ty, bool>,
     conversions: Memo<ItemId, Vec<ItemId>>,
@@ -56,7 +58,7 @@ pub struct Tables {
     /// Of a struct's fields, and of a function's result, with their type parameters open.
     field_types: Memo<ItemId, std::sync::Arc<[Ty]>>,
     result_types: Memo<ItemId, Ty>,
-    implementors: Memo<ItemId, std::sync::Arc<std::collections::BTreeSet<crate::model::Name>>>,
+    implementors: Memo<ItemId, std::sync::Arc<std::collections::BTreeSet<Name>>>,
 }
 
 impl<'p> Resolver<'p> {

@@ -126,17 +126,22 @@ impl<'p> Resolver<'p> {
         is_buffer(ty) || ty.definition().is_some_and(|id| self.tables.buffer_like.get(*ty, || has_one(id)))
     }
 
-    /// The names of the Rust aliases and associated types that stand for the struct.
-    pub fn aliases_for(&self, record: ItemId) -> Vec<&'p Name> {
-        let (project, name) = (self.project, &self.project.declaration(record).name);
-        let is_near = |&unit: &UnitId| self.index.crates.sees(unit, record.unit) && project.names(unit, name);
-        let declared = project.units_in(Language::Rust).filter(is_near).flat_map(|unit| project.declarations_of(unit));
-        let is_alias = |(id, item): &(ItemId, &Item)| {
-            matches!(&item.kind, ItemKind::Alias(alias)
-                if matches!(&alias.get().ty, Type::Named(path) if path.name() == name)
-                    && self.resolve_type(&alias.get().ty, super::TypeScope::new(*id, &[])).definition() == Some(record))
-        };
-        declared.filter(is_alias).map(|(_, item)| &item.name).collect()
+    /// The Rust aliases and associated types under whose names the struct may be built.
+    pub fn aliases_for(&self, record: ItemId) -> Vec<Name> {
+        let all = self.tables.built_aliases.get(|| {
+            let mut all = rustc_hash::FxHashMap::<_, Vec<_>>::default();
+            for (id, item) in self.project.units_in(Language::Rust).flat_map(|unit| self.project.declarations_of(unit))
+            {
+                if let ItemKind::Alias(alias) = &item.kind
+                    && self.index.mentioning(Mention::record(&item.name)).next().is_some()
+                    && let Some(built) = self.resolve_type(&alias.get().ty, super::TypeScope::new(id, &[])).definition()
+                {
+                    all.entry(built).or_default().push(item.name.clone());
+                }
+            }
+            all
+        });
+        all.get(&record).cloned().unwrap_or_default()
     }
 
     /// The conversion operators of a C++ class, or the `deref` of a Rust struct.
