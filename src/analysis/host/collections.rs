@@ -172,11 +172,11 @@ impl<'a> Evaluator<'a> {
 
     /// A struct or a variant, named by `path`.
     pub(super) fn record(&mut self, path: &'a Path, fields: Vec<(Name, Value)>, span: Span) -> Value {
-        let own = self.resolve(&Type::Named(path.clone()));
+        let own = || self.resolve(&Type::Named(path.clone()));
         // `Self::Output { .. }` names an associated type, and no variant.
-        let is_associated = path.qualifier().is_some_and(|it| it == "Self") && own.definition().is_some();
+        let is_associated = path.qualifier().is_some_and(|it| it == "Self") && own().definition().is_some();
         let owner = self.owner_type(path).filter(|_| !self.is_c() && !is_associated);
-        let (ty, variant) = owner.map_or((own, None), |owner| (owner, Some(path.name())));
+        let (ty, variant) = owner.map_or_else(|| (own(), None), |owner| (owner, Some(path.name())));
         let name = variant.or(ty.name()).unwrap_or(path.name()).into();
         self.record_of(ty, name, variant, fields, span)
     }

@@ -82,7 +82,7 @@ impl<'a> Evaluator<'a> {
         let is_before_body = span.file == body.file && span.end <= body.start;
         let field = self.resolver.fields_of(this.owner()?).iter().find(|it| is_before_body && it.name == member)?;
         let class = self.resolver.field_type(&this.ty, None, member);
-        let is_by_value = matches!(&field.ty, Type::Named(path) if Some(path.name()) == class.name());
+        let is_by_value = is_bare(&field.ty, &class);
         (is_by_value && !self.resolver.constructors(&class, arity, self.function().unit).is_empty()).then_some(class)
     }
 
@@ -98,19 +98,10 @@ impl<'a> Evaluator<'a> {
             let Some(guard) = &self.state.slots[self.slot_of(local)].value else { continue };
             let variable = self.frame().body.local(local);
             let Some(class) = guard.ty.definition().filter(|_| variable.storage == Storage::Plain) else { continue };
-            let is_object = match declaration.value.as_ref().map(|initial| &initial.kind) {
-                _ if self.is_c() => is_bare(&variable.ty, &guard.ty),
-                Some(ExprKind::Record(_)) => true,
-                Some(ExprKind::Call { callee, .. }) if matches!(&callee.kind, ExprKind::Path(path) if Some(path.name()) == guard.ty.name()) => {
-                    true
-                }
-                Some(ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Try(_)) => {
-                    statement.span.contains(guard.made_at())
-                        && guard.callee().is_some_and(|maker| self.resolver.gives_value(maker))
-                }
-                _ => false,
-            };
-            let mut destructors = if is_object { self.resolver.destructors_of(class) } else { continue };
+            if !self.is_whole_object(guard, &variable.ty, declaration.value.as_ref(), statement.span) {
+                continue;
+            }
+            let mut destructors = self.resolver.destructors_of(class);
             destructors.retain(|&it| {
                 let reaches = |reach| self.resolver.may_reach(it, reach);
                 self.resolver.is_defined(it) && reaches(Reach::Gpu) && !reaches(Reach::Free) && !reaches(Reach::Capture)
@@ -131,12 +122,28 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Whether the variable that `statement` declares is the object itself, and no reference to it or share in it.
+    fn is_whole_object(&self, object: &Value, written: &Type, initial: Option<&Expr>, statement: Span) -> bool {
+        let is_its_type =
+            |callee: &Expr| matches!(&callee.kind, ExprKind::Path(path) if Some(path.name()) == object.ty.name());
+        match initial.map(|initial| &initial.kind) {
+            _ if self.is_c() => is_bare(written, &object.ty),
+            Some(ExprKind::Record(_)) => true,
+            Some(ExprKind::Call { callee, .. }) if is_its_type(callee) => true,
+            Some(ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Try(_)) => {
+                statement.contains(object.made_at())
+                    && object.callee().is_some_and(|maker| self.resolver.gives_value(maker))
+            }
+            _ => false,
+        }
+    }
+
     /// `None` unless the object's class has an `operator()` for the call.
     pub(super) fn call_functor(&mut self, object: &Value, call: &Invocation) -> Option<Value> {
         let class = Some(&object.ty).filter(|ty| self.is_c() && ty.definition().is_some())?;
         let operators = self.resolver.methods(class, "operator()", call.args.len(), self.function().unit);
-        let is_own =
-            |&operator: &ItemId| self.resolver.members(class, "operator()", self.function().unit).contains(&operator);
+        let own = self.resolver.members(class, "operator()", self.function().unit);
+        let is_own = |operator| own.contains(operator);
         operators.iter().any(is_own).then(|| self.call_method(&operators, object, call.args.clone(), call.span))
     }
 

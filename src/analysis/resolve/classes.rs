@@ -85,12 +85,12 @@ impl Resolver<'_> {
 
     /// A class that declares none is built by those of its base.
     pub fn constructors(&self, ty: &Ty, arity: usize, from: UnitId) -> Vec<ItemId> {
-        let builder = ty.definition().and_then(|class| self.lineage(class).find(|&it| self.declares_constructor(it)));
-        let Some(class) = builder else { return Vec::new() };
+        let declaring = |class| Some((class, self.own_constructors(class))).filter(|(_, own)| !own.is_empty());
+        let builder = ty.definition().and_then(|class| self.lineage(class).find_map(declaring));
+        let Some((class, declared)) = builder else { return Vec::new() };
         let mut found = self.methods(&self.class_type(class), &self.project.declaration(class).name, arity, from);
         // A definition does not repeat its defaults, so only the declarations say whether fewer arguments will do.
         let fits = |id: &ItemId| self.project.signature(*id).is_some_and(|its| its.params.len() == arity);
-        let declared = self.own_members(class, &self.project.declaration(class).name);
         let has_default = |id: &ItemId| {
             self.project.signature(*id).and_then(|its| its.params.get(arity)).is_some_and(|it| it.default.is_some())
         };
@@ -100,8 +100,8 @@ impl Resolver<'_> {
         found
     }
 
-    fn declares_constructor(&self, class: ItemId) -> bool {
-        !self.own_members(class, &self.project.declaration(class).name).is_empty()
+    fn own_constructors(&self, class: ItemId) -> Vec<ItemId> {
+        self.own_members(class, &self.project.declaration(class).name)
     }
 
     /// If `function` is a constructor, the other names by which it is called: those of the heirs that it builds, of the
@@ -122,7 +122,7 @@ impl Resolver<'_> {
             for (id, other) in units.flat_map(|unit| self.project.declarations_of(unit)) {
                 let is_same = match &other.kind {
                     ItemKind::Alias(alias) => is_class(&alias.get().ty),
-                    _ => self.bases(id).contains(class) && !self.declares_constructor(id),
+                    _ => self.bases(id).contains(class) && self.own_constructors(id).is_empty(),
                 };
                 classes.extend((is_same && !classes.contains(&&other.name)).then_some(&other.name));
                 members.extend(self.fields_of(id).iter().filter(|field| is_class(&field.ty)).map(|field| &field.name));
@@ -132,7 +132,7 @@ impl Resolver<'_> {
         classes.into_iter().skip(1).chain(members).cloned().collect()
     }
 
-    fn own_members(&self, class: ItemId, name: &str) -> Vec<ItemId> {
+    pub(super) fn own_members(&self, class: ItemId, name: &str) -> Vec<ItemId> {
         self.index.members(&self.project.declaration(class).name, Some(class), name, class.unit)
     }
 

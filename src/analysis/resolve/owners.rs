@@ -7,12 +7,11 @@ impl Resolver<'_> {
     /// A Rust type's `drop`. For a C++ class, its own destructor and then those of its bases.
     pub fn destructors_of(&self, id: ItemId) -> Vec<ItemId> {
         let own = |class: ItemId| {
-            let name = &self.project.declaration(class).name;
             let destructor = match self.index.language(class) {
                 Language::Rust => "drop".into(),
-                Language::Cuda => format!("~{name}"),
+                Language::Cuda => format!("~{}", self.project.declaration(class).name),
             };
-            self.index.members(name, Some(class), &destructor, class.unit)
+            self.own_members(class, &destructor)
         };
         self.lineage(id).flat_map(own).collect()
     }

@@ -19,7 +19,8 @@ impl Mirrors<'_> {
             let reached = |cuda: &Number| {
                 let summary = self.host.summary(user);
                 let (event, code) = summary.all_events().into_iter().find_map(|event| {
-                    Some((event, self.user_at(event, user, cuda, &mut |callee| self.user_below(callee, cuda))?))
+                    let called = || self.callees_near_gpu(event).find_map(|callee| self.user_below(callee, cuda));
+                    Some((event, self.launched_user(event, user, cuda).or_else(called)?))
                 })?;
                 Some((cuda.clone(), Evidence::Call { span: event.span, user: code }))
             };
@@ -35,34 +36,24 @@ impl Mirrors<'_> {
             }
             let (summary, mut users) = (self.host.summary(*function), BTreeSet::new());
             walk(&summary.events, &mut |event| {
-                let mut below = |callee| {
-                    users.extend(of((callee, number.clone())));
-                    None
-                };
-                let own = self.user_at(event, *function, number, &mut below);
-                users.extend(own);
+                users.extend(self.launched_user(event, *function, number));
+                users.extend(self.callees_near_gpu(event).flat_map(|callee| of((callee, number.clone()))));
             });
             users
         });
         users.first().copied()
     }
 
-    fn user_at(
-        &self,
-        event: &Event,
-        within: ItemId,
-        number: &Number,
-        below: &mut dyn FnMut(ItemId) -> Option<ItemId>,
-    ) -> Option<ItemId> {
-        if let Some(launch) = event.launch() {
-            let reached = self.linker.kernels_launched(launch, within);
-            return reached.kernels.iter().map(|&(_, kernel)| kernel).find(|&kernel| self.kernel_uses(kernel, number));
-        }
-        let is_near_gpu = |callee: &&ItemId| {
-            self.resolver.is_defined(**callee)
-                && (self.project.language(callee.unit) == Language::Cuda
-                    || self.resolver.may_reach(**callee, Reach::Gpu))
-        };
-        event.call()?.callees().iter().filter(is_near_gpu).find_map(|&callee| below(callee))
+    fn launched_user(&self, event: &Event, within: ItemId, number: &Number) -> Option<ItemId> {
+        let reached = self.linker.kernels_launched(event.launch()?, within);
+        reached.kernels.iter().map(|&(_, kernel)| kernel).find(|&kernel| self.kernel_uses(kernel, number))
+    }
+
+    /// The functions that the event calls and that may lead to CUDA code.
+    fn callees_near_gpu(&self, event: &Event) -> impl Iterator<Item = ItemId> {
+        event.call().into_iter().flat_map(|call| call.callees().iter().copied()).filter(|&callee| {
+            self.resolver.is_defined(callee)
+                && (self.project.language(callee.unit) == Language::Cuda || self.resolver.may_reach(callee, Reach::Gpu))
+        })
     }
 }
