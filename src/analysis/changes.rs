@@ -119,6 +119,7 @@ impl<'p> Rebuilt<'p> {
         let (old, new) = (self.old.unit, self.new.unit);
         old.items.iter().map(outline).eq(new.items.iter().map(outline))
             && old.embedded == new.embedded
+            && old.is_evidence == new.is_evidence
             && old.includes == new.includes
             && old.imports.get() == new.imports.get()
     }

@@ -5,7 +5,7 @@ use super::gravity::Routes;
 use super::identity::Identities;
 use crate::model::{Edit, FileId, Finding, Location, Project, RuleInfo, Severity, Site, SourceFile, Span, Violation};
 use crate::source::{original, paths, root};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::ffi::OsString;
 use std::path::Path;
@@ -16,6 +16,8 @@ pub struct Locator<'a> {
     project: &'a Project,
     repository: &'a Path,
     identities: Identities<'a>,
+    /// The files that are read only for the calls in them.
+    evidence: FxHashSet<FileId>,
     routes: Routes,
     line_ends: FxHashMap<FileId, &'static str>,
     /// Each file's path as it is shown, and from the top of its repository.
@@ -30,6 +32,7 @@ impl<'a> Locator<'a> {
             project,
             repository,
             identities: Identities::new(project),
+            evidence: project.units.iter().filter(|unit| unit.is_evidence).map(|unit| unit.file).collect(),
             routes: Routes::default(),
             line_ends: FxHashMap::default(),
             paths: RefCell::default(),
@@ -43,7 +46,8 @@ impl<'a> Locator<'a> {
 
     /// False for a file that is only evidence.
     pub fn audits(&self, file: FileId) -> bool {
-        self.project.sources.get(file).is_some_and(|file| self.workspace.audits(&file.path))
+        !self.evidence.contains(&file)
+            && self.project.sources.get(file).is_some_and(|file| self.workspace.audits(&file.path))
     }
 
     /// Whether the settings want findings of `rule` in `file`.

@@ -38,7 +38,7 @@ pub fn add(workspace: &Workspace, project: &Project, scope: &Scope, report: &mut
 /// A gap anywhere may hide a finding in the scope, so none is left out.
 pub fn add_gaps(mut gaps: Vec<Gap>, project: &Project, locator: &Locator, report: &mut Report) {
     let unfinished =
-        project.units.iter().filter_map(|unit| unit.flaws_seen().find(|flaw| flaw.kind == FlawKind::Unfinished));
+        own_units(project).filter_map(|unit| unit.flaws_seen().find(|flaw| flaw.kind == FlawKind::Unfinished));
     let cause = "this CUDA string is completed at run time, so the part that does not parse before then is left out";
     gaps.extend(unfinished.map(|flaw| Gap { span: flaw.span, limit: "strings", cause: cause.into() }));
     let mut located: Vec<_> = gaps.into_iter().filter_map(|gap| Some((locator.location(gap.span)?, gap))).collect();
@@ -53,7 +53,12 @@ pub fn files_audited<'p>(project: &'p Project, shown: &FxHashSet<FileId>) -> imp
 }
 
 fn lowered_files(project: &Project) -> FxHashSet<FileId> {
-    project.units.iter().map(|unit| unit.file).collect()
+    own_units(project).map(|unit| unit.file).collect()
+}
+
+/// All but those that are read only for the calls in them.
+fn own_units(project: &Project) -> impl Iterator<Item = &Unit> {
+    project.units.iter().map(|unit| &**unit).filter(|unit| !unit.is_evidence)
 }
 
 /// C and C++ files matter only when CUDA or Rust code refers to them.
@@ -112,7 +117,7 @@ pub fn parse_named(workspace: &Workspace, project: &Project, scope: &Scope) {
     let strict = workspace.overrides.strict;
     let is_read_in_full = |path: &Path| if strict { scope.contains(path) } else { scope.names(path) };
     let in_full = |unit: &&Unit| project.sources.get(unit.file).is_some_and(|file| is_read_in_full(&file.path));
-    let units: Vec<_> = project.units.iter().map(|unit| &**unit).filter(in_full).collect();
+    let units: Vec<_> = own_units(project).filter(in_full).collect();
     units.par_iter().flat_map(|unit| &unit.items).for_each(|item| {
         contained(|| item.function()?.body.as_ref().map(|body| body.get()));
     });
@@ -121,8 +126,7 @@ pub fn parse_named(workspace: &Workspace, project: &Project, scope: &Scope) {
 fn flawed(workspace: &Workspace, project: &Project, scope: &Scope) -> Vec<Skipped> {
     // For each file, the first refusal if there is one, or else the first syntax error.
     let mut worst = BTreeMap::new();
-    for flaw in project.units.iter().flat_map(|unit| unit.flaws_seen()).filter(|flaw| flaw.kind != FlawKind::Unfinished)
-    {
+    for flaw in own_units(project).flat_map(Unit::flaws_seen).filter(|flaw| flaw.kind != FlawKind::Unfinished) {
         let rank = (flaw.kind == FlawKind::Syntax, flaw.span.start);
         let kept = worst.entry(flaw.span.file).or_insert((rank, flaw.kind));
         if rank < kept.0 {

@@ -21,6 +21,9 @@ pub struct Files {
     /// Of each C or C++ file.
     interests: FxHashMap<FileId, (Arc<SourceFile>, Option<Interest>)>,
     imported: FxHashSet<Name>,
+    /// Whether each C or C++ source names one of the `launchers`.
+    calling: FxHashMap<FileId, (Arc<SourceFile>, bool)>,
+    launchers: FxHashSet<Name>,
     /// How many times anything has been lexed.
     versions: u64,
 }
@@ -74,17 +77,38 @@ impl Files {
         sources.iter().filter(|file| file.kind.is_cuda() || matters(file.id)).map(|file| file.id).collect()
     }
 
+    /// The C and C++ sources that are not `linked` yet, and name one of the `launchers`.
+    pub fn callers(&mut self, sources: &Sources, launchers: FxHashSet<Name>, linked: &Headers) -> Vec<FileId> {
+        if self.launchers != launchers {
+            (self.launchers, self.calling) = (launchers, Default::default());
+        }
+        let is_candidate = |file: &&Arc<SourceFile>| {
+            matches!(file.kind, FileKind::Cpp | FileKind::C)
+                && !linked.contains_key(&file.id)
+                && !self.launchers.is_empty()
+        };
+        let judge = |&file: &&Arc<SourceFile>| {
+            let known = self.calling.get(&file.id).filter(|(known, _)| Arc::ptr_eq(known, file));
+            (file.id, (file.clone(), known.map_or_else(|| names_any(&file.text, &self.launchers), |(_, calls)| *calls)))
+        };
+        self.calling = Vec::from_iter(sources.iter().filter(is_candidate)).par_iter().map(judge).collect();
+        sources
+            .iter()
+            .map(|file| file.id)
+            .filter(|file| self.calling.get(file).is_some_and(|(_, calls)| *calls))
+            .collect()
+    }
+
     /// Whether a C or C++ file is CUDA in all but name, as with `nvcc -x cu` or NVRTC.
     pub fn holds_kernels(&self, file: FileId) -> bool {
         matches!(self.interests.get(&file), Some((_, Some(Interest::Kernels))))
     }
 
-    /// Links `seeds` and everything that they include.
-    pub fn link(&mut self, seeds: Vec<FileId>, linker: &Linker) -> Headers {
-        let mut linked = Headers::default();
-        self.extend(&mut linked, seeds.clone(), linker);
+    /// Adds `seeds` to `linked`, and everything that they include.
+    pub fn link(&mut self, linked: &mut Headers, seeds: Vec<FileId>, linker: &Linker) {
+        self.extend(linked, seeds.clone(), linker);
         for _ in 0..MOST_COMPUTED_ROUNDS {
-            let names = unlinked(&seeds, &linked, linker);
+            let names = unlinked(&seeds, linked, linker);
             if names.is_empty() {
                 break;
             }
@@ -94,10 +118,13 @@ impl Files {
                 wave.extend(target.filter(|file| !linked.contains_key(file)));
                 linked.entry(from).and_modify(|from| _ = from.computed.insert(name, target));
             }
-            self.extend(&mut linked, wave, linker);
+            self.extend(linked, wave, linker);
         }
+    }
+
+    /// Forgets the texts of all other files.
+    pub fn keep_only(&mut self, linked: &Headers) {
         self.scripts.retain(|file, _| linked.contains_key(file));
-        linked
     }
 
     /// Adds `wave`, and all that it includes by name.

@@ -18,11 +18,11 @@ mod token;
 mod unit;
 mod words;
 
-use crate::model::{EmbeddedCuda, FileId, Name, OptionsByFile, Sources, Unit};
+use crate::model::{EmbeddedCuda, FileId, FileKind, Item, Linkage, Mention, Name, OptionsByFile, Role, Sources, Unit};
 use files::{Files, Linker};
 use includes::Finder;
 use plan::{Job, Planner};
-use preprocess::{Inclusion, Script, digest};
+use preprocess::{Headers, Inclusion, Script, digest};
 use rayon::prelude::*;
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
@@ -41,7 +41,7 @@ pub struct Frontend {
 
 impl Frontend {
     /// A unit for each CUDA file and string, and for each C or C++ file that one of them includes
-    /// or that holds kernels or declares a symbol in `imported`.
+    /// or that holds kernels or declares a symbol in `imported`. The sources that call their launchers are evidence.
     pub fn units(
         &mut self,
         sources: &Sources,
@@ -58,30 +58,73 @@ impl Frontend {
         let mut strings: Vec<_> = embedded.par_iter().filter_map(|string| Some((string, lex(string)?))).collect();
         let mut seeds = self.files.seeds(sources, imported);
         seeds.extend(strings.iter().flat_map(|(_, linked)| linked.included()));
-        let headers = self.files.link(seeds, &linker);
+        let (mut headers, mut made) = (Headers::default(), Made::default());
+        self.files.link(&mut headers, seeds, &linker);
         strings.iter_mut().for_each(|(_, linked)| linked.reach = files::reach(linked, &headers));
 
         let planner = Planner { sources, options, headers: &headers, files: &self.files };
         let strings = strings.iter().map(|(string, linked)| planner.root(linked, Some(string)));
-        let (jobs, surveys) = planner.plan(strings.collect(), &self.surveys);
-        let mut done: Vec<(&Job, u64, Arc<Built>)> = Vec::new();
-        let mut header_units: FxHashMap<FileId, (u64, Arc<Built>)> = FxHashMap::default();
+        let (jobs, mut surveys) = planner.plan(strings.collect(), &self.surveys);
+        made.add(&planner, &jobs, &self.built);
+
+        let callers = self.files.callers(sources, made.launchers(sources), &headers);
+        if !callers.is_empty() {
+            let audited: FxHashSet<_> = headers.keys().copied().collect();
+            self.files.link(&mut headers, callers, &linker);
+            let planner = Planner { sources, options, headers: &headers, files: &self.files };
+            let (jobs, more) = planner.plan_evidence(&audited, &self.surveys);
+            made.add(&planner, &jobs, &self.built);
+            surveys.extend(more);
+        }
+        self.files.keep_only(&headers);
+
+        let mut all = made.all;
+        all.sort_by_key(|(_, built)| (sources.get(built.unit.file).map(|file| &file.path), built.unit.embedded));
+        let units = all.iter().map(|(_, built)| built.unit.clone()).collect();
+        (self.built, self.surveys, self.options) = (all.into_iter().collect(), surveys, options.clone());
+        units
+    }
+}
+
+/// The units of one call so far, each with the digest of all that it depends on.
+#[derive(Default)]
+struct Made {
+    all: Vec<(u64, Arc<Built>)>,
+    headers: FxHashMap<FileId, (u64, Arc<Built>)>,
+}
+
+impl Made {
+    fn add(&mut self, planner: &Planner, jobs: &[Job], known: &FxHashMap<u64, Arc<Built>>) {
         // A file's unit leaves out what its headers' units hold, so those come first.
         for stage in jobs.chunk_by(|first, second| first.is_header() == second.is_header()) {
-            let build = |job| {
-                let included: Vec<_> = Job::reach(job).iter().filter_map(|file| header_units.get(file)).collect();
+            let build = |job: &Job| {
+                let included: Vec<_> = job.reach().iter().filter_map(|file| self.headers.get(file)).collect();
                 let key = digest(included.iter().map(|(key, _)| *key).chain([job.key]));
                 let fresh = || Arc::new(planner.build(job, included.iter().map(|(_, built)| &**built).collect()));
-                (job, key, self.built.get(&key).cloned().unwrap_or_else(fresh))
+                (key, known.get(&key).cloned().unwrap_or_else(fresh))
             };
             let built: Vec<_> = stage.par_iter().with_max_len(1).map(build).collect();
-            header_units.extend(built.iter().map(|(job, key, built)| (job.file(), (*key, built.clone()))));
-            done.extend(built);
+            self.headers.extend(stage.iter().map(Job::file).zip(built.iter().cloned()));
+            self.all.extend(built);
         }
-        done.sort_by_key(|(job, _, built)| (sources.get(job.file()).map(|file| &file.path), built.unit.embedded));
-        let units = done.iter().map(|(_, _, built)| built.unit.clone()).collect();
-        self.built = done.into_iter().map(|(_, key, built)| (key, built)).collect();
-        (self.surveys, self.options) = (surveys, options.clone());
-        units
+    }
+
+    /// The free functions that other sources can call, in the CUDA sources that launch kernels.
+    fn launchers(&self, sources: &Sources) -> FxHashSet<Name> {
+        let launches = |unit: &&Unit| {
+            sources.get(unit.file).is_some_and(|file| file.kind == FileKind::Cuda)
+                && unit.items.iter().filter_map(Item::function).any(|it| it.mentions(Mention::chevrons()))
+        };
+        let is_callable = |item: &&Item| {
+            item.owner.is_none()
+                && item.name != "main"
+                && item.function().is_some_and(|it| {
+                    it.body.is_some()
+                        && matches!(it.role, Role::Host | Role::MarkedHost)
+                        && it.linkage != Linkage::Internal
+                })
+        };
+        let items = self.all.iter().map(|(_, built)| &*built.unit).filter(launches).flat_map(|unit| &unit.items);
+        items.filter(is_callable).map(|item| item.name.clone()).collect()
     }
 }

@@ -34,6 +34,7 @@ pub struct Job<'p> {
     way: Way<'p>,
     /// Whether its functions have their plain names.
     c_linkage: bool,
+    is_evidence: bool,
     pub key: u64,
 }
 
@@ -86,7 +87,29 @@ impl<'p> Planner<'p> {
 
     /// A job for each file and string, those of headers first; and the surveys to remember.
     pub fn plan(&self, strings: Vec<Root<'p>>, known: &Surveys) -> (Vec<Job<'p>>, Surveys) {
-        let mut all: Vec<_> = self.headers.values().map(|linked| self.root(linked, None)).collect();
+        self.plan_among(self.headers.values(), strings, known)
+    }
+
+    /// The same for the files that are not `audited`. The units of those that are stay as they have been made.
+    pub fn plan_evidence(&self, audited: &FxHashSet<FileId>, known: &Surveys) -> (Vec<Job<'p>>, Surveys) {
+        let others = self.headers.values().filter(|linked| !audited.contains(&linked.file));
+        let (mut jobs, surveys) = self.plan_among(others, Vec::new(), known);
+        for job in &mut jobs {
+            (job.is_evidence, job.key) = (true, digest([(job.key, "evidence")]));
+            if let Way::Compiled { instances, .. } = &mut job.way {
+                instances.clear();
+            }
+        }
+        (jobs, surveys)
+    }
+
+    fn plan_among(
+        &self,
+        files: impl Iterator<Item = &'p Linked>,
+        strings: Vec<Root<'p>>,
+        known: &Surveys,
+    ) -> (Vec<Job<'p>>, Surveys) {
+        let mut all: Vec<_> = files.map(|linked| self.root(linked, None)).collect();
         // CUDA first, so that a header that both languages include is read as CUDA.
         all.sort_by_key(|root| {
             (root.kind != FileKind::Cuda, self.sources.get(root.linked.file).map(|file| &file.path))
@@ -134,7 +157,12 @@ impl<'p> Planner<'p> {
                 Way::Included(root, number) => (self.run(root, Goal::Inclusion(*number)).0, &linked.reach),
                 Way::Fragment => (Output::default(), &linked.reach),
             };
-            let unit = Unit { embedded, includes: includes.clone(), ..Unit::empty(linked.file, Language::Cuda) };
+            let unit = Unit {
+                embedded,
+                is_evidence: job.is_evidence,
+                includes: includes.clone(),
+                ..Unit::empty(linked.file, Language::Cuda)
+            };
             let builder =
                 Builder { unit, script: &linked.script, is_c: job.c_linkage, is_header: job.is_header(), headers };
             builder.build(output, self.sources.get(linked.file).map_or(0, |file| file.text.len()))
@@ -145,7 +173,7 @@ impl<'p> Planner<'p> {
 
 fn header_job<'p>(own: Root<'p>, home: Option<&Home<'p>>, in_extern_c: bool) -> Job<'p> {
     let Some(home) = home else {
-        return Job { own, way: Way::Alone, c_linkage: own.kind == FileKind::C, key: own.key };
+        return Job { own, way: Way::Alone, c_linkage: own.kind == FileKind::C, is_evidence: false, key: own.key };
     };
     let way = match home.context {
         None => Way::Fragment,
@@ -154,7 +182,13 @@ fn header_job<'p>(own: Root<'p>, home: Option<&Home<'p>>, in_extern_c: bool) -> 
     };
     let kind = if home.root.kind == FileKind::C { FileKind::C } else { FileKind::CudaHeader };
     let c_linkage = in_extern_c || kind == FileKind::C;
-    Job { own: Root { kind, ..own }, way, c_linkage, key: digest([(own.key, home.context, kind, c_linkage)]) }
+    Job {
+        own: Root { kind, ..own },
+        way,
+        c_linkage,
+        is_evidence: false,
+        key: digest([(own.key, home.context, kind, c_linkage)]),
+    }
 }
 
 fn compiled_job<'p>(root: Root<'p>, inclusions: &[Inclusion], homes: &FxHashMap<FileId, Home>) -> Job<'p> {
@@ -166,7 +200,13 @@ fn compiled_job<'p>(root: Root<'p>, inclusions: &[Inclusion], homes: &FxHashMap<
     let mut seen = FxHashSet::default();
     let includes = inclusions.iter().map(|inclusion| inclusion.header).filter(|&file| seen.insert(file)).collect();
     let key = digest([(root.key, &instances)]);
-    Job { own: root, c_linkage: root.kind == FileKind::C, key, way: Way::Compiled { instances, includes } }
+    Job {
+        own: root,
+        c_linkage: root.kind == FileKind::C,
+        is_evidence: false,
+        key,
+        way: Way::Compiled { instances, includes },
+    }
 }
 
 /// A header that has none of these words, and that nothing includes, is taken for C.

@@ -15,6 +15,8 @@ pub struct Unit {
     pub language: Language,
     /// The string literal, for CUDA inside Rust.
     pub embedded: Option<Span>,
+    /// It is C++ that is read only to see how it calls the launchers, or a header of such. It gets no findings.
+    pub is_evidence: bool,
     pub items: Vec<Item>,
     /// The macros without parameters that a CUDA unit defines, in any branch and in order.
     pub macros: Vec<NamedNumber>,
@@ -41,6 +43,7 @@ impl Unit {
             file,
             language,
             embedded: None,
+            is_evidence: false,
             items: Vec::new(),
             macros: Vec::new(),
             includes: Vec::new(),

@@ -229,6 +229,7 @@ impl Linker<'_> {
             let launch = Launch {
                 function: call.result.clone(),
                 instance: None,
+                zero_arguments: 0,
                 arguments: None,
                 passing: Passing::Compiled,
                 packed_bytes: None,

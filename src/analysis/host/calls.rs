@@ -170,7 +170,9 @@ impl<'a> Evaluator<'a> {
     fn call_on_receiver(&mut self, mut call: Invocation, written: &'a Expr, span: Span) -> Value {
         self.deref_receiver(&mut call);
         let owner = call.receiver.as_ref().map(|receiver| receiver.value.ty).unwrap_or_default();
-        let targets = self.resolver.methods(&owner, &call.name, call.args.len(), self.function().unit);
+        let mut targets = self.resolver.methods(&owner, &call.name, call.args.len(), self.function().unit);
+        // A library's own source says no more about its buffers' addresses than is known without it.
+        targets.retain(|id| !(ORDER.addressing_calls.has(call.name.as_str()) && self.resolver.is_gpu_library(id.unit)));
         if targets.is_empty()
             && !self.is_c()
             && (self.resolver.apis.knows(&call.name)

@@ -80,6 +80,8 @@ impl<'a> Evaluator<'a> {
         if let ExprKind::Path(kernel) = &written.kernel.kind
             && !kernel.args.is_empty()
         {
+            let is_zero = |arg: &Type| matches!(arg, Type::Constant(value) if self.resolver.c_constant(value, self.function()) == Some(0));
+            launch.zero_arguments = (0..64).zip(&kernel.args).map(|(bit, arg)| u64::from(is_zero(arg)) << bit).sum();
             launch.instance = Some(self.instance(&kernel.args));
         }
         let [grid, block] =
@@ -137,6 +139,7 @@ impl<'a> Evaluator<'a> {
         Launch {
             function,
             instance: None,
+            zero_arguments: 0,
             arguments: None,
             passing: Passing::Values,
             packed_bytes: None,

@@ -21,6 +21,11 @@ impl<'a> Evaluator<'a> {
                 [left, right].into_iter().for_each(|side| self.read_whole(side, span));
                 self.unify(left, right)
             }
+            ("izip", [_, _, ..]) => {
+                let parts = values.iter().map(|over| Argument::of(self.rounds(over, span).element)).collect();
+                let each = self.tuple(parts, span);
+                return self.list(vec![Entry::Many(each.clone())], each.ty.iterator(), span);
+            }
             ("write", [text, more]) if text.ty == Ty::Text => {
                 let longer = self.join(vec![text.clone(), more.clone()], span);
                 self.overwrite(text, longer, span);

@@ -104,8 +104,11 @@ impl<'a> Evaluator<'a> {
     /// Evaluates a place whose address is taken, which reads nothing.
     pub(super) fn eval_unread(&mut self, place: &'a Expr) -> Value {
         let value = self.eval(place);
-        self.events.pop_if(|last| matches!(last.kind, EventKind::Read { .. }) && last.span == place.span);
-        value
+        match self.events.pop_if(|last| matches!(last.kind, EventKind::Read { .. }) && last.span == place.span) {
+            // The member itself is meant, and not what the host has last stored there.
+            Some(Event { kind: EventKind::Read { place }, .. }) if matches!(place.kind(), Kind::Field { .. }) => place,
+            _ => value,
+        }
     }
 
     /// A type that may hold such memory, and stand for a slice of it.

@@ -38,7 +38,7 @@ pub struct ParamEffects {
 }
 
 impl ParamEffects {
-    /// The parameters of which none may be zero for the kernel to read the buffer.
+    /// The parameters of which none may be zero for the kernel to read the buffer. Those of its template count on from its own.
     pub fn flags_for_reading(&self) -> impl Iterator<Item = usize> {
         self.load_flags.unwrap_or_default().indices()
     }

@@ -71,6 +71,11 @@ impl<'p> Program<'p> {
         self.project.unit(id).language
     }
 
+    /// An edit that changes this changes the unit's outline.
+    pub fn is_evidence(self, id: UnitId) -> bool {
+        self.project.unit(id).is_evidence
+    }
+
     pub fn file(self, id: UnitId) -> Option<&'p SourceFile> {
         self.sources.get(self.project.unit(id).file).map(|file| &**file)
     }

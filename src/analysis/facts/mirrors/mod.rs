@@ -107,7 +107,8 @@ impl Mirrors<'_> {
             in_parallel(&Vec::from_iter(differing), |pair| {
                 let in_use = || self.tables.in_use.get(Pair::clone(pair), || self.in_use(pair));
                 let (cuda, evidence) = self.in_table(pair, &pairs).or_else(in_use)?;
-                (!self.is_set_by_build(&cuda.name) && !self.has_rival(&cuda, pair.rust.value)).then(|| Mismatch {
+                let is_other = self.has_rival(&cuda, pair.rust.value) || self.is_translated(pair, &cuda);
+                (!self.is_set_by_build(&cuda.name) && !is_other).then(|| Mismatch {
                     rust: pair.rust.clone(),
                     cuda,
                     evidence,
@@ -237,6 +238,22 @@ impl Mirrors<'_> {
         let ending = format!("_{}", cuda.name);
         let macros = &self.project.whole_unit(cuda.unit).macros;
         macros.iter().any(|other| other.name.ends_with(&ending) && (other.value.is_none() || other.value == value))
+    }
+
+    /// Whether a `match` gives the variant CUDA's number, so that its own does not cross.
+    fn is_translated(&self, pair: &Pair, cuda: &Number) -> bool {
+        let translates = |arm: &crate::model::Arm| {
+            matches!((&arm.pattern, &arm.body.kind), (Pattern::Value(variant), ExprKind::Literal(Literal::Int(code, _)))
+                if matches!(&variant.kind, ExprKind::Path(path) if path.name() == pair.rust.name)
+                    && i128::try_from(*code).ok() == cuda.value)
+        };
+        let has_match = |expr: &Expr| matches!(&expr.kind, ExprKind::Match { arms, .. } if arms.iter().any(translates));
+        let item = self.project.declaration(pair.item);
+        let units = self.project.units_in(Language::Rust).filter(|&unit| self.project.has_word(unit, &item.name));
+        let mut users = units.flat_map(|unit| self.project.functions_naming(unit, &pair.rust.name));
+        matches!(&item.kind, ItemKind::Enum(choices) if matches!(choices.get().repr, Type::Unknown))
+            && users
+                .any(|user| self.project.body(user).is_some_and(|body| !paths_to(&body.value, &has_match).is_empty()))
     }
 
     fn is_alias(&self, constant: ItemId) -> bool {

@@ -10,10 +10,22 @@ pub fn sweeps(index: &Value) -> bool {
 
 fn is_swept(summand: &Value) -> bool {
     match summand.kind() {
-        Kind::Derived { how: How::Round | How::Varying, .. } => true,
+        Kind::Derived { how: How::Round | How::Varying, .. } => !starts_further_on(summand),
         Kind::Derived { how: How::Binary(BinaryOp::Add), operands } => operands.iter().all(is_swept),
         Kind::Derived { how: How::Binary(BinaryOp::Mul), operands } => operands.iter().any(is_swept),
         Kind::Element { index: Some(index), .. } => is_swept(index),
+        _ => false,
+    }
+}
+
+/// Whether the counter starts at a place that is given at run time, where another's part may end.
+fn starts_further_on(counter: &Value) -> bool {
+    match counter.kind() {
+        Kind::Derived { how: How::Round | How::Varying | How::Range, operands } => match operands.first() {
+            Some(start) if start.ty.is_number() => start.is_param() || starts_further_on(start),
+            Some(over) => matches!(over.kind(), Kind::Derived { how: How::Range, .. }) && starts_further_on(over),
+            None => false,
+        },
         _ => false,
     }
 }

@@ -24,7 +24,7 @@ impl Schedule<'_> {
         buffer.is_param() || self.touches.iter().any(|touch| touch.buffer.key() == buffer.key() && reads(touch))
     }
 
-    fn footprint(&self, touch: &Touch) -> BTreeMap<i64, i64> {
+    pub(super) fn footprint(&self, touch: &Touch) -> BTreeMap<i64, i64> {
         let ([variant], Some(launch)) = (self.pass.variants(touch.step), self.pass.steps[touch.step].launch()) else {
             return BTreeMap::new();
         };

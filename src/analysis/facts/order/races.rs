@@ -2,10 +2,11 @@
 
 use super::Hazard;
 use super::extents::{copy_reaches, count_ended_by, is_partial};
+use super::families::family_of;
 use super::schedule::{Precedence, Schedule, Way};
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch};
-use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant, any_element, varies};
+use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant, varies};
 use crate::analysis::facts::prelude::*;
 
 #[derive(Clone)]
@@ -47,11 +48,11 @@ impl Schedule<'_> {
     pub fn races(&self, hazard: Hazard) -> Vec<Race> {
         let mut by_buffer: FxHashMap<Key, Vec<&Touch>> = FxHashMap::default();
         for touch in self.touches.iter().filter(|touch| !touch.is_host()) {
-            by_buffer.entry(any_element(&touch.buffer)).or_default().push(touch);
+            by_buffer.entry(family_of(&touch.holder)).or_default().push(touch);
         }
         let (mut found, mut elsewhere) = (Vec::<Meeting>::new(), FxHashMap::<_, Vec<_>>::default());
         for later in self.touches.iter().filter(|touch| touch.is_host() == (hazard == Hazard::Host)) {
-            let buffer = any_element(&later.buffer);
+            let buffer = family_of(&later.holder);
             let Some(mut others) = by_buffer.get(&buffer) else { continue };
             if hazard == Hazard::OtherStream {
                 // Most uses of a buffer are on one stream, and need not be compared pair by pair.
@@ -92,10 +93,7 @@ impl Schedule<'_> {
     }
 
     fn meeting<'m>(&self, earlier: &'m Touch, later: &'m Touch) -> Option<Meeting<'m>> {
-        let shares_loop =
-            || self.pass.steps[earlier.step].loops().any(|(_, repeat)| self.pass.steps[later.step].is_in(repeat));
-        let may_be_one = || (later.is_host() || self.takes_each(earlier) && self.takes_each(later)) && !shares_loop();
-        if earlier.role == Role::Device(Mode::Free) || earlier.buffer.key() != later.buffer.key() && !may_be_one() {
+        if earlier.role == Role::Device(Mode::Free) || !self.have_one_buffer(earlier, later) {
             return None;
         }
         let (start, mut pairs) = if later.is_host() {
@@ -133,7 +131,10 @@ impl Schedule<'_> {
         if pairs.is_empty() && calls.is_empty() || later.is_host() && self.is_excused(earlier, start, later) {
             return None;
         }
-        let modes = self.conflict(earlier, later).filter(|_| !self.drops_between(start, later.step, way))?;
+        let modes = self.conflict(earlier, later, later.member.as_ref())?;
+        if self.drops_between(start, later.step, way) || self.keep_apart(earlier, later) {
+            return None;
+        }
         self.deciding_calls.borrow_mut().extend(calls);
         Some(Meeting {
             earlier,
@@ -143,19 +144,6 @@ impl Schedule<'_> {
             modes,
             is_next_round: matches!(way, Way::Round(_)),
         })
-    }
-
-    /// Whether loops take the touch to each member of the lists that hold its buffer.
-    fn takes_each(&self, touch: &Touch) -> bool {
-        let is_whole = |holder: &Value| match holder.kind() {
-            Kind::Element { base, index: Some(index) } if varies(index) => {
-                matches!(index.kind(), Kind::Derived { how: How::Round, operands }
-                    if operands[0].is(base) && !matches!(base.kind(), Kind::View { .. }))
-            }
-            _ => true,
-        };
-        touch.buffer.holders().all(is_whole)
-            && self.pass.steps[touch.step].arms().all(|arm| !arm.guard.iter().any(|test| varies(&test.term)))
     }
 
     /// The steps of these calls, unless one may wait for everything.
@@ -188,9 +176,8 @@ impl Schedule<'_> {
     }
 
     /// How the two clash at one element, if they do whichever kernels they start.
-    fn conflict(&self, earlier: &Touch, later: &Touch) -> Option<(Mode, Mode)> {
-        let [ours, theirs] =
-            [earlier, later].map(|touch| self.order.accesses(self.holders, &self.pass, touch, later.member.as_ref()));
+    pub(super) fn conflict(&self, earlier: &Touch, later: &Touch, member: Option<&Name>) -> Option<(Mode, Mode)> {
+        let [ours, theirs] = [earlier, later].map(|touch| self.order.accesses(self.holders, &self.pass, touch, member));
         let are_kernels = earlier.role == Role::Argument && later.role == Role::Argument;
         // A pointer that a loop of its own moves goes through the buffer part by part.
         let sweeps = |one: &Touch, other: &Touch| {
@@ -253,19 +240,6 @@ impl Schedule<'_> {
                     && (at.unknown.is_none() || element.is_some_and(|(_, index)| count_ended_by(index).is_some()))
             }
         }
-    }
-
-    /// Whether two launches of one kernel are told different numbers, which may give each a part of its own.
-    fn share_out(&self, first: usize, second: usize) -> bool {
-        self.pass.variants(first).iter().zip(self.pass.variants(second)).any(|(ours, theirs)| {
-            let mut pairs = ours
-                .operands
-                .iter()
-                .zip(&theirs.operands)
-                .filter(|(ours, _)| ours.region.is_none() && !ours.value.ty.is_float());
-            let name = |value: &Value| value.label().unwrap_or(value.key());
-            ours.kernel == theirs.kernel && pairs.any(|(ours, theirs)| name(&ours.value) != name(&theirs.value))
-        })
     }
 
     fn race(&self, meeting: &Meeting) -> Race {

@@ -2,6 +2,7 @@
 //!
 //! A function is *open* while it leaves work that a caller could race with. Only open functions are climbed from.
 
+use super::families::{family_of, first_of};
 use super::pairs::pool_of;
 use super::schedule::{Precedence, Schedule, Way};
 use super::sides::Sides;
@@ -32,6 +33,8 @@ struct Root<'s> {
     ordered: FxHashSet<Key>,
     /// The libraries' handles that it gives a side stream, and what holds them.
     handles: FxHashSet<Key>,
+    /// Its summary, with the calls unfolded that may start such work.
+    work: Arc<Summary>,
 }
 
 /// Buffers, by what a call must be given to get at them.
@@ -121,10 +124,19 @@ impl Order<'_> {
     pub(super) fn may_use(&self, holders: &Holders, call: &Call, callee: ItemId, buffer: &Value) -> bool {
         self.passes_on(holders, call, callee, buffer, &mut |question| {
             self.tables.uses.solve((question, holders.key), &|(Question(function, buffer), _), of| {
-                let is_it = |pointer: &Value| self.region(holders, pointer, None).buffer.key() == buffer.key();
+                let is_it =
+                    |pointer: &Value| family_of(&self.region(holders, pointer, None).buffer) == family_of(buffer);
                 let summary = self.host.summary(*function);
+                let mut kept = FxHashSet::default();
                 has(&summary.events, &mut |event| {
-                    pointers(self.resolver, event).iter().any(|(pointer, ..)| is_it(pointer))
+                    if let EventKind::Store { place, value } = &event.kind
+                        && place.key() == buffer.key()
+                        && matches!(value.buffer().kind(), Kind::Memory(_))
+                    {
+                        kept.insert(value.buffer().key());
+                    }
+                    let mut given = pointers(self.resolver, event).into_iter();
+                    given.any(|(pointer, ..)| is_it(&pointer) || kept.contains(&pointer.buffer().key()))
                 }) || has(&summary.events, &mut |event| {
                     let mut callees = event.unfollowed_callees().iter();
                     event.call().is_some_and(|call| {
@@ -161,7 +173,11 @@ impl Order<'_> {
         let params = self.host.parameters(callee);
         let mut names: Vec<_> =
             call.args.iter().zip(&*params).filter(|(arg, _)| is_it(arg)).map(|(_, param)| param.clone()).collect();
-        names.extend(self.host.in_callee(buffer, call, &params));
+        names.extend(
+            self.host
+                .in_callee(buffer, call, &params)
+                .or_else(|| self.host.in_callee(&first_of(buffer), call, &params)),
+        );
         call.args.iter().any(is_inside) || names.into_iter().any(|name| of(Question(callee, name)))
     }
 }
@@ -172,12 +188,15 @@ impl Search<'_> {
     }
 
     fn at(&self, root: ItemId) -> Root<'_> {
-        let mut found =
-            Root { search: self, function: root, ordered: self.ordered_in(root), handles: Default::default() };
-        if self.hazard == Hazard::OtherStream {
-            found.handles = found.handles_on_side();
+        let (ordered, work) = (self.ordered_in(root), self.order.host.summary(root));
+        let mut found = Root { search: self, function: root, ordered, handles: Default::default(), work };
+        found.add_handles();
+        loop {
+            found.work = found.with_work();
+            if !found.add_handles() {
+                return found;
+            }
         }
-        found
     }
 
     fn ordered_in(&self, root: ItemId) -> FxHashSet<Key> {
@@ -192,6 +211,7 @@ impl Root<'_> {
     fn is_side(&self, stream: &Value) -> bool {
         let (mut holders, sides) = (handle_of(stream).holders().take(2), &self.search.sides);
         self.search.order.streams().is_new(stream)
+            || self.search.order.streams().is_in_new_pool(stream)
             || self.ordered.contains(&pool_of(handle_of(stream)))
             || holders.any(|holder| {
                 sides.is_variable_with_one(holder) || holder.place().is_some_and(|place| sides.places.contains(&place))
@@ -203,17 +223,21 @@ impl Root<'_> {
         self.is_side(stream) && !self.search.order.is_tracked(&Stream::given(stream.clone()))
     }
 
-    fn handles_on_side(&self) -> FxHashSet<Key> {
-        let (order, mut found) = (self.search.order, FxHashSet::default());
-        walk(&order.host.summary(self.function).events, &mut |event| {
-            if let Some((name, [handle, stream], _)) = outside_call(order.project, event)
-                && ORDER.stream_setters.has(name)
-                && self.is_side(stream)
-            {
-                found.extend(handle.holders().map(Value::key));
-            }
-        });
-        found
+    /// Whether its work so far gives a side stream to any more handles.
+    fn add_handles(&mut self) -> bool {
+        let (known, mut found) = (self.handles.len(), Vec::new());
+        if self.search.hazard == Hazard::OtherStream {
+            walk(&self.work.events, &mut |event| {
+                if let Some((name, [handle, stream], _)) = outside_call(self.search.order.project, event)
+                    && ORDER.stream_setters.has(name)
+                    && self.is_side(stream)
+                {
+                    found.extend(handle.holders().map(Value::key));
+                }
+            });
+        }
+        self.handles.extend(found);
+        self.handles.len() > known
     }
 
     fn is_shared(&self, pointer: &Value) -> Option<Value> {
@@ -233,6 +257,9 @@ impl Root<'_> {
                     && fields.iter().any(|(_, field)| self.is_own_lane(field)) =>
             {
                 true
+            }
+            Hazard::OtherStream if let Kind::List(pool) = arg.buffer().kind() => {
+                Entry::values(&pool.entries).into_iter().any(|one| self.is_own_lane(one))
             }
             Hazard::OtherStream => choices(arg).iter().any(|(_, one)| self.is_own_lane(one)),
         };
@@ -274,8 +301,8 @@ impl Root<'_> {
     }
 
     fn is_open(&self) -> bool {
-        let summary = self.with_work();
-        let schedule = Schedule::new(self.search.order, self.search.holders, &summary);
+        let summary = &self.work;
+        let schedule = Schedule::new(self.search.order, self.search.holders, summary);
         let is_outer = |value: &Value| value.is_global() || value.holders().any(Value::is_param);
         let is_visible =
             |buffer: &Value| is_outer(buffer) || summary.result.ty != Ty::Void && holds(&summary.result, buffer);
@@ -296,9 +323,15 @@ impl Root<'_> {
     }
 
     fn races(&self) -> Vec<Race> {
-        let (order, first) = (self.search.order, self.with_work());
-        let schedule = Schedule::new(order, self.search.holders, &first);
-        let suspects = schedule.touches.iter().filter(|touch| self.is_suspect(&schedule, touch));
+        let order = self.search.order;
+        let schedule = Schedule::new(order, self.search.holders, &self.work);
+        // The function's own memory is cheap to follow, whichever stream is the main one.
+        let is_own = |touch: &Touch| {
+            self.search.sides.has_both
+                && identity(&schedule.stream(touch.step)) == identity(&Stream::Omitted)
+                && touch.buffer.alternatives().iter().all(|(_, one)| matches!(one.kind(), Kind::Memory(Space::Device)))
+        };
+        let suspects = schedule.touches.iter().filter(|touch| self.is_suspect(&schedule, touch) || is_own(touch));
         let watched: Watched = suspects.map(|touch| &touch.buffer).collect();
         if watched.by_holder.is_empty() {
             return if self.search.hazard == Hazard::OtherStream {

@@ -1,6 +1,7 @@
 //! Happens-before among the steps of one pass.
 
 use super::Order;
+use super::families::mark_holders;
 use super::lanes::Lanes;
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch, may_point};
@@ -56,8 +57,10 @@ struct Frontier<'w> {
 impl<'t> Schedule<'t> {
     pub fn new(order: &'t Order<'t>, holders: &'t Holders, summary: &'t Summary) -> Self {
         let (pass, mut is_capturing) = (Pass::new(&order.passes, summary), false);
-        let touches =
+        let mut touches: Vec<_> =
             pass.steps.iter().enumerate().flat_map(|(at, step)| order.touches(holders, at, step.event)).collect();
+        order.mark_outputs(&pass, &mut touches);
+        mark_holders(summary, &mut touches);
         let is_captured = (0..pass.steps.len()).map(|at| {
             if let EventKind::Capture { phase, .. } = pass.steps[at].event.kind {
                 // An end on a path that fails leaves the others capturing.
@@ -133,7 +136,7 @@ impl<'t> Schedule<'t> {
                 }
                 None => &touch.pointer,
             };
-            !varies(pointer)
+            !varies(pointer) && !alternates(&touch.buffer)
         };
         let is_possible = self.can_follow(second.step, first.step) && ours.goes_round(repeat);
         // However many rounds later a ring comes back to its buffer, a loop without any wait has not waited.
@@ -317,11 +320,37 @@ impl<'t> Schedule<'t> {
 
 /// Whether the touch is at the start of one of a few buffers, which the remainder of a counter picks.
 fn is_in_ring(touch: &Touch) -> bool {
-    let Kind::Element { base, index: Some(index) } = touch.buffer.kind() else { return false };
     let start = touch.element().map_or(&touch.pointer, |(base, _)| base);
-    let is_remainder = matches!(index.kind(), Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands }
-        if varies(&operands[0]) && operands[1].int().is_some());
-    is_remainder && !varies(base) && start.key() == touch.buffer.key()
+    let is_picked = match touch.buffer.kind() {
+        Kind::Element { base, index: Some(index) } => dividend(index).is_some_and(varies) && !varies(base),
+        _ => alternates(&touch.buffer),
+    };
+    is_picked && start.key() == touch.buffer.key()
+}
+
+/// Whether the buffer is chosen by the parity of a loop's counter, and so is another in each round.
+fn alternates(buffer: &Value) -> bool {
+    let is_counter = |value: &Value| matches!(value.kind(), Kind::Derived { how: How::Round | How::Varying, .. });
+    let is_parity = |part: &Value| match part.kind() {
+        Kind::Derived { how: How::Binary(op), operands } if let [whole, by] = &operands[..] => {
+            is_counter(whole) && matches!((op, by.int()), (BinaryOp::Rem, Some(2)) | (BinaryOp::BitAnd, Some(1)))
+        }
+        _ => false,
+    };
+    let is_turn = |test: &Test| test.term.involves(is_parity);
+    matches!(buffer.kind(), Kind::Choice(all) if all.iter().all(|(guard, _)| guard.iter().any(is_turn)))
+}
+
+/// The `n` of `n % 2` or `n & 1`.
+fn dividend(remainder: &Value) -> Option<&Value> {
+    match remainder.kind() {
+        Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands }
+            if let [whole, by] = &operands[..] =>
+        {
+            by.int().map(|_| whole)
+        }
+        _ => None,
+    }
 }
 
 impl Frontier<'_> {

@@ -13,7 +13,10 @@ pub struct Sides {
     pub places: BTreeSet<Place>,
     /// The C++ classes of which each object makes one. Those of a function's own variables count.
     classes: BTreeSet<ItemId>,
+    /// The default stream is one.
     pub has_default: bool,
+    /// The project uses both the default stream and one that it does not wait for.
+    pub has_both: bool,
 }
 
 impl Sides {
@@ -57,8 +60,9 @@ impl Order<'_> {
         let main = has_both.then(|| self.main_stream(&workers)).flatten();
         let classes =
             streams.places.iter().filter(|place| self.is_made_for_each(place)).map(|&(class, _)| class).collect();
-        let sides = Sides { places: self.side_places(main), classes, has_default: main == Some(Main::NonBlocking) };
-        let is_seed = |all: &FxHashSet<Key>| all.len() > 1 || sides.has_default && is_on_default(all);
+        let sides =
+            Sides { places: self.side_places(main), classes, has_both, has_default: main == Some(Main::NonBlocking) };
+        let is_seed = |all: &FxHashSet<Key>| all.len() > 1 || has_both && is_on_default(all);
         seeds.extend(used.iter().filter(|(_, all)| is_seed(all)).map(|(function, _)| function));
         seeds.extend(sides.places.iter().flat_map(|place| self.origin.possible_holders(place)));
         seeds.extend(sides.classes.iter().flat_map(|&class| self.origin.possible_readers(class, "")));

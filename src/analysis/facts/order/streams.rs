@@ -12,6 +12,8 @@ pub struct Streams {
     pub makers: Vec<ItemId>,
     /// The fields and globals that they are kept in.
     pub places: BTreeSet<Place>,
+    /// The type of which every stream is non-blocking, where no other library may have a type of that name.
+    non_blocking_type: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -21,6 +23,8 @@ pub struct Made {
     /// Its library orders the uses of its own buffers on it.
     is_tracked: bool,
     is_beside_device: bool,
+    /// The type that has no other streams than this call makes, if those are all non-blocking.
+    only_maker_of: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -31,6 +35,8 @@ pub enum Source {
     /// The one that a device of cudarc 0.13 stands for.
     Device,
     Made(Made),
+    /// Some stream of a type that has none but non-blocking ones.
+    NonBlocking,
 }
 
 impl Streams {
@@ -41,6 +47,11 @@ impl Streams {
 
     pub fn is_new(&self, stream: &Value) -> bool {
         self.made_by(handle_of(stream)).is_some()
+    }
+
+    /// Whether it is picked from a list of new streams.
+    pub fn is_in_new_pool(&self, stream: &Value) -> bool {
+        matches!(handle_of(stream).kind(), Kind::Element { base, .. } if self.holds_new(base.buffer()))
     }
 
     /// Whether this very term makes one that does not wait for the default one.
@@ -118,6 +129,13 @@ impl Order<'_> {
                 made: made.iter().map(|&(_, made)| (made.at, made)).collect(),
                 makers: Vec::new(),
                 places: BTreeSet::new(),
+                non_blocking_type: made.iter().find_map(|&(maker, made)| {
+                    let has_other = |package: &Package| {
+                        package.dependencies.iter().any(|name| ORDER.stream_crates.has(name.as_str()))
+                    };
+                    made.only_maker_of
+                        .filter(|_| self.resolver.index.crates.package(maker.unit).is_some_and(|it| !has_other(it)))
+                }),
             };
             let gives_one = |function| {
                 let summary = self.host.summary(function);
@@ -150,14 +168,14 @@ impl Order<'_> {
 
     fn made_in(&self, event: &Event, is_tracked: impl Fn(&Value) -> bool) -> Option<Made> {
         let (name, operands, result) = outside_call(self.project, event)?;
-        let entry = ORDER.streams.iter().find(|entry| entry.call.has(name))?;
-        let is_meant = match (&event.kind, event.call().map(|call| &call.target)) {
+        let is_meant = |entry: &&StreamApi| match (&event.kind, event.call().map(|call| &call.target)) {
             (EventKind::Operation { kind, .. }, _) => *kind == Operation::NewStream,
             (_, Some(Target::Library(path))) => {
                 entry.on.as_ref().is_none_or(|on| path.iter().nth_back(1).is_some_and(|its| its == on))
             }
             _ => entry.on.is_none() && !NAMES.new_streams.has(name),
         };
+        let entry = ORDER.streams.iter().filter(|entry| entry.call.has(name)).find(is_meant)?;
         let is_flag = |part: &Value| match part.kind() {
             Kind::Constant(name) | Kind::Record { name, .. } => ORDER.non_blocking_flags.has(name.as_str()),
             _ => false,
@@ -166,11 +184,12 @@ impl Order<'_> {
             operands.iter().any(|operand| !matches!(operand.kind(), Kind::Choice(_)) && operand.involves(is_flag))
                 || operands.get(1).is_some_and(|flags| flags.int() == Some(1))
         };
-        is_meant.then(|| Made {
+        Some(Made {
             at: result.made_at(),
             is_non_blocking: entry.non_blocking || has_flag(),
             is_tracked: entry.tracked && operands.first().is_none_or(is_tracked),
             is_beside_device: entry.beside_device,
+            only_maker_of: entry.on.as_deref().filter(|_| entry.non_blocking),
         })
     }
 
@@ -181,7 +200,7 @@ impl Order<'_> {
             Stream::Omitted => return Some([Source::Default].into()),
             Stream::Given(given) => handle_of(given),
         };
-        match (given.kind(), given.place()) {
+        let traced = match (given.kind(), given.place()) {
             (Kind::Constant(name), _) if ORDER.per_thread_streams.has(name.as_str()) => {
                 Some([Source::PerThread].into())
             }
@@ -191,7 +210,10 @@ impl Order<'_> {
                 self.traced(&Value::field(&any, None, name, given.ty, any.span))
             }),
             _ => self.traced(given),
-        }
+        };
+        let is_of_type = |name| given.ty.name() == Some(name) && given.ty.definition().is_none();
+        traced
+            .or_else(|| self.streams().non_blocking_type.is_some_and(is_of_type).then(|| [Source::NonBlocking].into()))
     }
 
     fn traced(&self, stream: &Value) -> Option<Arc<[Source]>> {
@@ -251,6 +273,8 @@ impl Order<'_> {
             (Source::Made(made), Source::Default) | (Source::Default, Source::Made(made)) => made.is_non_blocking,
             (Source::Made(made), Source::Device) | (Source::Device, Source::Made(made)) => made.is_beside_device,
             (Source::Made(_), Source::PerThread) | (Source::PerThread, Source::Made(_)) => true,
+            (Source::NonBlocking, Source::Default) | (Source::Default, Source::NonBlocking) => true,
+            (Source::NonBlocking, _) | (_, Source::NonBlocking) => are_apart,
             _ => false,
         };
         ours.iter().all(|&ours| theirs.iter().all(|&theirs| differ((ours, theirs))))

@@ -18,12 +18,16 @@ pub struct Touch {
     pub step: usize,
     /// The same for every pointer into one allocation.
     pub buffer: Value,
+    /// The field that the pass keeps the buffer in, by which its callers know it. Else the buffer.
+    pub holder: Value,
     /// The pointer as the step is given it.
     pub pointer: Value,
     pub span: Span,
     pub role: Role,
     /// The one member of the buffer's structs that the host accesses.
     pub member: Option<Name>,
+    /// Nothing but this step can be what writes the buffer.
+    pub is_output: bool,
     /// Whether the step may change the buffer, once that has been asked.
     pub changes: OnceCell<bool>,
 }
@@ -177,14 +181,10 @@ pub fn may_point(value: &Value) -> bool {
 
 impl Order<'_> {
     pub(super) fn touches(&self, holders: &Holders, step: usize, event: &Event) -> Vec<Touch> {
-        let touch = |(pointer, span, role): (Value, _, _)| Touch {
-            step,
-            buffer: self.region(holders, &pointer, None).buffer,
-            pointer,
-            span,
-            role,
-            member: None,
-            changes: OnceCell::new(),
+        let touch = |(pointer, span, role): (Value, _, _)| {
+            let buffer = self.region(holders, &pointer, None).buffer;
+            let (holder, changes) = (buffer.clone(), OnceCell::new());
+            Touch { step, buffer, holder, pointer, span, role, member: None, is_output: false, changes }
         };
         let symbols = self.symbols(event).into_iter().map(|symbol| (symbol, event.span, Role::Argument));
         let mut all: Vec<_> = pointers(self.resolver, event).into_iter().chain(symbols).map(touch).collect();
@@ -352,9 +352,14 @@ impl Order<'_> {
                         pass.cells_at(variant, param, region.start, kind).into_iter().map(move |cells| (mode, cells))
                     };
                     let (seen, effects) = (all.len(), self.passes.kernels.effects(variant.kernel));
+                    let declared = effects.params.len();
                     let Some(effects) = effects.params.get(param) else { continue };
-                    let is_off =
-                        |flag: usize| variant.operands.get(flag).is_some_and(|it| decided(&it.value) == Some(false));
+                    let is_off = |flag: usize| match flag.checked_sub(declared) {
+                        Some(bit) => {
+                            pass.steps[touch.step].launch().is_some_and(|it| it.zero_arguments >> bit & 1 == 1)
+                        }
+                        None => variant.operands.get(flag).is_some_and(|it| decided(&it.value) == Some(false)),
+                    };
                     if !effects.flags_for_changing().any(is_off) {
                         all.extend(
                             cells(Mode::Write, |its| &its.writes).chain(cells(Mode::Update, |its| &its.accumulates)),

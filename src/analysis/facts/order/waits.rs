@@ -46,6 +46,7 @@ pub fn stream_of(event: &Event) -> Stream {
             Stream::given(Value::new(Key::of("device"), Kind::Opaque, device, event.span))
         }
         _ if ORDER.default_stream_calls.has(crate::analysis::resolve::api::unversioned(name)) => Stream::Omitted,
+        Some(Stream::None) if ORDER.waiting_calls.has(name) => Stream::Omitted,
         stream => stream.unwrap_or(Stream::None),
     }
 }
@@ -61,6 +62,10 @@ pub fn only_queues(call: &Call) -> bool {
         _ => false,
     };
     is_known && call.library_name().is_some_and(|name| !has_any_of(name, &ORDER.waiting_words))
+}
+
+fn is_event(value: &Value) -> bool {
+    value.ty.name().is_some_and(|ty| has_any_of(ty, "event") && !has_any_of(ty, "flags"))
 }
 
 /// Whether two events are shown not to be one.
@@ -131,9 +136,8 @@ impl Order<'_> {
             _ => {
                 let has_handle = operands.iter().any(|operand| {
                     operand.ty.is_stream()
-                        || operand.ty.name().is_some_and(|ty| {
-                            has_any_of(ty, "event") && !has_any_of(ty, "flags") || ty.ends_with("Handle_t")
-                        })
+                        || is_event(operand)
+                        || operand.ty.name().is_some_and(|ty| ty.ends_with("Handle_t"))
                 });
                 (has_handle || has_any_of(name, &ORDER.waiting_words)).then_some(Wait::Everything)
             }
@@ -263,7 +267,8 @@ fn has_outside(events: &[Event], is_rare: &dyn Fn(&Arm) -> bool, test: &mut impl
 
 /// `None` when the call lacks an operand that it needs.
 fn ordering(entry: &OrderingApi, operands: &[Value], result: &Value) -> Option<Wait> {
-    let event = || entry.event.map_or(Some(result), |position| operands.get(position)).cloned();
+    let given = || operands.iter().find(|operand| is_event(operand)).unwrap_or(result);
+    let event = || entry.event.map_or_else(|| Some(given()), |position| operands.get(position)).cloned();
     let stream = match entry.stream {
         Some(position) => operands.get(position).cloned().map_or(Stream::Omitted, Stream::given),
         None => Stream::given(result.clone()),

@@ -246,8 +246,22 @@ impl Pass<'_> {
     fn could_fuse(&self, first: &Reduction, second: &Reduction) -> bool {
         let is_part = |part: &Reduction, whole: &Reduction| part.inputs.iter().all(|(_, region)| whole.reads(region));
         self.are_different_kernels(first.step, second.step)
+            && !self.may_choose_alike(first, second)
             && (is_part(first, second) || is_part(second, first))
             && self.can_follow(first.step, second.step)
+    }
+
+    /// Whether the two stand for calls of one dispatcher that could each end in either launch.
+    fn may_choose_alike(&self, first: &Reduction, second: &Reduction) -> bool {
+        let could_be = |one: &Reduction, other: &Reduction| {
+            let launches = self.call_of(one).map_or(&[][..], |call| &self.steps[call + 1..]);
+            let mut own = launches.iter().take_while(|step| step.launch().is_some() && step.calls().next().is_some());
+            own.any(|step| step.event.span == self.steps[other.step].event.span)
+        };
+        self.steps[first.step].event.span != self.steps[second.step].event.span
+            && self.call_of(first) != self.call_of(second)
+            && could_be(first, second)
+            && could_be(second, first)
     }
 
     fn keeps_input(&self, first: &Reduction, second: &Reduction) -> bool {

@@ -3,6 +3,7 @@
 use super::Sizes;
 use super::ranges::integer;
 use crate::analysis::facts::prelude::*;
+use crate::analysis::term::decided;
 
 #[derive(Clone)]
 pub struct Claim {
@@ -31,7 +32,7 @@ impl Claim {
         let mut all = Vec::new();
         for test in guard.iter().filter(|test| test.aspect == Aspect::Label) {
             if test.is_of_truth() {
-                add_claims(host, &test.term, test.holds, &mut all);
+                add_claims(host, &test.term, test.holds, Holds::InArm, &mut all);
             } else if test.holds {
                 all.push(Claim { subject: test.term.clone(), bound: Bound::Unknown, within: None });
             }
@@ -44,14 +45,30 @@ fn number(number: i128, like: &Value) -> Value {
     Value::new(Key::of(number), Kind::Int(number), like.ty, like.span)
 }
 
+/// Where a condition is known to hold. An assertion is taken for all of its function, though it may lie in an arm.
+#[derive(Clone, Copy, PartialEq)]
+enum Holds {
+    InArm,
+    Somewhere,
+}
+
 /// Each side of an `||` counts as if it held, since a check that is half understood may be the one that matters.
-fn add_claims(host: Host, condition: &Value, truth: bool, all: &mut Vec<Claim>) {
+fn add_claims(host: Host, condition: &Value, truth: bool, reach: Holds, all: &mut Vec<Claim>) {
     use BinaryOp::*;
     let (mut pending, mut seen) = (vec![(condition.clone(), truth)], FxHashSet::default());
+    let mut is_sure = reach == Holds::InArm;
     while let Some((condition, truth)) = pending.pop() {
+        if let Kind::Choice(each) = condition.kind()
+            && seen.insert((condition.key(), truth))
+        {
+            all.extend(common_claims(host, each, truth));
+        }
         let Kind::Derived { how, operands } = condition.kind() else { continue };
+        is_sure &= *how != How::Binary(if truth { Or } else { And });
+        // `n == 1` names a special case, and is a bound only where it is sure to hold.
+        let is_exact = is_sure && matches!(how, How::Binary(Eq | Ne));
         let mut at_most = |subject: &Value, bound: &Value| {
-            if subject.int().is_none() && bound.int().is_none_or(|bound| bound > 1) {
+            if subject.int().is_none() && bound.int().is_none_or(|bound| bound > 1 || is_exact) {
                 all.push(Claim { subject: subject.clone(), bound: Bound::AtMost(bound.clone()), within: None });
             }
         };
@@ -99,6 +116,24 @@ fn add_claims(host: Host, condition: &Value, truth: bool, all: &mut Vec<Claim>) 
             _ => {}
         }
     }
+}
+
+/// What follows whichever of the conditions is chosen: for each subject that they all bound, the loosest bound.
+fn common_claims(host: Host, conditions: &[(Guard, Value)], truth: bool) -> Vec<Claim> {
+    let claims_of = |(_, condition): &(Guard, Value)| {
+        let mut own = Vec::new();
+        with_stack(|| add_claims(host, condition, truth, Holds::Somewhere, &mut own));
+        own
+    };
+    let most = |claim: &Claim| if let Bound::AtMost(bound) = &claim.bound { bound.int() } else { None };
+    let join = |ours: Vec<Claim>, theirs: Vec<Claim>| {
+        let looser = |one: Claim| {
+            let other = theirs.iter().find(|other| other.subject.key() == one.subject.key())?;
+            Some(if most(other) > most(&one) { other.clone() } else { one })
+        };
+        ours.into_iter().filter_map(looser).collect()
+    };
+    conditions.iter().filter(|(_, one)| decided(one) != Some(!truth)).map(claims_of).reduce(join).unwrap_or_default()
 }
 
 /// What a call of one of the project's predicates stands for, if that only compares numbers.
@@ -189,6 +224,7 @@ impl Sizes<'_> {
         };
         for claim in theirs.iter().filter(is_lasting).filter(is_about_operand) {
             let bound = match &claim.bound {
+                Bound::AtMost(bound) if bound.int().is_some_and(|special| special <= 1) => continue,
                 Bound::AtMost(bound) if is_formula(bound) => Bound::AtMost(terms.value(bound)),
                 Bound::AtMost(_) => Bound::Unknown,
                 other => other.clone(),
@@ -221,13 +257,19 @@ fn add_assertion(host: Host, name: &str, args: &[Value], all: &mut Vec<Claim>) {
     match (name.trim_start_matches("debug_"), args) {
         ("assert_eq", [left, right, ..]) => {
             let operands = vec![left.clone(), right.clone()];
-            add_claims(host, &Value::derived(How::Binary(BinaryOp::Eq), operands, Ty::BOOL, left.span), true, all);
+            add_claims(
+                host,
+                &Value::derived(How::Binary(BinaryOp::Eq), operands, Ty::BOOL, left.span),
+                true,
+                Holds::Somewhere,
+                all,
+            );
         }
         ("try_from" | "try_into", [subject]) => {
             all.push(Claim { subject: subject.clone(), bound: Bound::Fits, within: None })
         }
         ("unwrap" | "expect", [value, ..]) => add_checked_product(value, all),
-        (_, [condition, ..]) => add_claims(host, condition, true, all),
+        (_, [condition, ..]) => add_claims(host, condition, true, Holds::Somewhere, all),
         _ => {}
     }
 }

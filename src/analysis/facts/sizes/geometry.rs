@@ -86,6 +86,9 @@ impl Sizes<'_> {
             let size = size.under(&launch.guard);
             let size = as_minimum(&size, &mut site.ranges).unwrap_or(size);
             for (guard, value) in size.alternatives().into_iter().filter(|(_, one)| one.int().is_none()) {
+                if self.is_idle_fallback(&guard, site.event.home) {
+                    continue;
+                }
                 // A grid's x is narrowed to 32 bits long before it is too large, and shared bytes follow their block.
                 let is_new =
                     dimension != Dimension::SharedBytes || !causes.iter().any(|cause| share_a_leaf(cause, &value));
@@ -114,10 +117,12 @@ impl Sizes<'_> {
                 let is_written = !self.project.sources.text(value.span).is_empty()
                     && (!value.is_param() || value.span != value.made_at());
                 let span = if is_written { value.span } else { site.event.span };
+                let launched = self.linker.kernels_launched(launch, site.event.home);
+                let meant = launched.kernels.iter().filter(|(its, _)| its.allows(&guard));
                 found.push(LaunchLimit {
                     span,
                     launch: site.event.span,
-                    kernels: site.kernels.clone(),
+                    kernels: meant.map(|&(_, kernel)| kernel).collect(),
                     dimension,
                     shortfall,
                 });
@@ -125,6 +130,16 @@ impl Sizes<'_> {
             }
         }
         found
+    }
+
+    /// Whether the guard needs the look-up of a kernel to fail, which the project has.
+    fn is_idle_fallback(&self, guard: &Guard, from: ItemId) -> bool {
+        guard.iter().any(|test| {
+            test.aspect != Aspect::Label
+                && !test.holds
+                && matches!(test.term.kind(), Kind::Handle { .. })
+                && !self.linker.kernels_of(&test.term, from).kernels.is_empty()
+        })
     }
 
     /// A block's limit is on the product of its axes, so the others count where they are not constants.

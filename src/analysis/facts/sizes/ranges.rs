@@ -224,14 +224,19 @@ impl<'r> Ranges<'r> {
                 | (BinaryOp::Gt | BinaryOp::Ge, [least, count], false) => (count, least),
                 _ => return false,
             };
-            least.int().is_some_and(|least| (2..least).contains(&self.most(count)))
+            let is_strict = matches!(op, BinaryOp::Gt | BinaryOp::Lt) == test.holds;
+            let stays_below = |least: i128| {
+                self.sizes.largest_constant(count).is_some_and(|most| most < least + i128::from(is_strict))
+            };
+            least.int().is_some_and(stays_below)
+                || least.int().is_some_and(|least| (2..least).contains(&self.most(count)))
         })
     }
 
     /// The most of one alternative of a choice, where its guard holds.
     pub fn most_under(&mut self, guard: &Guard, term: &Value) -> i128 {
         let own = self.most(term);
-        if own > 1 && term.int().is_some() && self.rules_out(guard) {
+        if own > 1 && self.rules_out(guard) {
             return 1;
         }
         let claims = if own > 1 && term.int().is_none() { Claim::all_of(self.sizes.host, guard) } else { Vec::new() };
@@ -396,6 +401,12 @@ impl Sizes<'_> {
                 .unwrap_or(1)
         };
         self.tables.mosts.get(Source::Field((owner, field.clone())), || Some(held())).flatten().unwrap_or(1)
+    }
+
+    /// For a field that is given nothing but constants, the largest of them.
+    fn largest_constant(&self, field: &Value) -> Option<i128> {
+        let place = field.place().filter(|(_, name)| !name.is_empty())?;
+        self.values_in(&place).iter().map(Value::int).collect::<Option<Vec<_>>>()?.into_iter().max()
     }
 
     /// A buffer that is allocated with a formula is no longer than that can be.

@@ -141,6 +141,8 @@ pub struct Launch {
     pub function: Value,
     /// Tells the instances of a kernel template apart.
     pub instance: Option<Key>,
+    /// A bit for each template argument that is `false` or 0.
+    pub zero_arguments: u64,
     /// `None` when the list was not found.
     pub arguments: Option<Vec<Entry>>,
     pub passing: Passing,

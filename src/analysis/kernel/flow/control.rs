@@ -279,6 +279,11 @@ impl<'p> Interpreter<'p> {
             ExprKind::Binary(op, left, right) if *op == if holds { BinaryOp::And } else { BinaryOp::Or } => {
                 with_stack(|| self.flags_in(left, holds)).with(self.flags_in(right, holds))
             }
+            ExprKind::Path(path) if holds && self.code.function.role == Role::Kernel => {
+                let signature = self.code.function.signature.get();
+                let position = signature.generics.iter().position(|generic| generic.name == path.name());
+                position.map_or(Params::default(), |position| Params::only(signature.params.len() + position))
+            }
             &ExprKind::Local(local) if holds => match self.variable(local).value.number {
                 Some(Number { param: Some(index), offset: 0 }) => Params::only(index.into()),
                 _ => Params::default(),

@@ -18,6 +18,7 @@ pub struct OrderTable {
     pub untracking_calls: Names,
     pub tracking_types: Names,
     pub untracked_crates: Names,
+    pub stream_crates: Names,
     pub device_types: Names,
     pub untracked_types: Names,
     pub self_waiting_types: Names,
@@ -34,6 +35,7 @@ pub struct OrderTable {
     pub host_accesses: Vec<AccessApi>,
     pub host_methods: Vec<AccessApi>,
     pub device_accesses: Vec<AccessApi>,
+    pub device_setters: Names,
     pub stream_setters: Names,
     pub owning_types: Names,
     pub waiting_owners: Names,
@@ -52,7 +54,7 @@ pub struct OrderingApi {
     pub does: Ordering,
     /// Left out, it is the result.
     pub stream: Option<usize>,
-    /// Left out, it is the result.
+    /// Left out, it is the operand that is an event, or else the result.
     pub event: Option<usize>,
     /// The stream that is joined. Left out, it is the default one.
     pub other: Option<usize>,

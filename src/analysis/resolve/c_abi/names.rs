@@ -13,9 +13,8 @@ impl Resolver<'_> {
 
     /// The definitions of `path` anywhere, for code whose includes are resolved by its build.
     pub fn c_elsewhere(&self, path: &Path, within: ItemId, wanted: impl Fn(&Item) -> bool) -> Vec<ItemId> {
-        let named = self.index.named(path.name());
-
-        let in_c = named.iter().copied().filter(|id| self.project.unit(id.unit).language == Language::Cuda);
+        let named = self.index.named(path.name()).iter().chain(self.index.beside(path.name(), within.unit));
+        let in_c = named.copied().filter(|id| self.project.unit(id.unit).language == Language::Cuda);
         self.nearest(in_c.filter(|&id| wanted(self.project.declaration(id))), path, within)
     }
 

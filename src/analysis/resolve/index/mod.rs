@@ -16,6 +16,8 @@ pub struct Index<'p> {
     /// For the tables that record their own reads.
     whole: &'p Project,
     by_name: FxHashMap<&'p str, Vec<ItemId>>,
+    /// The items of the units that are evidence. Only those units see them.
+    in_evidence: FxHashMap<&'p str, Vec<ItemId>>,
     pub crates: Crates<'p>,
     mentioners: OnceLock<Mentioners>,
     renamings: OnceLock<Renamings>,
@@ -41,13 +43,16 @@ impl<'p> Index<'p> {
     pub fn new(project: &'p Project, tables: &'p Tables) -> Self {
         let mut by_name: FxHashMap<_, Vec<_>> = FxHashMap::default();
         by_name.reserve(project.units.iter().map(|unit| unit.items.len()).sum::<usize>() / 2);
+        let mut in_evidence = FxHashMap::default();
         for (id, item) in project.items() {
-            by_name.entry(item.name.as_str()).or_default().push(id);
+            let table = if project.unit(id.unit).is_evidence { &mut in_evidence } else { &mut by_name };
+            table.entry(item.name.as_str()).or_default().push(id);
         }
         Index {
             project: Program::new(project),
             whole: project,
             by_name,
+            in_evidence,
             crates: Crates::new(project),
             mentioners: OnceLock::new(),
             renamings: OnceLock::new(),
@@ -55,14 +60,20 @@ impl<'p> Index<'p> {
         }
     }
 
-    /// Every item of that name, in either language, in order.
+    /// Every item of that name, in either language, in order. Those that are only evidence are left out.
     pub fn named(&self, name: &str) -> &[ItemId] {
         read(Input::Name(name));
         self.by_name.get(name).map_or(&[], Vec::as_slice)
     }
 
+    /// The others, if `from` is evidence itself.
+    pub fn beside(&self, name: &str, from: UnitId) -> &[ItemId] {
+        read(Input::Name(name));
+        self.project.is_evidence(from).then(|| self.in_evidence.get(name)).flatten().map_or(&[], Vec::as_slice)
+    }
+
     pub fn named_in(&self, name: &str, unit: UnitId) -> &[ItemId] {
-        let named = self.named(name);
+        let named = if self.project.is_evidence(unit) { self.beside(name, unit) } else { self.named(name) };
         &named[named.partition_point(|id| id.unit < unit)..named.partition_point(|id| id.unit <= unit)]
     }
 
@@ -74,7 +85,7 @@ impl<'p> Index<'p> {
     /// The C items of that name that `from` defines, then those that it includes.
     pub fn visible_in_c(&self, name: &str, from: UnitId) -> impl Iterator<Item = ItemId> {
         let includes = &self.project.unit(from).includes;
-        let included = self.named(name).iter().filter(move |id| {
+        let included = self.named(name).iter().chain(self.beside(name, from)).filter(move |id| {
             let unit = self.project.unit(id.unit);
             id.unit != from && unit.language == Language::Cuda && includes.contains(&unit.file)
         });
