@@ -244,7 +244,13 @@ mod tests {
     fn project(text: &str, kind: FileKind) -> Project {
         let (mut sources, options) = (Sources::default(), OptionsByFile::default());
         sources.insert(Arc::new(SourceFile::new(FileId(0), "a".into(), kind, text.into())));
-        let mut units = crate::cuda::Frontend::default().units(&sources, &options, &[], &Default::default());
+        let mut units = crate::cuda::Frontend::default().units(
+            &sources,
+            &options,
+            &[],
+            &Default::default(),
+            crate::cuda::Callers::LeftOut,
+        );
         units.extend(crate::rust::Frontend::default().lower(&sources, &[]).units);
         Project { sources, units, packages: Vec::new(), options }
     }

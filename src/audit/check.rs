@@ -113,7 +113,7 @@ fn check_code(
     let ((boundary, outcomes), gaps) = workspace.analyse(project, &run, reached, |analysis, workspace| {
         let check = |rule: &&'static Rule| {
             let check = || match rule.check {
-                Check::Code(check) | Check::Threads(check) => check(analysis),
+                Check::Code(check) | Check::Threads(check) | Check::Callers(check) => check(analysis),
                 Check::Sources(check) => check(&missing::sources(analysis, workspace)),
                 Check::Suppressions(_) => Vec::new(),
             };

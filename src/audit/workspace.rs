@@ -4,6 +4,7 @@ use super::{Progress, Scope};
 use crate::analysis::{Analysis, Kept, Run};
 use crate::config::{Configuration, Overrides, Settings};
 use crate::model::{FileId, Gap, Name, OptionsByFile, Project};
+use crate::rules::{Check, RULES};
 use crate::source::discover::{Listing, Walk};
 use crate::source::gather::Gather;
 use crate::source::manifest::{self, Manifests};
@@ -101,10 +102,11 @@ impl Workspace {
         let packages: Vec<_> = self.manifests.packages.iter().map(|manifest| manifest.package(&self.tree)).collect();
         let options = self.options();
         let lowered = self.rust.lower(&sources, &packages);
-        let mut units = self.cuda.units(&sources, &options, &lowered.embedded, &lowered.imported);
+        let callers = self.callers();
+        let mut units = self.cuda.units(&sources, &options, &lowered.embedded, &lowered.imported, callers);
         units.extend(lowered.units);
         let rank: FxHashMap<_, _> = self.tree.files().map(|file| file.id).zip(0u32..).collect();
-        units.sort_by_cached_key(|unit| (rank.get(&unit.file), unit.embedded));
+        units.sort_by_cached_key(|unit| (unit.is_evidence, rank.get(&unit.file), unit.embedded));
         self.progress.start_checking();
         Project { sources, units, packages, options }
     }
@@ -162,6 +164,13 @@ impl Workspace {
     /// `path` as reports spell it.
     pub fn shown(&self, path: &Path) -> String {
         paths::shown(&self.root.join(path), &self.overrides.cwd)
+    }
+
+    /// Only some rules look at the launchers' callers, and no other rule's findings depend on them.
+    fn callers(&self) -> cuda::Callers {
+        let mut needy = RULES.iter().filter(|rule| matches!(rule.check, Check::Callers(_)));
+        let is_needed = needy.any(|rule| self.configuration.all().any(|settings| settings.selects(&rule.info)));
+        if is_needed { cuda::Callers::Read } else { cuda::Callers::LeftOut }
     }
 
     fn options(&self) -> OptionsByFile {

@@ -39,15 +39,23 @@ pub struct Frontend {
     options: OptionsByFile,
 }
 
+/// Whether the C and C++ sources that call the launchers get units too, as evidence.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Callers {
+    Read,
+    LeftOut,
+}
+
 impl Frontend {
     /// A unit for each CUDA file and string, and for each C or C++ file that one of them includes
-    /// or that holds kernels or declares a symbol in `imported`. The sources that call their launchers are evidence.
+    /// or that holds kernels or declares a symbol in `imported`.
     pub fn units(
         &mut self,
         sources: &Sources,
         options: &OptionsByFile,
         embedded: &[EmbeddedCuda],
         imported: &FxHashSet<Name>,
+        callers: Callers,
     ) -> Vec<Arc<Unit>> {
         let linker = Linker { finder: Finder::new(sources), sources, options };
         let lex = |string: &EmbeddedCuda| {
@@ -67,7 +75,8 @@ impl Frontend {
         let (jobs, mut surveys) = planner.plan(strings.collect(), &self.surveys);
         made.add(&planner, &jobs, &self.built);
 
-        let callers = self.files.callers(sources, made.launchers(sources), &headers);
+        let launchers = if callers == Callers::Read { made.launchers(sources) } else { FxHashSet::default() };
+        let callers = self.files.callers(sources, launchers, &headers);
         if !callers.is_empty() {
             let audited: FxHashSet<_> = headers.keys().copied().collect();
             self.files.link(&mut headers, callers, &linker);

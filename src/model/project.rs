@@ -8,7 +8,7 @@ use std::sync::Arc;
 #[derive(Clone)]
 pub struct Project {
     pub sources: Sources,
-    /// Ordered by path, so that nothing depends on how files were numbered.
+    /// Ordered by path, so that nothing depends on how files were numbered. Those that are evidence come last.
     pub units: Vec<Arc<Unit>>,
     pub packages: Vec<Package>,
     pub options: OptionsByFile,

@@ -3,6 +3,7 @@ use super::wording::grouped;
 use crate::analysis::kernel::{Overflow, Wrap};
 
 pub const RULE: Rule = rule! {
+    Callers,
     code: "FX802",
     name: "index-overflow",
     sets: [Robustness],

@@ -3,6 +3,7 @@ use super::wording::grouped;
 use crate::analysis::facts::sizes::{BreakingSize, Dimension, LaunchLimit, Shortfall};
 
 pub const RULE: Rule = rule! {
+    Callers,
     code: "FX801",
     name: "launch-limit",
     sets: [Robustness],

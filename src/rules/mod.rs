@@ -19,6 +19,8 @@ pub enum Check {
     Code(fn(&Analysis) -> Vec<Violation>),
     /// The same, from running the threads of each kernel. Coverage then says how many were run.
     Threads(fn(&Analysis) -> Vec<Violation>),
+    /// The code, with the C++ sources that call its launchers.
+    Callers(fn(&Analysis) -> Vec<Violation>),
     /// Is told what the checkout lacks, which the analysis cannot know.
     Sources(fn(&[MissingSource]) -> Vec<Violation>),
     /// Runs after the other rules, once it is known what each comment silenced.

@@ -3,6 +3,7 @@ use super::prelude::*;
 use crate::analysis::facts::calls::failures::{Silence, UncheckedLaunch};
 
 pub const RULE: Rule = rule! {
+    Callers,
     code: "FX803",
     name: "unchecked-launch",
     sets: [Robustness],

@@ -73,14 +73,10 @@ impl Linker<'_> {
         let all = self.launches();
         let (judged, wrappers) = (self.counted(&all), self.wrappers());
         let judged = judged.chunk_by(is_one_site).filter_map(|alike| self.launch_site(alike, shown, targets));
-        let unfollowed = wrappers
-            .unfollowed
-            .iter()
-            .filter(|call| shown(call.span.file) && !self.project.is_evidence(call.home.unit))
-            .map(|call| Site {
-                unchecked: Some(self.why_unfollowed(call)),
-                ..self.site(call.span, std::iter::empty())
-            });
+        let unfollowed = wrappers.unfollowed.iter().filter(|call| shown(call.span.file)).map(|call| Site {
+            unchecked: Some(self.why_unfollowed(call)),
+            ..self.site(call.span, std::iter::empty())
+        });
         let mut launches: Vec<_> = judged.chain(unfollowed).collect();
         launches.sort_by_key(|site| site.span);
         let mut kernels: Vec<_> = self
@@ -104,7 +100,6 @@ impl Linker<'_> {
         let wrappers = self.wrappers();
         let mut launches: Vec<_> = all.iter().flat_map(|own| own.iter()).collect();
         launches.retain(|launch| launch.standing != Standing::Forwarded || !wrappers.called.contains(&launch.home));
-        launches.retain(|launch| !self.project.is_evidence(launch.home.unit));
         launches.sort_by_key(|launch| (launch.span, launch.home));
         launches
     }

@@ -11,7 +11,7 @@ use super::host::summary::{Call, Event, EventKind, Summary, walk};
 use super::memo::{Input, Memo, Rechecked, Upheaval, in_parallel};
 use super::resolve::{Resolver, Ty};
 use super::term::{Kind, Value};
-use crate::model::{ItemId, Span};
+use crate::model::{ItemId, Language, Mention, Span};
 use rustc_hash::FxHashSet;
 use std::sync::Arc;
 
@@ -54,6 +54,16 @@ impl<'p> Graph<'p> {
             let possible = self.with_takers(self.resolver.possible_callers(function));
             in_parallel(&possible, |&caller| self.calls_between(caller, function)).into()
         })
+    }
+
+    /// The same, and then the calls in the C++ sources that are evidence.
+    pub fn call_sites_with_evidence(self, function: ItemId) -> Vec<CallSite> {
+        let (project, mut all) = (self.resolver.project, self.call_sites(function).to_vec());
+        if project.language(function.unit) == Language::Cuda {
+            let users = self.resolver.index.evidence_mentioning(Mention::call(&project.declaration(function).name));
+            all.extend(users.flat_map(|caller| self.calls_between(caller, function)));
+        }
+        all
     }
 
     /// The functions, and those that may get a function from one of them and so call it without its name. In order.

@@ -11,7 +11,13 @@ pub fn with_kernels<T>(text: &str, ask: impl FnOnce(&Kernels) -> T) -> T {
     let mut sources = Sources::default();
     sources.insert(Arc::new(SourceFile::new(FileId(0), "a.cu".into(), FileKind::Cuda, text.into())));
     let options = OptionsByFile::default();
-    let units = crate::cuda::Frontend::default().units(&sources, &options, &[], &Default::default());
+    let units = crate::cuda::Frontend::default().units(
+        &sources,
+        &options,
+        &[],
+        &Default::default(),
+        crate::cuda::Callers::LeftOut,
+    );
     let project = Project { sources, units, packages: Vec::new(), options };
     let (names, tables) = Default::default();
     ask(&Kernels::new(&Resolver::new(&project, &names), &tables))

@@ -98,7 +98,6 @@ impl Resolver<'_> {
             || crates.sees(from, callee.unit)
             || crates.sees(callee.unit, from) && of_trait().is_some();
         sees && language == self.index.language(callee)
-            && (project.is_evidence(from) || !project.is_evidence(callee.unit))
             && match proviso {
                 _ if from == callee.unit => true,
                 Proviso::None => true,

@@ -80,8 +80,9 @@ impl<'p> Program<'p> {
         self.sources.get(self.project.unit(id).file).map(|file| &**file)
     }
 
+    /// All but those that are evidence.
     pub fn unit_ids(self) -> impl Iterator<Item = UnitId> + use<> {
-        self.project.unit_ids()
+        self.project.unit_ids().take(self.project.units.partition_point(|unit| !unit.is_evidence))
     }
 
     pub fn units_in(self, language: Language) -> impl Iterator<Item = UnitId> + use<'p> {
@@ -102,7 +103,7 @@ impl<'p> Program<'p> {
     /// The same for every unit.
     pub fn declarations(self) -> impl Iterator<Item = (ItemId, &'p Item)> {
         read(Input::AnyInterface);
-        self.project.items()
+        self.unit_ids().flat_map(move |unit| self.project.items_of(unit))
     }
 
     /// Whether the unit's code, comments aside, has `word`: whole if it is capitalised, else as part of a name too.
@@ -134,10 +135,10 @@ impl<'p> Program<'p> {
         files.any(|file| file.words().declare_dynamic_shared)
     }
 
-    /// The C and C++ sources that have no unit and have one of the whole `words`. No edit of such a file is recorded,
+    /// The C and C++ sources that are not audited and have one of the whole `words`. No edit of such a file is recorded,
     /// so nothing that is remembered may rest on them.
     pub fn unread_sources_with(self, words: &[&str]) -> Vec<&'p SourceFile> {
-        let read: FxHashSet<_> = self.project.units.iter().map(|unit| unit.file).collect();
+        let read: FxHashSet<_> = self.unit_ids().map(|unit| self.project.unit(unit).file).collect();
         let plain = self.sources.iter().filter(|file| matches!(file.kind, FileKind::Cpp | FileKind::C));
         let unread = plain.filter(|file| !read.contains(&file.id)).map(|file| &**file);
         unread.filter(|file| words.iter().any(|word| !file.uses_of(word).is_empty())).collect()

@@ -58,7 +58,8 @@ impl Fixture {
     }
 
     fn run(&mut self) {
-        self.units = self.frontend.units(&self.sources, &self.options, &self.embedded, &self.imported);
+        self.units =
+            self.frontend.units(&self.sources, &self.options, &self.embedded, &self.imported, super::Callers::LeftOut);
     }
 
     fn unit(&self, path: &str) -> &Arc<Unit> {

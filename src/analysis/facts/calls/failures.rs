@@ -137,7 +137,8 @@ impl Calls<'_> {
             if later.filter(|event| !is_it(event)).any(asks) {
                 return true;
             } else if seen.insert(function) {
-                pending.extend(self.graph.call_sites(function).iter().map(|site| (site.caller, site.span)));
+                pending
+                    .extend(self.graph.call_sites_with_evidence(function).iter().map(|site| (site.caller, site.span)));
             }
         }
         seen.into_iter().any(|function| self.may_have_hidden_asker(function, unread))

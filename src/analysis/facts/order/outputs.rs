@@ -2,7 +2,7 @@
 
 use super::Order;
 use super::touches::{Mode, Role, Touch};
-use super::waits::only_queues;
+use super::waits::{only_queues, stream_of};
 use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;
 use crate::model::api::Direction;
@@ -24,7 +24,9 @@ impl Order<'_> {
             let first = first_writer(pass, &all, handed_on.get(&buffer).copied());
             let lent = (0..all.len()).filter(|&at| self.is_lent_for(pass, &all, at));
             for at in Vec::from_iter(lent.chain(first)) {
-                touches[uses[at]].is_output = true;
+                // A library's call without a stream may do its work on the host, and at once.
+                let touch = &mut touches[uses[at]];
+                touch.is_output = !matches!(stream_of(pass.steps[touch.step].event), Stream::None);
             }
         }
     }

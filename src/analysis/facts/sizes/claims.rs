@@ -27,6 +27,16 @@ impl Claim {
         self.within.is_none_or(|within| within.contains(place))
     }
 
+    /// Whether it holds to the end of the function.
+    fn is_lasting(&self) -> bool {
+        self.within.is_none_or(|within| within.end == u32::MAX)
+    }
+
+    /// Whether it is like `n == 1`, which is a bound only where it is sure to hold.
+    fn is_special_case(&self) -> bool {
+        matches!(&self.bound, Bound::AtMost(bound) if bound.int().is_some_and(|bound| bound <= 1))
+    }
+
     /// What follows from a guard.
     pub fn all_of(host: Host, guard: &Guard) -> Vec<Claim> {
         let mut all = Vec::new();
@@ -65,7 +75,6 @@ fn add_claims(host: Host, condition: &Value, truth: bool, reach: Holds, all: &mu
         }
         let Kind::Derived { how, operands } = condition.kind() else { continue };
         is_sure &= *how != How::Binary(if truth { Or } else { And });
-        // `n == 1` names a special case, and is a bound only where it is sure to hold.
         let is_exact = is_sure && matches!(how, How::Binary(Eq | Ne));
         let mut at_most = |subject: &Value, bound: &Value| {
             if subject.int().is_none() && bound.int().is_none_or(|bound| bound > 1 || is_exact) {
@@ -157,8 +166,12 @@ impl Sizes<'_> {
             let (summary, mut all, mut arms) = (self.host.summary(function), Vec::new(), Vec::new());
             walk(&summary.events, &mut |event| match &event.kind {
                 EventKind::Branch(branch) => {
+                    let (first, is_nested) = (all.len(), arms.iter().any(|arm: &Span| arm.contains(event.span)));
                     arms.extend(branch.arms.iter().map(|arm| arm.span).filter(|span| *span != event.span));
-                    self.add_arms(branch, event, function, &mut all)
+                    self.add_arms(branch, event, function, &mut all);
+                    if is_nested {
+                        all.extract_if(first.., |claim| claim.is_special_case() && claim.is_lasting()).for_each(drop);
+                    }
                 }
                 EventKind::Macro { name, args } => add_assertion(self.host, name, args, &mut all),
                 EventKind::Exit(Exit::Try(tried)) => {
@@ -218,13 +231,12 @@ impl Sizes<'_> {
         }
         let (theirs, summary) = (self.claims(callee), self.host.summary(callee));
         let mut terms = summary.at(call);
-        let is_lasting = |claim: &&Claim| claim.within.is_none_or(|within| within.end == u32::MAX);
+        let is_lasting = |claim: &&Claim| claim.is_lasting() && !claim.is_special_case();
         let is_about_operand = |Claim { subject, .. }: &&Claim| {
             (subject.ty.is_number() || !subject.ty.is_known()) && !subject.is_closed() && is_formula(subject)
         };
         for claim in theirs.iter().filter(is_lasting).filter(is_about_operand) {
             let bound = match &claim.bound {
-                Bound::AtMost(bound) if bound.int().is_some_and(|special| special <= 1) => continue,
                 Bound::AtMost(bound) if is_formula(bound) => Bound::AtMost(terms.value(bound)),
                 Bound::AtMost(_) => Bound::Unknown,
                 other => other.clone(),

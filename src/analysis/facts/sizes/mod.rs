@@ -56,7 +56,7 @@ impl Sizes<'_> {
 
     /// The calls that stand for the function's use.
     fn real_calls(&self, function: ItemId) -> Vec<crate::analysis::graph::CallSite> {
-        let (all, is_trial) = (self.graph.call_sites(function), self.is_trial(function));
-        all.iter().filter(|site| is_trial || !self.is_trial(site.caller)).cloned().collect()
+        let (all, is_trial) = (self.graph.call_sites_with_evidence(function), self.is_trial(function));
+        all.into_iter().filter(|site| is_trial || !self.is_trial(site.caller)).collect()
     }
 }

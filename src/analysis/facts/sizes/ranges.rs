@@ -387,8 +387,12 @@ impl<'r> Ranges<'r> {
 
 impl Sizes<'_> {
     /// The most that any constructor or writer leaves there. A struct that nothing builds is the user's to fill.
+    /// The writers of one that is only evidence are not sought.
     fn most_in_field(&self, (owner, field): Place) -> i128 {
         let held = || {
+            if self.project.is_evidence(owner.unit) {
+                return 1;
+            }
             if self.origin.constructions(owner).is_empty() && self.origin.writes(owner, &field).is_empty() {
                 let is_setting =
                     has_any_of(&self.project.declaration(owner).name, "config configuration options settings");

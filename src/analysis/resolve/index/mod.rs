@@ -94,6 +94,15 @@ impl<'p> Index<'p> {
 
     /// The functions whose bodies have this mention, in order.
     pub fn mentioning(&self, mention: Mention) -> impl Iterator<Item = ItemId> {
+        self.all_mentioning(mention).take_while(|user| !self.project.is_evidence(user.unit))
+    }
+
+    /// The same among those that are evidence.
+    pub fn evidence_mentioning(&self, mention: Mention) -> impl Iterator<Item = ItemId> {
+        self.all_mentioning(mention).filter(|user| self.project.is_evidence(user.unit))
+    }
+
+    fn all_mentioning(&self, mention: Mention) -> impl Iterator<Item = ItemId> {
         read(Input::Mention(mention));
         let table = self.mentioners.get_or_init(|| Mentioners::new(self.whole));
         let bucket = Mentioners::bucket(mention);
