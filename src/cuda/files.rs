@@ -21,11 +21,17 @@ pub struct Files {
     /// Of each C or C++ file.
     interests: FxHashMap<FileId, (Arc<SourceFile>, Option<Interest>)>,
     imported: FxHashSet<Name>,
-    /// Whether each C or C++ source names one of the `launchers`.
-    calling: FxHashMap<FileId, (Arc<SourceFile>, bool)>,
-    launchers: FxHashSet<Name>,
+    /// Of the search for the launchers' callers.
+    rounds: FxHashMap<usize, Round>,
     /// How many times anything has been lexed.
     versions: u64,
+}
+
+#[derive(Default)]
+struct Round {
+    wanted: FxHashSet<Name>,
+    /// Whether each source names one of them.
+    calling: FxHashMap<FileId, (Arc<SourceFile>, bool)>,
 }
 
 /// Why a C or C++ file is read though nothing includes it.
@@ -77,26 +83,26 @@ impl Files {
         sources.iter().filter(|file| file.kind.is_cuda() || matters(file.id)).map(|file| file.id).collect()
     }
 
-    /// The C and C++ sources that are not `linked` yet, and name one of the `launchers`.
-    pub fn callers(&mut self, sources: &Sources, launchers: FxHashSet<Name>, linked: &Headers) -> Vec<FileId> {
-        if self.launchers != launchers {
-            (self.launchers, self.calling) = (launchers, Default::default());
-        }
+    /// The C and C++ sources that are not `linked` yet, and name one of the functions that this `round` of a search wants.
+    pub fn callers(
+        &mut self,
+        sources: &Sources,
+        (round, wanted): (usize, FxHashSet<Name>),
+        linked: &Headers,
+    ) -> Vec<FileId> {
+        let earlier = self.rounds.remove(&round).filter(|earlier| earlier.wanted == wanted).unwrap_or_default();
         let is_candidate = |file: &&Arc<SourceFile>| {
-            matches!(file.kind, FileKind::Cpp | FileKind::C)
-                && !linked.contains_key(&file.id)
-                && !self.launchers.is_empty()
+            matches!(file.kind, FileKind::Cpp | FileKind::C) && !linked.contains_key(&file.id) && !wanted.is_empty()
         };
         let judge = |&file: &&Arc<SourceFile>| {
-            let known = self.calling.get(&file.id).filter(|(known, _)| Arc::ptr_eq(known, file));
-            (file.id, (file.clone(), known.map_or_else(|| names_any(&file.text, &self.launchers), |(_, calls)| *calls)))
+            let known = earlier.calling.get(&file.id).filter(|(known, _)| Arc::ptr_eq(known, file));
+            (file.id, (file.clone(), known.map_or_else(|| names_any(&file.text, &wanted), |(_, calls)| *calls)))
         };
-        self.calling = Vec::from_iter(sources.iter().filter(is_candidate)).par_iter().map(judge).collect();
-        sources
-            .iter()
-            .map(|file| file.id)
-            .filter(|file| self.calling.get(file).is_some_and(|(_, calls)| *calls))
-            .collect()
+        let calling: FxHashMap<_, _> =
+            Vec::from_iter(sources.iter().filter(is_candidate)).par_iter().map(judge).collect();
+        let callers = calling.iter().filter(|(_, (_, calls))| *calls).map(|(&file, _)| file).collect();
+        self.rounds.insert(round, Round { wanted, calling });
+        callers
     }
 
     /// Whether a C or C++ file is CUDA in all but name, as with `nvcc -x cu` or NVRTC.

@@ -75,15 +75,21 @@ impl Frontend {
         let (jobs, mut surveys) = planner.plan(strings.collect(), &self.surveys);
         made.add(&planner, &jobs, &self.built);
 
-        let launchers = if callers == Callers::Read { made.launchers(sources) } else { FxHashSet::default() };
-        let callers = self.files.callers(sources, launchers, &headers);
-        if !callers.is_empty() {
-            let audited: FxHashSet<_> = headers.keys().copied().collect();
+        let mut launchers = if callers == Callers::Read { made.launchers(sources) } else { FxHashSet::default() };
+        let mut wanted = launchers.clone();
+        for round in 0.. {
+            let callers = self.files.callers(sources, (round, wanted), &headers);
+            if callers.is_empty() {
+                break;
+            }
+            let (known, first): (FxHashSet<_>, _) = (headers.keys().copied().collect(), made.all.len());
             self.files.link(&mut headers, callers, &linker);
             let planner = Planner { sources, options, headers: &headers, files: &self.files };
-            let (jobs, more) = planner.plan_evidence(&audited, &self.surveys);
+            let (jobs, more) = planner.plan_evidence(&known, &self.surveys);
             made.add(&planner, &jobs, &self.built);
             surveys.extend(more);
+            wanted = made.callers_from(first, &launchers);
+            launchers.extend(wanted.iter().cloned());
         }
         self.files.keep_only(&headers);
 
@@ -124,16 +130,24 @@ impl Made {
             sources.get(unit.file).is_some_and(|file| file.kind == FileKind::Cuda)
                 && unit.items.iter().filter_map(Item::function).any(|it| it.mentions(Mention::chevrons()))
         };
-        let is_callable = |item: &&Item| {
-            item.owner.is_none()
-                && item.name != "main"
-                && item.function().is_some_and(|it| {
-                    it.body.is_some()
-                        && matches!(it.role, Role::Host | Role::MarkedHost)
-                        && it.linkage != Linkage::Internal
-                })
-        };
         let items = self.all.iter().map(|(_, built)| &*built.unit).filter(launches).flat_map(|unit| &unit.items);
-        items.filter(is_callable).map(|item| item.name.clone()).collect()
+        items.filter(|item| is_callable(item)).map(|item| item.name.clone()).collect()
     }
+
+    /// The same in the units from the `first` on, for those functions that call one of the `launchers`.
+    fn callers_from(&self, first: usize, launchers: &FxHashSet<Name>) -> FxHashSet<Name> {
+        let calls: FxHashSet<_> = launchers.iter().map(|name| Mention::call(name)).collect();
+        let is_caller =
+            |item: &&Item| item.function().is_some_and(|it| it.mentions.iter().any(|it| calls.contains(it)));
+        let items = self.all[first..].iter().flat_map(|(_, built)| &built.unit.items).filter(is_caller);
+        items.filter(|item| is_callable(item)).map(|item| item.name.clone()).collect()
+    }
+}
+
+fn is_callable(item: &Item) -> bool {
+    item.owner.is_none()
+        && item.name != "main"
+        && item.function().is_some_and(|it| {
+            it.body.is_some() && matches!(it.role, Role::Host | Role::MarkedHost) && it.linkage != Linkage::Internal
+        })
 }

@@ -90,10 +90,10 @@ impl<'p> Planner<'p> {
         self.plan_among(self.headers.values(), strings, known)
     }
 
-    /// The same for the files that are not `audited`. The units of those that are stay as they have been made.
-    pub fn plan_evidence(&self, audited: &FxHashSet<FileId>, known: &Surveys) -> (Vec<Job<'p>>, Surveys) {
-        let others = self.headers.values().filter(|linked| !audited.contains(&linked.file));
-        let (mut jobs, surveys) = self.plan_among(others, Vec::new(), known);
+    /// The same for the files that are not `known`. The units of those that are stay as they have been made.
+    pub fn plan_evidence(&self, known: &FxHashSet<FileId>, surveys: &Surveys) -> (Vec<Job<'p>>, Surveys) {
+        let others = self.headers.values().filter(|linked| !known.contains(&linked.file));
+        let (mut jobs, surveys) = self.plan_among(others, Vec::new(), surveys);
         for job in &mut jobs {
             (job.is_evidence, job.key) = (true, digest([(job.key, "evidence")]));
             if let Way::Compiled { instances, .. } = &mut job.way {

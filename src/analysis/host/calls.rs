@@ -126,6 +126,9 @@ impl<'a> Evaluator<'a> {
             return result;
         }
         if self.is_c() {
+            if let Some(pointer) = call.arg(0).filter(|_| call.name.starts_with("__atomic_load")) {
+                self.deref(pointer.clone(), span);
+            }
             self.forget_referenced(path, &call);
         }
         match self.standard_function(&call, &full) {
@@ -345,6 +348,8 @@ impl<'a> Evaluator<'a> {
         };
         // A getter or a predicate gives the same each time; anything else may make something new.
         let is_stable = call.receiver.is_some() && call.args.is_empty() && !call.name.is_empty()
+            || call.receiver.is_some()
+                && (NAMES.axis_calls.has(call.name.as_str()) || NAMES.shape_calls.has(call.name.as_str()))
             || ty.is_number() && !operands.is_empty()
             || ty == Ty::Text;
         if is_stable {

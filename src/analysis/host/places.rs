@@ -218,7 +218,10 @@ impl<'a> Evaluator<'a> {
     pub(super) fn deref(&mut self, value: Value, span: Span) -> Value {
         match (value.kind(), &value.ty) {
             _ if value.borrowed => value.lent(false),
-            (Kind::Address(_), _) => self.pointee(&value),
+            (Kind::Address(target), _) => {
+                self.note_pointed_member(target, span);
+                self.pointee(&value)
+            }
             (_, Ty::Pointer(_)) => self.element(&value, None, span),
             _ if self.is_c() => self.element(&value, None, span),
             (_, ty) if self.is_locked_type(ty) && ty.name().is_some_and(|name| name.ends_with("Box")) => {

@@ -46,6 +46,13 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The same for one that is read through its address.
+    pub(super) fn note_pointed_member(&mut self, member: &Value, span: Span) {
+        if member.ty.is_number() && self.is_locked_member(member) {
+            self.emit(span, EventKind::Read { place: member.clone() });
+        }
+    }
+
     fn is_locked_member(&self, member: &Value) -> bool {
         let Kind::Field { base, .. } = member.kind() else { return false };
         let is_locked = match base.kind() {

@@ -12,21 +12,24 @@ impl Order<'_> {
     pub(super) fn waiting_drops(&self, event: &Event) -> Vec<Span> {
         let memory = event.allocated().filter(|memory| ORDER.waiting_owners.has(memory.ty.name()));
         let made = memory.or_else(|| match &event.kind {
-            EventKind::Operation { kind: Operation::NewStream, call, result, .. } => ORDER
-                .streams
-                .iter()
-                .any(|entry| entry.beside_device && entry.call.has(call.as_str()))
-                .then_some(&**result),
+            EventKind::Operation { result, .. } if is_fork(event) => Some(&**result),
             EventKind::Call(call) if self.holds_module(&call.result.ty) => {
                 call.callees().iter().any(|&callee| self.resolver.gives_value(callee)).then_some(&call.result)
             }
             _ => None,
         });
-        let Some((made, body)) = made.and_then(|it| Some((it, self.project.body(event.home)?))) else {
-            return Vec::new();
-        };
-        let owner = Owner { order: self, function: event.home, body, ty: made.ty };
-        owner.deaths(event.span, None).into_iter().map(|death| death.at).collect()
+        made.map(|made| self.drops_of(event, made.ty)).unwrap_or_default()
+    }
+
+    /// Where the function of the event drops the `ty` that it gives, or the list of streams that this is put in.
+    fn drops_of(&self, event: &Event, ty: Ty) -> Vec<Span> {
+        let Some(body) = self.project.body(event.home) else { return Vec::new() };
+        let owner = Owner { order: self, function: event.home, body, ty };
+        let mut deaths = owner.deaths(event.span, None);
+        if deaths.is_empty() && ty.is_stream() {
+            deaths = Owner { ty: ty.sequence(), ..owner }.deaths_of_list(event.span).unwrap_or_default();
+        }
+        deaths.into_iter().map(|death| death.at).collect()
     }
 
     fn holds_module(&self, ty: &Ty) -> bool {
@@ -47,15 +50,23 @@ impl Schedule<'_> {
                 Way::Onward => (first..second).contains(&last) && self.can_follow(made, second),
                 Way::Round(repeat) => self.pass.steps[made].is_in(repeat) && (first <= last || last < second),
             };
-            let drops = self.order.waiting_drops(self.event(made));
-            drops.into_iter().map(|at| self.last_before(made, at)).any(is_between)
+            let (event, calls) = (self.event(made), Vec::from_iter(self.pass.steps[made].calls()));
+            // A helper may hand a fork to its caller.
+            let gives_it = |(depth, &(event, call)): (usize, &(&Event, &Call))| {
+                let is_stream = call.result.ty.is_stream() || call.result.ty.element().is_stream();
+                (depth, event.home, if is_stream { self.order.drops_of(event, call.result.ty) } else { Vec::new() })
+            };
+            let further = calls.iter().enumerate().filter(|_| is_fork(event)).map(gives_it);
+            further.chain([(calls.len(), event.home, self.order.waiting_drops(event))]).any(|(depth, home, drops)| {
+                let call = calls[..depth].last().map(|&(_, call)| call);
+                drops.into_iter().map(|at| self.last_before(made, (home, call), at)).any(is_between)
+            })
         })
     }
 
-    /// The last step before the run of a function that takes step `made` gets past `place`.
-    fn last_before(&self, made: usize, place: Span) -> usize {
-        let (steps, home) = (&self.pass.steps, self.event(made).home);
-        let call = steps[made].calls().next_back().map(|(_, call)| call);
+    /// The last step from `made` on before the run of `home` in this `call` gets past `place`.
+    fn last_before(&self, made: usize, (home, call): (ItemId, Option<&Call>), place: Span) -> usize {
+        let steps = &self.pass.steps;
         let is_before = |step: &usize| {
             let around = steps[*step].calls().map(|(event, _)| event);
             let own = around.chain([self.event(*step)]).rfind(|event| event.home == home);
@@ -64,4 +75,10 @@ impl Schedule<'_> {
         };
         (made..steps.len()).take_while(is_before).last().unwrap_or(made)
     }
+}
+
+/// Whether the event makes a stream that its device waits for once it is dropped.
+fn is_fork(event: &Event) -> bool {
+    matches!(&event.kind, EventKind::Operation { kind: Operation::NewStream, call, .. }
+        if ORDER.streams.iter().any(|entry| entry.beside_device && entry.call.has(call.as_str())))
 }

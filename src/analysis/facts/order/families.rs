@@ -9,17 +9,40 @@ impl Schedule<'_> {
     /// Whether two touches of one family are of the same buffer, in some rounds of their loops.
     pub(super) fn have_one_buffer(&self, earlier: &Touch, later: &Touch) -> bool {
         let [ours, theirs] = [earlier, later].map(|touch| &self.pass.steps[touch.step]);
-        let is_in_some_rounds = |arm: &Arm| arm.guard.iter().any(|test| varies(&test.term));
-        let is_picked =
-            || goes_through(&earlier.buffer, &later.buffer) && !ours.arms().chain(theirs.arms()).any(is_in_some_rounds);
+        // The function that fills the field knows the new memory as such, so its own term for the field is the old.
+        let is_kept = || earlier.holder.key() == later.buffer.key() && ours.event.home != theirs.event.home;
+        let is_picked = || {
+            goes_through(&earlier.buffer, &later.buffer)
+                && self.is_in_each_round(earlier.step)
+                && self.is_in_each_round(later.step)
+        };
         let is_read_later = || {
             later.is_host()
                 && any_element(&earlier.buffer) == any_element(&later.buffer)
                 && !ours.loops().any(|(_, repeat)| theirs.is_in(repeat))
         };
+        let rearranges = |step: usize| {
+            let is_member = |place: &Value| family_of(place) == family_of(&earlier.buffer);
+            match &self.event(step).kind {
+                EventKind::Store { place, .. } => is_member(place),
+                EventKind::Call(call) => call.library_name() == Some("swap") && call.args.iter().any(is_member),
+                _ => false,
+            }
+        };
         earlier.buffer.key() == later.buffer.key()
             || earlier.step < later.step
-                && (earlier.holder.key() == later.buffer.key() || is_picked() || is_read_later())
+                && (is_kept() || (is_picked() || is_read_later()) && !(earlier.step..later.step).any(rearranges))
+    }
+
+    /// Whether no branch keeps the step to some rounds of its loops.
+    pub(super) fn is_in_each_round(&self, step: usize) -> bool {
+        let is_picky = |arm: &Arm| arm.guard.iter().any(|test| varies(&test.term));
+        let skips = |event: &Event| {
+            let mut arms = event.branch().into_iter().flat_map(|branch| &branch.arms);
+            arms.any(|arm| arm.leaves == Some(Leave::Continue) && is_picky(arm))
+        };
+        let step = &self.pass.steps[step];
+        !step.arms().any(is_picky) && !step.loops().any(|(_, repeat)| repeat.events.iter().any(skips))
     }
 }
 
@@ -89,7 +112,7 @@ fn goes_through(one: &Value, other: &Value) -> bool {
 
 /// Which members of a list an index is shown to pick.
 #[derive(PartialEq)]
-enum Picks {
+pub enum Picks {
     All,
     /// The first, and perhaps more.
     First,
@@ -98,7 +121,7 @@ enum Picks {
 }
 
 impl Picks {
-    fn of(list: &Value, index: &Value) -> Picks {
+    pub fn of(list: &Value, index: &Value) -> Picks {
         let is_zero = |start: &[Value]| start.first().is_some_and(|start| start.int() == Some(0));
         match index.kind() {
             _ if matches!(list.kind(), Kind::View { .. }) => Picks::Unknown,

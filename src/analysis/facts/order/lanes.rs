@@ -1,9 +1,11 @@
 //! Which stream each step of one pass is on, and which of those the pass shows to be two.
 
+use super::families::Picks;
 use super::outside_call;
 use super::pairs::{ordered_by_hand, pool_of};
 use super::schedule::Schedule;
 use super::streams::{choices, identity};
+use super::touches::Touch;
 use super::waits::stream_of;
 use crate::analysis::facts::passes::{contains, varies};
 use crate::analysis::facts::prelude::*;
@@ -92,6 +94,14 @@ impl Schedule<'_> {
         let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
         let is_sure =
             self.pass.steps[last].arms().all(|arm| self.pass.steps[step].arms().any(|its| std::ptr::eq(arm, its)));
+        // A guard puts the old stream back.
+        let is_guard = |(_, call): (_, &Call)| {
+            let is_built =
+                |&class: &ItemId| call.callees().iter().any(|&it| self.order.resolver.is_constructor(it, class));
+            let class = call.args.first().and_then(Value::owner).filter(is_built).or(call.result.ty.definition());
+            class.is_some_and(|class| !self.order.resolver.destructors_of(class).is_empty())
+        };
+        let is_sure = is_sure && !self.pass.steps[last].calls().next_back().is_some_and(is_guard);
         let stream =
             operands.get(1).filter(|stream| is_sure && ORDER.stream_setters.has(name) && !stream.is_nothing())?;
         Some(Stream::given(stream.clone()))
@@ -107,6 +117,7 @@ impl Schedule<'_> {
     /// Whether any steps on the streams of these two may be on different ones.
     pub fn may_be_apart(&self, steps: [usize; 2]) -> bool {
         self.are_in_turn(steps)
+            || self.each_and_one(steps).is_some()
             || self.pairs_where(steps, |_| true).iter().any(|[ours, theirs]| self.run_side_by_side(ours, theirs))
     }
 
@@ -199,16 +210,44 @@ impl Schedule<'_> {
         self.lanes.filled.get_or_init(filled).contains(&pool.key())
     }
 
+    /// Whether one touch is on every stream of a pool in turn, and the other on one of them, with the others' memory.
+    pub fn cross_lanes(&self, touches: [&Touch; 2]) -> bool {
+        let Some(each) = self.each_and_one(touches.map(|touch| touch.step)) else { return false };
+        let [on_each, on_one] = [touches[each], touches[1 - each]];
+        let own_loop = self.pass.steps[on_each.step].loops().next_back();
+        (!varies(&on_each.buffer) || varies(&on_one.buffer))
+            && own_loop.is_some_and(|(_, repeat)| !self.pass.steps[on_one.step].is_in(repeat))
+            && touches.iter().all(|touch| self.is_in_each_round(touch.step) && !self.is_told_round(touch.step))
+    }
+
+    /// Which of the steps is on each stream of a pool from the first on, if the other is on a fixed one of that pool.
+    fn each_and_one(&self, steps: [usize; 2]) -> Option<usize> {
+        let [(Stream::Given(ours), _), (Stream::Given(theirs), _)] = steps.map(|step| self.lane(step)) else {
+            return None;
+        };
+        let [Kind::Element { base, index: Some(one) }, Kind::Element { base: its, index: Some(other) }] =
+            [ours, theirs].map(|stream| handle_of(stream).kind())
+        else {
+            return None;
+        };
+        let sweeps = |index: &Value| varies(index) && Picks::of(base, index) != Picks::Unknown;
+        let each =
+            [(one, other), (other, one)].iter().position(|(each, fixed)| sweeps(each) && fixed.int().is_some())?;
+        (base.key() == its.key() && (self.fills(base) || self.order.is_made_pool(ours))).then_some(each)
+    }
+
+    fn is_told_round(&self, step: usize) -> bool {
+        self.pass.buffers_given(step).any(|given| given.ty.is_number() && varies(given))
+    }
+
     /// Whether step `second` of one round is on another stream of a pool than `first` of the round before.
     /// Kernels that are told the round may each keep to their own part, and a second loop may hold the counter still.
     pub fn take_turns(&self, first: usize, second: usize) -> bool {
-        let is_told_round =
-            |step: usize| self.pass.buffers_given(step).any(|given| given.ty.is_number() && varies(given));
         second < first
             && self.are_in_turn([first, second])
             && self.pass.steps[first].loops().count() == 1
-            && !is_told_round(first)
-            && !is_told_round(second)
+            && !self.is_told_round(first)
+            && !self.is_told_round(second)
     }
 
     /// Whether both steps are on the member of a pool that one counter picks.

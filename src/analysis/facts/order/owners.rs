@@ -82,6 +82,26 @@ impl<'o> Owner<'o> {
         Vec::from_iter(self.at_statement(&path).filter(|_| is_temporary && self.is_lent(&path, self.ty, sharing)))
     }
 
+    /// The same for the local list that the value of the call at `made` is collected in or pushed to.
+    pub fn deaths_of_list(&self, made: Span) -> Option<Vec<Death>> {
+        let path = paths_to(&self.body.value, &|expr| expr.span.contains(made) && expr.span.end == made.end).pop()?;
+        let pushed_to = path.iter().rev().find_map(|outer| match &outer.kind {
+            ExprKind::Method(call)
+                if let ("push", &ExprKind::Local(list)) = (call.name.as_str(), &call.receiver.kind) =>
+            {
+                Some(list)
+            }
+            _ => None,
+        });
+        let around = path.iter().position(|outer| matches!(outer.kind, ExprKind::Closure(_))).unwrap_or(0);
+        let collecting = path[..around].iter().rfind(|outer| matches!(outer.kind, ExprKind::Let(_)));
+        let declares_it = |expr: &Expr| match (&expr.kind, pushed_to) {
+            (ExprKind::Let(its), Some(list)) => matches!(its.pattern, Pattern::Bind(local) if local == list),
+            _ => collecting.is_some_and(|&it| std::ptr::eq(it, expr)),
+        };
+        self.deaths_of_declared(paths_to(&self.body.value, &declares_it).pop()?.last()?.span)
+    }
+
     /// For the `T x;` or `T x{a, b}` at this span.
     fn deaths_of_declared(&self, declared: Span) -> Option<Vec<Death>> {
         let is_it = |expr: &Expr| expr.span == declared && matches!(expr.kind, ExprKind::Let(_));

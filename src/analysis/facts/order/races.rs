@@ -108,7 +108,9 @@ impl Schedule<'_> {
                     && !pair.iter().any(|stream| self.order.is_untracked(stream))
             };
             let are_two = |[ours, theirs]: &[Stream; 2]| {
-                self.run_side_by_side(ours, theirs) || self.take_turns(earlier.step, later.step)
+                self.run_side_by_side(ours, theirs)
+                    || self.take_turns(earlier.step, later.step)
+                    || self.cross_lanes([earlier, later])
             };
             pairs.retain(|pair| are_two(pair) && !is_tracked(pair));
             (earlier.step, pairs)
@@ -119,7 +121,7 @@ impl Schedule<'_> {
         let way = self.way(&Touch { step: start, ..earlier.clone() }, later)?;
         let mut calls = Vec::new();
         pairs.retain(|[ours, theirs]| match later.is_host() {
-            false if identity(ours) == identity(theirs) => !self.waits_between(start, later.step, way),
+            false if !self.run_side_by_side(ours, theirs) => !self.waits_between(start, later.step, way),
             is_host => match self.precedence((start, ours), Some(later.step), Some(theirs).filter(|_| !is_host), way) {
                 Precedence::ByCalls(steps) => {
                     calls.extend(self.worth_unfolding(steps));

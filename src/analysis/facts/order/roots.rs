@@ -268,9 +268,15 @@ impl Root<'_> {
                 && matches!(call.result.ty, Ty::Tuple(_))
                 && self.search.order.streams().makers.binary_search(&callee).is_ok()
         };
+        let sets_stream = || {
+            let project = self.search.order.project;
+            let is_setter = |name| project.item(callee).function().is_some_and(|it| it.mentions(Mention::call(name)));
+            call.args.len() > 1 && ORDER.stream_setters.iter().any(is_setter)
+        };
         self.search.open.contains(&callee)
             || gives_several()
-            || self.search.order.resolver.may_reach(callee, Reach::Gpu) && call.args.iter().any(is_suspect)
+            || (self.search.order.resolver.may_reach(callee, Reach::Gpu) || sets_stream())
+                && call.args.iter().any(is_suspect)
     }
 
     fn is_suspect(&self, schedule: &Schedule, touch: &Touch) -> bool {
@@ -314,7 +320,7 @@ impl Root<'_> {
             .touches
             .iter()
             .rev()
-            .filter(|touch| is_visible(&touch.buffer) && self.is_suspect(&schedule, touch))
+            .filter(|touch| (is_visible(&touch.buffer) || is_outer(&touch.holder)) && self.is_suspect(&schedule, touch))
             .filter(|touch| asked.insert(touch.step))
             .any(|touch| match self.search.hazard {
                 Hazard::Host => schedule.start_of(touch.step).is_some_and(is_pending),

@@ -1,14 +1,15 @@
 //! Happens-before among the steps of one pass.
 
-use super::Order;
 use super::families::mark_holders;
 use super::lanes::Lanes;
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch, may_point};
 use super::waits::{Wait, events_differ};
+use super::{Order, outside_call};
 use crate::analysis::facts::passes::{Operand, Pass, varies};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
+use crate::analysis::resolve::api::order::ORDER;
 use std::cell::{OnceCell, RefCell};
 use std::ops::RangeInclusive;
 
@@ -91,7 +92,18 @@ impl<'t> Schedule<'t> {
     }
 
     pub fn wait(&self, step: usize) -> Option<&Wait> {
-        self.waits[step].get_or_init(|| self.order.wait_at(self.holders, self.event(step))).as_ref()
+        let own = || self.order.wait_at(self.holders, self.event(step));
+        self.waits[step]
+            .get_or_init(|| own().or_else(|| self.spins_on_timing(step).then_some(Wait::Everything)))
+            .as_ref()
+    }
+
+    /// Whether the step asks for the time between events in a loop that launches nothing.
+    fn spins_on_timing(&self, step: usize) -> bool {
+        let is_spin =
+            |(_, repeat): (_, &Loop)| !repeat.is_counted && !has(&repeat.events, &mut |it| it.launch().is_some());
+        outside_call(self.order.project, self.event(step)).is_some_and(|(name, ..)| ORDER.timing_calls.has(name))
+            && self.pass.steps[step].loops().next_back().is_some_and(is_spin)
     }
 
     /// Whether the device is given the address to work with. A kernel may leave one in a struct alone.

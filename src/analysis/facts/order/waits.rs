@@ -114,6 +114,7 @@ impl Order<'_> {
         }
         match &event.kind {
             _ if ORDER.inert_calls.has(name) || ORDER.inert_prefixes.iter().any(|it| name.starts_with(it)) => None,
+            _ if ORDER.timing_calls.has(name) => None,
             _ if ORDER.opaque_calls.has(name) => Some(Wait::Everything),
             EventKind::Operation { kind: Operation::Synchronize, target, .. } => Some(match target {
                 Some(target)
@@ -139,7 +140,9 @@ impl Order<'_> {
                         || is_event(operand)
                         || operand.ty.name().is_some_and(|ty| ty.ends_with("Handle_t"))
                 });
-                (has_handle || has_any_of(name, &ORDER.waiting_words)).then_some(Wait::Everything)
+                let is_waiter = |operand: &Value| matches!(operand.kind(), Kind::Constant(function) if has_any_of(function, "synchronize"));
+                (has_handle || has_any_of(name, &ORDER.waiting_words) || operands.iter().any(is_waiter))
+                    .then_some(Wait::Everything)
             }
         }
     }

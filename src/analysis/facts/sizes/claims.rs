@@ -185,6 +185,10 @@ impl Sizes<'_> {
                     let bound = Bound::AtMost(number(narrow.most(), subject));
                     all.push(Claim { subject: subject.clone(), bound, within: None })
                 }
+                EventKind::Call(call) if self.is_unseen_check(call) => {
+                    let numbers = call.args.iter().filter(|arg| arg.ty.is_number() && arg.ty != Ty::BOOL);
+                    all.extend(numbers.map(|it| Claim { subject: it.clone(), bound: Bound::Unknown, within: None }))
+                }
                 EventKind::Call(call) if let Some(name) = call.library_name() => {
                     add_assertion(self.host, name, &call.args, &mut all)
                 }
@@ -201,6 +205,14 @@ impl Sizes<'_> {
             all.into()
         };
         self.tables.claims.get(function, gather).unwrap_or_default()
+    }
+
+    /// Whether it calls a function that is out of sight, is named as a check, and is given no condition.
+    fn is_unseen_check(&self, call: &Call) -> bool {
+        !call.args.iter().any(|arg| arg.ty == Ty::BOOL)
+            && call.callees().iter().all(|&callee| !self.resolver.is_defined(callee))
+            && (call.library_name().or_else(|| Some(&self.project.declaration(*call.callees().first()?).name)))
+                .is_some_and(|name| has_any_of(name, "check validate"))
     }
 
     /// An arm's conditions hold inside it, and from there on if no other arm goes on.

@@ -28,6 +28,7 @@ pub struct OrderTable {
     pub opaque_calls: Names,
     pub waiting_words: String,
     pub inert_calls: Names,
+    pub timing_calls: Names,
     pub inert_prefixes: Names,
     pub queueing_namespaces: Names,
     pub queueing_prefixes: Names,
