@@ -30,7 +30,8 @@ fn tokens_equal_those_of_cpp() {
     let Fixture { sources, options, .. } = &fixture;
     let roots: Vec<_> = sources.iter().filter(|file| file.kind == FileKind::Cuda).collect();
     let linker = Linker { finder: Finder::new(sources), sources, options };
-    let linked = Files::default().link(roots.iter().map(|file| file.id).collect(), &linker);
+    let mut linked = Default::default();
+    Files::default().link(&mut linked, roots.iter().map(|file| file.id).collect(), &linker);
     let copies = tempfile::tempdir().expect("a temporary folder");
     copy_with_includes_resolved(sources, &linked, copies.path());
 

@@ -245,7 +245,7 @@ impl Mirrors<'_> {
         let translates = |arm: &crate::model::Arm| {
             matches!((&arm.pattern, &arm.body.kind), (Pattern::Value(variant), ExprKind::Literal(Literal::Int(code, _)))
                 if matches!(&variant.kind, ExprKind::Path(path) if path.name() == pair.rust.name)
-                    && i128::try_from(*code).ok() == cuda.value)
+                    && Some(i128::from(*code)) == cuda.value)
         };
         let has_match = |expr: &Expr| matches!(&expr.kind, ExprKind::Match { arms, .. } if arms.iter().any(translates));
         let item = self.project.declaration(pair.item);
