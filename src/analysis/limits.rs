@@ -30,6 +30,7 @@ macro_rules! limits {
 
 limits! {
     Alternatives, "alternatives", 1024, "a value has more than {} alternatives, so the conditions that choose among them are dropped";
+    Choices, "choices", 16_384, "the alternatives of a value have more than {} conditions in all, so those are dropped";
     Conditions, "conditions", 256, "more than {} conditions hold here, so the earliest are dropped";
     Term, "term", 4096, "a value is made in more than {} steps, so its history is dropped";
     Entries, "entries", 4096, "a list has more than {} entries, so their order is dropped";

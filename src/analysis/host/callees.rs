@@ -178,7 +178,12 @@ impl<'a> Evaluator<'a> {
                     && !self.resolver.may_reach(callee, Reach::Launch)
             }
             Language::Cuda => {
+                // Evidence is no part of any reach, and so all of it would be evaluated.
+                let is_named = || {
+                    has_any_of(&self.project.declaration(callee).name, "abort die error exit fail fatal panic throw")
+                };
                 !self.resolver.may_reach(callee, Reach::Gpu)
+                    && (!self.project.is_evidence(callee.unit) || is_named())
                     && self.host.unless_recursive(callee, &[]).is_some_and(|summary| summary.diverges)
             }
         }
@@ -252,7 +257,8 @@ impl<'a> Evaluator<'a> {
         let stores = |event: &summary::Event| {
             matches!(event.kind, EventKind::Store { .. }) || !event.unfollowed_callees().is_empty()
         };
-        let summary = self.resolver.is_defined(function).then(|| self.host.unless_recursive(function, &[])).flatten();
+        let is_seen = self.resolver.is_defined(function) && !self.project.is_evidence(function.unit);
+        let summary = is_seen.then(|| self.host.unless_recursive(function, &[])).flatten();
         summary.is_none_or(|summary| summary::has(&summary.events, &mut |event| stores(event)))
     }
 

@@ -95,7 +95,22 @@ impl Evaluator<'_> {
         }
         let ty = self.common_type(alternatives.iter().map(|(_, value)| value));
         let number = alternatives.iter().map(|(_, value)| value).find(|value| value.ty == ty).cloned();
-        match (Value::choice(alternatives, span), number) {
+        let nested = || {
+            alternatives
+                .iter()
+                .filter_map(|(_, value)| if let Kind::Choice(inner) = value.kind() { Some(inner) } else { None })
+        };
+        let is_plain = alternatives.windows(2).all(|pair| pair[0].1.is(&pair[1].1));
+        let chosen =
+            if is_plain || self.allow(Limit::Choices, nested().flatten().map(|(guard, _)| guard.len()).sum(), span) {
+                if !is_plain && nested().next().is_some() {
+                    self.allow(Limit::Alternatives, nested().map(Vec::len).sum(), span);
+                }
+                Value::choice(alternatives, span)
+            } else {
+                Some(Value::widened(alternatives, ty, span))
+            };
+        match (chosen, number) {
             (Some(chosen), Some(model)) => self.linked(chosen.typed(ty), &model),
             (Some(chosen), None) => chosen,
             (None, _) => self.opaque(ty, span),

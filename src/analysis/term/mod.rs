@@ -175,6 +175,13 @@ impl Value {
         Value::of(Kind::Derived { how, operands }, ty, span)
     }
 
+    /// One of the alternatives, without the conditions that choose among them.
+    pub fn widened(alternatives: Vec<(Guard, Value)>, ty: Ty, span: Span) -> Value {
+        let borrowed = alternatives.first().is_some_and(|(_, first)| first.borrowed);
+        Value::derived(How::Widened, alternatives.into_iter().map(|(_, value)| value).collect(), ty, span)
+            .lent(borrowed)
+    }
+
     /// One of several. `None` if there are none.
     pub fn choice(alternatives: Vec<(Guard, Value)>, span: Span) -> Option<Value> {
         let mut flat = Vec::with_capacity(alternatives.len());
@@ -188,8 +195,7 @@ impl Value {
         let size = |value: &Value| if let Kind::Choice(inner) = value.kind() { inner.len() } else { 1 };
         let count: usize = alternatives.iter().map(|(_, value)| size(value)).sum();
         if count > Limit::Alternatives.most().max(alternatives.len()) {
-            let values = alternatives.into_iter().map(|(_, value)| value).collect();
-            return Some(Value::derived(How::Widened, values, ty, span).lent(borrowed));
+            return Some(Value::widened(alternatives, ty, span));
         }
         for (guard, value) in alternatives {
             match value.kind() {

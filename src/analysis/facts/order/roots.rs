@@ -338,7 +338,7 @@ impl Root<'_> {
                 && touch.buffer.alternatives().iter().all(|(_, one)| matches!(one.kind(), Kind::Memory(Space::Device)))
         };
         let suspects = schedule.touches.iter().filter(|touch| self.is_suspect(&schedule, touch) || is_own(touch));
-        let watched: Watched = suspects.map(|touch| &touch.buffer).collect();
+        let watched: Watched = suspects.flat_map(|touch| [&touch.buffer, &touch.holder]).collect();
         if watched.by_holder.is_empty() {
             return if self.search.hazard == Hazard::OtherStream {
                 schedule.races(self.search.hazard)
