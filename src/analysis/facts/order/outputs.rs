@@ -15,13 +15,22 @@ impl Order<'_> {
         for (at, touch) in touches.iter().enumerate() {
             by_buffer.entry(touch.buffer.key()).or_default().push(at);
         }
+        let all =
+            Vec::from_iter(by_buffer.values().map(|uses| (uses, Vec::from_iter(uses.iter().map(|&at| &touches[at])))));
+        let firsts = Vec::from_iter(all.iter().map(|(_, uses)| FirstWork::among(pass, uses)));
+        let is_plain = |first: &&FirstWork| first.finds != Contents::Uploaded;
+        let has_plain_output: FxHashSet<_> = firsts.iter().flatten().filter(is_plain).map(|first| first.step).collect();
         let (handed_on, mut outputs) = (LazyCell::new(|| handed_on(pass, touches)), Vec::new());
-        for (buffer, uses) in by_buffer {
-            let all = Vec::from_iter(uses.iter().map(|&at| &touches[at]));
-            let is_all_seen = |&(_, until): &(usize, usize)| handed_on.get(&buffer).is_none_or(|&step| step > until);
-            let first = first_writer(pass, &all).filter(is_all_seen).map(|(at, _)| at);
-            let lent = (0..all.len()).filter(|&at| self.is_lent_for(pass, &all, at));
-            outputs.extend(lent.chain(first).map(|at| uses[at]));
+        for ((positions, uses), first) in all.iter().zip(&firsts) {
+            let is_unseen_before = |step| handed_on.get(&uses[0].buffer.key()).is_some_and(|&other| other <= step);
+            let writes = |first: &&FirstWork| match first.finds {
+                Contents::Blank => uses.len() > 1 && !is_unseen_before(first.step),
+                Contents::Uploaded if has_plain_output.contains(&first.step) => false,
+                // Nobody fetches what they have just put there.
+                Contents::Cleared | Contents::Uploaded => first.download.is_some_and(|step| !is_unseen_before(step)),
+            };
+            let lent = (0..uses.len()).filter(|&at| self.is_lent_for(pass, uses, at));
+            outputs.extend(lent.chain(first.iter().filter(writes).map(|first| first.at)).map(|at| positions[at]));
         }
         drop(handed_on);
         for at in outputs {
@@ -50,18 +59,48 @@ impl Order<'_> {
     }
 }
 
-/// Among the `uses` of memory that the pass allocates: the first work, if the memory is blank until then, or if it is
-/// only cleared before and is next copied to the host. Also gives the last step that this rests on.
-fn first_writer(pass: &Pass, uses: &[&Touch]) -> Option<(usize, usize)> {
-    let copy =
-        |touch: &Touch| if let EventKind::Copy(copy) = &pass.steps[touch.step].event.kind { Some(copy) } else { None };
-    let is_new = |(_, one): &(Guard, Value)| matches!(one.buffer().kind(), Kind::Memory(_));
-    let work = uses.iter().position(|touch| touch.role != Role::Device(Mode::Write) || copy(touch).is_some())?;
-    let next = uses.get(work + 1).filter(|_| uses[work].role == Role::Argument)?;
-    let is_download = next.role == Role::Device(Mode::Read)
-        && copy(next).is_some_and(|copy| copy.direction != Some(Direction::DeviceToDevice));
-    let until = if work == 0 { uses[work].step } else { next.step };
-    ((work == 0 || is_download) && next.buffer.alternatives().iter().all(is_new)).then_some((work, until))
+/// The first work that is given memory which the pass allocates.
+struct FirstWork {
+    /// Its position among the uses of the memory.
+    at: usize,
+    step: usize,
+    finds: Contents,
+    /// The step of the next use, if that is a copy to the host.
+    download: Option<usize>,
+}
+
+#[derive(PartialEq)]
+enum Contents {
+    Blank,
+    Cleared,
+    Uploaded,
+}
+
+impl FirstWork {
+    fn among(pass: &Pass, uses: &[&Touch]) -> Option<FirstWork> {
+        let copy = |touch: &Touch| match &pass.steps[touch.step].event.kind {
+            EventKind::Copy(copy) => Some(copy),
+            _ => None,
+        };
+        let is_new = |(_, one): &(Guard, Value)| matches!(one.buffer().kind(), Kind::Memory(_));
+        let at = uses.iter().position(|touch| touch.role != Role::Device(Mode::Write))?;
+        (uses[at].role == Role::Argument && uses[at].buffer.alternatives().iter().all(is_new)).then_some(())?;
+        let finds = match &uses[..at] {
+            [] => Contents::Blank,
+            earlier if earlier.iter().any(|touch| copy(touch).is_some()) => Contents::Uploaded,
+            _ => Contents::Cleared,
+        };
+        let is_download = |next: &&&Touch| {
+            next.role == Role::Device(Mode::Read)
+                && copy(next).is_some_and(|copy| copy.direction != Some(Direction::DeviceToDevice))
+        };
+        Some(FirstWork {
+            at,
+            step: uses[at].step,
+            finds,
+            download: uses.get(at + 1).filter(is_download).map(|next| next.step),
+        })
+    }
 }
 
 /// For each allocation, the first step that may fill it under another name or in a call that is not followed.
