@@ -3,6 +3,8 @@
 use super::Resolver;
 use super::Ty;
 use super::api::NAMES;
+use super::api::NameList;
+use super::api::order::ORDER;
 use crate::analysis::limits::LAUNCH_ADDRESSES;
 use crate::model::*;
 
@@ -34,6 +36,15 @@ impl<'p> Resolver<'p> {
     /// Whether the unit is part of one of the libraries that the API table describes.
     pub fn is_gpu_library(&self, unit: UnitId) -> bool {
         NAMES.gpu_crates.has(self.index.crates.package(unit).map(|package| package.name.as_str()))
+    }
+
+    /// Whether no stream of this type waits for the default one.
+    pub fn is_never_blocking(&self, stream: &Ty) -> bool {
+        let uses = |libraries: &NameList| self.index.crates.any_depends_on(|name| libraries.has(name));
+        ORDER.non_blocking_types.has(stream.name())
+            && stream.definition().is_none()
+            && uses(&ORDER.non_blocking_crates)
+            && !uses(&ORDER.stream_crates)
     }
 
     /// Whether values of this type collect a kernel's arguments: a builder, a wrapper of one, or a typed push API.

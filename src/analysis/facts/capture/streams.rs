@@ -51,12 +51,14 @@ impl Captures<'_> {
             }
             _ => flag.int() == Some(1),
         };
-        self.origin.sources(handle_of(stream)).iter().any(|(_, source)| match handle_of(source).kind() {
-            Kind::Derived { how: How::Call { name, .. }, operands } => {
-                NAMES.new_streams.has(name.as_str()) || operands.first().is_some_and(|flags| flags.involves(says_so))
-            }
-            _ => false,
-        })
+        self.resolver.is_never_blocking(&handle_of(stream).ty)
+            || self.origin.sources(handle_of(stream)).iter().any(|(_, source)| match handle_of(source).kind() {
+                Kind::Derived { how: How::Call { name, .. }, operands } => {
+                    NAMES.new_streams.has(name.as_str())
+                        || operands.first().is_some_and(|flags| flags.involves(says_so))
+                }
+                _ => false,
+            })
     }
 }
 

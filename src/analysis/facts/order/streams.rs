@@ -12,8 +12,6 @@ pub struct Streams {
     pub makers: Vec<ItemId>,
     /// The fields and globals that they are kept in.
     pub places: BTreeSet<Place>,
-    /// The type of which every stream is non-blocking, where no other library may have a type of that name.
-    non_blocking_type: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -23,8 +21,6 @@ pub struct Made {
     /// Its library orders the uses of its own buffers on it.
     is_tracked: bool,
     is_beside_device: bool,
-    /// The type that has no other streams than this call makes, if those are all non-blocking.
-    only_maker_of: Option<&'static str>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -129,13 +125,6 @@ impl Order<'_> {
                 made: made.iter().map(|&(_, made)| (made.at, made)).collect(),
                 makers: Vec::new(),
                 places: BTreeSet::new(),
-                non_blocking_type: made.iter().find_map(|&(maker, made)| {
-                    let has_other = |package: &Package| {
-                        package.dependencies.iter().any(|name| ORDER.stream_crates.has(name.as_str()))
-                    };
-                    made.only_maker_of
-                        .filter(|_| self.resolver.index.crates.package(maker.unit).is_some_and(|it| !has_other(it)))
-                }),
             };
             let gives_one = |function| {
                 let summary = self.host.summary(function);
@@ -189,7 +178,6 @@ impl Order<'_> {
             is_non_blocking: entry.non_blocking || has_flag(),
             is_tracked: entry.tracked && operands.first().is_none_or(is_tracked),
             is_beside_device: entry.beside_device,
-            only_maker_of: entry.on.as_deref().filter(|_| entry.non_blocking),
         })
     }
 
@@ -211,9 +199,7 @@ impl Order<'_> {
             }),
             _ => self.traced(given),
         };
-        let is_of_type = |name| given.ty.name() == Some(name) && given.ty.definition().is_none();
-        traced
-            .or_else(|| self.streams().non_blocking_type.is_some_and(is_of_type).then(|| [Source::NonBlocking].into()))
+        traced.or_else(|| self.resolver.is_never_blocking(&given.ty).then(|| [Source::NonBlocking].into()))
     }
 
     fn traced(&self, stream: &Value) -> Option<Arc<[Source]>> {

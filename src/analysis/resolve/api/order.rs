@@ -18,6 +18,8 @@ pub struct OrderTable {
     pub untracking_calls: Names,
     pub tracking_types: Names,
     pub untracked_crates: Names,
+    pub non_blocking_crates: Names,
+    pub non_blocking_types: Names,
     pub stream_crates: Names,
     pub device_types: Names,
     pub untracked_types: Names,

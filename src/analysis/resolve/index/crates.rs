@@ -55,6 +55,10 @@ impl<'p> Crates<'p> {
         self.packages.get(self.package_of[unit.0 as usize]?)
     }
 
+    pub fn any_depends_on(&self, is_wanted: impl Fn(&str) -> bool) -> bool {
+        self.packages.iter().flat_map(|package| &package.dependencies).any(|name| is_wanted(name))
+    }
+
     pub fn same_package(&self, a: UnitId, b: UnitId) -> bool {
         self.package_of[a.0 as usize] == self.package_of[b.0 as usize]
     }
