@@ -120,6 +120,9 @@ impl<'a> Evaluator<'a> {
         if !targets.is_empty() {
             return self.call_project(&targets, &call);
         }
+        if call.name == "swap" && self.swaps_variables(args, &call) {
+            return self.void(span);
+        }
         if self.is_c()
             && let Some(result) = self.c_construction(path, &call)
         {

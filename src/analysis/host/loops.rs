@@ -219,7 +219,9 @@ impl<'a> Evaluator<'a> {
         }
         let (mark, path_length, assignments, cuts) =
             (self.mark(), self.path.len(), self.state.assignments.len(), self.counts.jumps);
+        self.counts.open_loops += 1;
         let (condition, events) = self.nested(round);
+        self.counts.open_loops -= 1;
         self.leaving = None;
         self.path.truncate(path_length);
         // What a round leaves for the next is a `Varying` of what it found and what it assigned.

@@ -249,6 +249,8 @@ struct Counts {
     statements: u32,
     assignments: u32,
     launches: u32,
+    /// The loops around the code that is being evaluated.
+    open_loops: u32,
     /// `break` and `continue`.
     jumps: u32,
     /// The expressions evaluated for the summarised function's latest inlined call.

@@ -231,6 +231,24 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Exchanges two variables that hold memory, unless a loop may do that any number of times.
+    pub(super) fn swaps_variables(&mut self, written: &'a [Expr], call: &Invocation) -> bool {
+        let variable = |(arg, given): (&'a Expr, &Argument)| {
+            let place = if let ExprKind::Unary(UnaryOp::BorrowMut, place) = &arg.kind { &**place } else { arg };
+            let is_own = matches!(place.kind, ExprKind::Local(local) if !self.is_reference(local))
+                && (self.is_c() || given.is_writable)
+                && matches!(given.value.kind(), Kind::Memory(_));
+            is_own.then(|| (place, given.value.clone().lent(false)))
+        };
+        let both: Option<Vec<_>> = written.iter().zip(&call.args).map(variable).collect();
+        let Some([(one, ours), (other, theirs)]) = both.as_deref().filter(|_| self.counts.open_loops == 0) else {
+            return false;
+        };
+        self.assign(one, theirs.clone(), call.span);
+        self.assign(other, ours.clone(), call.span);
+        true
+    }
+
     /// Gives the old value if the assignment is a compound one, and the new value.
     pub(super) fn assignment(
         &mut self,
