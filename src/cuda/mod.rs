@@ -4,6 +4,7 @@
 
 mod files;
 mod includes;
+mod launchers;
 mod lex;
 mod literal;
 mod lower;
@@ -18,7 +19,7 @@ mod token;
 mod unit;
 mod words;
 
-use crate::model::{EmbeddedCuda, FileId, FileKind, Item, Linkage, Mention, Name, OptionsByFile, Role, Sources, Unit};
+use crate::model::{EmbeddedCuda, FileId, Name, OptionsByFile, Sources, Unit};
 use files::{Files, Linker};
 use includes::Finder;
 use plan::{Job, Planner};
@@ -75,7 +76,8 @@ impl Frontend {
         let (jobs, mut surveys) = planner.plan(strings.collect(), &self.surveys);
         made.add(&planner, &jobs, &self.built);
 
-        let mut launchers = if callers == Callers::Read { made.launchers(sources) } else { FxHashSet::default() };
+        let mut launchers =
+            if callers == Callers::Read { launchers::among(made.units_from(0), sources) } else { FxHashSet::default() };
         let mut wanted = launchers.clone();
         for round in 0.. {
             let callers = self.files.callers(sources, (round, wanted), &headers);
@@ -88,7 +90,7 @@ impl Frontend {
             let (jobs, more) = planner.plan_evidence(&known, &self.surveys);
             made.add(&planner, &jobs, &self.built);
             surveys.extend(more);
-            wanted = made.callers_from(first, &launchers);
+            wanted = launchers::callers_among(made.units_from(first), &launchers);
             launchers.extend(wanted.iter().cloned());
         }
         self.files.keep_only(&headers);
@@ -124,30 +126,7 @@ impl Made {
         }
     }
 
-    /// The free functions that other sources can call, in the CUDA sources that launch kernels.
-    fn launchers(&self, sources: &Sources) -> FxHashSet<Name> {
-        let launches = |unit: &&Unit| {
-            sources.get(unit.file).is_some_and(|file| file.kind == FileKind::Cuda)
-                && unit.items.iter().filter_map(Item::function).any(|it| it.mentions(Mention::chevrons()))
-        };
-        let items = self.all.iter().map(|(_, built)| &*built.unit).filter(launches).flat_map(|unit| &unit.items);
-        items.filter(|item| is_callable(item)).map(|item| item.name.clone()).collect()
+    fn units_from(&self, first: usize) -> impl Iterator<Item = &Unit> {
+        self.all[first..].iter().map(|(_, built)| &*built.unit)
     }
-
-    /// The same in the units from the `first` on, for those functions that call one of the `launchers`.
-    fn callers_from(&self, first: usize, launchers: &FxHashSet<Name>) -> FxHashSet<Name> {
-        let calls: FxHashSet<_> = launchers.iter().map(|name| Mention::call(name)).collect();
-        let is_caller =
-            |item: &&Item| item.function().is_some_and(|it| it.mentions.iter().any(|it| calls.contains(it)));
-        let items = self.all[first..].iter().flat_map(|(_, built)| &built.unit.items).filter(is_caller);
-        items.filter(|item| is_callable(item)).map(|item| item.name.clone()).collect()
-    }
-}
-
-fn is_callable(item: &Item) -> bool {
-    item.owner.is_none()
-        && item.name != "main"
-        && item.function().is_some_and(|it| {
-            it.body.is_some() && matches!(it.role, Role::Host | Role::MarkedHost) && it.linkage != Linkage::Internal
-        })
 }

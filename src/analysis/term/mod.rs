@@ -80,7 +80,7 @@ impl Value {
 
     /// A term that equals every other with the same parts.
     pub fn of(kind: Kind, ty: Ty, span: Span) -> Value {
-        let name = |part: &Value| part.label().unwrap_or(part.key());
+        let name = |part: &Value| part.label_or_key();
         let key = match &kind {
             Kind::Field { base, variant, name } => base.field_key(variant.as_ref(), name),
             Kind::Element { base, index } => {
@@ -309,6 +309,11 @@ impl Value {
             }
             _ => None,
         }
+    }
+
+    /// Equal for equal constants wherever they are written, and else for one term.
+    pub fn label_or_key(&self) -> Key {
+        self.label().unwrap_or(self.key())
     }
 
     /// The function of the project's whose result this term stands for.

@@ -36,8 +36,8 @@ impl Declared {
 }
 
 impl Order<'_> {
-    /// It is read if any signature makes it `const`. It is written if none does, and one makes others `const` or nothing else can write it.
-    /// `param` is the kernel's own, if that is in sight.
+    /// It is read if any signature makes it `const`. It is written if none does, and one makes others `const` or nothing
+    /// else can write it. `param` is the kernel's own, if that is in sight.
     pub(super) fn declared_mode(
         &self,
         holders: &Holders,
@@ -53,8 +53,8 @@ impl Order<'_> {
             let is_it = |(_, arg): &(_, &Value)| self.region(holders, arg, None).buffer.key() == touch.buffer.key();
             args.iter().enumerate().filter(is_it).filter_map(move |(index, _)| self.declared(function, index))
         });
-        let own = param.and_then(|(kernel, index)| self.declared(kernel, index));
-        declared.chain(own).chain(touch.is_output.then_some(Declared::Output)).max()?.mode()
+        let by_kernel = param.and_then(|(kernel, index)| self.declared(kernel, index));
+        declared.chain(by_kernel).chain(touch.is_output.then_some(Declared::Output)).max()?.mode()
     }
 
     fn declared(&self, function: ItemId, index: usize) -> Option<Declared> {

@@ -56,6 +56,5 @@ pub fn copy_reaches(copy: &Copy, pointer: &Value, index: &Value, element_size: O
 
 /// Whether the copy's size is another term than that of the allocation.
 pub fn is_partial(copy: &Copy, buffer: &Value) -> bool {
-    let name = |size: &Value| size.label().unwrap_or(size.key());
-    matches!((&copy.bytes, buffer.length()), (Some(bytes), Some((whole, Measure::Bytes))) if name(bytes) != name(whole))
+    matches!((&copy.bytes, buffer.length()), (Some(bytes), Some((whole, Measure::Bytes))) if bytes.label_or_key() != whole.label_or_key())
 }

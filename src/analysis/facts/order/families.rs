@@ -99,7 +99,7 @@ fn goes_through(one: &Value, other: &Value) -> bool {
             name == theirs && goes_through(base, its)
         }
         (Kind::Element { base, index: Some(ours) }, Kind::Element { base: its, index: Some(theirs) }) => {
-            let is_same = ours.label().unwrap_or(ours.key()) == theirs.label().unwrap_or(theirs.key());
+            let is_same = ours.label_or_key() == theirs.label_or_key();
             let meets = match (Picks::of(base, ours), Picks::of(its, theirs)) {
                 (Picks::All, Picks::All | Picks::First | Picks::One) | (Picks::First | Picks::One, Picks::All) => true,
                 (ours, theirs) => ours == Picks::First && theirs == Picks::First,

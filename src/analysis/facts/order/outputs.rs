@@ -20,9 +20,9 @@ impl Order<'_> {
         let firsts = Vec::from_iter(all.iter().map(|(_, uses)| FirstWork::among(pass, uses)));
         let is_plain = |first: &&FirstWork| first.finds != Contents::Uploaded;
         let has_plain_output: FxHashSet<_> = firsts.iter().flatten().filter(is_plain).map(|first| first.step).collect();
-        let (handed_on, mut outputs) = (LazyCell::new(|| handed_on(pass, touches)), Vec::new());
+        let (hand_overs, mut outputs) = (LazyCell::new(|| first_hand_overs(pass, touches)), Vec::new());
         for ((positions, uses), first) in all.iter().zip(&firsts) {
-            let is_unseen_before = |step| handed_on.get(&uses[0].buffer.key()).is_some_and(|&other| other <= step);
+            let is_unseen_before = |step| hand_overs.get(&uses[0].buffer.key()).is_some_and(|&other| other <= step);
             let writes = |first: &&FirstWork| match first.finds {
                 Contents::Blank => uses.len() > 1 && !is_unseen_before(first.step),
                 Contents::Uploaded if has_plain_output.contains(&first.step) => false,
@@ -32,7 +32,7 @@ impl Order<'_> {
             let lent = (0..uses.len()).filter(|&at| self.is_lent_for(pass, uses, at));
             outputs.extend(lent.chain(first.iter().filter(writes).map(|first| first.at)).map(|at| positions[at]));
         }
-        drop(handed_on);
+        drop(hand_overs);
         for at in outputs {
             // A library's call without a stream may do its work on the host, and at once.
             touches[at].is_output = !matches!(stream_of(pass.steps[touches[at].step].event), Stream::None);
@@ -104,7 +104,7 @@ impl FirstWork {
 }
 
 /// For each allocation, the first step that may fill it under another name or in a call that is not followed.
-fn handed_on(pass: &Pass, touches: &[Touch]) -> FxHashMap<Key, usize> {
+fn first_hand_overs(pass: &Pass, touches: &[Touch]) -> FxHashMap<Key, usize> {
     let calls = pass.steps.iter().enumerate().filter_map(|(at, step)| Some((at, step.event.call()?)));
     let calls = calls
         .filter(|(_, call)| call.args.len() > 1 && !only_queues(call))

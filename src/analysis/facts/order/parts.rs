@@ -68,8 +68,8 @@ impl Schedule<'_> {
                 .iter()
                 .zip(&theirs.operands)
                 .filter(|(ours, _)| ours.region.is_none() && !ours.value.ty.is_float());
-            let name = |value: &Value| value.label().unwrap_or(value.key());
-            ours.kernel == theirs.kernel && pairs.any(|(ours, theirs)| name(&ours.value) != name(&theirs.value))
+            ours.kernel == theirs.kernel
+                && pairs.any(|(ours, theirs)| ours.value.label_or_key() != theirs.value.label_or_key())
         })
     }
 }

@@ -334,7 +334,9 @@ impl<'t> Schedule<'t> {
 fn is_in_ring(touch: &Touch) -> bool {
     let start = touch.element().map_or(&touch.pointer, |(base, _)| base);
     let is_picked = match touch.buffer.kind() {
-        Kind::Element { base, index: Some(index) } => dividend(index).is_some_and(varies) && !varies(base),
+        Kind::Element { base, index: Some(index) } => {
+            remainder(index).is_some_and(|(whole, ..)| varies(whole)) && !varies(base)
+        }
         _ => alternates(&touch.buffer),
     };
     is_picked && start.key() == touch.buffer.key()
@@ -343,23 +345,18 @@ fn is_in_ring(touch: &Touch) -> bool {
 /// Whether the buffer is chosen by the parity of a loop's counter, and so is another in each round.
 fn alternates(buffer: &Value) -> bool {
     let is_counter = |value: &Value| matches!(value.kind(), Kind::Derived { how: How::Round | How::Varying, .. });
-    let is_parity = |part: &Value| match part.kind() {
-        Kind::Derived { how: How::Binary(op), operands } if let [whole, by] = &operands[..] => {
-            is_counter(whole) && matches!((op, by.int()), (BinaryOp::Rem, Some(2)) | (BinaryOp::BitAnd, Some(1)))
-        }
-        _ => false,
-    };
+    let is_parity = |part: &Value| matches!(remainder(part), Some((whole, BinaryOp::Rem, 2) | (whole, BinaryOp::BitAnd, 1)) if is_counter(whole));
     let is_turn = |test: &Test| test.term.involves(is_parity);
     matches!(buffer.kind(), Kind::Choice(all) if all.iter().all(|(guard, _)| guard.iter().any(is_turn)))
 }
 
-/// The `n` of `n % 2` or `n & 1`.
-fn dividend(remainder: &Value) -> Option<&Value> {
-    match remainder.kind() {
-        Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands }
+/// The parts of a term such as `n % 2` or `n & 1`.
+fn remainder(term: &Value) -> Option<(&Value, BinaryOp, i128)> {
+    match term.kind() {
+        Kind::Derived { how: How::Binary(op @ (BinaryOp::Rem | BinaryOp::BitAnd)), operands }
             if let [whole, by] = &operands[..] =>
         {
-            by.int().map(|_| whole)
+            Some((whole, *op, by.int()?))
         }
         _ => None,
     }

@@ -79,7 +79,7 @@ fn shift(offset: &Value, pointer: &Ty, element_size: Option<u64>) -> Position {
     let elements = |count: i128| count.checked_mul(stride?.into())?.checked_div(element_size?.into());
     match first.int().and_then(|count| if count == 0 { Some(0) } else { elements(count) }) {
         Some(number) => Position::at(number),
-        None => Position { unknown: Some(first.label().unwrap_or(first.key())), number: 0 },
+        None => Position { unknown: Some(first.label_or_key()), number: 0 },
     }
 }
 
@@ -101,7 +101,7 @@ impl Position {
     }
 
     fn named(index: &Value) -> Position {
-        Position { unknown: Some(index.label().unwrap_or(index.key())), number: 0 }
+        Position { unknown: Some(index.label_or_key()), number: 0 }
     }
 
     pub fn plus(self, other: Position) -> Position {

@@ -166,12 +166,13 @@ impl Sizes<'_> {
             let (summary, mut all, mut arms) = (self.host.summary(function), Vec::new(), Vec::new());
             walk(&summary.events, &mut |event| match &event.kind {
                 EventKind::Branch(branch) => {
-                    let (first, is_nested) = (all.len(), arms.iter().any(|arm: &Span| arm.contains(event.span)));
-                    arms.extend(branch.arms.iter().map(|arm| arm.span).filter(|span| *span != event.span));
+                    let first = all.len();
                     self.add_arms(branch, event, function, &mut all);
-                    if is_nested {
-                        all.extract_if(first.., |claim| claim.is_special_case() && claim.is_lasting()).for_each(drop);
-                    }
+                    let is_nested = || arms.iter().any(|arm: &Span| arm.contains(event.span));
+                    let outlasts_its_arm =
+                        |claim: &mut Claim| claim.is_special_case() && claim.is_lasting() && is_nested();
+                    all.extract_if(first.., outlasts_its_arm).for_each(drop);
+                    arms.extend(branch.arms.iter().map(|arm| arm.span).filter(|span| *span != event.span));
                 }
                 EventKind::Macro { name, args } => add_assertion(self.host, name, args, &mut all),
                 EventKind::Exit(Exit::Try(tried)) => {

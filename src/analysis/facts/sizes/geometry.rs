@@ -1,6 +1,7 @@
 //! Launch sizes that outgrow the hardware's limits, or that stop covering the data.
 
-use super::ranges::{Ranges, Step, home_of, integer, leaves, share_a_leaf, step_of};
+use super::ranges::{Ranges, home_of, integer};
+use super::steps::{Step, leaves, share_a_leaf, step_of};
 use super::{BreakingSize, Sizes};
 use crate::analysis::boundary::geometry::{DEFAULT_SHARED_BYTES, GRID_LIMITS, MOST_THREADS, MOST_THREADS_IN_Z};
 use crate::analysis::facts::prelude::*;

@@ -4,6 +4,7 @@ mod claims;
 mod geometry;
 mod overflow;
 mod ranges;
+mod steps;
 mod thresholds;
 
 pub use geometry::{Dimension, LaunchLimit, Shortfall};

@@ -1,7 +1,8 @@
 //! Sizes that lose bits on their way to a grid or an allocation, and what launches give their kernels.
 
 use super::Sizes;
-use super::ranges::{Ranges, Step, integer, step_of};
+use super::ranges::{Ranges, integer};
+use super::steps::{Step, step_of};
 use crate::analysis::boundary::geometry::GRID_LIMITS;
 use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;

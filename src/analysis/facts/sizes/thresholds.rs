@@ -1,7 +1,8 @@
 //! Works a limit on a term back to the size that the user knows.
 
 use super::Sizes;
-use super::ranges::{Ranges, Step, step_of};
+use super::ranges::Ranges;
+use super::steps::{Step, step_of};
 use crate::analysis::facts::prelude::*;
 
 /// The code fails when `size` exceeds `most`.
