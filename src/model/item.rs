@@ -256,6 +256,8 @@ pub struct Field {
     pub ty: Type,
     /// From `alignas` on the field.
     pub align: Option<u64>,
+    /// Code outside its Rust crate cannot set it.
+    pub is_private: bool,
 }
 
 #[derive(Debug, Default)]

@@ -1,7 +1,7 @@
 //! Who builds a struct, and who writes or reads a field or a global.
 
 use super::Origin;
-use crate::analysis::host::summary::EventKind;
+use crate::analysis::host::summary::{Event, EventKind};
 use crate::analysis::memo::in_parallel;
 use crate::analysis::resolve::{Reach, Ty};
 use crate::analysis::term::{Kind, Place, Value};
@@ -96,6 +96,30 @@ impl Origin<'_> {
     /// Every write of a field after its struct was built. A C++ constructor's count too.
     pub fn writes(&self, owner: ItemId, field: &Name) -> Arc<[Write]> {
         self.tables.writes.get((owner, field.clone()), || self.writes_by(owner, field, &|_| true))
+    }
+
+    /// Whether it is a private field of a Rust struct, and no code assigns a field of that name or borrows one as `&mut`.
+    pub fn is_never_assigned(&self, (owner, field): &Place) -> bool {
+        self.resolver.fields_of(*owner).iter().any(|its| its.name == *field && its.is_private)
+            && !self
+                .resolver
+                .index
+                .mentioning(Mention::store(field))
+                .any(|writer| self.resolver.index.crates.sees(writer.unit, owner.unit))
+    }
+
+    /// Whether every literal of the struct has `None` in the field, and no pattern lends it to be filled.
+    pub fn is_always_absent(&self, place: &Place) -> bool {
+        let (built, initial) = (self.constructions(place.0), self.initial_values(place.0, &place.1));
+        let is_it = |value: &Value| value.holders().any(|holder| holder.place().as_ref() == Some(place));
+        let fills = |event: &Event| matches!(&event.kind, EventKind::Store { place, .. } if is_it(place));
+        !built.is_empty()
+            && initial.values.len() == built.len()
+            && initial.values.iter().all(|value| matches!(value.kind(), Kind::Absent))
+            && self
+                .possible_readers(place.0, &place.1)
+                .into_iter()
+                .all(|it| !self.host.summary(it).own_events().any(fills))
     }
 
     pub fn writes_of_global(&self, global: ItemId) -> Arc<[Write]> {

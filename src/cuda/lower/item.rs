@@ -101,7 +101,7 @@ pub fn record(output: &Output, shape: &RecordShape, generics: &[Name]) -> Record
     let fields = shape.fields.iter().map(|member| {
         let name = output.tokens[member.declarator.name_at];
         let ty = lowerer.declared_type(&member.declarator).ty;
-        Field { name: Name::new_static(name.text()), span: name.span(), ty, align: member.align }
+        Field { name: Name::new_static(name.text()), span: name.span(), ty, align: member.align, is_private: false }
     });
     let fields = fields.collect();
     let repr = if shape.opaque || lowerer.flaw.is_some() { Repr::Opaque } else { Repr::C };

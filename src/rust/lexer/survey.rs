@@ -7,7 +7,18 @@ use crate::model::{FileId, MAX_NESTING, Mention, Span};
 use std::ops::Range;
 
 /// Methods that change a field through which they are called.
-const MUTATORS: [&str; 8] = ["push", "insert", "extend", "replace", "set", "take", "get_or_init", "store"];
+const MUTATORS: [&str; 10] = [
+    "push",
+    "insert",
+    "extend",
+    "replace",
+    "set",
+    "take",
+    "get_or_init",
+    "get_or_insert",
+    "get_or_insert_with",
+    "store",
+];
 /// How far back generic arguments or an index may start.
 const LOOK_BACK: usize = 400;
 

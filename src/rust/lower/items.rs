@@ -233,7 +233,8 @@ impl Lowerer {
                     (index.to_string().into(), self.span_of(written))
                 }
             };
-            Field { name, span, ty: self.ty(&field.ty), align: None }
+            let is_private = !matches!(field.vis, syn::Visibility::Public(_));
+            Field { name, span, ty: self.ty(&field.ty), align: None, is_private }
         });
         lowered.collect()
     }

@@ -67,6 +67,10 @@ pub struct Taints<'a> {
     pub mapped: FxHashSet<Key>,
     /// Until then, mapped memory that this summary allocates holds only what the host put there.
     pub has_device_run: bool,
+    /// What is taken to hold throughout.
+    pub mode: Guard,
+    /// The arms that are not taken. What they compute holds nothing, though a loop may carry it.
+    skipped: Vec<Span>,
     /// What each term has come to since any of the above last changed.
     seen: std::cell::RefCell<Seen>,
 }
@@ -87,6 +91,8 @@ impl<'a> Taints<'a> {
             sizes,
             mapped,
             has_device_run: false,
+            mode: Guard::default(),
+            skipped: Vec::new(),
             seen: Default::default(),
         }
     }
@@ -94,6 +100,13 @@ impl<'a> Taints<'a> {
     /// To be called after each change.
     pub fn renew(&mut self) {
         *self.seen.get_mut() = Seen::default();
+    }
+
+    pub fn skip(&mut self, arm: &Arm) {
+        if !arm.yields.is_empty() && !self.skipped.contains(&arm.span) {
+            self.skipped.push(arm.span);
+            self.renew();
+        }
     }
 
     pub fn is_mapped(&self, pointer: &Value) -> bool {
@@ -225,16 +238,18 @@ impl<'a> Taints<'a> {
                 let is_handle = |one: &Value| {
                     matches!(one.kind(), Kind::Derived { how: How::Call { .. }, .. }) && matches!(one.ty, Ty::Named(_))
                 };
-                let guarded = all.iter().filter(|(_, one)| !self.tests.is_empty() && !is_handle(one));
+                let all = all.iter().filter(|(guard, _)| self.mode.allows(guard));
+                let guarded = all.clone().filter(|(_, one)| !self.tests.is_empty() && !is_handle(one));
                 let tests = guarded.flat_map(|(guard, _)| guard.iter());
                 let deciding = tests.filter_map(|test| self.tests.get(&test.subject).copied());
-                Taint::first(deciding.chain(all.iter().filter_map(|(_, one)| self.trace(one, seen))))
+                Taint::first(deciding.chain(all.filter_map(|(_, one)| self.trace(one, seen))))
             }
             Kind::List(_) | Kind::Record { .. } => {
                 let mut parts = Vec::new();
                 value.kind().each_part(&mut |part| parts.extend(self.trace(part, seen)));
                 Taint::first(parts)
             }
+            Kind::Derived { .. } if self.skipped.iter().any(|arm| arm.contains(value.made_at())) => None,
             Kind::Derived { how, operands } => self.derived(value, how, operands, seen),
             _ => None,
         }

@@ -18,6 +18,8 @@ pub(super) struct Walk<'a> {
     written: FxHashSet<(Key, bool)>,
     /// What the host has overwritten, which is still there on the other arms of a branch.
     overwritten: Vec<(Key, Taint)>,
+    /// The arms of the first branch that takes device data in a loop, and goes the same way in each round.
+    modes: Vec<Guard>,
 }
 
 /// A launch or a mapped write, and where it is.
@@ -31,6 +33,7 @@ pub(super) struct Context<'t> {
     /// What a `break` or a `continue` would skip.
     rest_of_loop: &'t [Event],
     rest_of_call: Option<&'t Rest<'t>>,
+    outermost_loop: Option<Span>,
 }
 
 /// What a `return` would skip, from the innermost list of events outwards.
@@ -43,11 +46,27 @@ impl<'a> Walk<'a> {
         source: &'a Source,
         of_callee: &'a mut dyn FnMut(ItemId, Source) -> BTreeSet<Effect>,
     ) -> Self {
-        let (effects, deciding, written, overwritten) = Default::default();
-        Walk { trips, of_callee, taints: Taints::new(trips, names, source), effects, deciding, written, overwritten }
+        let (taints, (effects, deciding, written, overwritten, modes)) =
+            (Taints::new(trips, names, source), Default::default());
+        Walk { trips, of_callee, taints, effects, deciding, written, overwritten, modes }
     }
 
+    /// One run of a loop stays in one mode, so what one mode reads does not reach the arm of another.
     pub fn run(mut self, summary: &Summary) -> BTreeSet<Effect> {
+        self.go_through(summary);
+        if self.modes.is_empty() || self.effects.is_empty() {
+            return self.effects;
+        }
+        let in_mode = |mode| {
+            let mut walk = Walk::new(self.trips, self.taints.names, self.taints.source, self.of_callee);
+            walk.taints.mode = mode;
+            walk.go_through(summary);
+            walk.effects
+        };
+        self.modes.into_iter().flat_map(in_mode).collect()
+    }
+
+    fn go_through(&mut self, summary: &Summary) {
         let (params, mut context) = (self.trips.host.parameters(summary.function), Context::default());
         match self.taints.source {
             Source::Parameter(index, field) if let Some(param) = params.get(*index) => {
@@ -65,7 +84,6 @@ impl<'a> Walk<'a> {
         self.effects.extend(
             (*self.taints.source == Source::Device && self.taints.is_mapped(&summary.result)).then_some(Effect::Lends),
         );
-        self.effects
     }
 
     pub fn is_size(&self, value: &Value) -> bool {
@@ -89,7 +107,10 @@ impl<'a> Walk<'a> {
                 EventKind::Operation { kind, operands, .. } => self.operation(*kind, operands, event.span),
                 EventKind::Store { place, value } => self.store(place, value, event.span, context),
                 EventKind::Branch(branch) => self.branch(branch, event.home, context),
-                EventKind::Loop(repeat) => self.repetition(repeat, context),
+                EventKind::Loop(repeat) => {
+                    let outermost_loop = context.outermost_loop.or(Some(event.span));
+                    self.repetition(repeat, Context { outermost_loop, ..context })
+                }
                 EventKind::Call(call) => self.call(call, event.span, context),
                 _ => {}
             }
@@ -286,7 +307,12 @@ impl<'a> Walk<'a> {
                 self.report_decision(control, work);
             }
         }
+        let (written, is_first) = (self.written.len(), self.modes.is_empty());
         for arm in &branch.arms {
+            if !self.taints.mode.allows(&arm.guard) || self.is_dead(arm) {
+                self.taints.skip(arm);
+                continue;
+            }
             let before = self.overwritten.len();
             self.events(&arm.events, Context { control: context.control.or(control), ..context });
             for (key, taint) in self.overwritten.drain(before..) {
@@ -294,6 +320,20 @@ impl<'a> Walk<'a> {
                 self.taints.renew();
             }
         }
+        let is_fixed_in = |repeat| is_fixed_in(&branch.condition, repeat);
+        if is_first && is_choice && self.written.len() > written && context.outermost_loop.is_some_and(is_fixed_in) {
+            self.modes = branch.arms.iter().map(|arm| arm.guard.clone()).collect();
+        }
+    }
+
+    /// Whether the arm gets to the device through an `Option` that is never set.
+    fn is_dead(&self, arm: &Arm) -> bool {
+        let needed = arm.guard.iter().filter(|test| test.aspect == Aspect::Present && test.holds);
+        needed.filter_map(|test| test.term.place()).any(|place| {
+            self.trips.origin.is_never_assigned(&place)
+                && has(&arm.events, &mut |event| self.trips.graph.leads_to(event, Goal::Gpu))
+                && self.trips.origin.is_always_absent(&place)
+        })
     }
 
     /// An arm that ends in an error is an assertion. C reports one by returning anything but zero or `true`.
@@ -349,4 +389,15 @@ impl<'a> Walk<'a> {
             }
         }
     }
+}
+
+/// Whether the condition is the same in every round of the loop at `repeat`.
+fn is_fixed_in(condition: &Value, repeat: Span) -> bool {
+    !condition.involves(|part| match part.kind() {
+        Kind::Derived { how: How::Round | How::Varying, .. } => true,
+        Kind::Derived { how: How::Call { .. }, .. } | Kind::Element { .. } | Kind::Opaque => {
+            part.made_at().file != repeat.file || repeat.contains(part.made_at())
+        }
+        _ => false,
+    })
 }
