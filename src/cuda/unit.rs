@@ -2,12 +2,13 @@
 
 use super::lower;
 use super::mentions::Mentions;
+use super::preprocess::condition;
 use super::preprocess::{Outermost, Output, Script, digest};
 use super::skim::{Declared, FunctionShape, Shape, Skimmed, skim};
 use super::token::{Flag, Token, Tokens, nesting};
 use crate::model::{
     Body, Deferred, EmbeddedCuda, Enum, Extents, FileId, Flaw, FlawKind, Function, Item, ItemKind, Language, Linkage,
-    Marks, Name, Owner, OwnerHeader, Path, Role, Signature, Span, Type, Unit,
+    Marks, Name, NamedNumber, Owner, OwnerHeader, Path, Role, Signature, Span, Type, Unit,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -66,7 +67,8 @@ impl Builder<'_> {
             |one: &Declared| is_refused && one.tokens.len() > MOST_GROWTH * outermost.range(one.tokens.clone()).len();
         declared.retain(|one| !is_headers_own(one) && !brackets.is_too_deep(&one.tokens) && !is_overgrown(one));
         let digests = declared.iter().filter(|_| self.is_header).map(digest_of).collect();
-        choose_among_branches(&mut declared, &output);
+        let elsewhere = choose_among_branches(&mut declared, &output);
+        self.unit.macros.extend(elsewhere.iter().filter_map(|one| named_number(one, &output, &outermost)));
         let exported = self.export_prototyped(&mut declared);
         let is_free_on_host =
             |one: &&Declared| one.owner.is_none() && matches!(&one.shape, Shape::Function(it) if it.role == Role::Host);
@@ -130,15 +132,15 @@ fn excuse(flaw: &mut Flaw) {
 }
 
 /// Functions of every branch exist, the assumed ones first. So do the types and constants that a build
-/// chooses between; of those that the platform decides, only ours.
-fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
+/// chooses between; of those that the platform decides, only ours. Gives the others.
+fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) -> Vec<Declared> {
     let has = |one: &Declared, flag| output.tokens[one.name_at].has(flag);
     if !declared.iter().any(|one| has(one, Flag::Alternative)) {
-        return;
+        return Vec::new();
     }
     declared.sort_by_key(|one| has(one, Flag::Alternative));
     let (mut seen, mut bodies) = (FxHashSet::default(), FxHashSet::default());
-    declared.retain(|one| {
+    let mut exists = |one: &Declared| {
         let is_new = seen.insert((one.name.clone(), one.owner.clone(), one.module.clone()));
         match &one.shape {
             // A variant that changes only the signature adds nothing to see.
@@ -151,7 +153,16 @@ fn choose_among_branches(declared: &mut Vec<Declared>, output: &Output) {
             Shape::Alias(_) => false,
             _ => is_new,
         }
-    });
+    };
+    declared.extract_if(.., |one| !exists(one)).collect()
+}
+
+fn named_number(constant: &Declared, output: &Output, outermost: &Outermost) -> Option<NamedNumber> {
+    let Shape::Variable(variable) = &constant.shape else { return None };
+    let mut written = output.tokens[variable.initializer.clone()].get(1..)?.to_vec();
+    written.iter_mut().for_each(|token| token.set(Flag::OtherPlatform, false));
+    let value = condition::constant(&written);
+    Some(NamedNumber { name: constant.name.clone(), span: outermost.name(constant.name_at), value })
 }
 
 struct Items<'o> {

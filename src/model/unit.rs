@@ -18,7 +18,8 @@ pub struct Unit {
     /// It is C++ that is read only to see how it calls the launchers, or a header of such. It gets no findings.
     pub is_evidence: bool,
     pub items: Vec<Item>,
-    /// The macros without parameters that a CUDA unit defines, in any branch and in order.
+    /// The macros without parameters that a CUDA unit defines, in any branch and in order. Then the constants that it
+    /// has on other platforms in place of ours.
     pub macros: Vec<NamedNumber>,
     /// The project's files that a CUDA unit includes, at any depth.
     pub includes: Vec<FileId>,

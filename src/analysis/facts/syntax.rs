@@ -32,6 +32,8 @@ pub fn name_of_value(project: Program, value: &Value, function: ItemId) -> Strin
         Kind::Field { name, .. } if !name.starts_with(|first: char| first.is_ascii_digit()) => {
             variable_given(project, made, function).unwrap_or_else(|| name.to_string())
         }
+        // A part of a tuple that a parameter's pattern or a `let` takes apart has the name that it is used by.
+        Kind::Field { base, .. } if base.is_param() && value.span != made => project.sources.excerpt(value.span),
         _ => [made, value.span].into_iter().find_map(|span| variable_given(project, span, function)).unwrap_or_else(
             || {
                 let is_macro = project.body(function).is_some_and(|body| body.macro_at(value.span).is_some());

@@ -243,8 +243,16 @@ impl<'p> Integers<'p> {
             {
                 return Some(self.overflow(expr, wrap, ty));
             }
-            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right) => {
-                return [left, right].into_iter().find_map(|side| with_stack(|| self.wrapped_in(side, wrap, entered)));
+            ExprKind::Binary(op @ (BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul), left, right) => {
+                let found =
+                    [left, right].into_iter().find_map(|side| with_stack(|| self.wrapped_in(side, wrap, entered)))?;
+                // A further factor makes it break sooner.
+                let is_scaled = *op == BinaryOp::Mul && found.wrap == wrap && expr.span.contains(found.span);
+                return Some(if is_scaled {
+                    Overflow { size: self.overflow(expr, wrap, ty).size, ..found }
+                } else {
+                    found
+                });
             }
             ExprKind::Local(local) if !self.reassigned.contains(local) && !entered.contains(local) => {
                 entered.push(*local);

@@ -32,6 +32,17 @@ impl Resolver<'_> {
         let is_shared =
             |item: &Item| is_callable(item) && item.function().is_some_and(|it| it.linkage != Linkage::Internal);
         let mut found = self.c_visible(path, within, is_callable);
+        // A prototype in the caller's own scope hides a definition in another namespace.
+        let namespace = |id: ItemId| &self.project.declaration(id).module;
+        if let Some(theirs) =
+            found.first().map(|&id| namespace(id)).filter(|&its| !its.is_empty() && its != namespace(within))
+            && self
+                .c_visible(path, within, |item| item.function().is_some())
+                .iter()
+                .all(|&id| namespace(id) != theirs && !self.is_defined(id))
+        {
+            found.clear();
+        }
         if found.is_empty() && self.index.visible_in_c(path.name(), within.unit).next().is_some() {
             found = self.c_elsewhere(path, within, is_shared);
             // Two programs are never linked together.

@@ -39,6 +39,28 @@ pub fn has_guard(timeline: &super::Timeline, function: ItemId) -> bool {
         .collect::<BTreeSet<_>>()
         .into_iter()
         .any(|name| is_guard(captures, name))
+        || keeps_end_in_closure(timeline, function)
+}
+
+/// Whether the function has a closure that ends a capture and does not run during one, as one that a generic guard holds.
+fn keeps_end_in_closure(timeline: &super::Timeline, function: ItemId) -> bool {
+    let (captures, Some(body)) = (timeline.captures, timeline.captures.project.body(function)) else { return false };
+    let is_end = |expr: &Expr| {
+        let name = match &expr.kind {
+            ExprKind::Method(call) => call.name.as_str(),
+            _ => expr.as_call().map_or("", |(callee, _)| callee.name()),
+        };
+        captures
+            .resolver
+            .apis
+            .named(name)
+            .any(|api| matches!(api, Api::Capture(entry) if entry.phase == CapturePhase::End))
+    };
+    let is_kept = |outer: &&Expr| {
+        matches!(outer.kind, ExprKind::Closure(_))
+            && !timeline.steps.iter().any(|step| step.region.is_some() && outer.span.contains(step.event.span))
+    };
+    paths_to(&body.value, &is_end).iter().any(|path| path.iter().any(is_kept))
 }
 
 /// The code that the guard which `call` makes lives through, unless its maker hands it on.

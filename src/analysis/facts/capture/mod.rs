@@ -45,6 +45,7 @@ pub struct Tables {
     unbalanced: crate::analysis::memo::Recursive<ItemId, bool>,
     all_roots: Once<Vec<ItemId>>,
     exchangers: Once<Vec<ItemId>>,
+    static_initialisers: Memo<ItemId, Arc<[Span]>>,
     scalars: Memo<ItemId, Arc<[frozen::Captured]>>,
     passed_places: Solver<(ItemId, usize), BTreeSet<Place>>,
     writes: Memo<Place, Arc<[(ItemId, Span)]>>,

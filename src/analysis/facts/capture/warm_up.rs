@@ -11,8 +11,27 @@ impl Timeline<'_> {
         self.path(at).take_while(|&step| step > region.begin).any(|step| {
             self.steps[step].event.branch().is_some_and(|branch| {
                 branch.condition.involves(counts) || self.is_warmed_up(step, region) && self.settles(step, branch)
-            })
+            }) || self.initialises_static(step) && self.is_warmed_up(step, region)
         })
+    }
+
+    /// Whether the step is in the initialiser of a C++ function's `static`, which runs in the first call alone.
+    fn initialises_static(&self, at: usize) -> bool {
+        let (event, captures) = (self.steps[at].event, self.captures);
+        let gather = || {
+            let mut all = Vec::new();
+            let Some(body) = captures.project.body(event.home) else { return all.into() };
+            body.value.walk(&mut |expr| {
+                if let ExprKind::Let(declared) = &expr.kind
+                    && matches!(declared.pattern, Pattern::Bind(local) if body.local(local).storage == Storage::Static)
+                {
+                    all.extend(declared.value.as_ref().map(|value| value.span));
+                }
+            });
+            all.into()
+        };
+        captures.project.language(event.home.unit) == Language::Cuda
+            && captures.tables.static_initialisers.get(event.home, gather).iter().any(|it| it.contains(event.span))
     }
 
     /// Whether a call that leads to the step was also made before the capture, on the same object and with the same sizes.

@@ -109,7 +109,7 @@ impl Mirrors<'_> {
         all
     }
 
-    /// Where `user` computes with the item. A comparison counts only for a number that `is_looser` than CUDA's: a stricter limit does no harm.
+    /// Where `user` computes with the item. A comparison or a `min` counts only for a number that `is_looser` than CUDA's: a stricter limit does no harm.
     fn computations(&self, user: ItemId, item: ItemId, name: &str, is_looser: bool, spelt: Spelt) -> Vec<Span> {
         let Some(body) = self.project.body(user) else { return Vec::new() };
         let declared = self.project.declaration(item);
@@ -133,7 +133,13 @@ impl Mirrors<'_> {
             ExprKind::Binary(op, ..) => op.is_comparison() && !is_looser,
             kind => matches!(kind, ExprKind::Format(_)),
         };
-        let paths = paths_to(&body.value, &is_it).into_iter().filter(|path| !path.iter().any(is_aside));
+        let is_stricter_cap = |path: &[&Expr]| {
+            let user = path.iter().rev().skip(1).find(|outer| !matches!(outer.kind, ExprKind::Cast { .. }));
+            !is_looser && user.is_some_and(|user| is_cap(user))
+        };
+        let paths = paths_to(&body.value, &is_it)
+            .into_iter()
+            .filter(|path| !path.iter().any(is_aside) && !is_stricter_cap(path));
         paths.filter_map(|path| Some(path.last()?.span)).collect()
     }
 
@@ -170,5 +176,12 @@ impl Mirrors<'_> {
             ExprKind::Local(local) if body.local(*local).span == number.span => true,
             _ => expr.span.file == number.span.file && expr.span.start > number.span.start && is_on_its_line(),
         }
+    }
+}
+
+fn is_cap(expr: &Expr) -> bool {
+    match &expr.kind {
+        ExprKind::Method(call) => matches!(call.name.as_str(), "min" | "clamp"),
+        _ => expr.as_call().is_some_and(|(callee, _)| callee.name() == "min"),
     }
 }

@@ -145,9 +145,26 @@ impl Schedule<'_> {
             |stream: &Stream| if let Stream::Given(given) = stream { Some(pool_of(handle_of(given))) } else { None };
         let are_apart = || self.apart().contains(&pair) || self.apart().contains(&(pool(one), pool(other)));
         let is_newer = || self.is_newer(one, other) || self.is_newer(other, one);
-        let judge =
-            || self.order.run_side_by_side(one, other, are_apart() || self.are_own_members(one, other) || is_newer());
+        let judge = || {
+            self.order.run_side_by_side(one, other, are_apart() || self.are_own_members(one, other) || is_newer())
+                && !self.may_pick(one, other)
+                && !self.may_pick(other, one)
+        };
         *self.lanes.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
+    }
+
+    /// Whether the pass puts the `stream` in a list, and `member` is that element or one that is picked at run time.
+    fn may_pick(&self, member: &Stream, stream: &Stream) -> bool {
+        let Stream::Given(member) = member else { return false };
+        let Kind::Element { base, index: Some(index) } = handle_of(member).kind() else { return false };
+        self.pass.steps.iter().any(|step| match &step.event.kind {
+            EventKind::Store { place, value } if let Kind::Element { base: list, index: Some(at) } = place.kind() => {
+                list.key() == base.key()
+                    && at.int().is_some_and(|at| index.int().is_none_or(|index| index == at))
+                    && identity(&Stream::given(value.clone())) == identity(stream)
+            }
+            _ => false,
+        })
     }
 
     fn apart(&self) -> &FxHashSet<StreamPair> {

@@ -22,13 +22,24 @@ pub enum Bound {
     Unknown,
 }
 
+impl Bound {
+    /// The most that it lets through, unless that depends on another size.
+    pub fn fixed(&self) -> Option<i128> {
+        match self {
+            Bound::AtMost(bound) => bound.int(),
+            Bound::Fits => Some(i32::MAX.into()),
+            Bound::Unknown => Some(1),
+        }
+    }
+}
+
 impl Claim {
     pub fn holds_at(&self, place: Span) -> bool {
         self.within.is_none_or(|within| within.contains(place))
     }
 
     /// Whether it holds to the end of the function.
-    fn is_lasting(&self) -> bool {
+    pub fn is_lasting(&self) -> bool {
         self.within.is_none_or(|within| within.end == u32::MAX)
     }
 
@@ -233,11 +244,12 @@ impl Sizes<'_> {
         }
     }
 
-    /// What a callee insists on, if it starts no work and gives at most numbers.
+    /// What a callee insists on, if it starts no work and gives at most numbers or a buffer.
     fn add_checks(&self, call: &Call, callee: ItemId, all: &mut Vec<Claim>) {
         let gives_sizes = matches!(call.result.ty, Ty::Void | Ty::Scalar(_) | Ty::Tuple(_))
             || NAMES.kernel_types.has(call.result.ty.name())
-            || NAMES.status_types.has(call.result.ty.name());
+            || NAMES.status_types.has(call.result.ty.name())
+            || call.result.ty.name().is_some_and(|name| self.resolver.apis.is_buffer_type(name));
         let is_about_sizes = gives_sizes && call.args.iter().any(|arg| !arg.is_closed() && arg.ty != Ty::Text);
         if !is_about_sizes || !self.resolver.is_defined(callee) || self.resolver.may_reach(callee, Reach::Launch) {
             return;

@@ -1,6 +1,7 @@
 //! How large the integers of host code may grow, and what breaks when they do.
 
 mod claims;
+mod fields;
 mod geometry;
 mod overflow;
 mod ranges;

@@ -94,6 +94,21 @@ impl Sizes<'_> {
         body.value.span.contains(span) && paths_to(&body.value, &is_cast).is_empty()
     }
 
+    /// What the cast at `span` is applied to. The variable that takes its result is too narrow to exceed anything.
+    fn cast_operand(&self, span: Span, function: ItemId) -> Option<String> {
+        let is_cast = |expr: &Expr| expr.span == span && matches!(expr.kind, ExprKind::Cast { .. });
+        let ExprKind::Cast { value, .. } = &paths_to(&self.project.body(function)?.value, &is_cast).pop()?.pop()?.kind
+        else {
+            return None;
+        };
+        let text = self.project.sources.excerpt(value.span);
+        let bare = text
+            .strip_prefix('(')
+            .and_then(|rest| rest.strip_suffix(')'))
+            .filter(|bare| !bare.starts_with('(') && bare.find(')') >= bare.find('('));
+        (span.contains(value.span) && span != value.span).then(|| bare.unwrap_or(&text).to_string())
+    }
+
     /// The most that each launch of the function gives each kernel.
     fn given_in(&self, home: ItemId) -> Vec<(ItemId, Given)> {
         let summary = self.host.summary(home);
@@ -150,9 +165,9 @@ impl Search<'_> {
             integer(&part.ty).zip(sizes.own_type(part)).is_some_and(|(now, own)| now.size() == 4 && own.size() == 8)
         };
         let mut report = |span, wrap, ty: Scalar, ranges: &mut Ranges| {
-            let size = sizes.spelled(term, function);
+            let size = || sizes.cast_operand(span, function).unwrap_or_else(|| sizes.spelled(term, function));
             (ranges.most(term) > ty.most())
-                .then(|| self.found.push(Overflow { span, function, wrap, ty, size }))
+                .then(|| self.found.push(Overflow { span, function, wrap, ty, size: size() }))
                 .is_some()
         };
         let is_reported = match (step_of(term), now, own) {

@@ -2,14 +2,14 @@
 
 use super::Sizes;
 use super::claims::{Bound, Claim};
-use super::steps::{Step, leaves, share_a_leaf, step_of};
+use super::steps::{Step, share_a_leaf, step_of};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::term::Measure;
 
 /// A count that only the size of a device's memory bounds.
-const ANY_COUNT: i128 = 1 << 36;
+pub const ANY_COUNT: i128 = 1 << 36;
 /// One dimension of a shape. It outgrows a grid's y, but only a product of two outgrows 32 bits.
-const ANY_DIMENSION: i128 = 1 << 24;
+pub const ANY_DIMENSION: i128 = 1 << 24;
 /// A divisor up to this is a block or a tile. A larger one is a size of its own.
 const ANY_TILE: i128 = 1 << 16;
 
@@ -21,6 +21,8 @@ pub enum Source {
     Field(Place),
     /// Of the buffer in a field.
     Length(Place),
+    /// What the struct's validators allow in the field.
+    Allowed(Place),
 }
 
 /// The ranges of terms at one place in a function.
@@ -129,11 +131,7 @@ impl<'r> Ranges<'r> {
 
     /// A bound on a product is shared out among its factors, which then cannot exceed it together.
     fn cap(&mut self, bound: &Bound, share: Share) -> i128 {
-        let most = match bound {
-            Bound::AtMost(bound) => self.most(bound).max(1),
-            Bound::Fits => i32::MAX.into(),
-            Bound::Unknown => 1,
-        };
+        let most = if let Bound::AtMost(bound) = bound { self.most(bound).max(1) } else { bound.fixed().unwrap_or(1) };
         let is_fixed = !matches!(bound, Bound::AtMost(bound) if most >= ANY_DIMENSION && !bound.is_closed());
         if !is_fixed {
             return i128::MAX;
@@ -187,7 +185,8 @@ impl<'r> Ranges<'r> {
             _ if term.ty.is_float() && self.sizes.own_type(term).is_none() => 1,
             _ => {
                 let most = self.given_by_callers(term).unwrap_or_else(|| self.leaf(term));
-                most.min(self.sizes.own_type(term).map_or(i128::MAX, Scalar::most))
+                let allowed = term.place().filter(|_| most > 1).and_then(|place| self.sizes.allowed_in(place));
+                most.min(self.sizes.own_type(term).map_or(i128::MAX, Scalar::most)).min(allowed.unwrap_or(i128::MAX))
             }
         }
     }
@@ -297,6 +296,12 @@ impl<'r> Ranges<'r> {
             // The length of a shape is a rank.
             (.., Ty::Sequence(element, _)) if **element == Ty::USIZE => 1,
             (Kind::View { base, offset: None }, ..) => self.length(base),
+            // One of several results of a library's call, such as `unzip`.
+            (Kind::Field { base, .. }, ..)
+                if base.call_name().is_some() && base.callee().is_none() && base.owner().is_none() =>
+            {
+                1
+            }
             (Kind::Field { .. }, _, ty)
                 if let Some(place) = list.place()
                     && ty.name().is_some_and(|name| self.sizes.resolver.apis.is_buffer_type(name)) =>
@@ -314,59 +319,6 @@ impl<'r> Ranges<'r> {
 }
 
 impl Sizes<'_> {
-    /// The most that any constructor or writer leaves there. A struct that nothing builds is the user's to fill.
-    /// The writers of one that is only evidence are not sought.
-    fn most_in_field(&self, (owner, field): Place) -> i128 {
-        let held = || {
-            if self.project.is_evidence(owner.unit) {
-                return 1;
-            }
-            if self.origin.constructions(owner).is_empty() && self.origin.writes(owner, &field).is_empty() {
-                let is_setting =
-                    has_any_of(&self.project.declaration(owner).name, "config configuration options settings");
-                return if is_setting || self.resolver.fields_of(owner).is_empty() { 1 } else { ANY_DIMENSION };
-            }
-            self.values_in(&(owner, field.clone()))
-                .iter()
-                .map(|value| self.most_in_its_function(value))
-                .max()
-                .unwrap_or(1)
-        };
-        self.tables.mosts.get(Source::Field((owner, field.clone())), || Some(held())).flatten().unwrap_or(1)
-    }
-
-    /// For a field that is given nothing but constants, the largest of them.
-    fn largest_constant(&self, field: &Value) -> Option<i128> {
-        let place = field.place().filter(|(_, name)| !name.is_empty())?;
-        self.values_in(&place).iter().map(Value::int).collect::<Option<Vec<_>>>()?.into_iter().max()
-    }
-
-    /// A buffer that is allocated with a formula is no longer than that can be.
-    fn longest_in_field(&self, place: Place) -> i128 {
-        let most = |buffer: &Value| match buffer.length() {
-            _ if buffer.is_nothing() => 1,
-            Some((length, Measure::Elements)) if leaves(length).iter().all(|leaf| leaf.is_param()) => {
-                self.most_in_its_function(length)
-            }
-            _ => ANY_COUNT,
-        };
-        let longest = || self.values_in(&place).iter().map(most).max();
-        self.tables.mosts.get(Source::Length(place.clone()), longest).flatten().unwrap_or(ANY_COUNT)
-    }
-
-    /// What the constructors and the writers of a struct put in its field.
-    pub(super) fn values_in(&self, (owner, field): &Place) -> Vec<Value> {
-        let (built, writes) = (self.origin.constructions(*owner), self.origin.writes(*owner, field));
-        let written = writes.iter().filter(|write| !write.is_element).map(|write| &write.value);
-        built.iter().filter_map(|record| record.part(field)).chain(written).cloned().collect()
-    }
-
-    /// With all that the function whose parameters it is made from has made sure of by its end.
-    fn most_in_its_function(&self, value: &Value) -> i128 {
-        let Some(function) = home_of(value) else { return value.int().unwrap_or(1) };
-        self.ranges_at_end(function).most(value)
-    }
-
     pub(super) fn ranges_at_end(&self, function: ItemId) -> Ranges<'_> {
         let whole = self.project.item(function).span;
         Ranges::new(self, function, Span { start: whole.end, ..whole })

@@ -88,6 +88,10 @@ impl<'p> Apis<'p> {
         self.by_name.values().flatten()
     }
 
+    pub fn named(&self, name: &str) -> impl Iterator<Item = Api<'p>> {
+        self.by_name.get(unversioned(name)).into_iter().flatten().map(|spelling| spelling.api)
+    }
+
     /// The entries whose name, form and arity fit, best first.
     pub fn candidates<'a>(&'a self, call: &'a Written) -> impl Iterator<Item = &'a Spelling<'p>> {
         let named = self.by_name.get(call.name).or_else(|| self.by_name.get(unversioned(call.name)));
