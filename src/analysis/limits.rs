@@ -36,6 +36,8 @@ limits! {
     Entries, "entries", 4096, "a list has more than {} entries, so their order is dropped";
     Inlining, "inlining", 100_000, "following a closure or an argument list takes more than {} steps, so deeper calls are not given it";
     Unfolding, "unfolding", 200_000, "the calls below this function make more than {} events, so the rest are left out";
+    Schedule, "schedule", 8192, "the work on streams below this function takes more than {} events, so its callers are not searched for races with it";
+    Streams, "streams", 128, "more than {} functions use this stream and it is not the only busy one, so its work is not followed to their callers";
     Contexts, "contexts", 4096, "this function is reached with more than {} combinations of arguments, so the rest are left out";
     Sources, "sources", 100_000, "tracing this value back takes more than {} steps, so the rest of its sources are unknown";
     Texts, "texts", 16_384, "a string has more than {} spellings or characters, so part of it is unknown";

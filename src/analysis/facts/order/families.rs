@@ -12,9 +12,12 @@ impl Schedule<'_> {
         // The function that fills the field knows the new memory as such, so its own term for the field is the old.
         let is_kept = || earlier.holder.key() == later.buffer.key() && ours.event.home != theirs.event.home;
         let is_picked = || {
+            // A loop that skips some members still meets one that takes them all.
+            let takes_all = |touch: &Touch| varies(&touch.buffer) && self.is_in_each_round(touch.step);
             goes_through(&earlier.buffer, &later.buffer)
-                && self.is_in_each_round(earlier.step)
-                && self.is_in_each_round(later.step)
+                && ([earlier, later].iter().all(|touch| self.is_in_each_round(touch.step))
+                    || takes_all(earlier)
+                    || takes_all(later))
         };
         let is_read_later = || {
             later.is_host()

@@ -26,6 +26,7 @@ mod sides;
 mod streams;
 mod switches;
 mod touches;
+mod uses;
 mod waits;
 
 pub use dangling::{Dangling, End};
@@ -34,6 +35,7 @@ pub use touches::Mode;
 
 use super::passes::Passes;
 use crate::analysis::facts::prelude::*;
+use crate::analysis::memo::Recursive;
 use crate::analysis::origin::Holders;
 
 pub struct Order<'p> {
@@ -58,6 +60,8 @@ pub struct Tables {
     works: Solver<ItemId, bool>,
     /// Each key stands for what is known of the project's memory, and then of its streams and of its open functions.
     uses: Solver<(super::passes::Question, Key), bool>,
+    use_widths: Recursive<(super::passes::Question, Key), usize>,
+    wait_widths: Recursive<ItemId, usize>,
     /// For an open function, whether it orders two streams.
     openness: Memo<(ItemId, Hazard, Key), Option<bool>>,
     races: Memo<(ItemId, Hazard, Key), Arc<[Race]>>,

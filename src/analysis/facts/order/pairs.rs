@@ -48,7 +48,8 @@ pub fn ordered_by_hand<'w>(waits: impl Iterator<Item = &'w Wait>) -> Vec<[&'w Va
 
 fn are_at_other_places(one: &Value, other: &Value) -> bool {
     matches!((one.kind(), other.kind()), (Kind::Element { base, index: Some(ours) }, Kind::Element { base: its, index: Some(theirs) })
-        if base.key() == its.key() && ours.int().zip(theirs.int()).is_some_and(|(ours, theirs)| ours != theirs))
+        if base.key() == its.key() && ours.int().zip(theirs.int()).is_some_and(|(ours, theirs)| ours != theirs)
+            || are_at_other_places(base.buffer(), its.buffer()))
 }
 
 impl Order<'_> {

@@ -6,7 +6,7 @@ use super::families::family_of;
 use super::schedule::{Precedence, Schedule, Way};
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch};
-use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant, varies};
+use crate::analysis::facts::passes::{Cells, Overlap, Position, Variant, any_element, varies};
 use crate::analysis::facts::prelude::*;
 
 #[derive(Clone)]
@@ -43,6 +43,14 @@ struct Meeting<'m> {
     is_next_round: bool,
 }
 
+/// Equal for the streams that any loops pick from one pool.
+fn in_any_round(stream: &Stream) -> Option<Key> {
+    match stream {
+        Stream::Given(given) if varies(given) => Some(any_element(handle_of(given))),
+        _ => identity(stream),
+    }
+}
+
 impl Schedule<'_> {
     /// One for each missing wait.
     pub fn races(&self, hazard: Hazard) -> Vec<Race> {
@@ -74,7 +82,7 @@ impl Schedule<'_> {
                     };
                     spans_it
                         && (hazard == Hazard::Host
-                            || old.streams.iter().map(identity).eq(new.streams.iter().map(identity)))
+                            || old.streams.iter().map(in_any_round).eq(new.streams.iter().map(in_any_round)))
                 })
             };
             let new = meetings.next().filter(|new| !is_mended(new));
@@ -294,7 +302,13 @@ impl Schedule<'_> {
     fn name_of(&self, part: &Value) -> String {
         let name = |value| name_of_value(self.order.project, value, self.pass.summary.function);
         match part.kind() {
-            Kind::Element { base, index: Some(index) } if matches!(base.kind(), Kind::Field { .. }) => {
+            // A newtype is known by its own name.
+            Kind::Field { base, name: field, .. } if field == "0" && part.ty.is_stream() && base.owner().is_some() => {
+                self.name_of(base)
+            }
+            Kind::Element { base, index: Some(index) }
+                if matches!(base.kind(), Kind::Field { .. } | Kind::Element { .. }) =>
+            {
                 format!("{}[{}]", self.name_of(base), index.int().map_or("..".into(), |at| at.to_string()))
             }
             Kind::Field { base, name: field, .. }

@@ -2,14 +2,13 @@
 //!
 //! A function is *open* while it leaves work that a caller could race with. Only open functions are climbed from.
 
-use super::families::{family_of, first_of};
 use super::pairs::pool_of;
 use super::schedule::{Precedence, Schedule, Way};
 use super::sides::Sides;
 use super::streams::{choices, identity};
-use super::touches::{Touch, may_point, pointers};
+use super::touches::{Touch, may_point};
+use super::uses::Watched;
 use super::{Hazard, Order, Race, outside_call};
-use crate::analysis::facts::passes::{Question, any_element, contains, contents};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
@@ -37,29 +36,6 @@ struct Root<'s> {
     work: Arc<Summary>,
 }
 
-/// Buffers, by what a call must be given to get at them.
-#[derive(Default)]
-pub(super) struct Watched<'w> {
-    by_holder: FxHashMap<Key, Vec<&'w Value>>,
-    globals: Vec<&'w Value>,
-    /// The holders that a loop picks from a list, whichever loop that is.
-    members: FxHashSet<Key>,
-}
-
-impl<'w> FromIterator<&'w Value> for Watched<'w> {
-    fn from_iter<I: IntoIterator<Item = &'w Value>>(buffers: I) -> Self {
-        let (mut watched, mut seen) = (Watched::default(), FxHashSet::default());
-        for buffer in buffers.into_iter().filter(|buffer| seen.insert(buffer.key())) {
-            watched.globals.extend(buffer.is_global().then_some(buffer));
-            for holder in buffer.holders().skip(1).chain([buffer]) {
-                watched.by_holder.entry(holder.key()).or_default().push(buffer);
-                watched.members.extend(Some(any_element(holder)).filter(|&any| any != holder.key()));
-            }
-        }
-        watched
-    }
-}
-
 impl Order<'_> {
     pub fn races(&self, hazard: Hazard) -> Vec<Race> {
         let holders = self.holders();
@@ -74,7 +50,9 @@ impl Order<'_> {
         while !level.is_empty() {
             let key = search.key();
             let opened = in_parallel(&level, |&root| {
-                let judge = || Some(search.at(root)).filter(Root::is_open).map(|it| !it.ordered.is_empty());
+                let judge = || {
+                    Some(search.at(root)).filter(|it| it.is_open() && it.is_narrow()).map(|it| !it.ordered.is_empty())
+                };
                 self.tables.openness.get((root, hazard, key), judge).map(|orders| (root, orders))
             });
             search.ordering.extend(opened.iter().filter(|(_, orders)| *orders).map(|(root, _)| root));
@@ -97,88 +75,6 @@ impl Order<'_> {
     fn copies_pinned_type(&self) -> bool {
         let names_one = |unit| self.resolver.apis.pinned_types().any(|name| self.project.names(unit, name));
         self.queued_copiers().iter().any(|copier| names_one(copier.unit))
-    }
-
-    /// Whether the callee may use any of the `buffers`.
-    pub(super) fn may_use_any(&self, holders: &Holders, call: &Call, callee: ItemId, buffers: &Watched) -> bool {
-        if !self.resolver.is_defined(callee) {
-            return false;
-        }
-        let is_whole = |arg: &&Value| matches!(arg.buffer().kind(), Kind::Record { .. } | Kind::List(_));
-        let mut keys = contents(&Vec::from_iter(call.args.iter().filter(is_whole).cloned()));
-        keys.extend(call.args.iter().map(|arg| arg.buffer().key()));
-        keys.extend(
-            call.args.iter().filter(|arg| may_point(arg)).map(|arg| self.region(holders, arg, None).buffer.key()),
-        );
-        let near = keys.iter().filter_map(|key| buffers.by_holder.get(key)).flatten();
-        let is_of_other_loop = |arg: &Value| {
-            !buffers.by_holder.contains_key(&arg.buffer().key()) && buffers.members.contains(&any_element(arg.buffer()))
-        };
-        near.chain(&buffers.globals).any(|buffer| self.may_use(holders, call, callee, buffer))
-            || !buffers.members.is_empty()
-                && self.resolver.may_reach(callee, Reach::Gpu)
-                && call.args.iter().any(is_of_other_loop)
-    }
-
-    /// Whether the callee may give the buffer to the device or touch it itself, at any distance.
-    pub(super) fn may_use(&self, holders: &Holders, call: &Call, callee: ItemId, buffer: &Value) -> bool {
-        self.passes_on(holders, call, callee, buffer, &mut |question| {
-            self.tables.uses.solve((question, holders.key), &|(Question(function, buffer), _), of| {
-                let is_it =
-                    |pointer: &Value| family_of(&self.region(holders, pointer, None).buffer) == family_of(buffer);
-                let summary = self.host.summary(*function);
-                let mut kept = FxHashSet::default();
-                has(&summary.events, &mut |event| {
-                    if let EventKind::Store { place, value } = &event.kind
-                        && place.key() == buffer.key()
-                        && matches!(value.buffer().kind(), Kind::Memory(_))
-                    {
-                        kept.insert(value.buffer().key());
-                    }
-                    let mut given = pointers(self.resolver, event).into_iter();
-                    given.any(|(pointer, ..)| is_it(&pointer) || kept.contains(&pointer.buffer().key()))
-                }) || has(&summary.events, &mut |event| {
-                    let mut callees = event.unfollowed_callees().iter();
-                    event.call().is_some_and(|call| {
-                        callees.any(|&callee| {
-                            self.passes_on(holders, call, callee, buffer, &mut |question| of((question, holders.key)))
-                        })
-                    })
-                })
-            })
-        })
-    }
-
-    fn passes_on(
-        &self,
-        holders: &Holders,
-        call: &Call,
-        callee: ItemId,
-        buffer: &Value,
-        of: &mut dyn FnMut(Question) -> bool,
-    ) -> bool {
-        let is_inside =
-            |arg: &Value| matches!(arg.buffer().kind(), Kind::Record { .. } | Kind::List(_)) && contains(arg, buffer);
-        let is_holder = |arg: &Value| buffer.holders().skip(1).any(|holder| holder.key() == arg.buffer().key());
-        let is_it = |arg: &Value| {
-            may_point(arg)
-                && self.region(holders, arg, None).buffer.key() == buffer.key()
-                && arg.involves(|part| buffer.holders().take(2).any(|it| it.key() == part.key()))
-        };
-        if !self.resolver.is_defined(callee)
-            || !buffer.is_global() && !call.args.iter().any(|arg| is_holder(arg) || is_it(arg) || is_inside(arg))
-        {
-            return false;
-        }
-        let params = self.host.parameters(callee);
-        let mut names: Vec<_> =
-            call.args.iter().zip(&*params).filter(|(arg, _)| is_it(arg)).map(|(_, param)| param.clone()).collect();
-        names.extend(
-            self.host
-                .in_callee(buffer, call, &params)
-                .or_else(|| self.host.in_callee(&first_of(buffer), call, &params)),
-        );
-        call.args.iter().any(is_inside) || names.into_iter().any(|name| of(Question(callee, name)))
     }
 }
 
@@ -209,7 +105,9 @@ impl Search<'_> {
 
 impl Root<'_> {
     fn is_side(&self, stream: &Value) -> bool {
-        let (mut holders, sides) = (handle_of(stream).holders().take(2), &self.search.sides);
+        // A pool may hold a list of streams for each device.
+        let lists = handle_of(stream).holders().skip(1).take_while(|it| matches!(it.kind(), Kind::Element { .. }));
+        let (mut holders, sides) = (handle_of(stream).holders().take(2 + lists.count().min(1)), &self.search.sides);
         self.search.order.streams().is_new(stream)
             || self.search.order.streams().is_in_new_pool(stream)
             || self.ordered.contains(&pool_of(handle_of(stream)))
@@ -328,6 +226,30 @@ impl Root<'_> {
             })
     }
 
+    /// Each caller would hold all of its work again, and so would theirs.
+    fn is_narrow(&self) -> bool {
+        self.search.order.resolver.possible_callers(self.function).is_empty()
+            || self.allows(self.function, self.work.all_events().len())
+    }
+
+    fn allows(&self, callee: ItemId, width: usize) -> bool {
+        let order = self.search.order;
+        order.resolver.gaps.allow(Limit::Schedule, width, order.project.item(callee).name_span)
+    }
+
+    /// The callees that its work unfolds, and those of the others that would be too wide with all uses of the buffers.
+    fn starters_and_wide(&self, watched: &Watched) -> [FxHashSet<ItemId>; 2] {
+        let [mut starters, mut wide] = [FxHashSet::default(), FxHashSet::default()];
+        walk(&self.work.events, &mut |event| match event.call() {
+            Some(call) if call.is_followed => starters.extend(call.callees()),
+            Some(call) => wide.extend(call.callees().iter().filter(|&&callee| {
+                !self.allows(callee, self.search.order.width_for_any(self.search.holders, call, callee, watched))
+            })),
+            None => {}
+        });
+        [starters, wide]
+    }
+
     fn races(&self) -> Vec<Race> {
         let order = self.search.order;
         let schedule = Schedule::new(order, self.search.holders, &self.work);
@@ -339,21 +261,27 @@ impl Root<'_> {
         };
         let suspects = schedule.touches.iter().filter(|touch| self.is_suspect(&schedule, touch) || is_own(touch));
         let watched: Watched = suspects.flat_map(|touch| [&touch.buffer, &touch.holder]).collect();
-        if watched.by_holder.is_empty() {
+        if watched.is_empty() {
             return if self.search.hazard == Hazard::OtherStream {
                 schedule.races(self.search.hazard)
             } else {
                 Vec::new()
             };
         }
-        let wanted = |call: &Call, callee| {
-            self.starts_work(call, callee)
-                || order.graph.reaches(callee, Goal::Capture)
+        let [starters, wide] = self.starters_and_wide(&watched);
+        let matters = |call: &Call, callee| {
+            order.graph.reaches(callee, Goal::Capture)
                 || self.search.hazard == Hazard::Host && order.graph.reaches(callee, Goal::Replay)
                 || order.may_use_any(self.search.holders, call, callee, &watched)
                 || self.orders(callee)
         };
-        let (races, deciding) = self.races_with(&wanted);
+        // Any other callee's work on buffers that are not watched is searched from that callee.
+        let wanted = |call: &Call, callee| {
+            starters.contains(&callee) && self.starts_work(call, callee)
+                || !wide.contains(&callee) && matters(call, callee)
+        };
+        let (races, mut deciding) = self.races_with(&wanted);
+        deciding.retain(|&callee| !wide.contains(&callee) && self.allows(callee, order.width_for_waits(callee)));
         if deciding.is_empty() {
             return races;
         }

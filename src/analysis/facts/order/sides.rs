@@ -108,6 +108,11 @@ impl Order<'_> {
             }
         }
         sides.extend(self.lone_sides(&lone));
+        sides.retain(|(owner, name)| {
+            let field = self.resolver.fields_of(*owner).iter().find(|field| field.name == *name);
+            let span = field.map_or(self.project.item(*owner).name_span, |field| field.span);
+            self.resolver.gaps.allow(Limit::Streams, self.origin.possible_readers(*owner, name).len(), span)
+        });
         sides
     }
 
@@ -162,9 +167,11 @@ impl Order<'_> {
         ordered_by_hand(waits.iter()).into_iter().map(|[one, other]| [own(one, other), own(other, one)]).collect()
     }
 
-    /// The fields of the structs that have more than one stream, which they may be handed.
+    /// The fields of the structs that have more than one stream, bare, in a newtype or in a list, which they may be handed.
     fn paired_fields(&self) -> Vec<Place> {
-        NAMES.stream_types.iter().flat_map(|name| self.repeated_fields(name, &|ty| ty.is_stream())).collect()
+        let is_newtype = |id| matches!(&self.resolver.field_types(id)[..], [only] if only.is_stream());
+        let is_stream = |ty: &Ty| ty.is_stream() || is_pool(ty) || ty.definition().is_some_and(is_newtype);
+        NAMES.stream_types.iter().flat_map(|name| self.repeated_fields(name, &is_stream)).collect()
     }
 
     /// The fields of the structs that have more than one of this type.
@@ -177,7 +184,8 @@ impl Order<'_> {
         let of_type = |outer: ItemId| {
             let types = self.resolver.field_types(outer);
             let fields = self.resolver.fields_of(outer).iter().zip(&*types).filter(|(_, ty)| is_wanted(ty));
-            Some(Vec::from_iter(fields.map(|(field, _)| (outer, field.name.clone())))).filter(|all| all.len() > 1)
+            let are_several = fields.clone().count() > 1 || fields.clone().any(|(_, ty)| is_pool(ty));
+            are_several.then(|| Vec::from_iter(fields.map(|(field, _)| (outer, field.name.clone()))))
         };
         let records = units
             .flat_map(|unit| self.project.declarations_of(unit))
@@ -192,10 +200,15 @@ impl Order<'_> {
             _ if is_stream(&ty) => 1,
             Some(inner) => usize::from(self.resolver.field_types(inner).iter().any(is_stream)),
             None if let Ty::Tuple(parts) = ty => parts.iter().filter(|part| is_stream(part)).count(),
-            None => 2 * usize::from(ty.element().is_stream()),
+            None => 2 * usize::from(is_pool(&ty)),
         };
         self.resolver.field_types(owner).iter().copied().map(count).sum()
     }
+}
+
+/// Whether it is a list of streams, or a list of such lists.
+fn is_pool(ty: &Ty) -> bool {
+    matches!(ty, Ty::Sequence(element, _) if element.is_stream() || is_pool(element))
 }
 
 /// The streams that the function's own steps run on, or that it hands to a callee.
