@@ -77,6 +77,8 @@ pub struct OwnerHeader {
 pub struct Generic {
     pub name: Name,
     pub bounds: Vec<Path>,
+    /// That of a C++ function's value parameter, as in `template <int TILE>`.
+    pub value_type: Type,
 }
 
 pub enum ItemKind {

@@ -137,10 +137,11 @@ impl<'a> Evaluator<'a> {
         self.infer(length, &Ty::USIZE);
         let ty = Ty::Sequence(element.ty.into(), length.int().and_then(|length| length.try_into().ok()));
         // Only an array of pointers is filled in place by place, to be a kernel's arguments.
+        let count = length.int().is_none().then(|| length.clone());
         let length = length.int().and_then(|length| usize::try_from(length).ok());
         match length.filter(|&length| length <= SHORT_LIST && matches!(element.kind(), Kind::Null)) {
             Some(length) => self.list(vec![Entry::One(element, span); length], ty, span),
-            None => self.list(vec![Entry::Many(element)], ty, span),
+            None => self.list(vec![Entry::Many(element)], ty, span).growing_with(count),
         }
     }
 

@@ -93,12 +93,18 @@ impl<'a> Evaluator<'a> {
                     _ => entries = Entry::unordered(&entries),
                 }
                 entries.dedup_by(|a, b| matches!((a, b), (Entry::Many(a), Entry::Many(b)) if a.is(b)));
+                // A filter of pairs may test their positions.
+                let keeps_any = match call.name.as_str() {
+                    "filter" => !matches!(Entry::values(&entries)[..], [pair] if matches!(pair.ty, Ty::Tuple(_))),
+                    name => matches!(name, "rev" | "flatten"),
+                };
+                let count = count_of(receiver).filter(|_| keeps_any);
                 let ty = if call.name == "flatten" { Ty::Unknown.iterator() } else { receiver.ty };
-                self.list(entries, ty, span).measured(length).lent(receiver.borrowed)
+                self.list(entries, ty, span).measured(length).growing_with(count).lent(receiver.borrowed)
             }
             (name @ ("filter_map" | "flat_map" | "find_map" | "map_while"), Some(function)) => {
                 let results = Entry::unordered(&self.for_each(receiver, function, span));
-                let results = self.list(results, Ty::Unknown.iterator(), span);
+                let results = self.list(results, Ty::Unknown.iterator(), span).growing_with(count_of(receiver));
                 self.note_probe(&results);
                 match name {
                     "find_map" => self.element(&results, None, span),
@@ -188,9 +194,10 @@ impl<'a> Evaluator<'a> {
                 Measure::Elements,
             )
         };
-        let length =
-            source.length().cloned().or_else(|| source.is_param().then(whole)).filter(|_| !matches!(ty, Ty::Named(_)));
-        self.list_from(Some(source), entries, ty, span).measured(length)
+        let length = source.length().cloned().or_else(|| source.is_param().then(whole));
+        let count = if length.is_some() { source.grows_with().cloned() } else { count_of(source) };
+        let list = self.list_from(Some(source), entries, ty, span);
+        if matches!(ty, Ty::Named(_)) { list } else { list.measured(length).growing_with(count) }
     }
 
     fn any_element(&mut self, over: &Value, span: Span) -> Value {
@@ -224,7 +231,7 @@ impl<'a> Evaluator<'a> {
                 vec![Entry::Many(pair(self, parts))]
             }
         };
-        self.list(entries, Ty::Unknown.iterator(), span)
+        self.list(entries, Ty::Unknown.iterator(), span).growing_with(count_of(&ours).filter(|_| other.is_none()))
     }
 
     fn collection_method(&mut self, call: &Invocation, receiver: &Value, span: Span) -> Option<Value> {
@@ -240,7 +247,7 @@ impl<'a> Evaluator<'a> {
                 let length = match length {
                     Some(length) => self.fresh(Kind::Int(length as i128), ty, span),
                     None if ty.is_known() || call.name.ends_with("empty") => {
-                        Value::derived(How::Size, vec![receiver.clone()], ty, span)
+                        Value::derived(How::Size, vec![self.settle(receiver)], ty, span)
                     }
                     None => return None,
                 };
@@ -263,6 +270,10 @@ impl<'a> Evaluator<'a> {
             ("copy_from_slice" | "clone_from_slice", [source]) => {
                 let element = self.any_element(&source.value, span);
                 self.assign_element(receiver, None, element, call.span);
+                self.forget(receiver);
+                self.void(span)
+            }
+            ("truncate", [_]) if is_list && receiver.grows_with().is_some() => {
                 self.forget(receiver);
                 self.void(span)
             }
@@ -344,4 +355,18 @@ fn differ_in_type(elements: &[&Value]) -> bool {
                 || other.is_concrete() && first.is_concrete() && other != first
         })
     })
+}
+
+/// How many elements a list that is made from all of `source` may have.
+pub fn count_of(source: &Value) -> Option<Value> {
+    match source.kind() {
+        Kind::List(_) => source.grows_with().or(source.length().map(|(length, _)| length)).cloned(),
+        _ => {
+            let whole = match source.kind() {
+                Kind::Derived { .. } => source.clone(),
+                _ => source.clone().typed(source.ty.element().sequence()),
+            };
+            Some(Value::derived(How::Size, vec![whole], Ty::USIZE, source.span))
+        }
+    }
 }

@@ -1,5 +1,6 @@
 //! The standard library's methods on numbers, text and pointers, and the buffer methods that only make views.
 
+use super::iterators::count_of;
 use super::places::settled;
 use super::prelude::*;
 use crate::analysis::resolve::vocabulary::without_overflow_mode;
@@ -34,6 +35,7 @@ impl<'a> Evaluator<'a> {
             {
                 let entries = self.entries_of(&receiver.clone().at(span));
                 self.list_from(Some(receiver), entries, settled(receiver.ty.element()).sequence(), span)
+                    .growing_with(count_of(receiver))
             }
             (
                 "clone" | "cloned" | "copied" | "to_owned" | "to_vec" | "into_owned" | "into_inner" | "assume_init"

@@ -244,8 +244,12 @@ impl<'p> Typer<'p> {
             _ => {}
         }
         let (kernels, within) = (self.kernels, self.code.id);
-        if self.code.language == Language::Rust || kernels.resolver.is_template_parameter(path, within) {
+        if self.code.language == Language::Rust {
             return None;
+        } else if kernels.resolver.is_template_parameter(path, within) {
+            let generics = &self.code.function.signature.get().generics;
+            let own = generics.iter().find(|generic| path.segments == [generic.name.clone()])?;
+            return Some(self.declared(&own.value_type, within)).filter(|ty| ty.scalar().is_some());
         }
         let class = self.class();
         if path.name() == "this" {

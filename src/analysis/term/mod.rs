@@ -64,7 +64,13 @@ struct Node {
     /// Its key follows from its parts. Any other term is no other, however it was made.
     is_structural: bool,
     /// The size of an allocation. It is no part of the term, since it says nothing of the contents.
-    length: Option<Box<(Value, Measure)>>,
+    extent: Option<Box<Extent>>,
+}
+
+#[derive(Debug, Default)]
+struct Extent {
+    length: Option<(Value, Measure)>,
+    most: Option<Value>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -125,20 +131,32 @@ impl Value {
             Kind::Choice(all) => all.iter().for_each(|(guard, one)| add(guard.makeup().with(one.node.makeup))),
             _ => kind.each_input(&mut |part| add(part.node.makeup)),
         }
-        let node = Arc::new(Node { key, kind, makeup, made_at: span, is_structural, length: None });
+        let node = Arc::new(Node { key, kind, makeup, made_at: span, is_structural, extent: None });
         Value { node, ty, span, borrowed: false, wraps: 0, peeled: 0 }
     }
 
     /// A new allocation, with its size if that is known.
     pub fn measured(mut self, length: Option<(Value, Measure)>) -> Value {
-        if let Some(node) = Arc::get_mut(&mut self.node) {
-            node.length = length.map(Box::new);
+        if let Some(node) = Arc::get_mut(&mut self.node).filter(|_| length.is_some()) {
+            node.extent.get_or_insert_default().length = length;
         }
         self
     }
 
     pub fn length(&self) -> Option<&(Value, Measure)> {
-        self.node.length.as_deref()
+        self.node.extent.as_ref()?.length.as_ref()
+    }
+
+    /// A new list whose length may reach `count`.
+    pub fn growing_with(mut self, count: Option<Value>) -> Value {
+        if let Some(node) = Arc::get_mut(&mut self.node).filter(|_| count.is_some()) {
+            node.extent.get_or_insert_default().most = count;
+        }
+        self
+    }
+
+    pub fn grows_with(&self) -> Option<&Value> {
+        self.node.extent.as_ref()?.most.as_ref()
     }
 
     /// The length of its longest history.

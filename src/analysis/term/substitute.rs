@@ -287,7 +287,8 @@ impl<'s> Substitution<'s> {
             Value::of(kind, ty, span)
         } else {
             let length = old.length().map(|(length, measure)| (self.value(length), *measure));
-            Value::new(self.renaming.of(old.key()), kind, ty, span).measured(length)
+            let count = old.grows_with().map(|count| self.value(count));
+            Value::new(self.renaming.of(old.key()), kind, ty, span).measured(length).growing_with(count)
         })
     }
 }

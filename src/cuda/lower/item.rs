@@ -58,12 +58,22 @@ pub fn signature(output: &Output, shape: &FunctionShape, generics: &[Name]) -> S
         let at = shape.head.clone().find(|&at| tokens.text(at) == attribute);
         at.and_then(|at| Some(tokens.split_commas(at + 2..tokens.closer(at + 1)?))).unwrap_or_default().into_iter()
     };
+    let typed = |(generic, part): (Generic, &Range<usize>)| {
+        let written = tokens[part.clone()].iter().map(|token| token.text()).take_while(|word| *word != generic.name);
+        let value_type = match &Vec::from_iter(written.filter(|word| *word != "const"))[..] {
+            ["typename" | "class"] => Type::Unknown,
+            all @ [_, ..] if all.iter().all(|word| words::is_type_keyword(word)) => words::built_in_type(all),
+            [name] | ["std", "::", name] => Type::Named(path_of(Name::new_static(name))),
+            _ => Type::Unknown,
+        };
+        Generic { value_type, ..generic }
+    };
     Signature {
         params,
         result,
         result_span,
         diverges: false,
-        generics: plain_generics(generics),
+        generics: plain_generics(generics).into_iter().zip(&shape.template_parameters).map(typed).collect(),
         variadic: tokens[inside].iter().any(|token| token.symbol == Symbol::ELLIPSIS),
         launch_bounds: operands("__launch_bounds__").next().and_then(|operand| lowerer.expression_at(operand)),
         cluster_dims: operands("__cluster_dims__").map_while(|operand| lowerer.expression_at(operand)).collect(),
@@ -151,7 +161,7 @@ pub fn enumerator(output: &Output, base: Range<usize>, value: &EnumeratorValue, 
 }
 
 pub fn plain_generics(names: &[Name]) -> Vec<Generic> {
-    names.iter().map(|name| Generic { name: name.clone(), bounds: Vec::new() }).collect()
+    names.iter().map(|name| Generic { name: name.clone(), bounds: Vec::new(), value_type: Type::Unknown }).collect()
 }
 
 fn path_of(name: Name) -> Path {

@@ -142,7 +142,8 @@ impl Skimmer<'_> {
             };
             count += 1;
             variants.push(name.clone());
-            let prefix = Prefix { start: part.start, scope, c_linkage: false, generics: None };
+            let prefix =
+                Prefix { start: part.start, scope, c_linkage: false, generics: None, template_parameters: Vec::new() };
             let shape = Shape::Enumerator { base: base.clone(), value };
             let declared = self.declare(name, part.start, part.end, &prefix, shape);
             declared.owner = scoped.clone().or(declared.owner.take());

@@ -83,6 +83,7 @@ impl Skimmer<'_> {
                 _ => Linkage::Exported,
             },
             is_test: is_macro && name.split('_').any(|part| part == "TEST"),
+            template_parameters: prefix.template_parameters.clone(),
             head,
             trailing_result: None,
             params: (!is_macro || name == "main").then_some(open + 1..close),

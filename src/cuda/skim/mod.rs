@@ -57,6 +57,8 @@ struct Prefix<'s> {
     c_linkage: bool,
     /// `None` unless it is a template.
     generics: Option<Vec<Name>>,
+    /// Where each of those is declared.
+    template_parameters: Vec<Range<usize>>,
 }
 
 /// The class whose members are being read.
@@ -84,7 +86,13 @@ impl Skimmer<'_> {
     /// Reads the declaration that `range` begins with, and returns where it ends.
     fn declaration(&mut self, range: Range<usize>, scope: &Scope, members: Option<&mut Members>) -> usize {
         let tokens = &self.tokens[..range.end];
-        let mut prefix = Prefix { start: range.start, scope, c_linkage: scope.c_linkage, generics: None };
+        let mut prefix = Prefix {
+            start: range.start,
+            scope,
+            c_linkage: scope.c_linkage,
+            generics: None,
+            template_parameters: Vec::new(),
+        };
         let mut at = range.start;
         loop {
             match (tokens.text(at), tokens.text(at + 1)) {
@@ -103,6 +111,7 @@ impl Skimmer<'_> {
                 ("template", "<") => {
                     let Some(close) = tokens.angle_closer(at + 1) else { return self.statement_end(at..range.end) };
                     prefix.generics.get_or_insert_default().extend(self.template_parameters(at + 2..close));
+                    prefix.template_parameters.extend(tokens.split_commas(at + 2..close));
                     at = close + 1;
                 }
                 ("requires", _) => at = words::constraint_end(tokens, at) + 1,

@@ -29,6 +29,7 @@ pub struct FunctionShape {
     pub role: Role,
     pub linkage: Linkage,
     pub is_test: bool,
+    pub template_parameters: Vec<Range<usize>>,
     /// From the first specifier to the name.
     pub head: Range<usize>,
     /// After `->`.

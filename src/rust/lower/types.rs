@@ -93,10 +93,14 @@ impl Lowerer {
 
     pub(super) fn generics(&mut self, generics: &syn::Generics) -> Vec<Generic> {
         let params = generics.params.iter().filter_map(|param| match param {
-            syn::GenericParam::Type(param) => {
-                Some(Generic { name: self.name(&param.ident), bounds: self.bounds(&param.bounds) })
+            syn::GenericParam::Type(param) => Some(Generic {
+                name: self.name(&param.ident),
+                bounds: self.bounds(&param.bounds),
+                value_type: Type::Unknown,
+            }),
+            syn::GenericParam::Const(param) => {
+                Some(Generic { name: self.name(&param.ident), bounds: Vec::new(), value_type: Type::Unknown })
             }
-            syn::GenericParam::Const(param) => Some(Generic { name: self.name(&param.ident), bounds: Vec::new() }),
             syn::GenericParam::Lifetime(_) => None,
         });
         let mut lowered: Vec<_> = params.collect();
@@ -106,7 +110,9 @@ impl Lowerer {
             let bounds = self.bounds(&predicate.bounds);
             match lowered.iter_mut().find(|generic| bounded.segments.len() == 1 && generic.name == bounded.name()) {
                 Some(generic) => generic.bounds.extend(bounds),
-                None if bounded.name() == "Self" => lowered.push(Generic { name: "Self".into(), bounds }),
+                None if bounded.name() == "Self" => {
+                    lowered.push(Generic { name: "Self".into(), bounds, value_type: Type::Unknown })
+                }
                 None => {}
             }
         }

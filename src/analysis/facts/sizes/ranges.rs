@@ -202,6 +202,8 @@ impl<'r> Ranges<'r> {
             (Step::Mul, &[left, right]) => left.saturating_mul(right),
             (Step::Div | Step::DivCeil, &[left, right]) => match right {
                 1 if operands[1].int().is_some() => left,
+                // The value of a floating literal is not kept.
+                _ if matches!(operands[1].kind(), Kind::Float) && operands[1].is_closed() => left / ANY_TILE,
                 2..=ANY_TILE => (left + if step == Step::DivCeil { right - 1 } else { 0 }) / right,
                 _ if right > ANY_TILE && operands[1].int().is_some() => left / right,
                 _ if right > ANY_TILE && !share_a_leaf(&operands[0], &operands[1]) => left.min(ANY_DIMENSION),
@@ -262,13 +264,16 @@ impl<'r> Ranges<'r> {
         match term.kind() {
             Kind::Param { .. } => ANY_COUNT,
             Kind::Derived { how: How::Size, operands } => operands.first().map_or(1, |list| self.length(list)),
-            Kind::Element { base, .. } if let Kind::List(list) = base.buffer().kind() => {
-                Entry::values(&list.entries).into_iter().map(|one| self.most(one)).max().unwrap_or(1)
-            }
+            Kind::Element { base, .. } if let Kind::List(list) = base.buffer().kind() => self.most_among(&list.entries),
             Kind::Element { base, .. } | Kind::Field { base, .. } if is_shape(base) => ANY_DIMENSION,
             Kind::Element { base, .. } if base.ty.element() == Ty::USIZE && !base.buffer().is_closed() => ANY_DIMENSION,
             Kind::Field { .. } => term.place().map_or(1, |place| self.sizes.most_in_field(place)),
             Kind::Derived { how: How::Call { name, callee }, operands } => match callee {
+                None if let ("sum" | "max", [list]) = (name.as_str(), &operands[..])
+                    && let Kind::List(list) = list.kind() =>
+                {
+                    self.most_among(&list.entries)
+                }
                 None if NAMES.axis_calls.has(name.as_str()) && operands.len() == 2 => ANY_DIMENSION,
                 _ if NAMES.count_calls.has(name.as_str()) && (callee.is_none() || name != "len") => ANY_COUNT,
                 _ if NAMES.shape_calls.has(name.as_str()) && !operands.first().is_some_and(|it| it.ty.is_number()) => {
@@ -289,13 +294,37 @@ impl<'r> Ranges<'r> {
         }
     }
 
+    fn most_among(&mut self, entries: &[Entry]) -> i128 {
+        Entry::values(entries).into_iter().map(|one| self.most(one)).max().unwrap_or(1)
+    }
+
     fn length(&mut self, list: &Value) -> i128 {
         match (list.kind(), list.length(), &list.ty) {
+            _ if let Some(count) = list.grows_with() => self.most(count),
             (_, Some((length, Measure::Elements)), _) => self.most(length),
             (.., Ty::Sequence(_, Some(length))) => (*length).into(),
+            (Kind::Derived { how: How::Range, operands }, ..) => match &operands[..] {
+                [start, end] if start.int().is_some() => self.most(end),
+                _ => 1,
+            },
+            (Kind::Derived { operands, .. }, ..)
+                if let (Some("flat_map"), [all]) = (list.call_name(), &operands[..]) =>
+            {
+                self.length(all)
+            }
             // The length of a shape is a rank.
             (.., Ty::Sequence(element, _)) if **element == Ty::USIZE => 1,
             (Kind::View { base, offset: None }, ..) => self.length(base),
+            (Kind::View { base, offset: Some(part) }, ..)
+                if let Kind::Derived { how: How::Range, operands } = part.kind() =>
+            {
+                if matches!(&operands[..], [start] if start.int().is_some()) {
+                    self.most(&Value::derived(How::Size, vec![base.clone()], Ty::USIZE, list.span))
+                } else {
+                    self.length(part)
+                }
+            }
+            (Kind::Element { base, .. }, _, Ty::Sequence(..)) if self.are_rows_free(base.buffer()) => ANY_DIMENSION,
             // One of several results of a library's call, such as `unzip`.
             (Kind::Field { base, .. }, ..)
                 if base.call_name().is_some() && base.callee().is_none() && base.owner().is_none() =>
@@ -311,6 +340,13 @@ impl<'r> Ranges<'r> {
             (Kind::Param { .. } | Kind::Field { .. }, _, ty) if ty.is_known() && *ty != Ty::Text => ANY_COUNT,
             _ => 1,
         }
+    }
+
+    /// Whether the list of lists is a parameter that only code outside passes, and no check is about a row of it.
+    fn are_rows_free(&self, rows: &Value) -> bool {
+        let is_row = |part: &Value| matches!(part.kind(), Kind::Element { base, .. } if base.buffer().is(rows));
+        matches!(rows.kind(), &Kind::Param { function, .. } if self.sizes.real_calls(function).is_empty())
+            && !self.sizes.claims(self.function).iter().any(|claim| claim.subject.involves(is_row))
     }
 
     pub fn function(&self) -> ItemId {

@@ -25,7 +25,8 @@ impl Sizes<'_> {
             {
                 term = one.clone();
             } else if let Some(callee) = term.callee().filter(|callee| !entered.contains(callee))
-                && let Some(result) = self.host.result_of(&term).filter(|result| undone(result, most).is_some())
+                && let Some(result) =
+                    self.host.result_of(&term).map(unless_nothing).filter(|result| undone(result, most).is_some())
             {
                 entered.push(callee);
                 term = result;
@@ -51,6 +52,12 @@ impl Sizes<'_> {
             _ => name_of_value(self.project, term, function),
         }
     }
+}
+
+/// What an `Option` or a `Result` holds, if that can be only one thing.
+fn unless_nothing(result: Value) -> Value {
+    let mut held = alternatives(&result).iter().map(|(_, one)| one).filter(|one| !one.is_nothing());
+    if let (Some(only), None) = (held.next(), held.next()) { only.clone() } else { result }
 }
 
 fn alternatives(term: &Value) -> &[(Guard, Value)] {
