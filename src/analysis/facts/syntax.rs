@@ -34,6 +34,11 @@ pub fn name_of_value(project: Program, value: &Value, function: ItemId) -> Strin
         }
         // A part of a tuple that a parameter's pattern or a `let` takes apart has the name that it is used by.
         Kind::Field { base, .. } if base.is_param() && value.span != made => project.sources.excerpt(value.span),
+        Kind::Field { base, name, .. } if matches!(base.ty, Ty::Tuple(_)) && base.callee().is_some() => {
+            let bound =
+                name.parse().ok().and_then(|position| variable_in_pattern(project, base.span, position, function));
+            bound.unwrap_or_else(|| format!("{}.{name}", name_of_value(project, base, function)))
+        }
         _ => [made, value.span].into_iter().find_map(|span| variable_given(project, span, function)).unwrap_or_else(
             || {
                 let is_macro = project.body(function).is_some_and(|body| body.macro_at(value.span).is_some());
@@ -41,6 +46,16 @@ pub fn name_of_value(project: Program, value: &Value, function: ItemId) -> Strin
             },
         ),
     }
+}
+
+/// The variable at this position of the pattern that takes apart the tuple at `span`.
+fn variable_in_pattern(project: Program, span: Span, position: usize, function: ItemId) -> Option<String> {
+    let body = project.body(function)?;
+    let path =
+        paths_to(&body.value, &|expr| matches!(expr.kind, ExprKind::Let(_)) && expr.span.contains(span)).pop()?;
+    let ExprKind::Let(declaration) = &path.last()?.kind else { return None };
+    let Pattern::Sequence(parts) = &declaration.pattern else { return None };
+    if let Pattern::Bind(local) = parts.get(position)? { Some(body.local(*local).name.to_string()) } else { None }
 }
 
 /// The variable that is declared with the value of the expression at `span`, or that the call there fills.

@@ -325,6 +325,8 @@ impl<'a> Evaluator<'a> {
             call.receiver.as_ref().is_some_and(|own| matches!(own.value.kind(), Kind::Record { .. } | Kind::Choice(_)));
         let is_enum =
             || result.definition().is_some_and(|id| matches!(self.project.declaration(id).kind, ItemKind::Enum(_)));
+        let has_geometry =
+            || result.definition().is_some_and(|id| resolver.field_types(id).iter().any(Ty::is_geometry));
         match result {
             Ty::Void => Need::Nothing,
             _ if is_name(result) || is_given_text() && resolver.holds_handles(result) => Need::Name,
@@ -337,7 +339,12 @@ impl<'a> Evaluator<'a> {
             }
             _ if self.is_script || result.is_stream() || is_lent() => Need::Term,
             Ty::Named(_) if resolver.is_buffer_like(result) => Need::Term,
-            Ty::Named(_) if resolver.carries_addresses(result) && !resolver.may_reach(callee, Reach::Gpu) => Need::Term,
+            Ty::Named(_)
+                if (resolver.carries_addresses(result) || has_geometry())
+                    && !resolver.may_reach(callee, Reach::Gpu) =>
+            {
+                Need::Term
+            }
             Ty::Scalar(Scalar::U64)
                 if resolver.may_reach(self.root, Reach::Gpu)
                     && call.operands().any(|arg| resolver.is_buffer_like(&arg.value.ty)) =>
@@ -362,7 +369,7 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    /// The positions of the operands through which the callee may give a handle or a buffer.
+    /// The positions of the operands through which the callee may give a handle, a buffer or a `dim3`.
     fn output_operands(&self, callee: ItemId, call: &Invocation) -> Vec<usize> {
         let is_output = |(position, arg): &(usize, &Argument)| {
             let target = match self.resolver.parameter(callee, *position).map(|param| &param.ty) {
@@ -375,17 +382,13 @@ impl<'a> Evaluator<'a> {
                 _ => return false,
             };
             match &**target {
-                Type::Pointer { .. } => true,
-                Type::Named(path) => NAMES.handle_types.has(path.name()),
+                Type::Named(path) if path.name() == "dim3" => true,
+                Type::Named(path) if !NAMES.handle_types.has(path.name()) => false,
+                Type::Named(_) | Type::Pointer { .. } => self.resolver.may_reach(callee, Reach::Gpu),
                 _ => false,
             }
         };
-        call.operands()
-            .enumerate()
-            .filter(is_output)
-            .map(|(position, _)| position)
-            .filter(|_| self.resolver.may_reach(callee, Reach::Gpu))
-            .collect()
+        call.operands().enumerate().filter(is_output).map(|(position, _)| position).collect()
     }
 
     /// What the summarised function has written through its parameters.

@@ -129,6 +129,9 @@ impl<'a> Evaluator<'a> {
     }
 
     pub(super) fn field(&mut self, base: &Value, variant: Option<&Name>, name: &Name, span: Span) -> Value {
+        if let (Ty::Tuple(_), Some(position)) = (base.ty, ["first", "second"].iter().position(|its| its == name)) {
+            return self.field(base, None, &position.to_string().into(), span);
+        }
         let base = self.object_with(base, name);
         let key = base.field_key(variant, name);
         let known = match (self.state.stored(key), base.kind()) {

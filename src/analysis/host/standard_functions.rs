@@ -77,6 +77,7 @@ impl Evaluator<'_> {
                 Some(text),
             )
             | ("std", "string", Some(text)) => text.clone().typed(Ty::Text).lent(false),
+            ("std" | "", "make_pair" | "make_tuple", Some(_)) => self.tuple(call.args.clone(), span),
             ("fs", "read" | "read_to_string", Some(path)) => self.fresh(Kind::File(path.clone()), Ty::Text, span),
             ("fs" | "path" | "dunce", "canonicalize" | "absolute", Some(path)) => path.clone(),
             ("fs", "read_dir", Some(folder)) => self.listing(folder, "/*", span),

@@ -39,7 +39,7 @@ impl Evaluator<'_> {
                 })
             };
             let ty = if let Ty::Pointer(to) = target.ty { *to } else { target.ty };
-            self.resolver.carries_addresses(&ty)
+            (self.resolver.carries_addresses(&ty) || ty.is_geometry())
                 && is_writable()
                 && match target.kind() {
                     Kind::Record { .. } => true,
@@ -54,13 +54,15 @@ impl Evaluator<'_> {
         call.operands().enumerate().filter(is_filled).map(|(position, _)| position).collect()
     }
 
-    /// Repeats the callee's stores of addresses in the `filled` operands. One that may not happen leaves the field unknown.
+    /// Repeats the callee's stores of addresses and of a `dim3`'s sizes in the `filled` operands. One that may not happen leaves the field unknown.
     pub(super) fn fill(&mut self, callee: &Summary, filled: &[usize], terms: &mut Substitution, span: Span) {
         for outer in callee.events.iter().filter(|_| !filled.is_empty()) {
             walk(std::slice::from_ref(outer), &mut |event| {
                 if let EventKind::Store { place, value } = &event.kind
                     && let Kind::Field { base, name, .. } = place.kind()
-                    && (self.resolver.is_address(&place.ty) || self.resolver.carries_addresses(&place.ty))
+                    && (self.resolver.is_address(&place.ty)
+                        || self.resolver.carries_addresses(&place.ty)
+                        || base.ty.is_geometry())
                     && self.struct_parameter(base).is_some_and(|position| filled.contains(&position))
                 {
                     let new = if std::ptr::eq(event, outer) { terms.value(value) } else { self.opaque(place.ty, span) };

@@ -2,12 +2,12 @@
 
 use super::Kernels;
 use super::code::{Code, built_in, called, plain, root_variable, runs_on_device};
-use super::typing::Typer;
+use super::typing::{Ty, Typer};
 use super::witness::GRID_LIMITS;
 use crate::analysis::memo::{in_parallel, with_stack};
 use crate::model::*;
 use rustc_hash::{FxHashMap, FxHashSet};
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 #[derive(Clone)]
 pub struct Overflow {
@@ -37,19 +37,27 @@ pub enum Wrap {
 #[derive(Clone, Default, PartialEq)]
 pub struct Given {
     pub params: Vec<i128>,
+    /// Of the structs among those, by position and name.
+    pub fields: BTreeMap<(usize, Name), i128>,
     pub grid: [i128; 3],
 }
+
+/// A number that a kernel loads from its caller's buffer, such as a token or a block's place in a table.
+const ANY_LOADED: i128 = 256;
 
 impl Given {
     /// What code outside the project may give.
     fn anything(count: usize) -> Given {
-        Given { params: vec![i128::MAX; count], grid: GRID_LIMITS }
+        Given { params: vec![i128::MAX; count], fields: BTreeMap::new(), grid: GRID_LIMITS }
     }
 
     pub fn join(&mut self, other: &Given) {
         self.params.resize(self.params.len().max(other.params.len()), 1);
         let pairs = self.params.iter_mut().zip(&other.params).chain(self.grid.iter_mut().zip(&other.grid));
         pairs.for_each(|(ours, theirs)| *ours = (*ours).max(*theirs));
+        for (field, &theirs) in &other.fields {
+            self.fields.entry(field.clone()).and_modify(|ours| *ours = theirs.max(*ours)).or_insert(theirs);
+        }
     }
 }
 
@@ -66,7 +74,7 @@ impl Kernels<'_> {
 
             given.entry(root).or_insert_with(|| Given::anything(count));
         }
-        let (mut pending, mut found) = (BTreeSet::from_iter(functions), std::collections::BTreeMap::new());
+        let (mut pending, mut found) = (BTreeSet::from_iter(functions), BTreeMap::new());
         // Recursion that adds to a parameter would rise one by one, so a function's second change is its last.
         let mut rises = FxHashMap::<ItemId, usize>::default();
         while !pending.is_empty() {
@@ -151,23 +159,7 @@ impl<'p> Integers<'p> {
     fn search(mut self) -> (Vec<Overflow>, Vec<(ItemId, Given)>) {
         let (mut found, mut calls, mut indices) = (Vec::new(), Vec::new(), Vec::new());
         self.code.root.walk(&mut |expr| {
-            let is_wide =
-                |local: &LocalId| self.typer.local(*local).scalar().is_some_and(|it| !it.is_float() && it.size() == 8);
-            let widened: &[&Expr] = match &expr.kind {
-                ExprKind::Cast { value, .. } | ExprKind::Assign { value, .. } if self.has_bytes(expr, 8) => &[value],
-                ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right)
-                    if self.has_bytes(expr, 8) =>
-                {
-                    &[left, right]
-                }
-                ExprKind::Let(declaration)
-                    if let (Pattern::Bind(local), Some(value)) = (&declaration.pattern, &declaration.value)
-                        && is_wide(local) =>
-                {
-                    &[value]
-                }
-                _ => &[],
-            };
+            let widened = self.widened_by(expr);
             found.extend(widened.iter().filter_map(|operand| self.wrapped_in(operand, Wrap::Product, &mut Vec::new())));
             found.extend(self.shift(expr));
             if let ExprKind::Index { base, index }
@@ -178,8 +170,7 @@ impl<'p> Integers<'p> {
                 indices.push(&**index);
             }
             for callee in self.kernels.callees(expr, self.code) {
-                let params = called(expr).into_iter().flat_map(|(_, args)| args).map(|arg| self.most(arg)).collect();
-                calls.push((callee, Given { params, grid: self.given.grid }));
+                calls.push((callee, self.given_by(expr)));
             }
         });
         // Indexing in 32 bits is one choice for a whole function, so its first place stands for all.
@@ -190,6 +181,74 @@ impl<'p> Integers<'p> {
             products.into_iter().next().filter(|first| found.iter().all(|known: &Overflow| known.span != first.span));
         found.extend(narrowed.into_iter().chain(first));
         (found, calls)
+    }
+
+    /// The operands that the expression turns into 64-bit values.
+    fn widened_by(&self, expr: &'p Expr) -> Vec<&'p Expr> {
+        let is_wide = |ty: Ty| ty.scalar().is_some_and(|it| !it.is_float() && it.size() == 8);
+        match &expr.kind {
+            ExprKind::Cast { value, .. } | ExprKind::Assign { value, .. } if self.has_bytes(expr, 8) => vec![value],
+            ExprKind::Binary(BinaryOp::Add | BinaryOp::Sub | BinaryOp::Mul, left, right) if self.has_bytes(expr, 8) => {
+                vec![left, right]
+            }
+            ExprKind::Binary(op, left, right)
+                if op.is_comparison() && [left, right].iter().any(|side| self.has_bytes(side, 8)) =>
+            {
+                vec![left, right]
+            }
+            ExprKind::Let(declaration)
+                if let (Pattern::Bind(local), Some(value)) = (&declaration.pattern, &declaration.value)
+                    && is_wide(self.typer.local(*local)) =>
+            {
+                vec![value]
+            }
+            ExprKind::Return(Some(value))
+                if is_wide(self.typer.declared(&self.code.function.signature.get().result, self.code.id)) =>
+            {
+                vec![value]
+            }
+            _ => {
+                let args = called(expr).into_iter().flat_map(|(_, args)| args).enumerate();
+                let is_widened = |&(at, arg): &(usize, &Expr)| {
+                    self.has_bytes(arg, 4)
+                        && self.typer.in_callees(expr, |its| Some(&its.params.get(at)?.ty)).is_some_and(is_wide)
+                };
+                args.filter(is_widened).map(|(_, arg)| arg).collect()
+            }
+        }
+    }
+
+    fn given_by(&mut self, call: &'p Expr) -> Given {
+        let args = called(call).map_or(&[][..], |(_, args)| args);
+        let mut given = Given {
+            params: args.iter().map(|arg| self.most(arg)).collect(),
+            grid: self.given.grid,
+            ..Given::default()
+        };
+        for (at, arg) in args.iter().enumerate() {
+            let position = variable(arg).and_then(|local| self.position(local));
+            let own = self.given.fields.iter().filter(|((its, _), _)| Some(*its) == position);
+            given.fields.extend(own.map(|((_, name), &most)| ((at, name.clone()), most)));
+        }
+        given
+    }
+
+    /// The product that a helper returns in 32 bits, if its body is that one statement.
+    fn wrapped_by_helper(&mut self, call: &'p Expr, wrap: Wrap) -> Option<Overflow> {
+        let [helper] = self.kernels.callees(call, self.code)[..] else { return None };
+        let code = self.kernels.code(helper).filter(|_| !self.kernels.is_recursive(helper))?;
+        let ExprKind::Block { statements, tail } = &code.body.value.kind else { return None };
+        let result = match (&statements[..], tail) {
+            ([Expr { kind: ExprKind::Return(Some(result)), .. }], None) | ([], Some(result)) => result,
+            _ => return None,
+        };
+        with_stack(|| Integers::new(self.kernels, code, self.given_by(call)).wrapped_in(result, wrap, &mut Vec::new()))
+    }
+
+    /// The position of the parameter that this is a field of, and the field.
+    fn member(&self, expr: &Expr) -> Option<(usize, Name)> {
+        let ExprKind::Field { base, name } = &expr.kind else { return None };
+        Some((self.position(variable(base)?)?, name.clone()))
     }
 
     /// Whether the pointer is into what a parameter points at, and so may be into global memory.
@@ -265,7 +324,12 @@ impl<'p> Integers<'p> {
                 initial
             }
             ExprKind::Cast { value, .. } => value,
-            _ => return None,
+            ExprKind::If { then, otherwise: Some(otherwise), .. } => {
+                return [then, otherwise]
+                    .into_iter()
+                    .find_map(|arm| with_stack(|| self.wrapped_in(arm, wrap, entered)));
+            }
+            _ => return self.wrapped_by_helper(expr, wrap),
         };
         if wrap == Wrap::Subscript && self.has_bytes(inner, 8) {
             let is_cut = self.names_parameter(inner)
@@ -287,6 +351,7 @@ impl<'p> Integers<'p> {
         let (mut pending, mut seen, mut names) = (vec![expr], FxHashSet::default(), false);
         while let Some(next) = pending.pop() {
             next.walk(&mut |part| {
+                names |= self.member(part).is_some() && self.integer(part).is_some();
                 if let ExprKind::Local(local) = part.kind
                     && seen.insert(local)
                 {
@@ -308,6 +373,8 @@ impl<'p> Integers<'p> {
             _ if let Some(constant) = self.typer.constant(expr) => constant,
             (ExprKind::Local(local), _) => self.most_of_variable(*local),
             (ExprKind::Cast { value, .. }, _) => self.most(value),
+            _ if let Some(member) = self.member(expr) => self.given.fields.get(&member).copied().unwrap_or(1),
+            (ExprKind::Index { base, .. }, _) if self.has_bytes(expr, 4) && self.is_buffer(base) => ANY_LOADED,
             (ExprKind::Binary(op, left, right), _) => {
                 let (ours, constant) = (with_stack(|| self.most(left)), self.typer.constant(right));
                 match (op, constant) {

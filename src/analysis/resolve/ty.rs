@@ -133,6 +133,10 @@ impl Ty {
         })
     }
 
+    pub fn is_geometry(&self) -> bool {
+        matches!(self.name(), Some("dim3" | "LaunchConfig"))
+    }
+
     pub fn is_builder(&self) -> bool {
         NAMES.builder_types.has(self.name())
     }

@@ -116,6 +116,9 @@ impl Resolver<'_> {
             (None, _) if matches!(path.name(), "vector" | "array") => {
                 path.args.first().map(|element| self.resolve_type(element, scope)).unwrap_or_default().sequence()
             }
+            (None, _) if matches!(path.name(), "pair" | "tuple") && path.args.len() > 1 => {
+                Ty::Tuple(Vec::from_iter(path.args.iter().map(|part| self.resolve_type(part, scope))).into())
+            }
             // As in Rust, a smart pointer stands for its object.
             (None, _)
                 if let ("unique_ptr" | "shared_ptr" | "optional", Some(object)) = (path.name(), path.args.first())

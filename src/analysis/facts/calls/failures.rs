@@ -127,14 +127,14 @@ impl Calls<'_> {
         let (mut pending, mut seen) = (vec![(function, span)], FxHashSet::default());
         while let Some((function, span)) = pending.pop() {
             let summary = self.host.summary(function);
-            let is_it = |event: &Event| event.span == span;
-            let is_given_it =
-                |event: &Event| event.call().is_some_and(|call| has(&call.events, &mut |inner| is_it(inner)));
-            let later = summary
-                .all_events()
-                .into_iter()
-                .skip_while(|event| !is_it(event) && !event.repeats(is_it) && !is_given_it(event));
-            if later.filter(|event| !is_it(event)).any(asks) {
+            let is_destructor = |event: &Event| {
+                event.call().is_some_and(|call| {
+                    call.callees().iter().any(|&it| self.project.declaration(it).name.starts_with('~'))
+                })
+            };
+            let mut later = Vec::new();
+            add_later(&summary.events, span, &is_destructor, &mut later);
+            if later.into_iter().any(|event| has(std::slice::from_ref(event), &mut |it| it.span != span && asks(it))) {
                 return true;
             } else if seen.insert(function) {
                 pending
@@ -156,6 +156,36 @@ impl Calls<'_> {
     }
 }
 
+/// Adds the events that may follow one at `span`. `None` if there is no such one, and else whether a run goes on past
+/// these `events`. One that `runs_on_exit` follows either way.
+fn add_later<'e>(
+    events: &'e [Event],
+    span: Span,
+    runs_on_exit: &dyn Fn(&Event) -> bool,
+    later: &mut Vec<&'e Event>,
+) -> Option<bool> {
+    let has_it = |event: &Event| has(std::slice::from_ref(event), &mut |inner| inner.span == span);
+    let at = events.iter().position(has_it)?;
+    let goes_on = match events[at].branch().filter(|_| events[at].span != span) {
+        Some(branch) => {
+            let each = branch.arms.iter().filter_map(|arm| {
+                Some(
+                    with_stack(|| add_later(&arm.events, span, runs_on_exit, later))?
+                        && arm.leaves != Some(Leave::Return),
+                )
+            });
+            each.fold(false, |any, goes_on| any | goes_on)
+        }
+        // A loop may come round, and a helper that is given a closure may ask anywhere.
+        None => {
+            later.push(&events[at]);
+            true
+        }
+    };
+    later.extend(events[at + 1..].iter().filter(|event| goes_on || runs_on_exit(event)));
+    Some(goes_on)
+}
+
 fn is_call_at(expr: &Expr, span: Span) -> bool {
     matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Launch(_))
         && expr.span.contains(span)
@@ -172,7 +202,14 @@ fn is_discarded(path: &[&Expr], body: &Body) -> bool {
             ExprKind::If { condition: subject, .. } | ExprKind::Match { subject, .. } if !is_child(subject) => {}
             ExprKind::Method(call)
                 if is_child(&call.receiver)
-                    && matches!(call.name.as_str(), "ok" | "map" | "w" | "context" | "unwrap_or_default") => {}
+                    && matches!(
+                        call.name.as_str(),
+                        "ok" | "map" | "w" | "context" | "unwrap_or_default" | "is_ok" | "is_err"
+                    ) => {}
+            // `_ = ..`
+            ExprKind::Assign { op: None, target, .. } => {
+                return matches!(&target.kind, ExprKind::Other(parts) if parts.is_empty());
+            }
             ExprKind::Let(declaration) => {
                 return match declaration.pattern {
                     Pattern::Bind(local) => {

@@ -52,9 +52,28 @@ impl Sizes<'_> {
             else {
                 return Vec::new();
             };
-            let kernels =
-                self.linker.kernels_launched(launch, event.home).kernels.iter().map(|&(_, kernel)| kernel).collect();
-            self.limits_at(Site { event, launch, summary, kernels, ranges: Ranges::new(self, event.home, event.span) })
+            let launched = self.linker.kernels_launched(launch, event.home);
+            let limits = |launch: &Launch, ranges| {
+                let kernels = launched.kernels.iter().map(|&(_, kernel)| kernel).collect();
+                self.limits_at(Site { event, launch, summary, kernels, ranges })
+            };
+            let mut found = limits(launch, Ranges::new(self, event.home, event.span));
+            // The rest of the launch is in other terms than a geometry that is written elsewhere.
+            let bare = || Launch {
+                grid: Vec::new(),
+                block: Vec::new(),
+                shared: None,
+                arguments: None,
+                guard: Guard::default(),
+                ..launch.clone()
+            };
+            for (grid, ranges) in self.handed_sizes(&launch.grid, event) {
+                found.extend(limits(&Launch { grid, ..bare() }, ranges));
+            }
+            for (block, ranges) in self.handed_sizes(&launch.block, event) {
+                found.extend(limits(&Launch { block, ..bare() }, ranges));
+            }
+            found
         };
         in_parallel(&self.linker.launch_homes(), |&home| {
             if self.resolver.is_test(home) {
@@ -117,7 +136,7 @@ impl Sizes<'_> {
                 };
                 let is_written = !self.project.sources.text(value.span).is_empty()
                     && (!value.is_param() || value.span != value.made_at());
-                let span = if is_written { value.span } else { site.event.span };
+                let span = if is_written { self.outside_macro(value.span, site.event) } else { site.event.span };
                 let launched = self.linker.kernels_launched(launch, site.event.home);
                 let meant = launched.kernels.iter().filter(|(its, _)| its.allows(&guard));
                 found.push(LaunchLimit {
@@ -131,6 +150,23 @@ impl Sizes<'_> {
             }
         }
         found
+    }
+
+    /// The function's own code around a value that a macro for arithmetic spells, since all its users share that.
+    fn outside_macro(&self, value: Span, launch: &Event) -> Span {
+        let whole = self.project.item(launch.home).span;
+        let Some(body) =
+            self.project.body(launch.home).filter(|_| whole.contains(launch.span) && !whole.contains(value))
+        else {
+            return value;
+        };
+        match &paths_to(&body.value, &|expr| expr.span == value)[..] {
+            [] => value,
+            [path] => {
+                path.iter().rev().map(|outer| outer.span).find(|&outer| whole.contains(outer)).unwrap_or(launch.span)
+            }
+            _ => launch.span,
+        }
     }
 
     /// Whether the guard needs the look-up of a kernel to fail, which the project has.

@@ -3,6 +3,7 @@
 mod claims;
 mod fields;
 mod geometry;
+mod handed;
 mod overflow;
 mod ranges;
 mod steps;

@@ -109,6 +109,15 @@ impl Sizes<'_> {
         (span.contains(value.span) && span != value.span).then(|| bare.unwrap_or(&text).to_string())
     }
 
+    fn integers_in(&self, whole: &Value) -> Vec<(Name, Value)> {
+        let Some(owner) = whole.owner() else { return Vec::new() };
+        let types = self.resolver.field_types(owner);
+        let fields = self.resolver.fields_of(owner).iter().zip(&*types).filter(|(_, ty)| integer(ty).is_some());
+        fields
+            .map(|(field, ty)| (field.name.clone(), Value::field(whole, None, &field.name, *ty, whole.span)))
+            .collect()
+    }
+
     /// The most that each launch of the function gives each kernel.
     fn given_in(&self, home: ItemId) -> Vec<(ItemId, Given)> {
         let summary = self.host.summary(home);
@@ -124,13 +133,18 @@ impl Sizes<'_> {
                 [0, 1, 2].map(|axis| launch.grid.get(axis).map_or(1, |size| ranges.most(size).min(GRID_LIMITS[axis])));
             // A launch whose arguments are unknown may give anything, but shows nothing.
             let kernels = self.linker.kernels_launched(launch, home);
-            all.extend(kernels.kernels.iter().map(|&(_, kernel)| (kernel, Given { params: Vec::new(), grid })));
+            all.extend(kernels.kernels.iter().map(|&(_, kernel)| (kernel, Given { grid, ..Given::default() })));
             for variant in pass.variants(at) {
                 let params = variant
                     .operands
                     .iter()
                     .map(|operand| if operand.region.is_some() { 1 } else { ranges.most(&operand.value) });
-                all.push((variant.kernel, Given { params: params.collect(), grid }));
+                let (params, mut fields) = (params.collect(), std::collections::BTreeMap::new());
+                for (at, operand) in variant.operands.iter().enumerate().filter(|(_, it)| it.region.is_none()) {
+                    let sizes = self.integers_in(&operand.value).into_iter();
+                    fields.extend(sizes.map(|(name, size)| ((at, name), ranges.most(&size))));
+                }
+                all.push((variant.kernel, Given { params, fields, grid }));
             }
         }
         all

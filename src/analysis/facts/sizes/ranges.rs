@@ -13,6 +13,9 @@ pub const ANY_DIMENSION: i128 = 1 << 24;
 /// A divisor up to this is a block or a tile. A larger one is a size of its own.
 const ANY_TILE: i128 = 1 << 16;
 
+/// For a divisor whose value is not kept: a floating literal, or a template's parameter.
+const USUAL_TILE: i128 = 1 << 10;
+
 /// What other functions give a value to.
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub enum Source {
@@ -202,8 +205,9 @@ impl<'r> Ranges<'r> {
             (Step::Mul, &[left, right]) => left.saturating_mul(right),
             (Step::Div | Step::DivCeil, &[left, right]) => match right {
                 1 if operands[1].int().is_some() => left,
-                // The value of a floating literal is not kept.
-                _ if matches!(operands[1].kind(), Kind::Float) && operands[1].is_closed() => left / ANY_TILE,
+                1 if matches!(operands[1].kind(), Kind::Float | Kind::Derived { how: How::CompileTime(_), .. }) => {
+                    left / USUAL_TILE
+                }
                 2..=ANY_TILE => (left + if step == Step::DivCeil { right - 1 } else { 0 }) / right,
                 _ if right > ANY_TILE && operands[1].int().is_some() => left / right,
                 _ if right > ANY_TILE && !share_a_leaf(&operands[0], &operands[1]) => left.min(ANY_DIMENSION),
@@ -267,6 +271,10 @@ impl<'r> Ranges<'r> {
             Kind::Element { base, .. } if let Kind::List(list) = base.buffer().kind() => self.most_among(&list.entries),
             Kind::Element { base, .. } | Kind::Field { base, .. } if is_shape(base) => ANY_DIMENSION,
             Kind::Element { base, .. } if base.ty.element() == Ty::USIZE && !base.buffer().is_closed() => ANY_DIMENSION,
+            // One of the numbers that a helper gives in a tuple.
+            Kind::Field { base, name, .. } if matches!(base.ty, Ty::Tuple(_)) && base.callee().is_some() => {
+                self.most_in_result(base, &|result| Value::field(&result, None, name, term.ty, term.span))
+            }
             Kind::Field { .. } => term.place().map_or(1, |place| self.sizes.most_in_field(place)),
             Kind::Derived { how: How::Call { name, callee }, operands } => match callee {
                 None if let ("sum" | "max", [list]) = (name.as_str(), &operands[..])
@@ -279,19 +287,20 @@ impl<'r> Ranges<'r> {
                 _ if NAMES.shape_calls.has(name.as_str()) && !operands.first().is_some_and(|it| it.ty.is_number()) => {
                     ANY_DIMENSION
                 }
-                Some(callee)
-                    if !self.entered.contains(callee)
-                        && let Some(result) = self.sizes.host.result_of(term) =>
-                {
-                    self.entered.push(*callee);
-                    let most = self.most(&result);
-                    self.entered.pop();
-                    most
-                }
-                _ => 1,
+                _ => self.most_in_result(term, &|result| result),
             },
             _ => 1,
         }
+    }
+
+    /// The most of a `part` of what a call of the project's gives.
+    fn most_in_result(&mut self, call: &Value, part: &dyn Fn(Value) -> Value) -> i128 {
+        let Some(callee) = call.callee().filter(|callee| !self.entered.contains(callee)) else { return 1 };
+        let Some(result) = self.sizes.host.result_of(call) else { return 1 };
+        self.entered.push(callee);
+        let most = self.most(&part(result));
+        self.entered.pop();
+        most
     }
 
     fn most_among(&mut self, entries: &[Entry]) -> i128 {
@@ -356,8 +365,12 @@ impl<'r> Ranges<'r> {
 
 impl Sizes<'_> {
     pub(super) fn ranges_at_end(&self, function: ItemId) -> Ranges<'_> {
+        Ranges::new(self, function, self.end_of(function))
+    }
+
+    pub(super) fn end_of(&self, function: ItemId) -> Span {
         let whole = self.project.item(function).span;
-        Ranges::new(self, function, Span { start: whole.end, ..whole })
+        Span { start: whole.end, ..whole }
     }
 
     fn named_maximum(&self, constant: &Value) -> Option<i128> {

@@ -49,9 +49,19 @@ impl Sizes<'_> {
                 let sign = if step == Step::Mul { '*' } else { '/' };
                 format!("{} {sign} {}", self.spelled(left, function), self.spelled(right, function))
             }
+            (_, Some((Step::Div, [padded, step]))) if !is_here && let Some(count) = unpadded(padded, step) => {
+                format!("ceil({} / {})", self.spelled(count, function), self.spelled(step, function))
+            }
             _ => name_of_value(self.project, term, function),
         }
     }
+}
+
+/// The `count` of `count + step - 1`.
+fn unpadded<'v>(padded: &'v Value, step: &Value) -> Option<&'v Value> {
+    let (Step::Sub, [sum, one]) = step_of(padded)? else { return None };
+    let (Step::Add, [count, added]) = step_of(sum)? else { return None };
+    (one.int() == Some(1) && added.is(step)).then_some(count)
 }
 
 /// What an `Option` or a `Result` holds, if that can be only one thing.
