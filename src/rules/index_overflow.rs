@@ -31,6 +31,11 @@ fn violation(project: Program, found: &Overflow) -> Violation {
             widen,
             "product",
         ),
+        Wrap::ProductOfNarrowed => (
+            format!("`{written}` cuts a 64-bit size to 32 bits and multiplies in those, so it fails when `{size}` exceeds {most}."),
+            format!("In `{function}`, multiply in 64 bits, and convert the product with a check."),
+            "product",
+        ),
         Wrap::Subscript => (
             format!("`{function}` indexes a buffer in 32 bits, so it fails when `{size}` exceeds {most}."),
             widen,

@@ -148,3 +148,39 @@ fn a_limit_that_bites_is_told_in_the_notes_in_json_and_in_sarif() {
     let place = &log["runs"][0]["invocations"][0]["toolExecutionNotifications"][0]["locations"][0];
     assert_eq!(place["physicalLocation"]["region"]["startLine"], 2);
 }
+
+/// A struct with two streams, and the `functions` that use them.
+fn with_two_streams(functions: &str) -> Project {
+    let rig = "__global__ void fill(float* row) { row[threadIdx.x] = 1.0f; }
+        struct Rig { cudaStream_t main, side; float* row; };
+        void open(Rig* rig) { cudaStreamCreate(&rig->main); cudaStreamCreate(&rig->side); }
+        void race(Rig* rig, float* out) {
+            fill<<<1, 64, 0, rig->side>>>(rig->row);
+            cudaMemcpyAsync(out, rig->row, 256, cudaMemcpyDeviceToDevice, rig->main);
+        }\n";
+    Project::of(&[("rig.cu", format!("{rig}{functions}"))])
+}
+
+fn assert_race_and_gap(project: &Project, limit: &str) {
+    let report = project.json(&["--select", "stream-race"]).value();
+    assert_eq!([report["findings"].as_array().unwrap().len(), report["gaps"].as_array().unwrap().len()], [1, 1]);
+    assert_eq!(report["gaps"][0]["limit"], limit);
+}
+
+fn users_of(stream: &str, count: usize) -> String {
+    (0..count)
+        .map(|n| format!("void {stream}{n}(Rig* rig) {{ fill<<<1, 64, 0, rig->{stream}>>>(rig->row); }}\n"))
+        .collect()
+}
+
+#[test]
+fn a_second_busy_stream_is_told_and_keeps_its_own_races() {
+    assert_race_and_gap(&with_two_streams(&(users_of("main", 200) + &users_of("side", 150))), "streams");
+}
+
+#[test]
+fn work_that_doubles_with_each_caller_is_told_once() {
+    let doubling = (0..30).map(|n| format!("void side{}(Rig* rig) {{ side{n}(rig); side{n}(rig); }}\n", n + 1));
+    let functions = users_of("main", 40) + &users_of("side", 1) + &doubling.collect::<String>();
+    assert_race_and_gap(&with_two_streams(&functions), "schedule");
+}

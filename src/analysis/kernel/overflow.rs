@@ -24,6 +24,8 @@ pub struct Overflow {
 pub enum Wrap {
     /// A product that is widened afterwards.
     Product,
+    /// A product of 64-bit sizes, of which one has been cut to 32 bits before.
+    ProductOfNarrowed,
     /// A product that only the addressing of a buffer widens.
     Subscript,
     Narrowed,

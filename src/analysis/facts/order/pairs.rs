@@ -61,8 +61,13 @@ impl Order<'_> {
                 [one, other].map(|stream| self.as_made(stream, instance).filter(|it| streams.is_new(it)));
             one.zip(other).is_some_and(|(one, other)| handle_of(&one).key() != handle_of(&other).key())
         };
-        if let (Kind::Element { .. }, Kind::Element { .. }) = (one.kind(), other.kind()) {
-            return are_at_other_places(one, other);
+        if let (Kind::Element { base: ours, .. }, Kind::Element { base: theirs, .. }) = (one.kind(), other.kind()) {
+            let (ours, theirs) = (ours.buffer(), theirs.buffer());
+            let are_of_one_class = || {
+                ours.place()
+                    .is_some_and(|place| theirs.place().as_ref() == Some(&place) && self.is_made_for_each(&place))
+            };
+            return are_at_other_places(one, other) || are_of_one_class() && self.are_two(ours, theirs);
         }
         if let (Kind::Field { base: ours, .. }, Kind::Field { base: theirs, .. }) = (one.kind(), other.kind())
             && one.place().is_some_and(|place| other.place().as_ref() == Some(&place) && self.is_made_for_each(&place))

@@ -65,7 +65,9 @@ impl Schedule<'_> {
             if hazard == Hazard::OtherStream {
                 // Most uses of a buffer are on one stream, and need not be compared pair by pair.
                 others = elsewhere.entry((buffer, identity(&self.stream(later.step)))).or_insert_with(|| {
-                    others.iter().copied().filter(|other| self.may_be_apart([other.step, later.step])).collect()
+                    let is_apart =
+                        |other: &&Touch| self.is_captured[other.step] || self.may_be_apart([other.step, later.step]);
+                    others.iter().copied().filter(is_apart).collect()
                 });
             }
             let (before, after) = others.split_at(others.partition_point(|other| other.step < later.step));
@@ -100,6 +102,19 @@ impl Schedule<'_> {
         if self.is_captured[step] { (step..self.pass.steps.len()).find(is_replay) } else { Some(step) }
     }
 
+    /// The same as the work of a `later` step sees it. A graph runs on the stream of its replay, if the pass has but one.
+    fn start_beside(&self, step: usize, later: usize) -> Option<usize> {
+        match (self.is_captured[step], self.is_captured[later]) {
+            (true, false) if self.captures == 1 => self.start_of(step).filter(|&replay| replay < later),
+            (ours, theirs) => (ours == theirs).then_some(step),
+        }
+    }
+
+    /// The step that names the stream of work which begins at `start`. cudarc replays on the stream that was captured.
+    fn lane_step(&self, work: usize, start: usize) -> usize {
+        if matches!(self.stream(start), Stream::None) { work } else { start }
+    }
+
     fn meeting<'m>(&self, earlier: &'m Touch, later: &'m Touch) -> Option<Meeting<'m>> {
         if earlier.role == Role::Device(Mode::Free) || !self.have_one_buffer(earlier, later) {
             return None;
@@ -108,8 +123,8 @@ impl Schedule<'_> {
             let start = self.order.is_shared(self.holders, &earlier.buffer).then(|| self.start_of(earlier.step))??;
             (start, vec![[self.stream(start), Stream::None]])
         } else {
-            (self.is_captured[earlier.step] == self.is_captured[later.step]).then_some(())?;
-            let mut pairs = self.stream_pairs([earlier.step, later.step]);
+            let start = self.start_beside(earlier.step, later.step)?;
+            let mut pairs = self.stream_pairs([self.lane_step(earlier.step, start), later.step]);
             // The library must record on the one stream and wait on the other.
             let is_tracked = |pair: &[Stream; 2]| {
                 pair.iter().any(|stream| self.order.tracks(stream, &earlier.buffer))
@@ -121,7 +136,7 @@ impl Schedule<'_> {
                     || self.cross_lanes([earlier, later])
             };
             pairs.retain(|pair| are_two(pair) && !is_tracked(pair));
-            (earlier.step, pairs)
+            (start, pairs)
         };
         if pairs.is_empty() || !later.is_host() && !self.may_change(earlier) && !self.may_change(later) {
             return None;
@@ -264,8 +279,10 @@ impl Schedule<'_> {
             (_, Stream::Given(given)) => Some(self.name_of(handle_of(given))),
             _ => None,
         };
-        let mut streams =
-            [name(meeting.earlier.step, &meeting.streams[0]), name(meeting.later.step, &meeting.streams[1])];
+        let mut streams = [
+            name(self.lane_step(meeting.earlier.step, meeting.start), &meeting.streams[0]),
+            name(meeting.later.step, &meeting.streams[1]),
+        ];
         // Two structs may each have a field of one name.
         if let [Stream::Given(one), Stream::Given(other)] = &meeting.streams
             && let [Some(one), Some(other)] = [one, other].map(|stream| handle_of(stream).place())

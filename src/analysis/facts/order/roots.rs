@@ -105,9 +105,9 @@ impl Search<'_> {
 
 impl Root<'_> {
     fn is_side(&self, stream: &Value) -> bool {
-        // A pool may hold a list of streams for each device.
-        let lists = handle_of(stream).holders().skip(1).take_while(|it| matches!(it.kind(), Kind::Element { .. }));
-        let (mut holders, sides) = (handle_of(stream).holders().take(2 + lists.count().min(1)), &self.search.sides);
+        // The list that it is picked from may lie in another, or in an object.
+        let is_member = matches!(handle_of(stream).kind(), Kind::Element { .. });
+        let (mut holders, sides) = (handle_of(stream).holders().take(2 + usize::from(is_member)), &self.search.sides);
         self.search.order.streams().is_new(stream)
             || self.search.order.streams().is_in_new_pool(stream)
             || self.ordered.contains(&pool_of(handle_of(stream)))

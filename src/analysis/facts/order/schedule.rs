@@ -21,6 +21,8 @@ pub struct Schedule<'t> {
     pub touches: Vec<Touch>,
     /// Whether each step is only recorded in a graph.
     pub is_captured: Vec<bool>,
+    /// How many captures the pass begins.
+    pub captures: usize,
     waits: Vec<OnceCell<Option<Wait>>>,
     may_order: Vec<OnceCell<bool>>,
     pub lanes: Lanes,
@@ -72,7 +74,12 @@ impl<'t> Schedule<'t> {
         });
         let (is_captured, waits) = (is_captured.collect(), pass.steps.iter().map(|_| OnceCell::new()).collect());
         let (may_order, lanes) = (vec![OnceCell::new(); pass.steps.len()], Lanes::new(pass.steps.len()));
+        let begins = pass
+            .steps
+            .iter()
+            .filter(|step| matches!(step.event.kind, EventKind::Capture { phase: CapturePhase::Begin, .. }));
         Schedule {
+            captures: begins.count(),
             order,
             holders,
             pass,

@@ -200,7 +200,7 @@ impl Order<'_> {
             _ if is_stream(&ty) => 1,
             Some(inner) => usize::from(self.resolver.field_types(inner).iter().any(is_stream)),
             None if let Ty::Tuple(parts) = ty => parts.iter().filter(|part| is_stream(part)).count(),
-            None => 2 * usize::from(is_pool(&ty)),
+            None => 2 * usize::from(is_pool(&ty) || ty.element().is_stream()),
         };
         self.resolver.field_types(owner).iter().copied().map(count).sum()
     }

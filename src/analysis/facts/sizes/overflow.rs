@@ -196,7 +196,12 @@ impl Search<'_> {
                 if own.size() == 4 && (is_widened || sink == Sink::Grid && factors.iter().any(is_narrowed)) =>
             {
                 factors.iter().all(|factor| factor.int().is_none() && ranges.most(factor) > 1)
-                    && report(term.made_at(), Wrap::Product, own, ranges)
+                    && report(
+                        term.made_at(),
+                        if is_widened { Wrap::Product } else { Wrap::ProductOfNarrowed },
+                        own,
+                        ranges,
+                    )
             }
             _ => false,
         };
