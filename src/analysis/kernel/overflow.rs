@@ -1,9 +1,9 @@
 //! Integer arithmetic in device code that wraps once its operands are large.
 
 use super::Kernels;
-use super::code::{Code, built_in, called, plain, root_variable, runs_on_device};
-use super::typing::{Ty, Typer};
-use super::witness::GRID_LIMITS;
+use super::code::{called, plain, runs_on_device};
+use super::integers::{Given, Integers, variable};
+use super::typing::Ty;
 use crate::analysis::memo::{in_parallel, with_stack};
 use crate::model::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -35,33 +35,8 @@ pub enum Wrap {
     BitPosition,
 }
 
-/// The most that a function's parameters and its grid are shown to reach. What is unknown counts as 1.
-#[derive(Clone, Default, PartialEq)]
-pub struct Given {
-    pub params: Vec<i128>,
-    /// Of the structs among those, by position and name.
-    pub fields: BTreeMap<(usize, Name), i128>,
-    pub grid: [i128; 3],
-}
-
-/// A number that a kernel loads from its caller's buffer, such as a token or a block's place in a table.
-const ANY_LOADED: i128 = 256;
-
-impl Given {
-    /// What code outside the project may give.
-    fn anything(count: usize) -> Given {
-        Given { params: vec![i128::MAX; count], fields: BTreeMap::new(), grid: GRID_LIMITS }
-    }
-
-    pub fn join(&mut self, other: &Given) {
-        self.params.resize(self.params.len().max(other.params.len()), 1);
-        let pairs = self.params.iter_mut().zip(&other.params).chain(self.grid.iter_mut().zip(&other.grid));
-        pairs.for_each(|(ours, theirs)| *ours = (*ours).max(*theirs));
-        for (field, &theirs) in &other.fields {
-            self.fields.entry(field.clone()).and_modify(|ours| *ours = theirs.max(*ours)).or_insert(theirs);
-        }
-    }
-}
+/// The helpers and the variables that the search of one expression has looked into.
+type Entered = FxHashSet<(ItemId, Option<LocalId>)>;
 
 impl Kernels<'_> {
     /// `given` has the kernels that the project launches. It flows on to device functions, up to a fixed point.
@@ -104,65 +79,15 @@ impl Kernels<'_> {
     }
 }
 
-/// The integers of one function.
-struct Integers<'p> {
-    kernels: Kernels<'p>,
-    code: Code<'p>,
-    typer: Typer<'p>,
-    given: Given,
-    initial: FxHashMap<LocalId, &'p Expr>,
-    reassigned: FxHashSet<LocalId>,
-    /// What each variable is compared with.
-    bounds: FxHashMap<LocalId, Vec<&'p Expr>>,
-    known: FxHashMap<LocalId, i128>,
-}
-
 impl<'p> Integers<'p> {
-    fn new(kernels: Kernels<'p>, code: Code<'p>, given: Given) -> Self {
-        let (initial, reassigned, bounds, known) = Default::default();
-        let mut own =
-            Integers { kernels, code, typer: Typer::new(kernels, code), given, initial, reassigned, bounds, known };
-        code.root.walk(&mut |expr| match &expr.kind {
-            ExprKind::Let(declaration)
-                if let (Pattern::Bind(local), Some(value)) = (&declaration.pattern, &declaration.value) =>
-            {
-                _ = own.initial.insert(*local, value)
-            }
-            ExprKind::Assign { target, .. } => own.reassigned.extend(variable(target)),
-            ExprKind::Binary(BinaryOp::Lt | BinaryOp::Le | BinaryOp::Gt | BinaryOp::Ge, left, right) => {
-                // A counter is bounded by a parameter, and a parameter by a constant.
-                let is_bounded = |&(subject, bound): &(&Expr, &Expr)| match own.typer.constant(bound) {
-                    Some(bound) => bound > 1,
-                    None => variable(subject).is_some_and(|local| own.position(local).is_none()),
-                };
-                let pair = [(&**left, &**right), (&**right, &**left)].into_iter().find(is_bounded);
-                if let Some((local, bound)) = pair.and_then(|(subject, bound)| Some((variable(subject)?, bound))) {
-                    own.bounds.entry(local).or_default().push(bound);
-                }
-            }
-            _ => {}
-        });
-        own
-    }
-
-    fn position(&self, local: LocalId) -> Option<usize> {
-        self.code.body.params.iter().position(|param| matches!(param, Pattern::Bind(its) if *its == local))
-    }
-
-    fn integer(&self, expr: &Expr) -> Option<Scalar> {
-        self.typer.of(expr).scalar().filter(|scalar| !scalar.is_float())
-    }
-
-    fn has_bytes(&self, expr: &Expr, bytes: u64) -> bool {
-        self.integer(expr).is_some_and(|scalar| scalar.size() == bytes)
-    }
-
     /// Its overflows, and what it gives to the functions that it calls.
     fn search(mut self) -> (Vec<Overflow>, Vec<(ItemId, Given)>) {
         let (mut found, mut calls, mut indices) = (Vec::new(), Vec::new(), Vec::new());
         self.code.root.walk(&mut |expr| {
             let widened = self.widened_by(expr);
-            found.extend(widened.iter().filter_map(|operand| self.wrapped_in(operand, Wrap::Product, &mut Vec::new())));
+            found.extend(
+                widened.iter().filter_map(|operand| self.wrapped_in(operand, Wrap::Product, &mut Entered::default())),
+            );
             found.extend(self.shift(expr));
             if let ExprKind::Index { base, index }
             | ExprKind::Binary(BinaryOp::Add, base, index)
@@ -176,8 +101,10 @@ impl<'p> Integers<'p> {
             }
         });
         // Indexing in 32 bits is one choice for a whole function, so its first place stands for all.
-        let in_indices: Vec<_> =
-            indices.into_iter().filter_map(|index| self.wrapped_in(index, Wrap::Subscript, &mut Vec::new())).collect();
+        let in_indices: Vec<_> = indices
+            .into_iter()
+            .filter_map(|index| self.wrapped_in(index, Wrap::Subscript, &mut Entered::default()))
+            .collect();
         let (narrowed, products): (Vec<_>, Vec<_>) = in_indices.into_iter().partition(|it| it.wrap == Wrap::Narrowed);
         let first =
             products.into_iter().next().filter(|first| found.iter().all(|known: &Overflow| known.span != first.span));
@@ -220,45 +147,16 @@ impl<'p> Integers<'p> {
         }
     }
 
-    fn given_by(&mut self, call: &'p Expr) -> Given {
-        let args = called(call).map_or(&[][..], |(_, args)| args);
-        let mut given = Given {
-            params: args.iter().map(|arg| self.most(arg)).collect(),
-            grid: self.given.grid,
-            ..Given::default()
-        };
-        for (at, arg) in args.iter().enumerate() {
-            let position = variable(arg).and_then(|local| self.position(local));
-            let own = self.given.fields.iter().filter(|((its, _), _)| Some(*its) == position);
-            given.fields.extend(own.map(|((_, name), &most)| ((at, name.clone()), most)));
-        }
-        given
-    }
-
     /// The product that a helper returns in 32 bits, if its body is that one statement.
-    fn wrapped_by_helper(&mut self, call: &'p Expr, wrap: Wrap) -> Option<Overflow> {
+    fn wrapped_by_helper(&mut self, call: &'p Expr, wrap: Wrap, entered: &mut Entered) -> Option<Overflow> {
         let [helper] = self.kernels.callees(call, self.code)[..] else { return None };
-        let code = self.kernels.code(helper).filter(|_| !self.kernels.is_recursive(helper))?;
+        let code = self.kernels.code(helper).filter(|_| entered.insert((helper, None)))?;
         let ExprKind::Block { statements, tail } = &code.body.value.kind else { return None };
         let result = match (&statements[..], tail) {
             ([Expr { kind: ExprKind::Return(Some(result)), .. }], None) | ([], Some(result)) => result,
             _ => return None,
         };
-        with_stack(|| Integers::new(self.kernels, code, self.given_by(call)).wrapped_in(result, wrap, &mut Vec::new()))
-    }
-
-    /// The position of the parameter that this is a field of, and the field.
-    fn member(&self, expr: &Expr) -> Option<(usize, Name)> {
-        let ExprKind::Field { base, name } = &expr.kind else { return None };
-        Some((self.position(variable(base)?)?, name.clone()))
-    }
-
-    /// Whether the pointer is into what a parameter points at, and so may be into global memory.
-    fn is_buffer(&self, pointer: &Expr) -> bool {
-        let source =
-            |local: &LocalId| variable(root_variable(self.initial.get(local)?)).filter(|source| source < local);
-        let root = std::iter::successors(variable(root_variable(pointer)), source).last();
-        self.typer.of(pointer).depth > 0 && root.is_some_and(|root| self.position(root).is_some())
+        with_stack(|| Integers::new(self.kernels, code, self.given_by(call)).wrapped_in(result, wrap, entered))
     }
 
     fn overflow(&self, expr: &Expr, wrap: Wrap, ty: Scalar) -> Overflow {
@@ -295,7 +193,7 @@ impl<'p> Integers<'p> {
     }
 
     /// The outermost product in a 32-bit sum that may wrap, or in an index the 64-bit value that is cut to 32.
-    fn wrapped_in(&mut self, expr: &'p Expr, wrap: Wrap, entered: &mut Vec<LocalId>) -> Option<Overflow> {
+    fn wrapped_in(&mut self, expr: &'p Expr, wrap: Wrap, entered: &mut Entered) -> Option<Overflow> {
         let expr = plain(expr);
         let ty = self.integer(expr).filter(|ty| ty.size() == 4)?;
         let inner = match &expr.kind {
@@ -315,8 +213,9 @@ impl<'p> Integers<'p> {
                     found
                 });
             }
-            ExprKind::Local(local) if !self.reassigned.contains(local) && !entered.contains(local) => {
-                entered.push(*local);
+            ExprKind::Local(local)
+                if !self.reassigned.contains(local) && entered.insert((self.code.id, Some(*local))) =>
+            {
                 let initial = *self.initial.get(local)?;
                 // An unsigned product that is kept in an `int` turns negative before it wraps.
                 if self.has_bytes(initial, 4) {
@@ -331,7 +230,7 @@ impl<'p> Integers<'p> {
                     .into_iter()
                     .find_map(|arm| with_stack(|| self.wrapped_in(arm, wrap, entered)));
             }
-            _ => return self.wrapped_by_helper(expr, wrap),
+            _ => return self.wrapped_by_helper(expr, wrap, entered),
         };
         if wrap == Wrap::Subscript && self.has_bytes(inner, 8) {
             let is_cut = self.names_parameter(inner)
@@ -346,86 +245,5 @@ impl<'p> Integers<'p> {
     fn is_product_of_sizes(&mut self, left: &'p Expr, right: &'p Expr) -> bool {
         let is_size = |this: &mut Self, factor: &'p Expr| !this.typer.is_compile_time(factor) && this.most(factor) > 1;
         (self.names_parameter(left) || self.names_parameter(right)) && is_size(self, left) && is_size(self, right)
-    }
-
-    /// Whether the value is made from an integer parameter, through any variables.
-    fn names_parameter(&self, expr: &'p Expr) -> bool {
-        let (mut pending, mut seen, mut names) = (vec![expr], FxHashSet::default(), false);
-        while let Some(next) = pending.pop() {
-            next.walk(&mut |part| {
-                names |= self.member(part).is_some() && self.integer(part).is_some();
-                if let ExprKind::Local(local) = part.kind
-                    && seen.insert(local)
-                {
-                    names |= self.position(local).is_some() && self.integer(part).is_some();
-                    pending.extend(self.initial.get(&local));
-                }
-            });
-        }
-        names
-    }
-
-    /// The largest value that it is shown to be able to take, had its type room. What is not understood counts as 1.
-    fn most(&mut self, expr: &'p Expr) -> i128 {
-        let expr = plain(expr);
-        match (&expr.kind, built_in(expr)) {
-            (_, Some(("blockIdx" | "gridDim", axis))) => self.given.grid[axis].max(1),
-            // A block's usual size. The grid's own was worked out from it.
-            (_, Some((_, axis))) => [256, 8, 1][axis],
-            _ if let Some(constant) = self.typer.constant(expr) => constant,
-            (ExprKind::Local(local), _) => self.most_of_variable(*local),
-            (ExprKind::Cast { value, .. }, _) => self.most(value),
-            _ if let Some(member) = self.member(expr) => self.given.fields.get(&member).copied().unwrap_or(1),
-            (ExprKind::Index { base, .. }, _) if self.has_bytes(expr, 4) && self.is_buffer(base) => ANY_LOADED,
-            (ExprKind::Binary(op, left, right), _) => {
-                let (ours, constant) = (with_stack(|| self.most(left)), self.typer.constant(right));
-                match (op, constant) {
-                    (BinaryOp::Add, _) => ours.saturating_add(self.most(right)),
-                    (BinaryOp::Mul, _) => ours.saturating_mul(self.most(right)),
-                    (BinaryOp::Sub | BinaryOp::Div | BinaryOp::Shr | BinaryOp::Shl, Some(constant)) => {
-                        crate::analysis::resolve::c_abi::apply(*op, ours, constant).unwrap_or(1)
-                    }
-                    _ => 1,
-                }
-            }
-            _ => match called(expr) {
-                Some(("min", [left, right])) => self.most(left).min(self.most(right)),
-                Some(("max", [left, right])) => self.most(left).max(self.most(right)),
-                _ => 1,
-            },
-        }
-    }
-
-    fn most_of_variable(&mut self, local: LocalId) -> i128 {
-        if let Some(&known) = self.known.get(&local) {
-            return known;
-        }
-        self.known.insert(local, 1);
-        let bounds = self.bounds.get(&local).cloned().unwrap_or_default();
-        let own = match (self.position(local), self.initial.get(&local).copied()) {
-            (Some(position), _) => self.given.params.get(position).copied().unwrap_or(1),
-            // A counter runs up to its bound.
-            _ if self.reassigned.contains(&local) => {
-                if bounds.is_empty() {
-                    1
-                } else {
-                    i128::MAX
-                }
-            }
-            (_, Some(value)) => with_stack(|| self.most(value)),
-            _ => 1,
-        };
-        let room = self.typer.local(local).scalar().filter(|scalar| !scalar.is_float()).map_or(1, Scalar::most);
-        let most = bounds.into_iter().map(|bound| with_stack(|| self.most(bound))).fold(own.min(room), i128::min);
-        self.known.insert(local, most);
-        most
-    }
-}
-
-fn variable(expr: &Expr) -> Option<LocalId> {
-    match &plain(expr).kind {
-        ExprKind::Local(local) => Some(*local),
-        ExprKind::Cast { value, .. } => variable(value),
-        _ => None,
     }
 }
