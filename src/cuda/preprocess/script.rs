@@ -118,7 +118,7 @@ impl Script {
                 .iter()
                 .flat_map(|token| bodies.get(&token.symbol).map_or(std::slice::from_ref(token), Vec::as_slice));
             let body: Vec<_> = parts.copied().collect();
-            let value = super::condition::constant(&body);
+            let value = super::condition::constant(&body).or_else(|| value_without_casts(&body));
             if value.is_some() && body.len() <= LONGEST && !unsure.contains(&found.name) {
                 bodies.insert(found.name, body);
             }
@@ -319,4 +319,20 @@ fn covered(comments: &[Span], file: &SourceFile, code: &[Token], directives: &[V
         below.map_or(found, |covers| Comment { span: comment, covers })
     };
     comments.iter().map(one).collect()
+}
+
+/// For arithmetic that casts to 32 bits or more leave as it is: nothing in it is negative or large.
+fn value_without_casts(body: &[Token]) -> Option<i128> {
+    let is_wide = |token: &&Token| {
+        matches!(token.text(), "int" | "unsigned" | "long" | "size_t" | "int32_t" | "uint32_t" | "int64_t" | "uint64_t")
+    };
+    let (mut kept, mut at) = (Vec::new(), 0);
+    while let Some(&token) = body.get(at) {
+        let words = body[at + 1..].iter().take_while(is_wide).count();
+        let is_cast = token.mark() == b'(' && words > 0 && body.mark(at + 1 + words) == b')';
+        kept.extend((!is_cast).then_some(token));
+        at += if is_cast { words + 2 } else { 1 };
+    }
+    let is_plain = |token: &Token| !matches!(token.text(), "-" | "~" | ">>" | "/" | "%");
+    super::condition::constant(&kept).filter(|&number| kept.iter().all(is_plain) && i32::try_from(number).is_ok())
 }

@@ -160,9 +160,28 @@ impl Mirrors<'_> {
                 locals.any(|local| local.span == number.span)
             } else {
                 self.project.functions_naming(function.unit, &number.name).contains(&function)
-                    || !paths_to(&body.value, &|expr| self.spells(expr, body, number)).is_empty()
+                    || self.computes_with(function, number, &mut FxHashSet::default())
             }
         })
+    }
+
+    /// Whether the code of a function or a constant spells the number, or names a constant that is made from it.
+    fn computes_with(&self, user: ItemId, number: &Number, seen: &mut FxHashSet<ItemId>) -> bool {
+        let Some(body) = self.project.body(user) else { return false };
+        let (mut is_spelt, mut constants) = (false, Vec::new());
+        body.value.walk(&mut |expr| {
+            is_spelt |= self.spells(expr, body, number);
+            if let ExprKind::Path(path) = &expr.kind {
+                constants
+                    .extend(self.resolver.c_visible(path, user, |item| matches!(item.kind, ItemKind::Constant(_))));
+            }
+        });
+        let is_beside = |constant: &ItemId| self.sees(*constant, number);
+        is_spelt
+            || constants
+                .into_iter()
+                .filter(is_beside)
+                .any(|it| seen.insert(it) && with_stack(|| self.computes_with(it, number, seen)))
     }
 
     /// Whether the expression is the number's name, or a part of its macro.
