@@ -65,8 +65,10 @@ impl Schedule<'_> {
             if hazard == Hazard::OtherStream {
                 // Most uses of a buffer are on one stream, and need not be compared pair by pair.
                 others = elsewhere.entry((buffer, identity(&self.stream(later.step)))).or_insert_with(|| {
-                    let is_apart =
-                        |other: &&Touch| self.is_captured[other.step] || self.may_be_apart([other.step, later.step]);
+                    let is_apart = |other: &&Touch| {
+                        self.is_captured[other.step] && self.replays_its_graph()
+                            || self.may_be_apart([other.step, later.step])
+                    };
                     others.iter().copied().filter(is_apart).collect()
                 });
             }
@@ -95,17 +97,18 @@ impl Schedule<'_> {
 
     /// The step at which the work of `step` is given to the device.
     pub fn start_of(&self, step: usize) -> Option<usize> {
-        let is_replay = |&at: &usize| {
-            matches!(self.event(at).kind, EventKind::Operation { kind: Operation::Replay, .. })
-                && self.can_follow(step, at)
-        };
-        if self.is_captured[step] { (step..self.pass.steps.len()).find(is_replay) } else { Some(step) }
+        let mut later = self.replays[self.replays.partition_point(|&at| at < step)..].iter().copied();
+        if self.is_captured[step] { later.find(|&at| self.can_follow(step, at)) } else { Some(step) }
+    }
+
+    fn replays_its_graph(&self) -> bool {
+        self.captures == 1 && !self.replays.is_empty()
     }
 
     /// The same as the work of a `later` step sees it. A graph runs on the stream of its replay, if the pass has but one.
     fn start_beside(&self, step: usize, later: usize) -> Option<usize> {
         match (self.is_captured[step], self.is_captured[later]) {
-            (true, false) if self.captures == 1 => self.start_of(step).filter(|&replay| replay < later),
+            (true, false) if self.replays_its_graph() => self.start_of(step).filter(|&replay| replay < later),
             (ours, theirs) => (ours == theirs).then_some(step),
         }
     }

@@ -23,6 +23,8 @@ pub struct Schedule<'t> {
     pub is_captured: Vec<bool>,
     /// How many captures the pass begins.
     pub captures: usize,
+    /// The steps that launch a graph, in order.
+    pub replays: Vec<usize>,
     waits: Vec<OnceCell<Option<Wait>>>,
     may_order: Vec<OnceCell<bool>>,
     pub lanes: Lanes,
@@ -78,8 +80,11 @@ impl<'t> Schedule<'t> {
             .steps
             .iter()
             .filter(|step| matches!(step.event.kind, EventKind::Capture { phase: CapturePhase::Begin, .. }));
+        let is_replay =
+            |&at: &usize| matches!(pass.steps[at].event.kind, EventKind::Operation { kind: Operation::Replay, .. });
         Schedule {
             captures: begins.count(),
+            replays: (0..pass.steps.len()).filter(is_replay).collect(),
             order,
             holders,
             pass,

@@ -101,7 +101,11 @@ impl Order<'_> {
             let (mut own, is_beside_default) = (alike.to_vec(), main == Some(Main::Default));
             if held > 1 || is_beside_default || self.resolver.fields_of(owner).is_empty() {
                 own.sort_by_cached_key(|(_, field)| self.origin.possible_readers(owner, field).len());
-                own.truncate(own.len() - usize::from(held == own.len() && !is_beside_default));
+                // The busiest is the main one, if it is a single stream and all the struct's others are here.
+                let is_list = |(_, field): &&Place| self.is_pool_in(owner, field);
+                let has_main =
+                    held == own.len() + own.iter().filter(is_list).count() && !own.last().iter().any(is_list);
+                own.truncate(own.len() - usize::from(has_main && !is_beside_default));
                 sides.extend(own);
             } else {
                 lone.extend(own);
@@ -114,6 +118,11 @@ impl Order<'_> {
             self.resolver.gaps.allow(Limit::Streams, self.origin.possible_readers(*owner, name).len(), span)
         });
         sides
+    }
+
+    fn is_pool_in(&self, owner: ItemId, field: &Name) -> bool {
+        let position = self.resolver.fields_of(owner).iter().position(|its| its.name == *field);
+        position.is_some_and(|at| self.resolver.field_types(owner).get(at).is_some_and(is_pool))
     }
 
     /// Where the parts of one struct have a stream each, all but the one that is used most.
