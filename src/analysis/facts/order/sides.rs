@@ -115,7 +115,8 @@ impl Order<'_> {
         sides.retain(|(owner, name)| {
             let field = self.resolver.fields_of(*owner).iter().find(|field| field.name == *name);
             let span = field.map_or(self.project.item(*owner).name_span, |field| field.span);
-            self.resolver.gaps.allow(Limit::Streams, self.origin.possible_readers(*owner, name).len(), span)
+            self.streams().are_all_tracked()
+                || self.resolver.gaps.allow(Limit::Streams, self.origin.possible_readers(*owner, name).len(), span)
         });
         sides
     }
