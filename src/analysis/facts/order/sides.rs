@@ -115,7 +115,9 @@ impl Order<'_> {
         sides.retain(|(owner, name)| {
             let field = self.resolver.fields_of(*owner).iter().find(|field| field.name == *name);
             let span = field.map_or(self.project.item(*owner).name_span, |field| field.span);
+            // A pool's users are those of all its members.
             self.streams().are_all_tracked()
+                || self.is_pool_in(*owner, name)
                 || self.resolver.gaps.allow(Limit::Streams, self.origin.possible_readers(*owner, name).len(), span)
         });
         sides
