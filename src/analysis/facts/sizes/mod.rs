@@ -1,5 +1,6 @@
 //! How large the integers of host code may grow, and what breaks when they do.
 
+mod caps;
 mod claims;
 mod fields;
 mod geometry;
@@ -32,6 +33,7 @@ pub struct Sizes<'p> {
 #[derive(Default)]
 pub struct Tables {
     claims: Recursive<ItemId, Arc<[claims::Claim]>>,
+    caps: Memo<ItemId, Arc<caps::Caps>>,
     /// `None` for a part of a parameter of a function that has no callers.
     mosts: Recursive<ranges::Source, Option<i128>>,
     limits: Memo<ItemId, Arc<[LaunchLimit]>>,

@@ -1,6 +1,7 @@
 //! The largest value that an integer term is shown to be able to take. What is not understood counts as 1.
 
 use super::Sizes;
+use super::caps::{Caps, Share};
 use super::claims::{Bound, Claim};
 use super::steps::{Step, share_a_leaf, step_of};
 use crate::analysis::facts::prelude::*;
@@ -33,90 +34,16 @@ pub struct Ranges<'r> {
     sizes: &'r Sizes<'r>,
     function: ItemId,
     place: Span,
-    /// By each term that a claim's subject grows with. They are gathered once a term may be large.
-    caps: Option<FxHashMap<Key, Caps>>,
+    /// The function's, once a term may be large.
+    caps: Option<Arc<Caps>>,
     known: FxHashMap<Key, i128>,
     /// The functions whose results are being looked into.
     entered: Vec<ItemId>,
 }
 
-type Caps = Vec<(Bound, Share)>;
-
-/// How a term goes into the subject of a claim.
-#[derive(Clone, Copy)]
-struct Share {
-    /// How many products with other counts are around it.
-    products: u32,
-    /// The constants that it is multiplied and divided by.
-    factor: i128,
-    divisor: i128,
-}
-
-impl Share {
-    const WHOLE: Share = Share { products: 0, factor: 1, divisor: 1 };
-
-    /// That of the operands of a `step` whose result has this share.
-    fn within(self, step: Step, operands: &[Value]) -> Share {
-        let (constant, last) = (operands.iter().find_map(Value::int), operands.last().and_then(Value::int));
-        let power = last.filter(|bits| (0..48).contains(bits)).map(|bits| 1 << bits);
-        let times = |own: i128, by: Option<i128>| own.saturating_mul(by.unwrap_or(1).max(1));
-        match step {
-            Step::Mul if constant.is_none() => Share { products: self.products + 1, ..self },
-            Step::Mul => Share { factor: times(self.factor, constant), ..self },
-            Step::Shl => Share { factor: times(self.factor, power), ..self },
-            Step::Div | Step::DivCeil => Share { divisor: times(self.divisor, last), ..self },
-            Step::Shr => Share { divisor: times(self.divisor, power), ..self },
-            _ => self,
-        }
-    }
-}
-
 impl<'r> Ranges<'r> {
     pub fn new(sizes: &'r Sizes<'r>, function: ItemId, place: Span) -> Self {
         Ranges { sizes, function, place, caps: None, known: FxHashMap::default(), entered: Vec::new() }
-    }
-
-    fn caps_of(&mut self, term: &Value) -> Caps {
-        let gather = || {
-            let mut caps = FxHashMap::default();
-            self.sizes
-                .claims(self.function)
-                .iter()
-                .filter(|claim| claim.holds_at(self.place))
-                .for_each(|claim| Self::assume(claim, &mut caps));
-            caps
-        };
-        self.caps.get_or_insert_with(gather).get(&term.key()).cloned().unwrap_or_default()
-    }
-
-    fn assume(claim: &Claim, caps: &mut FxHashMap<Key, Caps>) {
-        let (mut pending, mut seen) = (vec![(&claim.subject, Share::WHOLE)], FxHashSet::default());
-        while let Some((part, share)) = pending.pop() {
-            if part.label().is_some() || !seen.insert(part.key()) {
-                continue;
-            }
-            caps.entry(part.key()).or_default().push((claim.bound.clone(), share));
-            match (step_of(part), part.kind()) {
-                (Some((step @ (Step::Div | Step::DivCeil | Step::Shr | Step::Sub), operands @ [first, _])), _) => {
-                    pending.push((first, share.within(step, operands)))
-                }
-                (Some((Step::Min | Step::Clamp, _)), _) => {}
-                (Some((step, operands)), _) => {
-                    pending.extend(operands.iter().map(|operand| (operand, share.within(step, operands))))
-                }
-                // A loop over a list of sizes checks each.
-                (_, Kind::Choice(all))
-                    if all.iter().all(|(guard, _)| guard.iter().all(|test| is_round(&test.term))) =>
-                {
-                    pending.extend(all.iter().map(|(_, one)| (one, share)))
-                }
-                (_, Kind::Derived { how: How::Call { callee: Some(_), .. }, operands }) => {
-                    let share = Share { products: share.products + 1, ..share };
-                    pending.extend(operands.iter().filter(|it| it.ty.is_number()).map(|it| (it, share)));
-                }
-                _ => {}
-            }
-        }
     }
 
     pub fn most(&mut self, term: &Value) -> i128 {
@@ -126,13 +53,15 @@ impl<'r> Ranges<'r> {
         let own = with_stack(|| self.unclaimed(term));
         // Two terms that are claimed to be equal bound each other.
         self.known.insert(term.key(), own);
-        let caps = if own > 1 { self.caps_of(term) } else { Vec::new() };
-        let most = caps.iter().map(|(bound, share)| self.cap(bound, *share)).fold(own, i128::min);
+        if own <= 1 {
+            return own;
+        }
+        let (caps, place) = (self.caps.get_or_insert_with(|| self.sizes.caps(self.function)).clone(), self.place);
+        let most = caps.at(term, place).map(|(bound, share)| self.cap(bound, share)).fold(own, i128::min);
         self.known.insert(term.key(), most);
         most
     }
 
-    /// A bound on a product is shared out among its factors, which then cannot exceed it together.
     fn cap(&mut self, bound: &Bound, share: Share) -> i128 {
         let most = if let Bound::AtMost(bound) = bound { self.most(bound).max(1) } else { bound.fixed().unwrap_or(1) };
         let is_fixed = !matches!(bound, Bound::AtMost(bound) if most >= ANY_DIMENSION && !bound.is_closed());
@@ -140,8 +69,7 @@ impl<'r> Ranges<'r> {
             return i128::MAX;
         }
         // A bound that is not understood stays at 1.
-        let most = if most > 1 { (most.saturating_mul(share.divisor) / share.factor).max(1) } else { most };
-        (0..share.products).fold(most, |most, _| most.isqrt())
+        if most > 1 { share.of(most) } else { most }
     }
 
     /// Whether the guard asks for a count above a constant, which is more than that count can be.
@@ -411,10 +339,6 @@ pub fn home_of(value: &Value) -> Option<ItemId> {
         home.is_some()
     });
     home
-}
-
-fn is_round(term: &Value) -> bool {
-    matches!(term.kind(), Kind::Derived { how: How::Round, .. })
 }
 
 /// Whether it is a loop's counter, and 0 in the first round.
