@@ -68,7 +68,7 @@ impl Order<'_> {
         });
         // The function that lacks the wait has the best names for it, so its callers come later.
         found.sort_by_key(|&(is_from_caller, _)| is_from_caller);
-        found.into_iter().map(|(_, race)| race).collect()
+        one_for_each_wait(found.into_iter().map(|(_, race)| race))
     }
 
     /// Whether a library's pinned buffer may be copied, though the project allocates none.
@@ -297,6 +297,19 @@ impl Root<'_> {
         let (races, steps) = (schedule.races(self.search.hazard), schedule.deciding_calls.take());
         (races, steps.into_iter().flat_map(|step| schedule.event(step).unfollowed_callees()).copied().collect())
     }
+}
+
+/// A use in a helper may lack a wait in several callers. The first is reported at the use, and the others at their calls.
+fn one_for_each_wait(races: impl Iterator<Item = Race>) -> Vec<Race> {
+    let mut waits = FxHashMap::<Span, Vec<Span>>::default();
+    let place = |mut race: Race| {
+        let (known, wait) = (waits.entry(race.later.span).or_default(), race.wait.0);
+        let is_first = known.is_empty();
+        (!known.contains(&wait)).then(|| known.push(wait))?;
+        race.later.span = if is_first { race.later.span } else { wait };
+        Some(race)
+    };
+    races.filter_map(place).collect()
 }
 
 /// Whether `whole` is the buffer or has it inside.
