@@ -425,4 +425,12 @@ impl Expr {
         let ExprKind::Path(path) = &callee.kind else { return None };
         Some((path, args))
     }
+
+    /// The name of the method or the function that it calls.
+    pub fn called_name(&self) -> Option<&str> {
+        match &self.kind {
+            ExprKind::Method(call) => Some(&call.name),
+            _ => self.as_call().map(|(callee, _)| callee.name()),
+        }
+    }
 }

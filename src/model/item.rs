@@ -258,7 +258,7 @@ pub struct Field {
     pub ty: Type,
     /// From `alignas` on the field.
     pub align: Option<u64>,
-    /// Code outside its Rust crate cannot set it.
+    /// Only the code that is written in its Rust crate can set it: no other crate, and no derive.
     pub is_private: bool,
 }
 

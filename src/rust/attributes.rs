@@ -6,6 +6,9 @@ use crate::model::{Alignment, Marks, Name, Repr, Role, Scalar};
 use std::ops::Range;
 
 const LONGEST_CONDITION: usize = 1024;
+/// These put nothing in a field but its default or a copy.
+const INERT_DERIVES: [&str; 10] =
+    ["Clone", "Copy", "Debug", "Default", "Eq", "Hash", "Ord", "PartialEq", "PartialOrd", "Serialize"];
 
 #[derive(Clone, Default)]
 pub struct Attributes {
@@ -24,6 +27,8 @@ pub struct Attributes {
     pub repr: Option<Repr>,
     pub integer_repr: Option<Scalar>,
     pub alignment: Alignment,
+    /// It derives a trait whose generated code may set its fields, as `Deserialize` does.
+    pub derives_setters: bool,
 }
 
 impl Attributes {
@@ -86,6 +91,10 @@ impl Attributes {
             "link_name" | "path" if tokens.is(last + 1, b'=') => {
                 let end = tokens.level(last..tokens.list.len()).find(|&at| ends_attribute(tokens, at));
                 self.renamed = Some(text_value(tokens, last + 2..end.unwrap_or(last)).into())
+            }
+            "derive" => {
+                let is_inert = |name: Range<usize>| INERT_DERIVES.contains(&tokens.word(name.end.saturating_sub(1)));
+                self.derives_setters |= !tokens.split(arguments).into_iter().all(is_inert);
             }
             "repr" => {
                 for at in tokens.level(arguments) {

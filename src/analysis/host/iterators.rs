@@ -188,12 +188,7 @@ impl<'a> Evaluator<'a> {
 
     /// A list with one entry for each element of `source`, whose length a caller may know.
     fn as_long_as(&mut self, source: &Value, entries: Vec<Entry>, ty: Ty, span: Span) -> Value {
-        let whole = || {
-            (
-                Value::derived(How::Size, vec![source.clone().typed(source.ty.element().sequence())], Ty::USIZE, span),
-                Measure::Elements,
-            )
-        };
+        let whole = || (size_as_list(source, span), Measure::Elements);
         let length = source.length().cloned().or_else(|| source.is_param().then(whole));
         let count = if length.is_some() { source.grows_with().cloned() } else { count_of(source) };
         let list = self.list_from(Some(source), entries, ty, span);
@@ -361,12 +356,12 @@ fn differ_in_type(elements: &[&Value]) -> bool {
 pub fn count_of(source: &Value) -> Option<Value> {
     match source.kind() {
         Kind::List(_) => source.grows_with().or(source.length().map(|(length, _)| length)).cloned(),
-        _ => {
-            let whole = match source.kind() {
-                Kind::Derived { .. } => source.clone(),
-                _ => source.clone().typed(source.ty.element().sequence()),
-            };
-            Some(Value::derived(How::Size, vec![whole], Ty::USIZE, source.span))
-        }
+        Kind::Derived { .. } => Some(Value::derived(How::Size, vec![source.clone()], Ty::USIZE, source.span)),
+        _ => Some(size_as_list(source, source.span)),
     }
+}
+
+/// The length of what an iterator goes over.
+fn size_as_list(source: &Value, span: Span) -> Value {
+    Value::derived(How::Size, vec![source.clone().typed(source.ty.element().sequence())], Ty::USIZE, span)
 }

@@ -366,6 +366,18 @@ impl Value {
         all.into_iter().filter(|(_, value)| !value.is_nothing()).collect()
     }
 
+    /// What an `Option` or a `Result` holds, if that can be only one thing. Else the value itself.
+    pub fn held(&self) -> &Value {
+        self.sole_alternative(|one| !one.is_nothing()).unwrap_or(self)
+    }
+
+    /// The one alternative of a choice that `counts`.
+    pub fn sole_alternative(&self, counts: impl Fn(&Value) -> bool) -> Option<&Value> {
+        let Kind::Choice(all) = self.kind() else { return None };
+        let mut each = all.iter().map(|(_, one)| one).filter(|one| counts(one));
+        each.next().filter(|_| each.next().is_none())
+    }
+
     /// The buffer that this value is, or is a view or the address of.
     pub fn buffer(&self) -> &Value {
         match self.kind() {

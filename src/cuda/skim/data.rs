@@ -88,7 +88,7 @@ impl Skimmer<'_> {
 
     fn members(&mut self, range: Range<usize>, key: usize, name: &Name, prefix: &Prefix) -> RecordShape {
         let mut scope = Scope { class: Some(name.clone()), depth: prefix.scope.depth + 1, ..prefix.scope.clone() };
-        scope.class_generics.extend(prefix.generics.iter().flatten().cloned());
+        scope.class_generics.extend(self.generics(prefix));
         let mut members =
             Members { record: RecordShape::default(), alternative: self.tokens[key].has(Flag::Alternative) };
         self.declarations(range, &scope, Some(&mut members));
@@ -142,8 +142,7 @@ impl Skimmer<'_> {
             };
             count += 1;
             variants.push(name.clone());
-            let prefix =
-                Prefix { start: part.start, scope, c_linkage: false, generics: None, template_parameters: Vec::new() };
+            let prefix = Prefix { start: part.start, scope, c_linkage: false, template_parameters: None };
             let shape = Shape::Enumerator { base: base.clone(), value };
             let declared = self.declare(name, part.start, part.end, &prefix, shape);
             declared.owner = scoped.clone().or(declared.owner.take());

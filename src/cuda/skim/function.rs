@@ -79,11 +79,13 @@ impl Skimmer<'_> {
             role: role(&self.tokens[head.clone()]),
             linkage: match () {
                 _ if is_static && !is_member => Linkage::Internal,
-                _ if is_member || is_macro || prefix.generics.is_some() || !prefix.c_linkage => Linkage::Language,
+                _ if is_member || is_macro || prefix.template_parameters.is_some() || !prefix.c_linkage => {
+                    Linkage::Language
+                }
                 _ => Linkage::Exported,
             },
             is_test: is_macro && name.split('_').any(|part| part == "TEST"),
-            template_parameters: prefix.template_parameters.clone(),
+            template_parameters: prefix.template_parameters.clone().unwrap_or_default(),
             head,
             trailing_result: None,
             params: (!is_macro || name == "main").then_some(open + 1..close),

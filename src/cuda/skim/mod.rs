@@ -55,10 +55,8 @@ struct Prefix<'s> {
     start: usize,
     scope: &'s Scope,
     c_linkage: bool,
-    /// `None` unless it is a template.
-    generics: Option<Vec<Name>>,
-    /// Where each of those is declared.
-    template_parameters: Vec<Range<usize>>,
+    /// Where each is declared. `None` unless it is a template.
+    template_parameters: Option<Vec<Range<usize>>>,
 }
 
 /// The class whose members are being read.
@@ -86,13 +84,7 @@ impl Skimmer<'_> {
     /// Reads the declaration that `range` begins with, and returns where it ends.
     fn declaration(&mut self, range: Range<usize>, scope: &Scope, members: Option<&mut Members>) -> usize {
         let tokens = &self.tokens[..range.end];
-        let mut prefix = Prefix {
-            start: range.start,
-            scope,
-            c_linkage: scope.c_linkage,
-            generics: None,
-            template_parameters: Vec::new(),
-        };
+        let mut prefix = Prefix { start: range.start, scope, c_linkage: scope.c_linkage, template_parameters: None };
         let mut at = range.start;
         loop {
             match (tokens.text(at), tokens.text(at + 1)) {
@@ -110,8 +102,7 @@ impl Skimmer<'_> {
                 }
                 ("template", "<") => {
                     let Some(close) = tokens.angle_closer(at + 1) else { return self.statement_end(at..range.end) };
-                    prefix.generics.get_or_insert_default().extend(self.template_parameters(at + 2..close));
-                    prefix.template_parameters.extend(tokens.split_commas(at + 2..close));
+                    prefix.template_parameters.get_or_insert_default().extend(tokens.split_commas(at + 2..close));
                     at = close + 1;
                 }
                 ("requires", _) => at = words::constraint_end(tokens, at) + 1,
@@ -235,14 +226,14 @@ impl Skimmer<'_> {
         close + 1
     }
 
-    fn template_parameters(&self, range: Range<usize>) -> Vec<Name> {
+    fn generics(&self, prefix: &Prefix) -> Vec<Name> {
         let name = |part: Range<usize>| {
             let before_default = words::outer_tokens(self.tokens, part).take_while(|&at| self.tokens.mark(at) != b'=');
             let name = before_default.last().map(|at| self.tokens[at]);
             let name = name.filter(|name| name.is_word() && !words::is_reserved(name.text()));
             Name::new_static(name.map_or("", Token::text))
         };
-        self.tokens.split_commas(range).into_iter().map(name).collect()
+        prefix.template_parameters.iter().flatten().cloned().map(name).collect()
     }
 
     /// The `;` that ends a declaration, or where it plainly ends without one.
@@ -289,7 +280,7 @@ impl Skimmer<'_> {
             module: prefix.scope.module.clone(),
             owner: prefix.scope.class.clone(),
             owner_generics: prefix.scope.class_generics.clone(),
-            generics: prefix.generics.clone().unwrap_or_default(),
+            generics: self.generics(prefix),
             shape,
         };
         self.found.declared.push_mut(declared)

@@ -89,8 +89,10 @@ pub fn record(item: &Snippet, attributes: &Attributes) -> Record {
         let is_conditional =
             item.fields.iter().flat_map(|field| &field.attrs).any(|attribute| attribute.path().is_ident("cfg"));
         let repr = if is_conditional { Repr::Opaque } else { attributes.repr.unwrap_or(Repr::Rust) };
+        let mut fields = lowerer.fields(&item.fields);
+        fields.iter_mut().for_each(|field| field.is_private &= !attributes.derives_setters);
         Some(Record {
-            fields: lowerer.fields(&item.fields),
+            fields,
             bases: Vec::new(),
             generics: lowerer.generics(&item.generics),
             repr,

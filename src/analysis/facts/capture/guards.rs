@@ -46,15 +46,8 @@ pub fn has_guard(timeline: &super::Timeline, function: ItemId) -> bool {
 fn keeps_end_in_closure(timeline: &super::Timeline, function: ItemId) -> bool {
     let (captures, Some(body)) = (timeline.captures, timeline.captures.project.body(function)) else { return false };
     let is_end = |expr: &Expr| {
-        let name = match &expr.kind {
-            ExprKind::Method(call) => call.name.as_str(),
-            _ => expr.as_call().map_or("", |(callee, _)| callee.name()),
-        };
-        captures
-            .resolver
-            .apis
-            .named(name)
-            .any(|api| matches!(api, Api::Capture(entry) if entry.phase == CapturePhase::End))
+        let mut apis = expr.called_name().into_iter().flat_map(|name| captures.resolver.apis.named(name));
+        apis.any(|api| matches!(api, Api::Capture(entry) if entry.phase == CapturePhase::End))
     };
     let is_kept = |outer: &&Expr| {
         matches!(outer.kind, ExprKind::Closure(_))

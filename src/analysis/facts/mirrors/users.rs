@@ -133,13 +133,9 @@ impl Mirrors<'_> {
             ExprKind::Binary(op, ..) => op.is_comparison() && !is_looser,
             kind => matches!(kind, ExprKind::Format(_)),
         };
-        let is_stricter_cap = |path: &[&Expr]| {
-            let user = path.iter().rev().skip(1).find(|outer| !matches!(outer.kind, ExprKind::Cast { .. }));
-            !is_looser && user.is_some_and(|user| is_cap(user))
-        };
         let paths = paths_to(&body.value, &is_it)
             .into_iter()
-            .filter(|path| !path.iter().any(is_aside) && !is_stricter_cap(path));
+            .filter(|path| !path.iter().any(is_aside) && (is_looser || !is_cap(path)));
         paths.filter_map(|path| Some(path.last()?.span)).collect()
     }
 
@@ -198,9 +194,12 @@ impl Mirrors<'_> {
     }
 }
 
-fn is_cap(expr: &Expr) -> bool {
-    match &expr.kind {
-        ExprKind::Method(call) => matches!(call.name.as_str(), "min" | "clamp"),
-        _ => expr.as_call().is_some_and(|(callee, _)| callee.name() == "min"),
+/// Whether the expression that the `path` ends with is the upper bound of a `min` or a `clamp`.
+fn is_cap(path: &[&Expr]) -> bool {
+    let is_user = |pair: &&[&Expr]| !matches!(pair[0].kind, ExprKind::Cast { .. });
+    let Some(&[user, operand]) = path.windows(2).rfind(is_user) else { return false };
+    match (user.called_name(), &user.kind) {
+        (Some("clamp"), ExprKind::Method(call)) => call.args.last().is_some_and(|last| std::ptr::eq(last, operand)),
+        (name, _) => name == Some("min"),
     }
 }

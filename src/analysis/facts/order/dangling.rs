@@ -245,10 +245,8 @@ impl Order<'_> {
                     Value::field(whole, None, &at.to_string().into(), Ty::Unknown, whole.span)
                 });
                 // What a `Result` holds is known where the callee's result has been restated.
-                let is_memory = |one: &Value| matches!(one.buffer().kind(), Kind::Memory(_));
-                let mut each = address.alternatives().into_iter().map(|(_, one)| one).filter(|one| !one.is_nothing());
-                let only = each.next().filter(|only| is_memory(only) && each.next().is_none());
-                let buffers = Vec::from_iter(only.iter().chain([&address]).map(|it| it.buffer().key()));
+                let memory = Some(address.held().buffer()).filter(|held| matches!(held.kind(), Kind::Memory(_)));
+                let buffers = Vec::from_iter(memory.into_iter().chain([address.buffer()]).map(Value::key));
                 let is_address = |value: &Value| buffers.contains(&Region::of(value, None).buffer.key());
                 // Memory that the caller has handed over was alive before the call.
                 let rest = Span { start: site.span.end, ..self.project.item(site.caller).span };

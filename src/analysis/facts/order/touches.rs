@@ -142,9 +142,8 @@ fn range_started_by(iterator: &Value) -> Option<&Value> {
 
 /// The one alternative of a choice that is set.
 fn only_address(pointer: &Value) -> Option<&Value> {
-    let Kind::Choice(all) = pointer.kind() else { return None };
-    let mut set = all.iter().map(|(_, one)| one).filter(|one| !matches!(one.kind(), Kind::Null | Kind::Opaque));
-    set.next().filter(|only| set.next().is_none() && matches!(only.buffer().kind(), Kind::Memory(_) | Kind::Choice(_)))
+    let only = pointer.sole_alternative(|one| !matches!(one.kind(), Kind::Null | Kind::Opaque));
+    only.filter(|only| matches!(only.buffer().kind(), Kind::Memory(_) | Kind::Choice(_)))
 }
 
 /// One that is not known, which stands for a sweep of them all.

@@ -90,17 +90,12 @@ impl Sizes<'_> {
     fn is_cast_elsewhere(&self, span: Span, function: ItemId) -> bool {
         let is_rust = self.resolver.index.language(function) == Language::Rust;
         let Some(body) = self.project.body(function).filter(|_| is_rust) else { return false };
-        let is_cast = |expr: &Expr| expr.span == span && matches!(expr.kind, ExprKind::Cast { .. });
-        body.value.span.contains(span) && paths_to(&body.value, &is_cast).is_empty()
+        body.value.span.contains(span) && cast_at(body, span).is_none()
     }
 
     /// What the cast at `span` is applied to. The variable that takes its result is too narrow to exceed anything.
     fn cast_operand(&self, span: Span, function: ItemId) -> Option<String> {
-        let is_cast = |expr: &Expr| expr.span == span && matches!(expr.kind, ExprKind::Cast { .. });
-        let ExprKind::Cast { value, .. } = &paths_to(&self.project.body(function)?.value, &is_cast).pop()?.pop()?.kind
-        else {
-            return None;
-        };
+        let value = cast_at(self.project.body(function)?, span)?;
         let text = self.project.sources.excerpt(value.span);
         let bare = text
             .strip_prefix('(')
@@ -244,4 +239,11 @@ impl Search<'_> {
             _ => {}
         }
     }
+}
+
+/// The operand of the cast that is written at `span`.
+fn cast_at(body: &Body, span: Span) -> Option<&Expr> {
+    let is_cast = |expr: &Expr| expr.span == span && matches!(expr.kind, ExprKind::Cast { .. });
+    let cast = paths_to(&body.value, &is_cast).pop()?.pop()?;
+    if let ExprKind::Cast { value, .. } = &cast.kind { Some(value) } else { None }
 }

@@ -25,8 +25,11 @@ impl Sizes<'_> {
             {
                 term = one.clone();
             } else if let Some(callee) = term.callee().filter(|callee| !entered.contains(callee))
-                && let Some(result) =
-                    self.host.result_of(&term).map(unless_nothing).filter(|result| undone(result, most).is_some())
+                && let Some(result) = self
+                    .host
+                    .result_of(&term)
+                    .map(|it| it.held().clone())
+                    .filter(|result| undone(result, most).is_some())
             {
                 entered.push(callee);
                 term = result;
@@ -62,12 +65,6 @@ fn unpadded<'v>(padded: &'v Value, step: &Value) -> Option<&'v Value> {
     let (Step::Sub, [sum, one]) = step_of(padded)? else { return None };
     let (Step::Add, [count, added]) = step_of(sum)? else { return None };
     (one.int() == Some(1) && added.is(step)).then_some(count)
-}
-
-/// What an `Option` or a `Result` holds, if that can be only one thing.
-fn unless_nothing(result: Value) -> Value {
-    let mut held = alternatives(&result).iter().map(|(_, one)| one).filter(|one| !one.is_nothing());
-    if let (Some(only), None) = (held.next(), held.next()) { only.clone() } else { result }
 }
 
 fn alternatives(term: &Value) -> &[(Guard, Value)] {
