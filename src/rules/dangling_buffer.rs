@@ -23,6 +23,14 @@ fn violation(project: Program, found: &Dangling) -> Violation {
             format!("is freed at {at}"),
             format!("In `{function}`, free it after {work}, or take `{address}` from the allocation that replaces it."),
         ),
+        End::FreedInRound => (
+            format!("is freed at {at} in the round before"),
+            format!("In `{function}`, free it after the loop, or allocate it in each round."),
+        ),
+        End::Copied => (
+            format!("is freed by the destructor of the copy that is made of its owner at {at}"),
+            format!("In `{function}`, pass a reference or the bare address, and delete the owner's copy constructor."),
+        ),
         End::Statement => (
             format!("belongs to a temporary, which is dropped at the end of its statement at {at}"),
             format!("In `{function}`, give the buffer a name, and keep it for as long as `{address}` is used."),

@@ -47,7 +47,10 @@ fn violation(project: Program, found: &Overflow) -> Violation {
             "narrowed",
         ),
         Wrap::Shift(shift) => (
-            format!("`{written}` shifts a {bits}-bit value by {shift}, so it fails whenever `{size}` is not 0."),
+            match size.starts_with(|first: char| first.is_ascii_digit()) {
+                true => format!("`{written}` shifts a {bits}-bit value by {shift}, so it always fails."),
+                false => format!("`{written}` shifts a {bits}-bit value by {shift}, so it fails whenever `{size}` is not 0."),
+            },
             format!("In `{function}`, widen `{size}` to more than {shift} bits before the shift."),
             "shift",
         ),

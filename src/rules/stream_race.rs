@@ -29,11 +29,15 @@ fn violation(project: Program, race: &Race) -> Violation {
         verb(earlier.mode),
         if race.is_next_round { " in the round before" } else { "" },
     );
-    let fix = format!(
-        "In `{}`, record an event on {first} and make {second} wait for it before {}.",
-        project.item(function).name,
-        project.sources.locate(wait)
-    );
+    let function = &project.item(function).name;
+    let fix = if first == second && race.is_next_round {
+        format!("In `{function}`, give each stream a buffer of its own, or make each round wait for the one before.")
+    } else {
+        format!(
+            "In `{function}`, record an event on {first} after that work, and make {second} wait for it before {}.",
+            project.sources.locate(wait)
+        )
+    };
     let symbols =
         [later, earlier].iter().filter_map(|access| Some(project.item(access.kernel?).name.clone())).collect();
     Violation { symbols, ..Violation::new(later.span, what, fix) }

@@ -25,7 +25,7 @@ fn violation(project: Program, found: &UncheckedLaunch) -> Violation {
         ),
         Silence::Unasked => (
             format!(
-                "{} may fail unseen: neither `{function}` nor a caller asks for the last error afterwards.",
+                "{} may fail unseen: neither `{function}` nor a caller asks for the last error afterwards and uses the answer.",
                 capitalised(work)
             ),
             format!(

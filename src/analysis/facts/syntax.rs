@@ -65,7 +65,14 @@ fn variable_given(project: Program, span: Span, function: ItemId) -> Option<Stri
         expr.span == span
             || matches!(expr.kind, ExprKind::Method(_)) && expr.span.contains(span) && expr.span.end == span.end
     };
-    let path = paths_to(&body.value, &is_it).pop()?;
+    let mut paths = paths_to(&body.value, &is_it);
+    let path = paths.pop()?;
+    // `T x(a)`, alone in its statement.
+    if let (ExprKind::Let(declaration), []) = (&path.last()?.kind, &paths[..])
+        && let Pattern::Bind(local) = declaration.pattern
+    {
+        return Some(body.local(local).name.to_string());
+    }
     let filled = path.last()?.as_call().and_then(|(callee, args)| {
         let mut first = args.first()?;
         while let ExprKind::Cast { value, .. } = &first.kind {
@@ -89,11 +96,16 @@ fn variable_given(project: Program, span: Span, function: ItemId) -> Option<Stri
                     | ExprKind::Block { tail: Some(_), .. }
             ),
         };
-        match &path.iter().rev().skip(1).find(|outer| !is_plain(outer))?.kind {
-            ExprKind::Let(declaration) if let Pattern::Bind(local) = declaration.pattern => {
-                Some(body.local(local).name.to_string())
+        let mut users = path.iter().rev().skip(1).filter(|outer| !is_plain(outer)).map(|outer| &outer.kind);
+        let pattern = match (users.next()?, users.next()) {
+            (ExprKind::Let(declaration), _) => &declaration.pattern,
+            (ExprKind::Tuple(parts), Some(ExprKind::Let(declaration)))
+                if let Pattern::Sequence(names) = &declaration.pattern =>
+            {
+                names.get(parts.iter().position(|part| part.span.contains(span))?)?
             }
-            _ => None,
-        }
+            _ => return None,
+        };
+        if let Pattern::Bind(local) = pattern { Some(body.local(*local).name.to_string()) } else { None }
     })
 }

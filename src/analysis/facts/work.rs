@@ -24,6 +24,7 @@ pub fn name_of_work(linker: Linker, project: Program, event: &Event) -> String {
 pub fn name_of_launch(linker: Linker, project: Program, kernel: &Value, from: ItemId) -> String {
     match linker.kernels_of(kernel, from).kernels.first() {
         Some(&(_, kernel)) => format!("the launch of `{}`", project.declaration(kernel).name),
+        None if kernel.is_param() => format!("the launch of `{}`", super::syntax::name_of_value(project, kernel, from)),
         None => format!("the launch of `{}`", project.sources.excerpt(kernel.span)),
     }
 }

@@ -362,6 +362,12 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// Notes a standard call whose effect on its operands is still to come.
+    pub(super) fn call_noted(&mut self, call: &Invocation, path: &[Name]) {
+        let result = self.made_from(call.how(None), Vec::new(), Ty::Void, call.span);
+        self.note_call(call, Target::Library(path.into()), result, false);
+    }
+
     fn note_call(&mut self, call: &Invocation, target: Target, result: Value, seems_gpu_work: bool) -> Value {
         let made = Call { seems_gpu_work, ..self.call_event(call, target, &result) };
         self.emit(call.span, EventKind::Call(made.into()));

@@ -51,6 +51,9 @@ impl<'a> Evaluator<'a> {
                     self.forget(&right);
                     return self.made_from(How::Binary(*op), vec![left, right], Ty::Unknown, span);
                 }
+                if *op == BinaryOp::Shl && self.is_c() && !right.is_closed() && is_log(&left) {
+                    self.emit(span, EventKind::Macro { name: "log".into(), args: vec![left.clone(), right.clone()] });
+                }
                 if op.is_comparison() && !self.is_c() {
                     [&left, &right].into_iter().for_each(|side| self.read_whole(side, span));
                 }
@@ -201,6 +204,7 @@ impl<'a> Evaluator<'a> {
             None => self.void(span),
         };
         self.destroy_guards(statements, tail, span);
+        self.delete_declared(statements, span);
         value
     }
 
@@ -309,6 +313,20 @@ impl<'a> Evaluator<'a> {
         let ty = self.common_type(ends.iter());
         Value::derived(How::Range, ends, ty.iterator(), span)
     }
+}
+
+/// Whether it is a C++ stream that shows what it is given to someone.
+fn is_log(stream: &Value) -> bool {
+    let chain = std::iter::successors(Some(stream), |outer| match outer.kind() {
+        Kind::Derived { how: How::Binary(BinaryOp::Shl), operands } => operands.first(),
+        _ => None,
+    });
+    chain.last().is_some_and(|root| match root.kind() {
+        Kind::Constant(name) | Kind::Derived { how: How::Call { name, .. }, .. } => {
+            !root.ty.is_number() && has_any_of(name, &NAMES.log_words)
+        }
+        _ => false,
+    })
 }
 
 /// C's usual arithmetic conversions.

@@ -31,6 +31,7 @@ mod places;
 mod pushes;
 mod reads;
 mod recursions;
+mod smart_pointers;
 mod standard_functions;
 mod standard_methods;
 mod state;
@@ -232,6 +233,8 @@ struct Evaluator<'a> {
     disturbed: FxHashSet<Key>,
     /// The fields and globals that have been assigned a constant number, which a call may change.
     constant_places: std::collections::BTreeMap<Key, Value>,
+    /// What each address has been given to a smart pointer with.
+    deleters: FxHashMap<Key, Value>,
     /// The values whose parts are being gone through, which may hold them again.
     open: Vec<Key>,
     /// The outermost invocation of a project's macro that is being evaluated in this call.
@@ -281,6 +284,7 @@ impl<'a> Evaluator<'a> {
             lookups,
             disturbed,
             constant_places: Default::default(),
+            deleters: FxHashMap::default(),
             open,
             invocation: None,
             is_disabled: false,

@@ -14,7 +14,11 @@ impl<'a> Evaluator<'a> {
                 return Some(self.dim3(sizes.collect(), call.span));
             }
             "make_unique" | "make_shared" => *call.type_args.first()?,
-            name if self.resolver.index.named(name).is_empty() => return None,
+            name if self.resolver.index.named(name).is_empty() && !NAMES.smart_pointers.has(name) => return None,
+            _ if let Some(address) = self.smart_pointer(&Type::Named(path.clone()), &call.args, call.span) => {
+                return Some(address);
+            }
+            name if NAMES.smart_pointers.has(name) => return None,
             _ => self.resolve(&Type::Named(path.clone())),
         };
         ty.definition()?;
@@ -40,7 +44,7 @@ impl<'a> Evaluator<'a> {
             && matches!(&variable.ty, Type::Named(path) if !self.resolver.index.named(path.name()).is_empty());
         let ty = is_class.then(|| self.resolve(&variable.ty))?;
         self.resolver.constructors(&ty, args.len(), self.function().unit).first()?;
-        let (args, object) = (self.arguments(args), self.opaque(ty, span));
+        let (args, object) = (self.arguments(args), self.opaque(ty, variable.span).at(span));
         self.construct(&object, ty, args, span);
         Some(object)
     }

@@ -122,7 +122,7 @@ impl<'a> Evaluator<'a> {
             Ty::Named(_) if self.frame().body.local(local).storage == Storage::Static && ty.definition().is_some() => {
                 Value::of(Kind::Opaque, ty, self.frame().body.local(local).span)
             }
-            _ => self.opaque(ty, span),
+            _ => self.opaque(ty, self.frame().body.local(local).span).at(span),
         };
         let slot = self.slot_of(local);
         self.state.slots[slot].value = Some(value);
@@ -264,6 +264,9 @@ impl<'a> Evaluator<'a> {
         self.counts.assignments += 1;
         let Some(op) = op else {
             let new = self.as_copy(given, value, &Type::Unknown);
+            let is_axis =
+                matches!(&target.kind, ExprKind::Field { name, .. } if matches!(name.as_str(), "x" | "y" | "z"));
+            let new = if is_axis { new.used_at(value.span) } else { new };
             self.assign(target, new.clone(), span);
             return (None, new);
         };

@@ -122,6 +122,9 @@ impl Evaluator<'_> {
             }
             (_, "swap", Some(first)) if call.args.len() == 2 => {
                 let second = call.arg(1)?;
+                if self.counts.open_loops > 0 && !first.ty.is_number() {
+                    self.call_noted(call, path);
+                }
                 let either = self.made_from(How::Varying, vec![first.clone(), second.clone()], settled(first.ty), span);
                 let other = either.rekeyed(self.fresh_key());
                 self.overwrite(first, either, span);

@@ -16,7 +16,8 @@ impl<'a> Evaluator<'a> {
         span: Span,
     ) -> Option<Value> {
         self.note_slice_method(call, receiver);
-        self.iterator_method(call, receiver, span)
+        self.smart_method(call, receiver, written)
+            .or_else(|| self.iterator_method(call, receiver, span))
             .or_else(|| self.option_method(call, receiver, span))
             .or_else(|| self.memory_method(call, receiver, span))
             .or_else(|| self.text_method(call, receiver, written, span))

@@ -8,6 +8,9 @@ use crate::analysis::memo::Memo;
 use crate::model::*;
 use std::hash::BuildHasher;
 
+/// What a C++ vector is called whose allocator gives page-locked memory. It is one of the `pinned-types`.
+const PINNED_VECTOR: &str = "pinned_vector";
+
 /// What a path names, and its name once imports are resolved.
 pub type Names = Memo<PathInModule, (Option<ItemId>, Name)>;
 
@@ -101,7 +104,8 @@ impl Resolver<'_> {
     }
 
     fn c_named(&self, path: &Path, whole: &Type, scope: TypeScope) -> Ty {
-        if let ([name], ItemKind::Record(_)) = (&path.segments[..], &self.project.declaration(scope.within).kind)
+        if let ([name], ItemKind::Record(_) | ItemKind::Alias(_)) =
+            (&path.segments[..], &self.project.declaration(scope.within).kind)
             && let Some((_, bound)) = scope.bindings.iter().find(|(its, _)| its == name)
         {
             return *bound;
@@ -113,6 +117,12 @@ impl Resolver<'_> {
         match (definition, self.c_abi(whole, scope.within)) {
             (None, Abi::Scalar(scalar)) => Ty::Scalar(scalar),
             (None, _) if let Some(class) = self.aliased_class(path, scope) => class,
+            (None, _)
+                if let ("vector" | "host_vector", [element, allocator]) = (path.name(), &path.args[..])
+                    && self.is_pinning(allocator, scope) =>
+            {
+                Ty::library(PINNED_VECTOR, vec![self.resolve_type(element, scope)])
+            }
             (None, _) if matches!(path.name(), "vector" | "array") => {
                 path.args.first().map(|element| self.resolve_type(element, scope)).unwrap_or_default().sequence()
             }
@@ -127,6 +137,15 @@ impl Resolver<'_> {
             {
                 object
             }
+            // One to plain memory stands for its address.
+            (None, _)
+                if let Some(object) = path.args.first().filter(|_| NAMES.smart_pointers.has(path.name()))
+                    && let object = self.resolve_type(object, scope)
+                    && let element = if let Ty::Sequence(element, _) = object { *element } else { object }
+                    && (element.is_number() || matches!(element, Ty::Void | Ty::Generic(_))) =>
+            {
+                element.pointer()
+            }
             _ => {
                 let args = path.args.iter().filter(|_| definition.is_some()).map(|arg| self.resolve_type(arg, scope));
                 Ty::Named(Interned::from(Named { name: path.name().into(), definition, args: args.collect() }))
@@ -134,16 +153,35 @@ impl Resolver<'_> {
         }
     }
 
-    /// The class, or the pointer to one, that an alias stands for. Any other alias keeps its own name.
+    /// Whether a container's allocator gives page-locked memory: by its code, or for a library's by its name.
+    fn is_pinning(&self, allocator: &Type, scope: TypeScope) -> bool {
+        let ty = self.resolve_type(allocator, scope);
+        let pins = |&member: &ItemId| {
+            let function = self.project.item(member).function();
+            function.is_some_and(|it| NAMES.pinning_calls.iter().any(|name| it.mentions(Mention::call(name))))
+        };
+        match ty.definition() {
+            Some(_) => self.members(&ty, "allocate", scope.within.unit).iter().any(pins),
+            None => ty.name().is_some_and(|name| has_any_of(name, "pinned")),
+        }
+    }
+
+    /// The class, the pointer to one, the smart pointer or the pinned vector that an alias stands for. Any other alias
+    /// keeps its own name.
     fn aliased_class(&self, path: &Path, scope: TypeScope) -> Option<Ty> {
         let [id] = self.c_visible(path, scope.within, |item| matches!(item.kind, ItemKind::Alias(_)))[..] else {
             return None;
         };
         let ItemKind::Alias(alias) = &self.project.declaration(id).kind else { return None };
         let is_own = !self.is_template_parameter(path, scope.within) && !NAMES.handle_types.has(path.name());
-        let ty = is_own.then(|| self.resolve_type(&alias.get().ty, TypeScope { within: id, ..scope }))?;
+        let ty = is_own.then(|| {
+            let given = alias.get().generics.iter().zip(&path.args);
+            let bindings = Vec::from_iter(given.map(|(its, arg)| (its.name.clone(), self.resolve_type(arg, scope))));
+            self.resolve_type(&alias.get().ty, TypeScope { within: id, bindings: &bindings, ..scope })
+        })?;
         let class = if let Ty::Pointer(target) = ty { *target } else { ty };
-        class.definition().map(|_| ty)
+        let is_smart = matches!(&alias.get().ty, Type::Named(target) if NAMES.smart_pointers.has(target.name()));
+        (class.definition().is_some() || is_smart || ty.name() == Some(PINNED_VECTOR)).then_some(ty)
     }
 
     fn rust_named(&self, path: &Path, scope: TypeScope) -> Ty {

@@ -27,7 +27,9 @@ impl Calls<'_> {
         let homes = self.linker.launch_homes();
         let queries = Vec::from_iter(NAMES.error_queries.iter().chain(NAMES.error_checks.iter()));
         let unread = self.project.unread_sources_with(&queries);
-        let callers = self.graph.callers(&homes, |caller| self.project.language(caller.unit) == Language::Rust);
+        let telling = in_parallel(&homes, |&home| self.only_returns_error(home).then_some(home));
+        let mut callers = self.graph.callers(&homes, |caller| self.project.language(caller.unit) == Language::Rust);
+        callers.extend(self.graph.callers(&telling, |_| true));
         in_parallel(&self.resolver.host_functions([&homes[..], &callers].concat()), |&function| {
             let summary = self.host.summary(function);
             summary.own_events().find_map(|event| self.unchecked(event, &summary, &homes, &unread))
@@ -58,19 +60,28 @@ impl Calls<'_> {
             {
                 None
             }
+            EventKind::Call(call)
+                if let &[callee] = call.callees()
+                    && homes.binary_search(&callee).is_ok()
+                    && !self.resolver.is_test(function)
+                    && self.only_returns_error(callee) =>
+            {
+                None
+            }
             _ => return None,
         };
         let body = self.project.body(function)?;
         let path = paths_to(&body.value, &|expr| is_call_at(expr, event.span)).pop()?;
         let is_wrapper = |other: &Event| {
-            other.span == event.span
+            launch.is_some()
+                && other.span == event.span
                 && other
                     .call()
                     .is_some_and(|call| !call.callees().is_empty() && !call.callees().iter().any(gives_result))
         };
         let name = path.last()?.as_call().map(|(callee, _)| callee.name());
-        let is_of_runtime = name.map_or(!is_rust, |name| name.starts_with("cudaLaunch"));
-        let is_chevrons = !is_rust && name.is_none();
+        let is_chevrons = !is_rust && name.is_none() && launch.is_some();
+        let is_of_runtime = is_chevrons || name.is_some_and(|name| name.starts_with("cudaLaunch"));
         let silence = if is_chevrons { Silence::Unasked } else { Silence::Discarded };
         let is_unseen = (is_chevrons
             || is_discarded(&path, body) && !has(&summary.events, &mut |other| is_wrapper(other)))
@@ -84,6 +95,27 @@ impl Calls<'_> {
             )
         };
         is_unseen.then(|| UncheckedLaunch { span: event.span, function, work: work(), kernel, silence })
+    }
+
+    /// Whether the C++ function takes the last error from the runtime, and does nothing with it but return it.
+    fn only_returns_error(&self, function: ItemId) -> bool {
+        if self.project.language(function.unit) != Language::Cuda {
+            return false;
+        }
+        let has_error = |value: &Value| value.involves(|part| NAMES.error_takers.has(part.call_name()));
+        let (summary, is_exit) = (self.host.summary(function), |it: &Event| matches!(it.kind, EventKind::Exit(_)));
+        let shows_it = |event: &Event| match &event.kind {
+            EventKind::Call(call) => call.args.iter().any(has_error),
+            EventKind::Macro { args, .. } => args.iter().any(has_error),
+            EventKind::Store { value, .. } => has_error(value),
+            EventKind::Branch(branch) if has_error(&branch.condition) => {
+                branch.arms.iter().any(|arm| arm.leaves == Some(Leave::Panic) || !arm.events.iter().all(is_exit))
+            }
+            _ => false,
+        };
+        summary.result.ty != Ty::Void
+            && summary.own_events().any(|event| event.call().is_some_and(|call| has_error(&call.result)))
+            && !has(&summary.events, &mut |event| shows_it(event))
     }
 
     /// Whether the event asks for the last error by its name, or calls a function that is `known` to ask.

@@ -10,6 +10,7 @@ use crate::analysis::facts::passes::Region;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
+use std::cell::LazyCell;
 
 pub use super::owners::End;
 
@@ -92,13 +93,16 @@ impl Order<'_> {
             lives.found = self.stale_addresses(holders, function);
         }
         for (owned, origin) in self.owners(&summary) {
-            let keys = self.keys_of(&owned);
+            let maker = |event: &&Event| matches!(origin, Owned::Made(at, _) if at == event.span);
+            let maker = LazyCell::new(|| summary.own_events().filter(maker).find_map(Event::call));
+            let mut keys = self.keys_of(&owned);
+            if self.project.language(function.unit) == Language::Cuda {
+                keys.extend(maker.iter().flat_map(|call| self.adopted_by(call)));
+            }
             if !keys.iter().any(|key| addressed.contains(key)) || !self.is_owning(&owned.ty) {
                 continue;
             }
-            let maker = |event: &&Event| matches!(origin, Owned::Made(at, _) if at == event.span);
-            let makers = summary.own_events().filter(maker).find_map(Event::call).map(Call::callees);
-            if self.may_be_view(&owned, makers.unwrap_or_default()) || is_released(&owned, &summary) {
+            if self.may_be_view(&owned, maker.map(Call::callees).unwrap_or_default()) || is_released(&owned, &summary) {
                 continue;
             }
             let is_address = |value: &Value| raw_addresses(value).iter().any(|one| self.is_of(holders, one, &keys));

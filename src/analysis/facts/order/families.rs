@@ -10,7 +10,14 @@ impl Schedule<'_> {
     pub(super) fn have_one_buffer(&self, earlier: &Touch, later: &Touch) -> bool {
         let [ours, theirs] = [earlier, later].map(|touch| &self.pass.steps[touch.step]);
         // The function that fills the field knows the new memory as such, so its own term for the field is the old.
-        let is_kept = || earlier.holder.key() == later.buffer.key() && ours.event.home != theirs.event.home;
+        let is_kept = || {
+            let is_any_member = || {
+                earlier.holder.key() != earlier.buffer.key()
+                    && goes_through(&earlier.holder, &later.buffer)
+                    && self.is_in_each_round(earlier.step)
+            };
+            (earlier.holder.key() == later.buffer.key() || is_any_member()) && ours.event.home != theirs.event.home
+        };
         let is_picked = || {
             // A loop that skips some members still meets one that takes them all.
             let takes_all = |touch: &Touch| varies(&touch.buffer) && self.is_in_each_round(touch.step);
@@ -33,6 +40,7 @@ impl Schedule<'_> {
             }
         };
         earlier.buffer.key() == later.buffer.key()
+            || self.loop_exchanging(earlier, later).is_some()
             || earlier.step < later.step
                 && (is_kept() || (is_picked() || is_read_later()) && !(earlier.step..later.step).any(rearranges))
     }

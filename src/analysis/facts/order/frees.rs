@@ -84,10 +84,12 @@ impl Order<'_> {
         let mut roots = self.graph.climb(freers, |function| !self.freed(function).is_empty());
         let freeing: BTreeSet<_> = roots.iter().copied().collect();
         let key = Key::of((holders.key, &freeing));
+        // The deleter of a smart pointer is called without a name.
+        let is_c = |function: &&ItemId| self.project.language(function.unit) == Language::Cuda;
+        roots.extend(self.linker.launch_homes().iter().filter(is_c).filter(|home| !freeing.contains(home)));
         roots.retain(|&root| self.resolver.may_reach(root, Reach::Gpu));
         in_parallel(&roots, |&root| {
-            let is_c = self.project.language(root.unit) == Language::Cuda;
-            let stale = || if is_c { self.stale_addresses(holders, root) } else { Vec::new() };
+            let stale = || if is_c(&&root) { self.stale_addresses(holders, root) } else { Vec::new() };
             let late = || [self.after_frees(holders, &freeing, root), stale()].concat().into();
             self.tables.late_uses.get((root, key), late).to_vec()
         })
@@ -200,9 +202,12 @@ impl Order<'_> {
                     && (schedule.can_follow(free.step, touch.step) || schedule.is_in_next_round(free, touch))
                     && !self.is_jumped_over(&schedule.pass.steps[free.step], &schedule.pass.steps[touch.step])
             };
-            let late = schedule.touches.iter().find(is_late).filter(|_| {
-                !schedule.is_reassigned(&free.buffer, free.step..=usize::MAX) && !schedule.is_captured[free.step]
-            })?;
+            let late = schedule.touches.iter().find(is_late)?;
+            let outermost = schedule.pass.steps[late.step].loops().next();
+            let last = outermost.map_or(late.step, |(_, repeat)| schedule.pass.body_of(repeat, late.step).end);
+            if schedule.is_reassigned(&free.buffer, free.step..=last) || schedule.is_captured[free.step] {
+                return None;
+            }
             let between = match schedule.pass.steps[free.step].loops().next_back() {
                 Some((_, repeat)) if late.step < free.step => schedule.pass.body_of(repeat, free.step),
                 _ => free.step..late.step,
@@ -225,7 +230,7 @@ impl Order<'_> {
                 access: schedule.access(late, Mode::Read),
                 made,
                 freed: place.span,
-                end: End::Freed,
+                end: if late.step < free.step { End::FreedInRound } else { End::Freed },
                 within: place.home,
             })
         };

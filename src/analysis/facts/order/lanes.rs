@@ -1,8 +1,8 @@
 //! Which stream each step of one pass is on, and which of those the pass shows to be two.
 
-use super::families::Picks;
+use super::families::{Picks, family_of};
 use super::outside_call;
-use super::pairs::{ordered_by_hand, pool_of};
+use super::pairs::{ordered_by_hand, picked, pool_of};
 use super::schedule::Schedule;
 use super::streams::{choices, identity};
 use super::touches::Touch;
@@ -18,8 +18,8 @@ pub struct Lanes {
     /// Each step's stream, and those that its function's branches choose among.
     of_steps: Vec<OnceCell<(Stream, Option<Choices>)>>,
     side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
-    /// The lists that the pass puts new streams in.
-    filled: OnceCell<FxHashSet<Key>>,
+    /// For each list, what the pass stores in it, with the position where that is known.
+    stored_members: OnceCell<FxHashMap<Key, Vec<Member>>>,
     /// For each stream that the pass makes, the calls that are given it and are not unfolded.
     takers: OnceCell<FxHashMap<Key, Vec<Arc<Call>>>>,
     /// Whether each stream is the member of a pool that a counter picks.
@@ -30,6 +30,8 @@ pub struct Lanes {
 
 /// Two streams, by their identities.
 type StreamPair = (Option<Key>, Option<Key>);
+
+type Member = (Option<i128>, Value);
 
 type Choices = Vec<(Guard, Value)>;
 
@@ -82,16 +84,22 @@ impl Schedule<'_> {
         }
     }
 
-    /// The stream that a library's handle has been given on every way to the step.
+    /// The stream that a library's handle has been given on every way to the step. A new one has the default stream.
     fn stream_set_for(&self, handle: &Value, step: usize) -> Option<Stream> {
         let may_set = |earlier: &usize| {
             self.event(*earlier).call().is_some_and(|call| {
                 call.args.iter().any(|arg| handle.holders().any(|holder| holder.key() == arg.buffer().key()))
-                    && call.library_name().is_none_or(|name| ORDER.stream_setters.has(unversioned(name)))
+                    && call
+                        .library_name()
+                        .map(unversioned)
+                        .is_none_or(|name| ORDER.stream_setters.has(name) || ORDER.handle_makers.has(name))
             })
         };
         let last = (0..step).rev().find(may_set)?;
         let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
+        if ORDER.handle_makers.has(name) {
+            return (matches!(handle.kind(), Kind::Opaque) && !handle.is_global()).then_some(Stream::Omitted);
+        }
         let is_sure =
             self.pass.steps[last].arms().all(|arm| self.pass.steps[step].arms().any(|its| std::ptr::eq(arm, its)));
         // A guard puts the old stream back.
@@ -146,24 +154,44 @@ impl Schedule<'_> {
         let are_apart = || self.apart().contains(&pair) || self.apart().contains(&(pool(one), pool(other)));
         let is_newer = || self.is_newer(one, other) || self.is_newer(other, one);
         let judge = || {
-            self.order.run_side_by_side(one, other, are_apart() || self.are_own_members(one, other) || is_newer())
+            let are_apart = are_apart() || self.are_own_members(one, other) || is_newer();
+            self.order.run_side_by_side(&self.as_set_up(one), &self.as_set_up(other), are_apart)
                 && !self.may_pick(one, other)
                 && !self.may_pick(other, one)
         };
         *self.lanes.side_by_side.borrow_mut().entry(pair).or_insert_with(judge)
     }
 
+    /// The new stream that a field stands for, if that is all that the pass puts there.
+    fn as_set_up(&self, stream: &Stream) -> Stream {
+        let Stream::Given(given) = stream else { return stream.clone() };
+        let stored = Some(handle_of(given)).filter(|field| !varies(field)).and_then(|field| self.only_stored_in(field));
+        stored.filter(|it| self.order.streams().is_new(it)).map_or(stream.clone(), |it| Stream::given(it.clone()))
+    }
+
     /// Whether the pass puts the `stream` in a list, and `member` is that element or one that is picked at run time.
     fn may_pick(&self, member: &Stream, stream: &Stream) -> bool {
         let Stream::Given(member) = member else { return false };
         let Kind::Element { base, index: Some(index) } = handle_of(member).kind() else { return false };
-        self.pass.steps.iter().any(|step| match &step.event.kind {
-            EventKind::Store { place, value } if let Kind::Element { base: list, index: Some(at) } = place.kind() => {
-                list.key() == base.key()
-                    && at.int().is_some_and(|at| index.int().is_none_or(|index| index == at))
-                    && identity(&Stream::given(value.clone())) == identity(stream)
+        let mut stored = self.stored_members().get(&base.buffer().key()).into_iter().flatten();
+        stored.any(|(at, value)| {
+            at.is_some_and(|at| index.int().is_none_or(|index| index == at))
+                && identity(&Stream::given(value.clone())) == identity(stream)
+        })
+    }
+
+    fn stored_members(&self) -> &FxHashMap<Key, Vec<Member>> {
+        self.lanes.stored_members.get_or_init(|| {
+            let mut all = FxHashMap::<_, Vec<_>>::default();
+            for step in &self.pass.steps {
+                if let EventKind::Store { place, value } = &step.event.kind
+                    && let Kind::Element { base, index } = place.kind()
+                {
+                    let member = (index.as_ref().and_then(Value::int), value.clone());
+                    all.entry(base.buffer().key()).or_default().push(member);
+                }
             }
-            _ => false,
+            all
         })
     }
 
@@ -217,14 +245,7 @@ impl Schedule<'_> {
 
     /// Whether the pass puts new streams in the list.
     fn fills(&self, pool: &Value) -> bool {
-        let list = |event: &Event| match &event.kind {
-            EventKind::Store { place, value } if self.order.streams().is_new(value) => {
-                place.holders().nth(1).map(Value::key)
-            }
-            _ => None,
-        };
-        let filled = || self.pass.steps.iter().filter_map(|step| list(step.event)).collect();
-        self.lanes.filled.get_or_init(filled).contains(&pool.key())
+        self.stored_members().get(&pool.key()).into_iter().flatten().any(|(_, it)| self.order.streams().is_new(it))
     }
 
     /// Whether one touch is on every stream of a pool in turn, and the other on one of them, with the others' memory.
@@ -232,9 +253,19 @@ impl Schedule<'_> {
         let Some(each) = self.each_and_one(touches.map(|touch| touch.step)) else { return false };
         let [on_each, on_one] = [touches[each], touches[1 - each]];
         let own_loop = self.pass.steps[on_each.step].loops().next_back();
-        (!varies(&on_each.buffer) || varies(&on_one.buffer))
+        (!varies(&on_each.buffer) || varies(&on_one.buffer) || self.is_of_other_lane(on_each, on_one))
             && own_loop.is_some_and(|(_, repeat)| !self.pass.steps[on_one.step].is_in(repeat))
             && touches.iter().all(|touch| self.is_in_each_round(touch.step) && !self.is_told_round(touch.step))
+    }
+
+    /// Whether each stream has the buffer with its own index, and the one stream is given that of another.
+    fn is_of_other_lane(&self, on_each: &Touch, on_one: &Touch) -> bool {
+        let indices = |touch: &Touch| {
+            let (Stream::Given(stream), _) = self.lane(touch.step) else { return None };
+            Some((picked(handle_of(stream))?.1.clone(), picked(&touch.buffer)?.1.clone()))
+        };
+        indices(on_each).is_some_and(|(stream, buffer)| stream.is(&buffer))
+            && indices(on_one).is_some_and(|(stream, buffer)| buffer.int().is_some() && stream.int() != buffer.int())
     }
 
     /// Which of the steps is on each stream of a pool from the first on, if the other is on a fixed one of that pool.
@@ -242,15 +273,20 @@ impl Schedule<'_> {
         let [(Stream::Given(ours), _), (Stream::Given(theirs), _)] = steps.map(|step| self.lane(step)) else {
             return None;
         };
-        let [Kind::Element { base, index: Some(one) }, Kind::Element { base: its, index: Some(other) }] =
-            [ours, theirs].map(|stream| handle_of(stream).kind())
-        else {
-            return None;
-        };
+        let [ours, theirs] = [ours, theirs].map(|stream| handle_of(stream));
+        let ((base, one), (_, other)) = picked(ours).zip(picked(theirs))?;
         let sweeps = |index: &Value| varies(index) && Picks::of(base, index) != Picks::Unknown;
         let each =
             [(one, other), (other, one)].iter().position(|(each, fixed)| sweeps(each) && fixed.int().is_some())?;
-        (base.key() == its.key() && (self.fills(base) || self.order.is_made_pool(ours))).then_some(each)
+        (family_of(ours) == family_of(theirs) && self.is_one_of_many(ours)).then_some(each)
+    }
+
+    /// Whether the stream is picked from a list whose members each have their own.
+    fn is_one_of_many(&self, member: &Value) -> bool {
+        match member.kind() {
+            Kind::Element { base, .. } => self.fills(base) || self.order.is_made_pool(member),
+            _ => self.order.is_of_slot(member),
+        }
     }
 
     fn is_told_round(&self, step: usize) -> bool {
@@ -260,7 +296,7 @@ impl Schedule<'_> {
     /// Whether step `second` of one round is on another stream of a pool than `first` of the round before.
     /// Kernels that are told the round may each keep to their own part, and a second loop may hold the counter still.
     pub fn take_turns(&self, first: usize, second: usize) -> bool {
-        second < first
+        (second < first || second == first && self.event(first).launch().is_some())
             && self.are_in_turn([first, second])
             && self.pass.steps[first].loops().count() == 1
             && !self.is_told_round(first)
@@ -271,10 +307,8 @@ impl Schedule<'_> {
     fn are_in_turn(&self, [first, second]: [usize; 2]) -> bool {
         let (Stream::Given(stream), _) = self.lane(first) else { return false };
         let member = handle_of(stream);
-        let judge = || {
-            matches!(member.kind(), Kind::Element { base, index: Some(index) }
-                if is_next_each_round(index) && (self.fills(base) || self.order.is_made_pool(stream)))
-        };
+        let judge =
+            || picked(member).is_some_and(|(_, index)| is_next_each_round(index)) && self.is_one_of_many(member);
         identity(&self.lane(second).0) == Some(member.key())
             && *self.lanes.in_turn.borrow_mut().entry(member.key()).or_insert_with(judge)
     }

@@ -6,6 +6,7 @@
 mod dangling;
 mod declared;
 mod drops;
+mod exchanges;
 mod extents;
 mod families;
 mod frees;
@@ -55,6 +56,7 @@ pub struct Tables {
     streams: Once<streams::Streams>,
     /// Where the streams in a field come from.
     field_streams: Memo<Place, Option<Arc<[streams::Source]>>>,
+    is_made_for_each: Memo<Place, bool>,
     ordered: Memo<ItemId, Arc<FxHashSet<Key>>>,
     may_wait: Solver<(ItemId, waits::Waiting), bool>,
     works: Solver<ItemId, bool>,

@@ -3,6 +3,7 @@
 use super::Order;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::is_bare;
 
 /// The end of an owner that is never moved.
 #[derive(Clone)]
@@ -18,6 +19,10 @@ pub struct Death {
 pub enum End {
     /// By a call of the driver.
     Freed,
+    /// The same, in the round of a loop before the use.
+    FreedInRound,
+    /// By the destructor of a C++ copy that shares its memory.
+    Copied,
     /// It is a temporary.
     Statement,
     Block,
@@ -215,6 +220,9 @@ impl<'o> Owner<'o> {
                     deaths.append(&mut self.deaths_as(&declaration.pattern, &path, sharing)?);
                     return Some(deaths);
                 }
+                _ if self.is_c() && self.is_shallow_copy(parent, child) => {
+                    deaths.extend(to_end_of_block(&path, End::Copied))
+                }
                 _ if self.is_lent(&path, self.ty, sharing) => {}
                 _ => return None,
             }
@@ -222,6 +230,32 @@ impl<'o> Owner<'o> {
         let brace = Span { start: scope.span.end.saturating_sub(1), ..scope.span };
         deaths.push(self.rest_after(scope.span, brace, End::Block)?);
         Some(deaths)
+    }
+
+    /// Whether the `call` takes the C++ owner by value, and its class leaves copying to the compiler.
+    fn is_shallow_copy(&self, call: &Expr, owner: &Expr) -> bool {
+        let (resolver, class) = (self.order.resolver, self.ty.definition());
+        let (callee, args) = match &call.kind {
+            ExprKind::Launch(launch) if let ExprKind::Path(kernel) = &launch.kernel.kind => {
+                (&**kernel, &launch.args[..])
+            }
+            _ if let Some(call) = call.as_call() => call,
+            _ => return false,
+        };
+        let takes_value = |&function: &ItemId| {
+            let position = args.iter().position(|arg| std::ptr::eq(arg, owner));
+            let param = position.and_then(|position| self.order.project.signature(function)?.params.get(position));
+            param.is_some_and(|param| is_bare(&param.ty, &self.ty))
+        };
+        let may_copy = |&constructor: &ItemId| {
+            let params = self.order.project.signature(constructor).map_or(&[][..], |signature| &signature.params);
+            matches!(params, [only] if matches!(only.ty, Type::Reference { .. }))
+        };
+        let callees = resolver.c_visible(callee, self.function, |item| item.function().is_some());
+        !callees.is_empty()
+            && callees.iter().all(takes_value)
+            && class.is_some_and(|class| resolver.lineage(class).count() == 1)
+            && !resolver.constructors(&self.ty, 1, self.function.unit).iter().any(may_copy)
     }
 
     /// Whether the value that the `path` ends with, which is a `ty`, is left where it is.

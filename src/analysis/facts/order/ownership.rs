@@ -122,6 +122,20 @@ impl Order<'_> {
         keys
     }
 
+    /// The memory that a call of a constructor hands over to be freed by the destructor.
+    pub(super) fn adopted_by(&self, call: &Call) -> Vec<Key> {
+        let &[constructor] = call.callees() else { return Vec::new() };
+        let adopted = |event: &Event| match &event.kind {
+            EventKind::Store { place, value } if let Kind::Field { base, name, .. } = place.kind() => {
+                let given = call.args.get(value.parameter()?)?;
+                (base.parameter() == Some(0) && self.frees(&base.ty, name)).then(|| given.buffer().key())
+            }
+            _ => None,
+        };
+        let summary = self.constructs_owner(constructor).then(|| self.host.summary(constructor));
+        summary.iter().flat_map(|summary| summary.events.iter().filter_map(adopted)).collect()
+    }
+
     /// Whether the address points into memory that ends with the owner of these `keys`.
     pub(super) fn is_of(&self, holders: &Holders, address: &Value, keys: &[Key]) -> bool {
         let buffer = self.region(holders, address, None).buffer;

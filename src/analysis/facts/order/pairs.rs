@@ -23,6 +23,15 @@ pub fn pool_of(member: &Value) -> Key {
     }
 }
 
+/// The list and the index that pick the value, or the struct that it is a field of.
+pub fn picked(member: &Value) -> Option<(&Value, &Value)> {
+    match member.kind() {
+        Kind::Element { base, index: Some(index) } => Some((base, index)),
+        Kind::Field { base, .. } => picked(base),
+        _ => None,
+    }
+}
+
 /// The pairs of streams of which `waits` order one after the other. Nobody makes a stream wait for itself.
 pub fn ordered_by_hand<'w>(waits: impl Iterator<Item = &'w Wait>) -> Vec<[&'w Value; 2]> {
     let named = |stream: &'w Stream| match stream {
@@ -61,18 +70,21 @@ impl Order<'_> {
                 [one, other].map(|stream| self.as_made(stream, instance).filter(|it| streams.is_new(it)));
             one.zip(other).is_some_and(|(one, other)| handle_of(&one).key() != handle_of(&other).key())
         };
-        if let (Kind::Element { base: ours, .. }, Kind::Element { base: theirs, .. }) = (one.kind(), other.kind()) {
-            let (ours, theirs) = (ours.buffer(), theirs.buffer());
-            let are_of_one_class = || {
-                ours.place()
-                    .is_some_and(|place| theirs.place().as_ref() == Some(&place) && self.is_made_for_each(&place))
-            };
-            return are_at_other_places(one, other) || are_of_one_class() && self.are_two(ours, theirs);
-        }
-        if let (Kind::Field { base: ours, .. }, Kind::Field { base: theirs, .. }) = (one.kind(), other.kind())
-            && one.place().is_some_and(|place| other.place().as_ref() == Some(&place) && self.is_made_for_each(&place))
-        {
-            return self.are_two_objects(ours, theirs);
+        let is_one_place_of_each = |ours: &Value, theirs: &Value| {
+            ours.place().is_some_and(|place| theirs.place().as_ref() == Some(&place) && self.is_made_for_each(&place))
+        };
+        match (one.kind(), other.kind()) {
+            (Kind::Element { base: ours, .. }, Kind::Element { base: theirs, .. }) => {
+                let (ours, theirs) = (ours.buffer(), theirs.buffer());
+                return are_at_other_places(one, other)
+                    || is_one_place_of_each(ours, theirs) && self.are_two(ours, theirs);
+            }
+            (Kind::Field { base: ours, .. }, Kind::Field { base: theirs, .. })
+                if is_one_place_of_each(one, other) && self.are_two_objects(ours, theirs) =>
+            {
+                return true;
+            }
+            _ => {}
         }
         if let (Some(ours), Some(theirs)) = (one.place(), other.place())
             && let (Some(ours), Some(theirs)) = (self.made_for(&ours), self.made_for(&theirs))
@@ -100,13 +112,34 @@ impl Order<'_> {
         keys.collect::<Option<FxHashSet<_>>>().filter(|keys| !keys.is_empty())
     }
 
-    /// Whether each object of a C++ class makes the stream in this field: in a constructor, or to destroy it itself.
-    pub(super) fn is_made_for_each(&self, (class, field): &Place) -> bool {
-        let (writes, streams) = (self.origin.writes(*class, field), self.streams());
-        let is_own =
-            |maker| self.resolver.is_constructor(maker, *class) || !self.resolver.destructors_of(*class).is_empty();
-        self.project.language(class.unit) == Language::Cuda
-            && writes.iter().any(|write| streams.is_new(&write.value) && is_own(write.function))
+    /// Whether each object has a stream of its own in this field.
+    pub(super) fn is_made_for_each(&self, place: &Place) -> bool {
+        self.tables.is_made_for_each.get(place.clone(), || {
+            let ((class, field), streams) = (place, self.streams());
+            let writes = self.origin.writes(*class, field);
+            let is_own =
+                |maker| self.resolver.is_constructor(maker, *class) || !self.resolver.destructors_of(*class).is_empty();
+            let is_by_class = self.project.language(class.unit) == Language::Cuda
+                && writes.iter().any(|write| streams.is_new(&write.value) && is_own(write.function));
+            is_by_class || !field.is_empty() && self.made_for(place).is_some() && self.is_made_in_place(place)
+        })
+    }
+
+    /// Whether each stream that is put in the field is made right there, or for the one struct that its maker returns.
+    fn is_made_in_place(&self, (owner, field): &Place) -> bool {
+        let (built, writes) = (self.origin.constructions(*owner), self.origin.writes(*owner, field));
+        let is_returned = |stream: &Value| {
+            let gives_it = |&maker| self.host.summary(maker).result.held().part(field).is_some_and(|it| it.is(stream));
+            self.streams().makers.iter().any(gives_it)
+        };
+        let initial = built.iter().filter_map(|record| Some((record.made_at(), record.part(field)?)));
+        let mut all = initial.chain(writes.iter().map(|write| (write.span, &write.value)));
+        all.all(|(site, value)| is_blank(value) || site.contains(value.made_at()) || is_returned(value))
+    }
+
+    /// Whether it is the stream of one of a list of structs that have one each.
+    pub(super) fn is_of_slot(&self, stream: &Value) -> bool {
+        picked(stream).is_some() && stream.place().is_some_and(|place| self.is_made_for_each(&place))
     }
 
     /// Whether the two are different variables, members by value, or elements.

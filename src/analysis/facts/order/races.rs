@@ -2,7 +2,6 @@
 
 use super::Hazard;
 use super::extents::{copy_reaches, count_ended_by, is_partial};
-use super::families::family_of;
 use super::schedule::{Precedence, Schedule, Way};
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch};
@@ -56,11 +55,11 @@ impl Schedule<'_> {
     pub fn races(&self, hazard: Hazard) -> Vec<Race> {
         let mut by_buffer: FxHashMap<Key, Vec<&Touch>> = FxHashMap::default();
         for touch in self.touches.iter().filter(|touch| !touch.is_host()) {
-            by_buffer.entry(family_of(&touch.holder)).or_default().push(touch);
+            by_buffer.entry(self.family(touch)).or_default().push(touch);
         }
         let (mut found, mut elsewhere) = (Vec::<Meeting>::new(), FxHashMap::<_, Vec<_>>::default());
         for later in self.touches.iter().filter(|touch| touch.is_host() == (hazard == Hazard::Host)) {
-            let buffer = family_of(&later.holder);
+            let buffer = self.family(later);
             let Some(mut others) = by_buffer.get(&buffer) else { continue };
             if hazard == Hazard::OtherStream {
                 // Most uses of a buffer are on one stream, and need not be compared pair by pair.
@@ -296,6 +295,10 @@ impl Schedule<'_> {
             streams = [one, other].map(|(owner, field)| Some(format!("{}::{field}", project.declaration(owner).name)));
         }
         if meeting.later.is_host() {
+            // Memory that no variable here holds is better known by how the device is given it.
+            if later.buffer.ends_with(')') {
+                later.buffer.clone_from(&earlier.buffer);
+            }
             later.span = self.accessor_call(meeting.later).unwrap_or(later.span);
         }
         Race { earlier, later, streams, wait: (wait.span, wait.home), is_next_round: meeting.is_next_round }
@@ -332,10 +335,23 @@ impl Schedule<'_> {
                 format!("{}[{}]", self.name_of(base), index.int().map_or("..".into(), |at| at.to_string()))
             }
             Kind::Field { base, name: field, .. }
-                if matches!(base.kind(), Kind::Param { .. } | Kind::Field { .. })
+                if matches!(base.kind(), Kind::Param { .. } | Kind::Field { .. } | Kind::Opaque)
+                    && !name(base).contains([' ', '('])
                     && !matches!(name(base).as_str(), "self" | "this") =>
             {
-                format!("{}.{field}", name(base))
+                let is_arrow = matches!(base.ty, Ty::Pointer(_))
+                    && self.order.project.language(self.pass.summary.function.unit) == Language::Cuda;
+                format!("{}{}{field}", name(base), if is_arrow { "->" } else { "." })
+            }
+            Kind::Field { base, name: field, .. } if matches!(base.kind(), Kind::Element { index: Some(_), .. }) => {
+                format!("{}.{field}", self.name_of(base))
+            }
+            // A callee has made it.
+            Kind::Memory(_) | Kind::Derived { .. }
+                if !self.order.project.item(self.pass.summary.function).span.contains(part.made_at())
+                    && let Some(place) = self.place_of(part).filter(|place| !place.involves(|it| it.is(part))) =>
+            {
+                self.name_of(place)
             }
             _ => name(part),
         }

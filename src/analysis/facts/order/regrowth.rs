@@ -11,11 +11,15 @@ impl Order<'_> {
     pub(super) fn stale_addresses(&self, holders: &Holders, function: ItemId) -> Vec<Dangling> {
         let summary = self.host.summary(function);
         let (mut suspects, mut seen) = (Vec::new(), FxHashSet::default());
-        self.find_stale(&summary.events, &mut Vec::new(), &mut suspects);
-        suspects.retain(|(address, _)| seen.insert(address.made_at()) && self.is_copied(address, function));
+        let whole = self.project.item(function).span;
+        self.find_stale(&summary.events, whole, &mut Vec::new(), &mut suspects);
+        suspects.retain(|(address, _)| {
+            let taken = taken_at(address, whole);
+            seen.insert(taken) && self.is_copied(taken, function)
+        });
         let late_use = |(address, call): &(Value, Span)| {
-            let is_it = |one: &Value| one.made_at() == address.made_at();
-            let after = Span { start: call.end, ..self.project.item(function).span };
+            let is_it = |one: &Value| taken_at(one, whole) == taken_at(address, whole);
+            let after = Span { start: call.end, ..whole };
             let dead = Dead { made: None, death: Death { at: *call, end: End::Replaced, after }, within: function };
             self.first_use(holders, function, Some(after), &|value| raw_addresses(value).iter().any(is_it), &dead)
         };
@@ -23,25 +27,31 @@ impl Order<'_> {
     }
 
     /// Adds each address that is handed on after one of the `earlier` steps has replaced its memory, with that step.
-    fn find_stale<'e>(&self, events: &'e [Event], earlier: &mut Vec<&'e Event>, found: &mut Vec<(Value, Span)>) {
+    fn find_stale<'e>(
+        &self,
+        events: &'e [Event],
+        whole: Span,
+        earlier: &mut Vec<&'e Event>,
+        found: &mut Vec<(Value, Span)>,
+    ) {
         for event in events {
             let handed = if earlier.is_empty() { Vec::new() } else { self.handed_on(event) };
             let is_in_field = |address: &Value| matches!(address.buffer().kind(), Kind::Field { .. });
             for address in handed.iter().flat_map(raw_addresses).filter(is_in_field) {
-                let (taken, buffer) = (address.made_at(), address.buffer());
+                let (taken, buffer) = (taken_at(&address, whole), address.buffer());
                 let mut later =
                     earlier.iter().rev().take_while(|it| it.span.file == taken.file && taken.end <= it.span.start);
                 let replacing = later.find(|call| self.may_replace(call, buffer, &mut |it| self.replaces(it)));
                 found.extend(replacing.map(|call| (address.clone(), call.span)));
             }
             let Some(branch) = event.branch() else {
-                event.children().for_each(|inner| with_stack(|| self.find_stale(inner, earlier, found)));
+                event.children().for_each(|inner| with_stack(|| self.find_stale(inner, whole, earlier, found)));
                 earlier.extend((!event.unfollowed_callees().is_empty() || self.is_regrowth(event)).then_some(event));
                 continue;
             };
             let (before, mut onward) = (earlier.len(), Vec::new());
             for arm in &branch.arms {
-                with_stack(|| self.find_stale(&arm.events, earlier, found));
+                with_stack(|| self.find_stale(&arm.events, whole, earlier, found));
                 onward.extend(earlier.drain(before..).filter(|_| arm.leaves.is_none()));
             }
             earlier.extend(onward);
@@ -89,12 +99,12 @@ impl Order<'_> {
         })
     }
 
-    /// Whether a variable is given the address itself, and no reference to its field.
-    fn is_copied(&self, address: &Value, function: ItemId) -> bool {
+    /// Whether a variable is given the address that is `taken` there, and no reference to its field.
+    fn is_copied(&self, taken: Span, function: ItemId) -> bool {
         let (Some(body), mut is_copied) = (self.project.body(function), false) else { return false };
         body.value.walk(&mut |expr| {
             if let ExprKind::Let(declared) = &expr.kind
-                && let Some(initial) = declared.value.as_ref().filter(|it| it.span.contains(address.made_at()))
+                && let Some(initial) = declared.value.as_ref().filter(|it| it.span.contains(taken))
             {
                 let is_reference = |local| matches!(body.local(local).ty, Type::Reference { .. });
                 is_copied = !matches!(declared.pattern, Pattern::Bind(local) if is_reference(local))
@@ -106,4 +116,9 @@ impl Order<'_> {
         });
         is_copied
     }
+}
+
+/// Where the function with the span `whole` reads the address from its field, or calls the getter that does.
+fn taken_at(address: &Value, whole: Span) -> Span {
+    if whole.contains(address.made_at()) { address.made_at() } else { address.span }
 }

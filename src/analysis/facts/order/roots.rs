@@ -110,6 +110,7 @@ impl Root<'_> {
         let (mut holders, sides) = (handle_of(stream).holders().take(2 + usize::from(is_member)), &self.search.sides);
         self.search.order.streams().is_new(stream)
             || self.search.order.streams().is_in_new_pool(stream)
+            || self.search.order.is_of_slot(handle_of(stream))
             || self.ordered.contains(&pool_of(handle_of(stream)))
             || holders.any(|holder| {
                 sides.is_variable_with_one(holder) || holder.place().is_some_and(|place| sides.places.contains(&place))

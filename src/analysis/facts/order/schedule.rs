@@ -1,7 +1,9 @@
 //! Happens-before among the steps of one pass.
 
+use super::exchanges::Exchange;
 use super::families::mark_holders;
 use super::lanes::Lanes;
+use super::pairs::picked;
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch, may_point};
 use super::waits::{Wait, events_differ};
@@ -25,6 +27,7 @@ pub struct Schedule<'t> {
     pub captures: usize,
     /// The steps that launch a graph, in order.
     pub replays: Vec<usize>,
+    pub exchanges: Vec<Exchange>,
     waits: Vec<OnceCell<Option<Wait>>>,
     may_order: Vec<OnceCell<bool>>,
     pub lanes: Lanes,
@@ -85,6 +88,7 @@ impl<'t> Schedule<'t> {
         Schedule {
             captures: begins.count(),
             replays: (0..pass.steps.len()).filter(is_replay).collect(),
+            exchanges: Exchange::all_in(&pass),
             order,
             holders,
             pass,
@@ -142,12 +146,15 @@ impl<'t> Schedule<'t> {
     pub fn way(&self, first: &Touch, second: &Touch) -> Option<Way<'t>> {
         if self.is_reassigned_between(first, second) {
             return None;
+        } else if let Some(repeat) = self.loop_exchanging(first, second) {
+            return Some(Way::Round(repeat));
         } else if first.step < second.step {
             return self.can_follow(first.step, second.step).then_some(Way::Onward);
         }
         let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
         let (_, repeat) = ours.loops().rev().find(|(_, repeat)| theirs.is_in(repeat))?;
-        if first.buffer.holders().any(|holder| self.is_made_in(repeat, holder)) {
+        if first.buffer.holders().any(|holder| self.is_made_in(repeat, holder) || self.is_exchanged_in(repeat, holder))
+        {
             return None;
         }
         let is_same = |touch: &Touch| {
@@ -162,7 +169,8 @@ impl<'t> Schedule<'t> {
             };
             !varies(pointer) && !alternates(&touch.buffer)
         };
-        let is_possible = self.can_follow(second.step, first.step) && ours.goes_round(repeat);
+        let is_possible =
+            (first.step == second.step || self.can_follow(second.step, first.step)) && ours.goes_round(repeat);
         // However many rounds later a ring comes back to its buffer, a loop without any wait has not waited.
         let comes_round = || {
             let mut body = self.pass.body_of(repeat, first.step);
@@ -202,8 +210,25 @@ impl<'t> Schedule<'t> {
         self.assignments(buffer).any(|(step, _)| steps.contains(&step))
     }
 
-    fn assignments(&self, buffer: &Value) -> impl Iterator<Item = (usize, &'t Event)> {
-        let assigned = self.assigned.get_or_init(|| {
+    /// What the pass puts in the field, if it assigns that once.
+    pub fn only_stored_in(&self, field: &Value) -> Option<&'t Value> {
+        match &self.assigned().get(&field.key())?[..] {
+            [(_, Event { kind: EventKind::Store { value, .. }, .. })] => Some(value),
+            _ => None,
+        }
+    }
+
+    /// The first field or global that the pass puts the value in.
+    pub fn place_of(&self, value: &Value) -> Option<&'t Value> {
+        let stores = self.assigned().values().flatten().filter_map(|&(step, event)| match &event.kind {
+            EventKind::Store { place, value: stored } if stored.key() == value.key() => Some((step, event.span, place)),
+            _ => None,
+        });
+        stores.min_by_key(|&(step, span, _)| (step, span)).map(|(.., place)| place)
+    }
+
+    fn assigned(&self) -> &FxHashMap<Key, Vec<(usize, &'t Event)>> {
+        self.assigned.get_or_init(|| {
             let (mut assigned, mut next) = (FxHashMap::<_, Vec<_>>::default(), 0);
             walk(&self.pass.summary.events, &mut |event| {
                 if let EventKind::Store { place, .. } = &event.kind
@@ -214,9 +239,12 @@ impl<'t> Schedule<'t> {
                 next += usize::from(self.pass.steps.get(next).is_some_and(|step| std::ptr::eq(step.event, event)));
             });
             assigned
-        });
+        })
+    }
+
+    fn assignments(&self, buffer: &Value) -> impl Iterator<Item = (usize, &'t Event)> {
         let holders = buffer.holders().filter(|_| !matches!(buffer.kind(), Kind::Memory(_)));
-        holders.filter_map(|holder| assigned.get(&holder.key())).flatten().copied()
+        holders.filter_map(|holder| self.assigned().get(&holder.key())).flatten().copied()
     }
 
     /// The steps that may order work, among those that a run may take on its way from `first` to `second`, or without
@@ -345,11 +373,9 @@ impl<'t> Schedule<'t> {
 /// Whether the touch is at the start of one of a few buffers, which the remainder of a counter picks.
 fn is_in_ring(touch: &Touch) -> bool {
     let start = touch.element().map_or(&touch.pointer, |(base, _)| base);
-    let is_picked = match touch.buffer.kind() {
-        Kind::Element { base, index: Some(index) } => {
-            remainder(index).is_some_and(|(whole, ..)| varies(whole)) && !varies(base)
-        }
-        _ => alternates(&touch.buffer),
+    let is_picked = match picked(&touch.buffer) {
+        Some((list, index)) => remainder(index).is_some_and(|(whole, ..)| varies(whole)) && !varies(list),
+        None => alternates(&touch.buffer),
     };
     is_picked && start.key() == touch.buffer.key()
 }

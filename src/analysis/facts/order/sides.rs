@@ -28,6 +28,9 @@ impl Sides {
     }
 }
 
+/// Streams, by their identities.
+type Used = FxHashMap<Key, Stream>;
+
 /// In a project that uses both the default stream and one that it does not wait for, the kind that most work is on.
 #[derive(Clone, Copy, PartialEq)]
 enum Main {
@@ -54,15 +57,22 @@ impl Order<'_> {
         let workers =
             [&self.linker.launch_homes()[..], &self.queued_copiers(), &self.resolver.functions_calling(is_fill)];
         let workers = self.resolver.host_functions(workers.concat());
-        let used = in_parallel(&workers, |&function| [(function, own_streams(&self.host.summary(function)))]);
-        let is_on_default = |all: &FxHashSet<Key>| identity(&Stream::Omitted).is_some_and(|key| all.contains(&key));
+        let is_download =
+            |api: Api| matches!(api, Api::Copy(entry) if entry.direction != Some(Direction::HostToDevice));
+        let downloaders =
+            if streams.has_non_blocking() { self.resolver.functions_calling(is_download) } else { Vec::new() };
+        let users = self.resolver.host_functions([&workers[..], &downloaders].concat());
+        let used = in_parallel(&users, |&function| [(function, own_streams(&self.host.summary(function)))]);
+        let is_on_default = |all: &Used| identity(&Stream::Omitted).is_some_and(|key| all.contains_key(&key));
         let has_both = streams.has_non_blocking() && used.iter().any(|(_, all)| is_on_default(all));
         let main = has_both.then(|| self.main_stream(&workers)).flatten();
-        let classes =
-            streams.places.iter().filter(|place| self.is_made_for_each(place)).map(|&(class, _)| class).collect();
+        let is_of_class = |place: &&Place| self.project.language(place.0.unit) == Language::Cuda;
+        let own = streams.places.iter().filter(is_of_class).filter(|place| self.is_made_for_each(place));
+        let classes = own.map(|&(class, _)| class).collect();
         let sides =
             Sides { places: self.side_places(main), classes, has_both, has_default: main == Some(Main::NonBlocking) };
-        let is_seed = |all: &FxHashSet<Key>| all.len() > 1 || has_both && is_on_default(all);
+        let is_of_slot = |stream: &Stream| matches!(stream, Stream::Given(given) if self.is_of_slot(handle_of(given)));
+        let is_seed = |all: &Used| all.len() > 1 || has_both && is_on_default(all) || all.values().any(is_of_slot);
         seeds.extend(used.iter().filter(|(_, all)| is_seed(all)).map(|(function, _)| function));
         seeds.extend(sides.places.iter().flat_map(|place| self.origin.possible_holders(place)));
         seeds.extend(sides.classes.iter().flat_map(|&class| self.origin.possible_readers(class, "")));
@@ -101,11 +111,9 @@ impl Order<'_> {
             let (mut own, is_beside_default) = (alike.to_vec(), main == Some(Main::Default));
             if held > 1 || is_beside_default || self.resolver.fields_of(owner).is_empty() {
                 own.sort_by_cached_key(|(_, field)| self.origin.possible_readers(owner, field).len());
-                // The busiest is the main one, if it is a single stream and all the struct's others are here.
-                let is_list = |(_, field): &&Place| self.is_pool_in(owner, field);
-                let has_main =
-                    held == own.len() + own.iter().filter(is_list).count() && !own.last().iter().any(is_list);
-                own.truncate(own.len() - usize::from(has_main && !is_beside_default));
+                if !is_beside_default && self.ends_with_main(&own, held) {
+                    own.pop();
+                }
                 sides.extend(own);
             } else {
                 lone.extend(own);
@@ -123,9 +131,16 @@ impl Order<'_> {
         sides
     }
 
+    /// Whether the busiest of a struct's `fields`, which is the last, is its main stream: it is no pool, and the others
+    /// account for the rest of the `held` streams, where a pool counts as two.
+    fn ends_with_main(&self, fields: &[Place], held: usize) -> bool {
+        let is_pool = |(owner, field): &&Place| self.is_pool_in(*owner, field);
+        held == fields.len() + fields.iter().filter(is_pool).count()
+            && fields.last().is_some_and(|last| !is_pool(&last))
+    }
+
     fn is_pool_in(&self, owner: ItemId, field: &Name) -> bool {
-        let position = self.resolver.fields_of(owner).iter().position(|its| its.name == *field);
-        position.is_some_and(|at| self.resolver.field_types(owner).get(at).is_some_and(is_pool))
+        is_pool(&self.resolver.field_type(&self.resolver.class_type(owner), None, field))
     }
 
     /// Where the parts of one struct have a stream each, all but the one that is used most.
@@ -224,16 +239,12 @@ fn is_pool(ty: &Ty) -> bool {
 }
 
 /// The streams that the function's own steps run on, or that it hands to a callee.
-fn own_streams(summary: &Summary) -> FxHashSet<Key> {
-    let mut all = FxHashSet::default();
+fn own_streams(summary: &Summary) -> Used {
+    let mut all = Vec::new();
     walk(&summary.events, &mut |event| match event.call() {
-        Some(call) => all.extend(
-            call.args
-                .iter()
-                .filter(|arg| arg.ty.is_stream() && !call.callees().is_empty())
-                .map(|arg| handle_of(arg).key()),
-        ),
-        None => all.extend(identity(&stream_of(event))),
+        Some(call) if call.callees().is_empty() => {}
+        Some(call) => all.extend(call.args.iter().filter(|arg| arg.ty.is_stream()).cloned().map(Stream::given)),
+        None => all.push(stream_of(event)),
     });
-    all
+    all.into_iter().filter_map(|stream| Some((identity(&stream)?, stream))).collect()
 }

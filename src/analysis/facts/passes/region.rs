@@ -182,7 +182,11 @@ fn is_address_beside(address: &Value, buffer: &Value) -> bool {
 
 /// Whether the term may stand for something else in each round of a loop.
 pub fn varies(value: &Value) -> bool {
-    value.involves(|part| matches!(part.kind(), Kind::Derived { how: How::Round | How::Varying, .. }))
+    let is_round = |test: &Test| matches!(test.term.kind(), Kind::Derived { how: How::Round, .. });
+    value.involves(|part| match part.kind() {
+        Kind::Choice(all) => all.iter().any(|(guard, _)| guard.iter().any(is_round)),
+        kind => matches!(kind, Kind::Derived { how: How::Round | How::Varying, .. }),
+    })
 }
 
 /// Equal for buffers that differ only in which round of a loop picks them from a list.

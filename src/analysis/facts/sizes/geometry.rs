@@ -199,8 +199,21 @@ impl Sizes<'_> {
         (!others.is_empty() && axis != 2).then(|| BreakingSize { size: factors.join(" * "), most: limit })
     }
 
+    /// What the helpers that give the number of blocks make it from.
+    fn as_computed(&self, blocks: &Value, ranges: &mut Ranges) -> Value {
+        let (mut blocks, mut entered) = (blocks.clone(), FxHashSet::default());
+        while blocks.callee().is_some_and(|helper| entered.insert(helper))
+            && step_of(&blocks).is_none()
+            && let Some(result) = self.host.result_of(&blocks)
+        {
+            blocks = as_minimum(result.held(), ranges).unwrap_or_else(|| result.held().clone());
+        }
+        blocks
+    }
+
     /// A grid that is capped or rounds down, where neither the kernel nor the host goes round for the rest.
     fn uncovered(&self, site: &mut Site, axis: usize, blocks: &Value) -> Option<Shortfall> {
+        let (written, blocks) = (blocks, &self.as_computed(blocks, &mut site.ranges));
         let blocks = match (step_of(blocks), blocks.kind()) {
             (Some((Step::Max, [inner, least] | [least, inner])), _) if least.int() == Some(1) => inner,
             // A quotient of integers has lost its remainder before it is rounded up.
@@ -219,7 +232,9 @@ impl Sizes<'_> {
         let is_passed = |term: &Value| arguments.iter().any(|arg| arg.involves(|part| part.key() == term.key()));
         let (count, shortfall) = match (step, operands) {
             (Step::Min, [count, cap] | [cap, count]) | (Step::Clamp, [count, _, cap]) if cap.int().is_some() => {
-                let cap = cap.int().filter(|&cap| site.ranges.most(count) > cap && !is_passed(blocks))?;
+                let cap = cap
+                    .int()
+                    .filter(|&cap| site.ranges.most(count) > cap && !is_passed(blocks) && !is_passed(written))?;
                 (count, Shortfall::Capped { cap, at: self.breaking_size(count, cap, &mut site.ranges) })
             }
             (Step::Div, [count, divisor]) if step_of(count).is_none_or(|(step, _)| step == Step::Mul) => {

@@ -93,7 +93,7 @@ impl Sizes<'_> {
         body.value.span.contains(span) && cast_at(body, span).is_none()
     }
 
-    /// What the cast at `span` is applied to. The variable that takes its result is too narrow to exceed anything.
+    /// What the cast at `span` is applied to.
     fn cast_operand(&self, span: Span, function: ItemId) -> Option<String> {
         let value = cast_at(self.project.body(function)?, span)?;
         let text = self.project.sources.excerpt(value.span);
@@ -174,7 +174,11 @@ impl Search<'_> {
             integer(&part.ty).zip(sizes.own_type(part)).is_some_and(|(now, own)| now.size() == 4 && own.size() == 8)
         };
         let mut report = |span, wrap, ty: Scalar, ranges: &mut Ranges| {
-            let size = || sizes.cast_operand(span, function).unwrap_or_else(|| sizes.spelled(term, function));
+            // The variable that takes the result is too narrow to exceed anything.
+            let is_made_here = span == term.made_at() && !term.is_param();
+            let written = || is_made_here.then(|| sizes.project.sources.excerpt(span));
+            let size =
+                || sizes.cast_operand(span, function).or_else(written).unwrap_or_else(|| sizes.spelled(term, function));
             (ranges.most(term) > ty.most())
                 .then(|| self.found.push(Overflow { span, function, wrap, ty, size: size() }))
                 .is_some()

@@ -13,6 +13,9 @@ impl Evaluator<'_> {
         }
         let policy = value_of(call, entry.policy);
         let stream = policy.as_ref().map_or_else(|| last_stream(call), stream_in);
+        // Operands have the same positions whether or not the call starts with a policy.
+        let is_implied = policy.as_ref().is_some_and(|first| self.is_device_range(first));
+        let implied = is_implied.then(|| self.opaque(Ty::Unknown, call.span));
         let waits = policy
             .is_some_and(|policy| !policy.involves(|part| NAMES.unsynchronised_policies.has(constant_name(part))));
         let awaited = if let Stream::Given(stream) = &stream { Some(stream.clone()) } else { None };
@@ -24,7 +27,7 @@ impl Evaluator<'_> {
             stream,
             result: result.clone().into(),
         };
-        self.emit(call.span, operation(entry.kind, None, call.values(), stream));
+        self.emit(call.span, operation(entry.kind, None, implied.into_iter().chain(call.values()).collect(), stream));
         if waits {
             self.emit(call.span, operation(Operation::Synchronize, awaited, Vec::new(), Stream::None));
         }

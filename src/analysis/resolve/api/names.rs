@@ -48,6 +48,8 @@ pub struct LibraryNames {
     pub builder_types: Names,
     /// The buffer types that are one address in memory.
     pub pointer_types: Names,
+    pub error_takers: Names,
+    pub smart_pointers: Names,
     pub status_types: Names,
     /// The calls that give the runtime's last error.
     pub error_queries: Names,
@@ -80,6 +82,7 @@ pub struct LibraryNames {
     pub unsynchronised_calls: Names,
     pub environment_reads: Names,
     pub diagnostic_words: String,
+    pub log_words: String,
     /// Parts of the names of the intrinsics, and of the PTX instructions, that may order the accesses of two threads.
     pub synchronising_intrinsics: Names,
     pub synchronising_instructions: Names,
