@@ -183,6 +183,11 @@ impl Value {
         !self.node.makeup.is_open
     }
 
+    /// Whether equal parts make an equal value. Any other is a new one each time that its code runs.
+    pub fn is_structural(&self) -> bool {
+        self.node.is_structural
+    }
+
     /// Whether any parameter goes into it, or chooses among its parts.
     pub fn has_parameters(&self) -> bool {
         self.node.makeup.inputs & makeup::PARAMETERS != 0

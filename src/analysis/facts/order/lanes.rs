@@ -296,11 +296,17 @@ impl Schedule<'_> {
     /// Whether step `second` of one round is on another stream of a pool than `first` of the round before.
     /// Kernels that are told the round may each keep to their own part, and a second loop may hold the counter still.
     pub fn take_turns(&self, first: usize, second: usize) -> bool {
-        (second < first || second == first && self.event(first).launch().is_some())
+        (second < first || second == first && self.has_plain_arguments(first))
             && self.are_in_turn([first, second])
             && self.pass.steps[first].loops().count() == 1
             && !self.is_told_round(first)
             && !self.is_told_round(second)
+    }
+
+    /// Whether the step launches a known kernel on nothing but buffers and numbers. A struct may tell it the round.
+    fn has_plain_arguments(&self, step: usize) -> bool {
+        let mut operands = self.pass.variants(step).iter().flat_map(|variant| &variant.operands).peekable();
+        operands.peek().is_some() && operands.all(|it| it.region.is_some() || it.value.ty.is_number())
     }
 
     /// Whether both steps are on the member of a pool that one counter picks.

@@ -258,7 +258,7 @@ impl Sizes<'_> {
         let mut terms = summary.at(call);
         let is_lasting = |claim: &&Claim| claim.is_lasting() && !claim.is_special_case();
         let is_about_operand = |Claim { subject, .. }: &&Claim| {
-            (subject.ty.is_number() || !subject.ty.is_known()) && !subject.is_closed() && is_formula(subject)
+            (subject.ty.is_number() || !subject.ty.is_known()) && subject.has_parameters() && is_formula(subject)
         };
         for claim in theirs.iter().filter(is_lasting).filter(is_about_operand) {
             let bound = match &claim.bound {
@@ -322,7 +322,7 @@ fn is_formula(term: &Value) -> bool {
                     | Kind::List(_)
                     | Kind::Derived { how: How::Varying | How::Round | How::Other, .. }
             )
-            || part.call_name().is_some() && part.ty.is_known() && !part.ty.is_number()
+            || part.call_name().is_some() && !part.ty.is_number() && (part.ty.is_known() || !part.is_structural())
     };
     term.depth() <= crate::analysis::limits::SHALLOW_CONDITION && !term.involves(is_own)
 }
