@@ -19,6 +19,8 @@ fn violation(project: Program, race: &Race) -> Violation {
     let (Race { earlier, later, .. }, (wait, function)) = (race, race.wait);
     let [first, second] =
         race.streams.each_ref().map(|name| name.as_ref().map_or("the default stream".into(), |name| format!("`{name}`")));
+    let is_one_pool = first == second && race.is_next_round;
+    let first = if is_one_pool { "another of those streams".into() } else { first };
     let what = format!(
         "{} {} `{}` on {second}, and {} at {} {} it on {first}{}, with no event, join or synchronise between.",
         capitalised(&later.work),
@@ -30,7 +32,7 @@ fn violation(project: Program, race: &Race) -> Violation {
         if race.is_next_round { " in the round before" } else { "" },
     );
     let function = &project.item(function).name;
-    let fix = if first == second && race.is_next_round {
+    let fix = if is_one_pool {
         format!("In `{function}`, give each stream a buffer of its own, or make each round wait for the one before.")
     } else {
         format!(

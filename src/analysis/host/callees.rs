@@ -129,7 +129,12 @@ impl<'a> Evaluator<'a> {
                 terms.condition_depth = crate::analysis::limits::SHALLOW_CONDITION;
             }
             for (position, written) in summary.outputs.iter().filter(|(position, _)| outputs.contains(position)) {
-                self.assign_through(&args[*position], terms.value(written), call.span);
+                let declared = self.resolver.parameter(callee, *position).map(|param| &param.ty);
+                if self.is_c() && matches!(declared, Some(Type::Reference { .. })) {
+                    self.overwrite(&args[*position], terms.value(written), call.span);
+                } else {
+                    self.assign_through(&args[*position], terms.value(written), call.span);
+                }
             }
             self.fill(&summary, &filled, &mut terms, call.span);
             if need == Need::Name

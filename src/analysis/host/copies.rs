@@ -21,10 +21,18 @@ impl Evaluator<'_> {
         );
         match value.kind() {
             _ if !is_place || value.borrowed || matches!(declared, Type::Reference { .. }) => value,
+            // A C++ container has memory of its own.
+            _ if self.is_c() && value.ty.definition().is_none() && self.is_container(&value.ty) => {
+                self.opaque(value.ty, source.span)
+            }
             // The type of an unsuffixed number is inferred by its key.
             Kind::Int(_) if value.ty.is_concrete() => value.rekeyed(self.fresh_key()),
             _ => self.copied(value),
         }
+    }
+
+    fn is_container(&self, ty: &Ty) -> bool {
+        self.is_locked_type(ty) || ty.name().is_some_and(|name| self.resolver.apis.is_buffer_type(name))
     }
 
     fn copied(&mut self, original: Value) -> Value {

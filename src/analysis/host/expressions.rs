@@ -322,6 +322,7 @@ fn is_log(stream: &Value) -> bool {
         _ => None,
     });
     chain.last().is_some_and(|root| match root.kind() {
+        _ if root.ty.name().is_some_and(|ty| has_any_of(ty, &NAMES.log_words)) => true,
         Kind::Constant(name) | Kind::Derived { how: How::Call { name, .. }, .. } => {
             !root.ty.is_number() && has_any_of(name, &NAMES.log_words)
         }

@@ -1,5 +1,6 @@
 //! Loops. What a round may assign is widened first, so one run of the body is the fixed point.
 
+use super::counters::{doubled, ring_length};
 use super::places::{is_constant, settled};
 use super::prelude::*;
 use super::summary::{self, Event};
@@ -61,34 +62,6 @@ fn is_made_by(events: &[Event], value: &Value) -> bool {
 
 fn is_raw_memory(value: &Value) -> bool {
     matches!(value.kind(), Kind::Memory(_)) && matches!(value.ty, Ty::Pointer(_) | Ty::Scalar(_))
-}
-
-/// What a variable comes to in `while (size < count && size < 1024) size *= 2`, from a power of two.
-fn doubled(before: &Value, after: &Value, condition: &Value) -> Option<Value> {
-    let Kind::Derived { operands: starts, .. } = before.kind() else { return None };
-    let start = starts.first().filter(|start| start.int().is_some_and(|start| start.count_ones() == 1))?;
-    let Kind::Derived { how: How::Binary(op), operands } = after.kind() else { return None };
-    let factor = operands.iter().find_map(Value::int).filter(|_| operands.iter().any(|it| it.is(before)))?;
-    matches!((op, factor), (BinaryOp::Mul, 2) | (BinaryOp::Shl, 1)).then_some(())?;
-    let call = |name: &str, operands| {
-        Value::derived(How::Call { name: name.into(), callee: None }, operands, before.ty, after.span)
-    };
-    let (mut pending, mut bounds) = (vec![condition], Vec::new());
-    while let Some(test) = pending.pop() {
-        let Kind::Derived { how: How::Binary(op), operands } = test.kind() else { return None };
-        match (op, &operands[..]) {
-            (BinaryOp::And, both) => pending.extend(both.iter().rev()),
-            (BinaryOp::Lt, [own, bound]) | (BinaryOp::Gt, [bound, own])
-                if own.is(before) && !bound.involves(|part| part.is(before)) =>
-            {
-                let is_power = bound.int().is_some_and(|bound| bound.count_ones() == 1);
-                bounds.push(if is_power { bound.clone() } else { call("next_power_of_two", vec![bound.clone()]) });
-            }
-            _ => return None,
-        }
-    }
-    let least = bounds.into_iter().reduce(|one, other| call("min", vec![one, other]))?;
-    Some(call("max", vec![least, start.clone()]))
 }
 
 impl<'a> Evaluator<'a> {
@@ -209,7 +182,13 @@ impl<'a> Evaluator<'a> {
         for target in self.assigned_in(code) {
             let (old, _) = self.nested(|this| this.eval(target));
             let now = self.made_from(How::Varying, vec![old.clone()], old.ty, old.span);
-            let now = self.linked(now, &old);
+            let now = match (self.linked(now, &old), ring_length(target, code)) {
+                (counter, Some(length)) if old.ty.is_number() && old.ty != Ty::BOOL => {
+                    let length = self.fresh(Kind::Int(length), old.ty, old.span);
+                    self.binary(BinaryOp::Rem, counter, length, old.span)
+                }
+                (now, _) => now,
+            };
             self.nested(|this| this.assign(target, now.clone(), span));
             match target.kind {
                 ExprKind::Local(local) => variables.push((self.slot_of(local), now.clone())),

@@ -13,6 +13,7 @@ mod closures;
 mod collections;
 mod conversions;
 mod copies;
+mod counters;
 mod escapes;
 mod expressions;
 mod frames;
@@ -233,6 +234,8 @@ struct Evaluator<'a> {
     disturbed: FxHashSet<Key>,
     /// The fields and globals that have been assigned a constant number, which a call may change.
     constant_places: std::collections::BTreeMap<Key, Value>,
+    /// By their slots.
+    smart_variables: FxHashMap<usize, smart_pointers::Smart>,
     /// What each address has been given to a smart pointer with.
     deleters: FxHashMap<Key, Value>,
     /// The values whose parts are being gone through, which may hold them again.
@@ -284,6 +287,7 @@ impl<'a> Evaluator<'a> {
             lookups,
             disturbed,
             constant_places: Default::default(),
+            smart_variables: FxHashMap::default(),
             deleters: FxHashMap::default(),
             open,
             invocation: None,

@@ -60,6 +60,9 @@ impl<'a> Evaluator<'a> {
         {
             return self.bind(&declaration.pattern, object);
         }
+        if let Some(local) = local.filter(|_| self.is_c()) {
+            self.note_smart_variable(local, declaration.value.as_ref());
+        }
         let Some(initial) = &declaration.value else {
             return local.filter(|_| self.is_c()).into_iter().for_each(|local| self.declare_blank(local, span));
         };
@@ -263,6 +266,9 @@ impl<'a> Evaluator<'a> {
         let given = self.eval(value);
         self.counts.assignments += 1;
         let Some(op) = op else {
+            if let ExprKind::Local(local) = target.kind {
+                self.delete_variable(local, span);
+            }
             let new = self.as_copy(given, value, &Type::Unknown);
             let is_axis =
                 matches!(&target.kind, ExprKind::Field { name, .. } if matches!(name.as_str(), "x" | "y" | "z"));

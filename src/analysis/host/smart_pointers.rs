@@ -2,6 +2,19 @@
 
 use super::prelude::*;
 
+/// The type of a smart pointer, and the item that spells it.
+#[derive(Clone)]
+pub struct Smart {
+    path: Path,
+    within: ItemId,
+}
+
+impl Smart {
+    fn is_unique(&self) -> bool {
+        self.path.name() == "unique_ptr"
+    }
+}
+
 impl<'a> Evaluator<'a> {
     /// `unique_ptr<T, D>(address)` or `shared_ptr<T>(address, deleter)`, perhaps under an alias.
     pub(super) fn smart_pointer(&mut self, written: &Type, args: &[Argument], span: Span) -> Option<Value> {
@@ -17,8 +30,14 @@ impl<'a> Evaluator<'a> {
         if !self.is_c() || !matches!(pointer.ty, Ty::Pointer(_)) || !matches!(call.name.as_str(), "reset" | "release") {
             return None;
         }
-        if let ("reset", &ExprKind::Local(local)) = (call.name.as_str(), &written.kind) {
-            self.delete(local, None, call.span);
+        match (call.name.as_str(), &written.kind, pointer.place()) {
+            ("reset", &ExprKind::Local(local), _) => self.delete_variable(local, call.span),
+            ("reset", _, Some((owner, name))) => {
+                let field = self.resolver.fields_of(owner).iter().find(|field| field.name == name);
+                let smart = field.and_then(|field| self.smart_type(&field.ty, owner)).filter(Smart::is_unique);
+                smart.into_iter().for_each(|smart| self.delete(&smart, pointer.clone(), call.span));
+            }
+            _ => {}
         }
         self.deleters.extend(call.arg(0).zip(call.arg(1)).map(|(address, deleter)| (address.key(), deleter.clone())));
         let next = call.arg(0).cloned().unwrap_or_else(|| self.fresh(Kind::Null, pointer.ty, call.span));
@@ -26,77 +45,105 @@ impl<'a> Evaluator<'a> {
         Some(pointer.clone())
     }
 
+    /// Remembers a variable that is a smart pointer, if nothing else ever has a share in its memory.
+    pub(super) fn note_smart_variable(&mut self, local: LocalId, initial: Option<&Expr>) {
+        let (body, variable) = (self.frame().body, self.frame().body.local(local));
+        let smart = self
+            .smart_type(&variable.ty, self.function())
+            .or_else(|| self.smart_result(initial.filter(|_| matches!(variable.ty, Type::Unknown))?));
+        let is_sole = |smart: &Smart| {
+            let is_made = |initial: &Expr| {
+                initial.as_call().is_some_and(|(callee, args)| {
+                    self.smart_type(&Type::Named(callee.clone()), self.function()).is_some()
+                        && (args.len() > 1 || smart.is_unique())
+                })
+            };
+            variable.storage == Storage::Plain
+                && (smart.is_unique() || initial.is_none_or(is_made))
+                && is_never_handed_on(body, local, smart)
+        };
+        let slot = self.slot_of(local);
+        self.smart_variables.extend(smart.filter(is_sole).map(|smart| (slot, smart)));
+    }
+
     /// At the end of a block, ends the smart pointers that it declares.
     pub(super) fn delete_declared(&mut self, statements: &[Expr], block: Span) {
-        if !self.is_c() || self.invocation.is_some() || self.leaving.is_some() {
+        if self.smart_variables.is_empty() || self.invocation.is_some() || self.leaving.is_some() {
             return;
         }
         for statement in statements.iter().rev() {
             if let ExprKind::Let(declaration) = &statement.kind
                 && let Pattern::Bind(local) = declaration.pattern
             {
-                self.delete(local, declaration.value.as_ref(), Span { start: block.end.saturating_sub(1), ..block });
+                self.delete_variable(local, Span { start: block.end.saturating_sub(1), ..block });
             }
         }
     }
 
-    /// Calls the deleter of the variable, if that is a smart pointer which nothing else has a share in.
-    fn delete(&mut self, local: LocalId, initial: Option<&Expr>, span: Span) -> Option<()> {
-        let (body, address) = (self.frame().body, self.state.slots[self.slot_of(local)].value.clone()?);
-        let variable = Some(body.local(local)).filter(|variable| variable.storage == Storage::Plain)?;
-        (matches!(address.ty, Ty::Pointer(_)) && matches!(address.buffer().kind(), Kind::Memory(_))).then_some(())?;
-        let (path, within) = self.smart_type(&variable.ty, self.function()).or_else(|| self.smart_result(initial?))?;
-        let is_copy = initial.is_some_and(|initial| initial.as_call().is_none());
-        (!is_copy && is_only_looked_into(body, local)).then_some(())?;
-        let deleter = match self.deleters.get(&address.key()) {
-            Some(given) => self.pointee(given),
-            None => {
-                let class = self.resolver.resolve_type(path.args.get(1)?, TypeScope::new(within, &[]));
-                class.definition().map(|_| self.opaque(class, span))?
-            }
-        };
-        let deleter = if let Kind::Address(function) = deleter.kind() { function } else { &deleter };
-        self.call_value(deleter, Invocation::function(Name::default(), vec![Argument::of(address)], span));
-        Some(())
+    /// Ends what the variable holds, if it is a smart pointer.
+    pub(super) fn delete_variable(&mut self, local: LocalId, span: Span) {
+        let slot = self.slot_of(local);
+        if let Some(smart) = self.smart_variables.get(&slot).cloned()
+            && let Some(address) = self.state.slots[slot].value.clone()
+            && matches!(address.buffer().kind(), Kind::Memory(_))
+        {
+            self.delete(&smart, address, span);
+        }
     }
 
-    /// The smart pointer that the type or its alias is, and the item that spells it.
-    fn smart_type(&self, written: &Type, within: ItemId) -> Option<(Path, ItemId)> {
+    fn delete(&mut self, smart: &Smart, address: Value, span: Span) {
+        let class = smart.path.args.get(1).map(|it| self.resolver.resolve_type(it, TypeScope::new(smart.within, &[])));
+        let deleter = match (self.deleters.get(&address.key()), class.filter(|class| class.definition().is_some())) {
+            (Some(given), _) => self.pointee(given),
+            (None, Some(class)) => self.opaque(class, span),
+            (None, None) => return,
+        };
+        // A flag in the deleter may make the pointer a mere view.
+        if deleter.ty.definition().is_none_or(|class| !self.resolver.field_types(class).contains(&Ty::BOOL)) {
+            self.call_value(&deleter, Invocation::function(Name::default(), vec![Argument::of(address)], span));
+        }
+    }
+
+    /// The smart pointer that the type or its alias is.
+    fn smart_type(&self, written: &Type, within: ItemId) -> Option<Smart> {
         let Type::Named(path) = written else { return None };
         if NAMES.smart_pointers.has(path.name()) {
-            return Some((path.clone(), within));
+            return Some(Smart { path: path.clone(), within });
         }
         let alias = *self.resolver.c_visible(path, within, |item| matches!(item.kind, ItemKind::Alias(_))).first()?;
         match &self.project.declaration(alias).kind {
             ItemKind::Alias(its) if let Type::Named(target) = &its.get().ty => {
-                NAMES.smart_pointers.has(target.name()).then(|| (target.clone(), alias))
+                NAMES.smart_pointers.has(target.name()).then(|| Smart { path: target.clone(), within: alias })
             }
             _ => None,
         }
     }
 
-    /// The same for what a call makes. A function that gives a `shared_ptr` may keep another.
-    fn smart_result(&self, call: &Expr) -> Option<(Path, ItemId)> {
+    /// The same for what a call makes.
+    fn smart_result(&self, call: &Expr) -> Option<Smart> {
         let (callee, _) = call.as_call()?;
         self.smart_type(&Type::Named(callee.clone()), self.function()).or_else(|| {
             let [maker] = self.resolver.c_visible(callee, self.function(), |item| item.function().is_some())[..] else {
                 return None;
             };
             self.smart_type(&self.project.signature(maker)?.result, maker)
-                .filter(|(path, _)| path.name() == "unique_ptr")
         })
     }
 }
 
-/// Whether the smart pointer is never moved, copied, assigned or captured.
-fn is_only_looked_into(body: &Body, pointer: LocalId) -> bool {
+/// Whether the smart pointer is never moved, copied or captured.
+fn is_never_handed_on(body: &Body, pointer: LocalId, smart: &Smart) -> bool {
     let is_it = |expr: &Expr| matches!(expr.kind, ExprKind::Local(local) if local == pointer);
     let (mut uses, mut looks) = (0, 0);
     body.value.walk(&mut |expr| {
         uses += usize::from(is_it(expr));
+        if let ExprKind::Closure(closure) = &expr.kind {
+            closure.body.walk(&mut |inner| uses += usize::from(is_it(inner)));
+        }
         looks += usize::from(match &expr.kind {
             ExprKind::Method(call) => is_it(&call.receiver) && matches!(call.name.as_str(), "get" | "reset"),
             ExprKind::Index { base, .. } | ExprKind::Unary(UnaryOp::Deref | UnaryOp::Not, base) => is_it(base),
+            ExprKind::Assign { op: None, target, .. } => is_it(target) && smart.is_unique(),
             _ => false,
         });
     });

@@ -70,6 +70,10 @@ impl<'a> Evaluator<'a> {
                 let contents = self.opaque(receiver.ty, span).lent(true);
                 self.apply(user, &[contents])
             }
+            ("swap", Some(_)) if self.is_c() && call.args.len() == 1 => {
+                let both = Invocation::function(call.name.clone(), call.operands().cloned().collect(), call.span);
+                self.standard_function(&both, std::slice::from_ref(&call.name))?
+            }
             ("take", None) => {
                 let nothing = self.fresh(Kind::Absent, Ty::Unknown, span);
                 self.overwrite(receiver, nothing, span);

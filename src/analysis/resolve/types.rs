@@ -137,14 +137,13 @@ impl Resolver<'_> {
             {
                 object
             }
-            // One to plain memory stands for its address.
-            (None, _)
-                if let Some(object) = path.args.first().filter(|_| NAMES.smart_pointers.has(path.name()))
-                    && let object = self.resolve_type(object, scope)
-                    && let element = if let Ty::Sequence(element, _) = object { *element } else { object }
-                    && (element.is_number() || matches!(element, Ty::Void | Ty::Generic(_))) =>
-            {
-                element.pointer()
+            // Any other stands for its address.
+            (None, _) if let Some(object) = path.args.first().filter(|_| NAMES.smart_pointers.has(path.name())) => {
+                match (object, self.resolve_type(object, scope)) {
+                    (Type::Array { .. }, Ty::Sequence(element, _)) => element.pointer(),
+                    (_, object @ (Ty::Sequence(..) | Ty::Tuple(_))) => object,
+                    (_, object) => object.pointer(),
+                }
             }
             _ => {
                 let args = path.args.iter().filter(|_| definition.is_some()).map(|arg| self.resolve_type(arg, scope));

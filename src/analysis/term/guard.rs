@@ -1,6 +1,6 @@
 //! Path conditions: what must hold for a value to be chosen, or for an event to happen.
 
-use super::{Key, Makeup, Value};
+use super::{How, Key, Kind, Makeup, Value};
 use std::sync::Arc;
 
 /// "The term is (or is not) one of these." Labels stand for variants, constants and `true`.
@@ -204,6 +204,11 @@ impl<'t> FromIterator<&'t Test> for Guard {
 }
 
 impl Guard {
+    /// Whether it picks one round of a loop over a list, and asks nothing else.
+    pub fn is_of_round(&self) -> bool {
+        !self.is_empty() && self.iter().all(|test| matches!(test.term.kind(), Kind::Derived { how: How::Round, .. }))
+    }
+
     /// `None` when the tests contradict each other.
     pub fn of<'t>(given: impl IntoIterator<Item = &'t Test>) -> Option<Guard> {
         let mut given = given.into_iter();

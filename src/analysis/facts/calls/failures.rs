@@ -102,7 +102,7 @@ impl Calls<'_> {
         if self.project.language(function.unit) != Language::Cuda {
             return false;
         }
-        let has_error = |value: &Value| value.involves(|part| NAMES.error_takers.has(part.call_name()));
+        let has_error = |value: &Value| value.involves(|part| NAMES.error_queries.has(part.call_name()));
         let (summary, is_exit) = (self.host.summary(function), |it: &Event| matches!(it.kind, EventKind::Exit(_)));
         let shows_it = |event: &Event| match &event.kind {
             EventKind::Call(call) => call.args.iter().any(has_error),
@@ -114,7 +114,9 @@ impl Calls<'_> {
             _ => false,
         };
         summary.result.ty != Ty::Void
-            && summary.own_events().any(|event| event.call().is_some_and(|call| has_error(&call.result)))
+            && summary
+                .own_events()
+                .any(|event| event.call().is_some_and(|it| NAMES.error_takers.has(it.result.call_name())))
             && !has(&summary.events, &mut |event| shows_it(event))
     }
 
@@ -238,6 +240,7 @@ fn is_discarded(path: &[&Expr], body: &Body) -> bool {
                         call.name.as_str(),
                         "ok" | "map" | "w" | "context" | "unwrap_or_default" | "is_ok" | "is_err"
                     ) => {}
+            ExprKind::Loop(repeat) => return is_child(&repeat.body),
             // `_ = ..`
             ExprKind::Assign { op: None, target, .. } => {
                 return matches!(&target.kind, ExprKind::Other(parts) if parts.is_empty());

@@ -3,7 +3,7 @@
 use super::families::family_of;
 use super::schedule::Schedule;
 use super::touches::Touch;
-use super::waits::is_event;
+use super::waits::{Wait, is_event};
 use crate::analysis::facts::passes::{Pass, varies};
 use crate::analysis::facts::prelude::*;
 
@@ -43,24 +43,32 @@ impl<'t> Schedule<'t> {
         self.exchanges_in(repeat).any(|exchange| exchange.has(buffer))
     }
 
+    pub fn swaps_streams(&self, repeat: &Loop) -> bool {
+        self.exchanges_in(repeat).any(|exchange| exchange.operands.iter().any(|it| it.ty.is_stream()))
+    }
+
     /// The loop in whose next round `later` has the buffer of `earlier`, which it knows by the other variable.
     pub fn loop_exchanging(&self, earlier: &Touch, later: &Touch) -> Option<&'t Loop> {
         let exchange = self.exchanges.iter().find(|it| it.has(&earlier.buffer) && it.has(&later.buffer))?;
         let swap = &self.pass.steps[exchange.step];
         let (_, repeat) = swap.loops().next_back()?;
         let leads_to_swap = |touch: &Touch| {
-            let (step, start) =
-                (&self.pass.steps[touch.step], touch.element().map_or(&touch.pointer, |(base, _)| base));
+            let step = &self.pass.steps[touch.step];
             step.is_in(repeat)
                 && self.can_follow(touch.step, exchange.step)
                 && swap.arms().all(|arm| step.arms().any(|its| std::ptr::eq(arm, its)))
-                && !varies(start)
-                && !matches!(self.stream(touch.step), Stream::Given(stream) if varies(&stream))
+                && !varies(touch.start())
+                && self.keeps_its_stream(touch.step)
+        };
+        let waits_for_event = || {
+            let mut body = self.pass.body_of(repeat, exchange.step);
+            body.any(|step| matches!(self.wait(step), Some(Wait::Await { .. } | Wait::ForEvent(_))))
         };
         // Streams or events may go round with the buffers, and three buffers may rotate.
         let is_plain = |other: &Exchange| {
-            let is_buffer = |it: &Value| !it.ty.is_stream() && !is_event(it) && !varies(it);
-            other.operands.iter().all(is_buffer)
+            let is_inert =
+                |it: &Value| if is_event(it) { !waits_for_event() } else { !it.ty.is_stream() && !varies(it) };
+            other.operands.iter().all(is_inert)
                 && (other.step == exchange.step || !other.operands.iter().any(|it| exchange.has(it)))
         };
         let are_partners =

@@ -15,8 +15,13 @@ impl Schedule<'_> {
                 earlier.holder.key() != earlier.buffer.key()
                     && goes_through(&earlier.holder, &later.buffer)
                     && self.is_in_each_round(earlier.step)
+                    && !ours.loops().next_back().is_some_and(|(_, repeat)| theirs.is_in(repeat))
             };
-            (earlier.holder.key() == later.buffer.key() || is_any_member()) && ours.event.home != theirs.event.home
+            if earlier.holder.key() == later.buffer.key() {
+                ours.event.home != theirs.event.home
+            } else {
+                is_any_member()
+            }
         };
         let is_picked = || {
             // A loop that skips some members still meets one that takes them all.
@@ -40,7 +45,7 @@ impl Schedule<'_> {
             }
         };
         earlier.buffer.key() == later.buffer.key()
-            || self.loop_exchanging(earlier, later).is_some()
+            || self.loop_handing_on(earlier, later).is_some()
             || earlier.step < later.step
                 && (is_kept() || (is_picked() || is_read_later()) && !(earlier.step..later.step).any(rearranges))
     }

@@ -2,6 +2,7 @@
 
 use super::schedule::{Schedule, Way};
 use super::touches::{Mode, Role, Touch, may_point, pointers};
+use super::waits::only_queues;
 use super::{Dangling, End, Order};
 use crate::analysis::facts::passes::{Step, contains};
 use crate::analysis::facts::prelude::*;
@@ -131,9 +132,12 @@ impl Order<'_> {
     }
 
     /// Whether the call may put new memory in the place of the `freed` pointer.
-    fn may_refill(&self, call: &Call, freed: &Value) -> bool {
+    fn may_refill(&self, event: &Event, freed: &Value) -> bool {
+        let Some(call) = event.call() else { return false };
+        let may_take_reference = call.callees().is_empty() && self.project.language(event.home.unit) == Language::Cuda;
         let is_given = |arg: &Value| {
-            matches!(arg.kind(), Kind::Address(target) if target.key() == freed.key())
+            may_take_reference && arg.key() == freed.key() && !only_queues(call)
+                || matches!(arg.kind(), Kind::Address(target) if target.key() == freed.key())
                 || freed.holders().skip(1).any(|holder| holder.key() == arg.buffer().key())
         };
         let only_reads = |&callee: &ItemId| {
@@ -212,8 +216,7 @@ impl Order<'_> {
                 Some((_, repeat)) if late.step < free.step => schedule.pass.body_of(repeat, free.step),
                 _ => free.step..late.step,
             };
-            let mut calls = between.clone().filter_map(|step| schedule.event(step).call());
-            let is_refilled = calls.any(|call| self.may_refill(call, &free.buffer));
+            let is_refilled = between.clone().any(|step| self.may_refill(schedule.event(step), &free.buffer));
             // A graph can hold an allocation too.
             let is_refilled = is_refilled
                 || between.clone().any(|step| {

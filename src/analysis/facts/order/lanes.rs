@@ -1,7 +1,6 @@
 //! Which stream each step of one pass is on, and which of those the pass shows to be two.
 
 use super::families::{Picks, family_of};
-use super::outside_call;
 use super::pairs::{ordered_by_hand, picked, pool_of};
 use super::schedule::Schedule;
 use super::streams::{choices, identity};
@@ -18,7 +17,7 @@ pub struct Lanes {
     /// Each step's stream, and those that its function's branches choose among.
     of_steps: Vec<OnceCell<(Stream, Option<Choices>)>>,
     side_by_side: RefCell<FxHashMap<StreamPair, bool>>,
-    /// For each list, what the pass stores in it, with the position where that is known.
+    /// For each list, what the pass stores in it.
     stored_members: OnceCell<FxHashMap<Key, Vec<Member>>>,
     /// For each stream that the pass makes, the calls that are given it and are not unfolded.
     takers: OnceCell<FxHashMap<Key, Vec<Arc<Call>>>>,
@@ -31,7 +30,12 @@ pub struct Lanes {
 /// Two streams, by their identities.
 type StreamPair = (Option<Key>, Option<Key>);
 
-type Member = (Option<i128>, Value);
+/// A store into a list.
+struct Member {
+    step: usize,
+    position: Option<i128>,
+    value: Value,
+}
 
 type Choices = Vec<(Guard, Value)>;
 
@@ -82,37 +86,6 @@ impl Schedule<'_> {
             }
             _ => stream,
         }
-    }
-
-    /// The stream that a library's handle has been given on every way to the step. A new one has the default stream.
-    fn stream_set_for(&self, handle: &Value, step: usize) -> Option<Stream> {
-        let may_set = |earlier: &usize| {
-            self.event(*earlier).call().is_some_and(|call| {
-                call.args.iter().any(|arg| handle.holders().any(|holder| holder.key() == arg.buffer().key()))
-                    && call
-                        .library_name()
-                        .map(unversioned)
-                        .is_none_or(|name| ORDER.stream_setters.has(name) || ORDER.handle_makers.has(name))
-            })
-        };
-        let last = (0..step).rev().find(may_set)?;
-        let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
-        if ORDER.handle_makers.has(name) {
-            return (matches!(handle.kind(), Kind::Opaque) && !handle.is_global()).then_some(Stream::Omitted);
-        }
-        let is_sure =
-            self.pass.steps[last].arms().all(|arm| self.pass.steps[step].arms().any(|its| std::ptr::eq(arm, its)));
-        // A guard puts the old stream back.
-        let is_guard = |(_, call): (_, &Call)| {
-            let is_built =
-                |&class: &ItemId| call.callees().iter().any(|&it| self.order.resolver.is_constructor(it, class));
-            let class = call.args.first().and_then(Value::owner).filter(is_built).or(call.result.ty.definition());
-            class.is_some_and(|class| !self.order.resolver.destructors_of(class).is_empty())
-        };
-        let is_sure = is_sure && !self.pass.steps[last].calls().next_back().is_some_and(is_guard);
-        let stream =
-            operands.get(1).filter(|stream| is_sure && ORDER.stream_setters.has(name) && !stream.is_nothing())?;
-        Some(Stream::given(stream.clone()))
     }
 
     /// The pairs of streams that the two steps can be on in one run. Where both are chosen, they may be chosen alike.
@@ -174,8 +147,8 @@ impl Schedule<'_> {
         let Stream::Given(member) = member else { return false };
         let Kind::Element { base, index: Some(index) } = handle_of(member).kind() else { return false };
         let mut stored = self.stored_members().get(&base.buffer().key()).into_iter().flatten();
-        stored.any(|(at, value)| {
-            at.is_some_and(|at| index.int().is_none_or(|index| index == at))
+        stored.any(|Member { position, value, .. }| {
+            position.is_some_and(|at| index.int().is_none_or(|index| index == at))
                 && identity(&Stream::given(value.clone())) == identity(stream)
         })
     }
@@ -183,11 +156,11 @@ impl Schedule<'_> {
     fn stored_members(&self) -> &FxHashMap<Key, Vec<Member>> {
         self.lanes.stored_members.get_or_init(|| {
             let mut all = FxHashMap::<_, Vec<_>>::default();
-            for step in &self.pass.steps {
-                if let EventKind::Store { place, value } = &step.event.kind
+            for step in 0..self.pass.steps.len() {
+                if let EventKind::Store { place, value } = &self.event(step).kind
                     && let Kind::Element { base, index } = place.kind()
                 {
-                    let member = (index.as_ref().and_then(Value::int), value.clone());
+                    let member = Member { step, position: index.as_ref().and_then(Value::int), value: value.clone() };
                     all.entry(base.buffer().key()).or_default().push(member);
                 }
             }
@@ -245,7 +218,16 @@ impl Schedule<'_> {
 
     /// Whether the pass puts new streams in the list.
     fn fills(&self, pool: &Value) -> bool {
-        self.stored_members().get(&pool.key()).into_iter().flatten().any(|(_, it)| self.order.streams().is_new(it))
+        self.stored_members().get(&pool.key()).into_iter().flatten().any(|it| self.order.streams().is_new(&it.value))
+    }
+
+    /// Whether the pass puts one stream in several places of the list.
+    fn repeats_one(&self, pool: &Value) -> bool {
+        let mut seen = FxHashSet::default();
+        self.stored_members().get(&pool.key()).into_iter().flatten().any(|Member { step, value, .. }| {
+            let is_older = |(_, repeat)| self.order.streams().is_new(value) && !self.is_made_in(repeat, value);
+            !seen.insert(value.key()) || self.pass.steps[*step].loops().next_back().is_some_and(is_older)
+        })
     }
 
     /// Whether one touch is on every stream of a pool in turn, and the other on one of them, with the others' memory.
@@ -284,7 +266,9 @@ impl Schedule<'_> {
     /// Whether the stream is picked from a list whose members each have their own.
     fn is_one_of_many(&self, member: &Value) -> bool {
         match member.kind() {
-            Kind::Element { base, .. } => self.fills(base) || self.order.is_made_pool(member),
+            Kind::Element { base, .. } => {
+                (self.fills(base) || self.order.is_made_pool(member)) && !self.repeats_one(base)
+            }
             _ => self.order.is_of_slot(member),
         }
     }
@@ -299,8 +283,7 @@ impl Schedule<'_> {
         (second < first || second == first && self.has_plain_arguments(first))
             && self.are_in_turn([first, second])
             && self.pass.steps[first].loops().count() == 1
-            && !self.is_told_round(first)
-            && !self.is_told_round(second)
+            && [first, second].into_iter().all(|step| self.is_in_each_round(step) && !self.is_told_round(step))
     }
 
     /// Whether the step launches a known kernel on nothing but buffers and numbers. A struct may tell it the round.
@@ -320,11 +303,14 @@ impl Schedule<'_> {
     }
 }
 
-/// Whether the index is a counter, or its remainder.
+/// Whether the index is a counter, or a remainder of it that is not always 0.
 fn is_next_each_round(index: &Value) -> bool {
     let counter = match index.kind() {
-        Kind::Derived { how: How::Binary(BinaryOp::Rem | BinaryOp::BitAnd), operands } => {
-            operands.first().unwrap_or(index)
+        Kind::Derived { how: How::Binary(op @ (BinaryOp::Rem | BinaryOp::BitAnd)), operands }
+            if let [counter, by] = &operands[..]
+                && by.int() != Some((*op == BinaryOp::Rem).into()) =>
+        {
+            counter
         }
         _ => index,
     };

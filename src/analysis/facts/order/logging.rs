@@ -4,6 +4,7 @@ use super::Order;
 use crate::analysis::facts::passes::Pass;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::vocabulary::is_arithmetic;
 
 /// What one function does with a value.
 #[derive(Default)]
@@ -37,12 +38,15 @@ impl Order<'_> {
                 // What a library computes from it is followed in its turn.
                 EventKind::Call(call)
                     if call.library_name().is_some_and(|name| {
-                        !ORDER.logging_calls.has(name) && crate::analysis::resolve::vocabulary::is_arithmetic(name)
+                        !ORDER.logging_calls.has(name) && (is_arithmetic(name) || name == "to_string")
                     }) =>
                 {
                     continue;
                 }
                 EventKind::Call(call) => (call.library_name(), call.args.iter().collect()),
+                EventKind::Branch(branch) if branch.arms.iter().all(only_words_it) => {
+                    (Some("log"), vec![&branch.condition])
+                }
                 EventKind::Branch(branch) => (None, vec![&branch.condition]),
                 EventKind::Loop(repeat) => (None, repeat.condition.iter().collect()),
                 EventKind::Store { value, .. } => (None, vec![value]),
@@ -63,4 +67,9 @@ impl Order<'_> {
         fate.is_returned = summary.result.ty != Ty::Void && stems(&summary.result);
         fate
     }
+}
+
+/// Whether the arm does nothing but give a text.
+fn only_words_it(arm: &Arm) -> bool {
+    arm.events.is_empty() && arm.leaves.is_none() && matches!(&arm.yields[..], [text] if text.ty == Ty::Text)
 }

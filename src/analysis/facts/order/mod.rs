@@ -10,6 +10,7 @@ mod exchanges;
 mod extents;
 mod families;
 mod frees;
+mod handles;
 mod lanes;
 mod logging;
 mod members;
@@ -21,6 +22,7 @@ mod pairs;
 mod parts;
 mod races;
 mod regrowth;
+mod rings;
 mod roots;
 mod schedule;
 mod sides;
@@ -70,7 +72,7 @@ pub struct Tables {
     freed: Solver<ItemId, BTreeSet<frees::Freed>>,
     is_owning: Solver<ItemId, bool>,
     lives: Memo<(ItemId, Key), Arc<dangling::Lives>>,
-    replaces: Solver<super::passes::Question, bool>,
+    replaces: Solver<(super::passes::Question, regrowth::When), bool>,
     late_uses: Memo<(ItemId, Key), Arc<[Dangling]>>,
 }
 

@@ -39,6 +39,18 @@ impl Order<'_> {
         }
     }
 
+    /// The new memory and streams that a call gives through its operands.
+    pub(super) fn outputs_of(&self, event: &Event) -> Vec<Key> {
+        let (Some(call), &[callee]) = (event.call(), event.unfollowed_callees()) else { return Vec::new() };
+        if !self.resolver.is_defined(callee) || !self.resolver.may_reach(callee, Reach::Gpu) {
+            return Vec::new();
+        }
+        let summary = self.host.summary(callee);
+        let is_new = |it: &&Value| matches!(it.kind(), Kind::Memory(_)) || self.streams().is_new(it);
+        let made = summary.outputs.iter().map(|(_, output)| output).filter(is_new);
+        made.map(|memory| summary.at(call).value(memory).key()).collect()
+    }
+
     /// Whether the function around one of a buffer's `uses` borrows that alone as `&mut`, and has no other use for it.
     fn is_lent_for(&self, pass: &Pass, uses: &[&Touch], at: usize) -> bool {
         let (touch, mut calls) = (uses[at], pass.steps[uses[at].step].calls());

@@ -251,10 +251,17 @@ impl<'o> Owner<'o> {
             let params = self.order.project.signature(constructor).map_or(&[][..], |signature| &signature.params);
             matches!(params, [only] if matches!(only.ty, Type::Reference { .. }))
         };
+        let is_plain = |field: &Field| {
+            let ty = resolver.field_type(&self.ty, None, &field.name);
+            ty.definition().is_none() && !matches!(&field.ty, Type::Named(path) if !path.args.is_empty())
+        };
         let callees = resolver.c_visible(callee, self.function, |item| item.function().is_some());
         !callees.is_empty()
             && callees.iter().all(takes_value)
-            && class.is_some_and(|class| resolver.lineage(class).count() == 1)
+            // A base or a member may count the copies.
+            && class.is_some_and(|class| {
+                resolver.lineage(class).count() == 1 && resolver.fields_of(class).iter().all(is_plain)
+            })
             && !resolver.constructors(&self.ty, 1, self.function.unit).iter().any(may_copy)
     }
 

@@ -216,10 +216,14 @@ impl Schedule<'_> {
                 && !(is_short && own.arms().any(|arm| arm.guard.iter().any(|test| varies(&test.term))))
                 && own.loops().next_back().is_some_and(|(_, repeat)| !its.is_in(repeat))
         };
+        let kernel = |touch: &Touch| self.pass.variants(touch.step).first().map(|variant| variant.kernel);
+        let are_alike = || are_kernels && kernel(earlier) == kernel(later);
         let is_whole = |cells: Cells| matches!(cells, Cells::From(start) if start == Position::default());
         let clash = |&(first, our_cells): &(Mode, Cells), &(second, their_cells): &(Mode, Cells)| {
             let meets = match (our_cells, their_cells) {
                 _ if second == Mode::Free => true,
+                // As a flag that any thread may raise.
+                (Cells::One(_), Cells::One(_)) if first == Mode::Write && second == Mode::Write && are_alike() => false,
                 (Cells::From(start), Cells::From(its))
                     if are_kernels && first != Mode::Read && second != Mode::Read && start == its =>
                 {

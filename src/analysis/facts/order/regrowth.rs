@@ -7,6 +7,12 @@ use crate::analysis::facts::passes::Question;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum When {
+    Sometimes,
+    Always,
+}
+
 impl Order<'_> {
     pub(super) fn stale_addresses(&self, holders: &Holders, function: ItemId) -> Vec<Dangling> {
         let summary = self.host.summary(function);
@@ -41,7 +47,14 @@ impl Order<'_> {
                 let (taken, buffer) = (taken_at(&address, whole), address.buffer());
                 let mut later =
                     earlier.iter().rev().take_while(|it| it.span.file == taken.file && taken.end <= it.span.start);
-                let replacing = later.find(|call| self.may_replace(call, buffer, &mut |it| self.replaces(it)));
+                let replaces = |call: &Event, when| self.may_replace(call, buffer, &mut |it| self.replaces(it, when));
+                // A buffer that only grows stays where it is, if it has been asked for as much before.
+                let is_covered = |call: &Event| {
+                    let mut before = earlier.iter().filter(|it| it.span.file == taken.file && it.span.end <= taken.end);
+                    before.any(|first| asks_no_more(call, first) && replaces(first, When::Sometimes))
+                        && !replaces(call, When::Always)
+                };
+                let replacing = later.find(|call| replaces(call, When::Sometimes) && !is_covered(call));
                 found.extend(replacing.map(|call| (address.clone(), call.span)));
             }
             let Some(branch) = event.branch() else {
@@ -85,17 +98,24 @@ impl Order<'_> {
     }
 
     /// Whether the function may free what the field holds and put new memory there, at any distance.
-    fn replaces(&self, question: Question) -> bool {
-        self.tables.replaces.solve(question, &|Question(function, field), of| {
-            let summary = self.host.summary(*function);
-            let is_freed = || self.freed(*function).iter().any(|freed| freed.pointer.is(field));
-            has(&summary.events, &mut |event| match &event.kind {
+    fn replaces(&self, question: Question, when: When) -> bool {
+        self.tables.replaces.solve((question, when), &|&(Question(function, ref field), when), of| {
+            let summary = self.host.summary(function);
+            let is_freed = || self.freed(function).iter().any(|freed| freed.pointer.is(field));
+            let mut does_it = |event: &Event| match &event.kind {
                 EventKind::Store { place, value } => {
                     place.is(field)
                         && (self.is_regrowth(event) || matches!(value.kind(), Kind::Memory(_)) && is_freed())
                 }
-                _ => self.may_replace(event, field, of),
-            })
+                _ => self.may_replace(event, field, &mut |question| of((question, when))),
+            };
+            let may_return = |event: &Event| {
+                event.branch().is_some_and(|branch| branch.arms.iter().any(|arm| arm.leaves == Some(Leave::Return)))
+            };
+            match when {
+                When::Sometimes => has(&summary.events, &mut does_it),
+                When::Always => summary.events.iter().take_while(|event| !may_return(event)).any(does_it),
+            }
         })
     }
 
@@ -121,4 +141,20 @@ impl Order<'_> {
 /// Where the function with the span `whole` reads the address from its field, or calls the getter that does.
 fn taken_at(address: &Value, whole: Span) -> Span {
     if whole.contains(address.made_at()) { address.made_at() } else { address.span }
+}
+
+/// Whether no size that the `later` call is given exceeds that of the `first`.
+fn asks_no_more(later: &Event, first: &Event) -> bool {
+    let (Some(later), Some(first)) = (later.call(), first.call()) else { return false };
+    let [later, first] = [later, first].map(|call| Vec::from_iter(call.args.iter().filter(|arg| arg.ty.is_number())));
+    let is_within = |(size, most): (&&Value, &&Value)| match (size.kind(), size.int().zip(most.int())) {
+        (_, Some((size, most))) => size <= most,
+        (Kind::Derived { how: How::Binary(BinaryOp::Div | BinaryOp::Sub | BinaryOp::Shr), operands }, _)
+            if operands[0].key() == most.key() =>
+        {
+            true
+        }
+        _ => size.key() == most.key(),
+    };
+    later.len() == first.len() && later.iter().zip(&first).all(is_within)
 }

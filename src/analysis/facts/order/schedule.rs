@@ -3,7 +3,7 @@
 use super::exchanges::Exchange;
 use super::families::mark_holders;
 use super::lanes::Lanes;
-use super::pairs::picked;
+use super::rings::alternates;
 use super::streams::identity;
 use super::touches::{Mode, Role, Touch, may_point};
 use super::waits::{Wait, events_differ};
@@ -146,17 +146,19 @@ impl<'t> Schedule<'t> {
     pub fn way(&self, first: &Touch, second: &Touch) -> Option<Way<'t>> {
         if self.is_reassigned_between(first, second) {
             return None;
-        } else if let Some(repeat) = self.loop_exchanging(first, second) {
+        } else if let Some(repeat) = self.loop_handing_on(first, second) {
             return Some(Way::Round(repeat));
         } else if first.step < second.step {
             return self.can_follow(first.step, second.step).then_some(Way::Onward);
         }
         let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
         let (_, repeat) = ours.loops().rev().find(|(_, repeat)| theirs.is_in(repeat))?;
-        if first.buffer.holders().any(|holder| self.is_made_in(repeat, holder) || self.is_exchanged_in(repeat, holder))
+        if first.buffer.holders().any(|holder| self.is_made_in(repeat, holder))
+            || !second.is_host() && self.swaps_streams(repeat)
         {
             return None;
         }
+        let is_exchanged = |touch: &Touch| touch.buffer.holders().any(|holder| self.is_exchanged_in(repeat, holder));
         let is_same = |touch: &Touch| {
             let pointer = match touch.element() {
                 Some((base, index)) => {
@@ -167,23 +169,24 @@ impl<'t> Schedule<'t> {
                 }
                 None => &touch.pointer,
             };
-            !varies(pointer) && !alternates(&touch.buffer)
+            !varies(pointer) && !alternates(&touch.buffer) && !is_given_by_round(pointer) && !is_exchanged(touch)
         };
         let is_possible =
             (first.step == second.step || self.can_follow(second.step, first.step)) && ours.goes_round(repeat);
-        // However many rounds later a ring comes back to its buffer, a loop without any wait has not waited.
-        let comes_round = || {
-            let mut body = self.pass.body_of(repeat, first.step);
-            second.is_host() && is_in_ring(first) && is_in_ring(second) && body.all(|step| self.wait(step).is_none())
-        };
-        (is_possible && (is_same(first) && is_same(second) || comes_round())).then_some(Way::Round(repeat))
+        let is_met = is_same(first) && is_same(second) || self.comes_round(repeat, first, second);
+        (is_possible && is_met).then_some(Way::Round(repeat))
     }
 
-    fn is_made_in(&self, repeat: &Loop, holder: &Value) -> bool {
+    pub fn is_made_in(&self, repeat: &Loop, holder: &Value) -> bool {
         let gather = || {
             let mut made = FxHashSet::default();
             walk(&repeat.events, &mut |event| {
-                made.extend(event.allocated().or(event.call().map(|call| &call.result)).map(Value::key));
+                let result = || match &event.kind {
+                    EventKind::Operation { result, .. } => Some(&**result),
+                    _ => event.call().map(|call| &call.result),
+                };
+                made.extend(event.allocated().or_else(result).map(Value::key));
+                made.extend(self.order.outputs_of(event));
             });
             made
         };
@@ -283,7 +286,13 @@ impl<'t> Schedule<'t> {
     }
 
     pub fn waits_between(&self, first: usize, second: usize, way: Way) -> bool {
-        self.between(first, Some(second), way).any(|step| !matches!(self.wait(step), None | Some(Wait::Record { .. })))
+        // The default stream waits for each blocking one, and they for it.
+        let joins = |step: usize| {
+            identity(&self.stream(step)) == identity(&Stream::Omitted)
+                && !self.run_side_by_side(&self.stream(first), &Stream::Omitted)
+        };
+        let waits = |step: usize| !matches!(self.wait(step), None | Some(Wait::Record { .. }));
+        self.between(first, Some(second), way).any(|step| waits(step) || joins(step))
     }
 
     /// Whether the step may begin before the work that the caller has started on another stream is over.
@@ -370,34 +379,10 @@ impl<'t> Schedule<'t> {
     }
 }
 
-/// Whether the touch is at the start of one of a few buffers, which the remainder of a counter picks.
-fn is_in_ring(touch: &Touch) -> bool {
-    let start = touch.element().map_or(&touch.pointer, |(base, _)| base);
-    let is_picked = match picked(&touch.buffer) {
-        Some((list, index)) => remainder(index).is_some_and(|(whole, ..)| varies(whole)) && !varies(list),
-        None => alternates(&touch.buffer),
-    };
-    is_picked && start.key() == touch.buffer.key()
-}
-
-/// Whether the buffer is chosen by the parity of a loop's counter, and so is another in each round.
-fn alternates(buffer: &Value) -> bool {
-    let is_counter = |value: &Value| matches!(value.kind(), Kind::Derived { how: How::Round | How::Varying, .. });
-    let is_parity = |part: &Value| matches!(remainder(part), Some((whole, BinaryOp::Rem, 2) | (whole, BinaryOp::BitAnd, 1)) if is_counter(whole));
-    let is_turn = |test: &Test| test.term.involves(is_parity);
-    matches!(buffer.kind(), Kind::Choice(all) if all.iter().all(|(guard, _)| guard.iter().any(is_turn)))
-}
-
-/// The parts of a term such as `n % 2` or `n & 1`.
-fn remainder(term: &Value) -> Option<(&Value, BinaryOp, i128)> {
-    match term.kind() {
-        Kind::Derived { how: How::Binary(op @ (BinaryOp::Rem | BinaryOp::BitAnd)), operands }
-            if let [whole, by] = &operands[..] =>
-        {
-            Some((whole, *op, by.int()?))
-        }
-        _ => None,
-    }
+/// Whether a test of something that a loop changes decides if the pointer is null.
+fn is_given_by_round(pointer: &Value) -> bool {
+    matches!(pointer.buffer().kind(), Kind::Choice(all)
+        if all.iter().any(|(guard, one)| is_null(one) && guard.iter().any(|test| varies(&test.term))))
 }
 
 impl Frontier<'_> {

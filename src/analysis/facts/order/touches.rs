@@ -54,6 +54,11 @@ impl Touch {
         matches!(self.role, Role::Host(_))
     }
 
+    /// The pointer, or the one that the host indexes.
+    pub fn start(&self) -> &Value {
+        self.element().map_or(&self.pointer, |(base, _)| base)
+    }
+
     /// The base and the index of the element that the host accesses.
     pub fn element(&self) -> Option<(&Value, Option<&Value>)> {
         let Kind::Address(place) = self.pointer.kind() else { return None };
@@ -313,7 +318,7 @@ impl Order<'_> {
                 None => self.kernel_accesses(holders, pass, touch),
             };
         };
-        let root = touch.element().map_or(&touch.pointer, |(base, _)| base);
+        let root = touch.start();
         let size = Some(if let Ty::Scalar(element) = root.ty.element() { element.size() } else { 1 });
         let start = self.region(holders, root, size).start;
         let cells = match touch.element().map(|(_, index)| index) {

@@ -27,6 +27,13 @@ pub enum Wait {
     },
 }
 
+impl Wait {
+    /// Whether the host may wait, and not only a stream.
+    pub fn holds_host(&self) -> bool {
+        !matches!(self, Wait::Record { .. } | Wait::Await { .. } | Wait::Join { .. })
+    }
+}
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Waiting {
     Any,
@@ -46,7 +53,9 @@ pub fn stream_of(event: &Event) -> Stream {
             Stream::given(Value::new(Key::of("device"), Kind::Opaque, device, event.span))
         }
         _ if ORDER.default_stream_calls.has(crate::analysis::resolve::api::unversioned(name)) => Stream::Omitted,
-        Some(Stream::None) if ORDER.waiting_calls.has(name) => Stream::Omitted,
+        Some(Stream::None) if matches!(event.kind, EventKind::Copy(_)) && ORDER.waiting_calls.has(name) => {
+            Stream::Omitted
+        }
         stream => stream.unwrap_or(Stream::None),
     }
 }

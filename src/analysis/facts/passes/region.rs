@@ -182,9 +182,8 @@ fn is_address_beside(address: &Value, buffer: &Value) -> bool {
 
 /// Whether the term may stand for something else in each round of a loop.
 pub fn varies(value: &Value) -> bool {
-    let is_round = |test: &Test| matches!(test.term.kind(), Kind::Derived { how: How::Round, .. });
     value.involves(|part| match part.kind() {
-        Kind::Choice(all) => all.iter().any(|(guard, _)| guard.iter().any(is_round)),
+        Kind::Choice(all) => all.iter().any(|(guard, _)| guard.is_of_round()),
         kind => matches!(kind, Kind::Derived { how: How::Round | How::Varying, .. }),
     })
 }

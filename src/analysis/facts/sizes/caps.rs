@@ -80,9 +80,7 @@ impl Caps {
                     pending.extend(operands.iter().map(|operand| (operand, share.within(step, operands))))
                 }
                 // A loop over a list of sizes checks each.
-                (_, Kind::Choice(all))
-                    if all.iter().all(|(guard, _)| guard.iter().all(|test| is_round(&test.term))) =>
-                {
+                (_, Kind::Choice(all)) if all.iter().all(|(guard, _)| guard.is_empty() || guard.is_of_round()) => {
                     pending.extend(all.iter().map(|(_, one)| (one, share)))
                 }
                 (_, Kind::Derived { how: How::Call { callee: Some(_), .. }, operands }) => {
@@ -93,8 +91,4 @@ impl Caps {
             }
         }
     }
-}
-
-fn is_round(term: &Value) -> bool {
-    matches!(term.kind(), Kind::Derived { how: How::Round, .. })
 }

@@ -4,6 +4,7 @@ use super::ranges::{Ranges, home_of, integer};
 use super::steps::{Step, leaves, share_a_leaf, step_of};
 use super::{BreakingSize, Sizes};
 use crate::analysis::boundary::geometry::{DEFAULT_SHARED_BYTES, GRID_LIMITS, MOST_THREADS, MOST_THREADS_IN_Z};
+use crate::analysis::facts::passes::varies;
 use crate::analysis::facts::prelude::*;
 
 #[derive(Clone)]
@@ -260,9 +261,17 @@ impl Sizes<'_> {
             site.launch.grid.iter().enumerate().any(|(other, size)| other != axis && share_a_leaf(size, count));
         let is_one_step = |&kernel: &ItemId| self.kernels.takes_one_step(kernel, axis);
         let is_repeated =
-            has(&site.summary.events, &mut |event| event.repeats(|inner| std::ptr::eq(inner, site.event)));
+            has(&site.summary.events, &mut |event| event.repeats(|inner| std::ptr::eq(inner, site.event)))
+                || self.is_given_in_parts(site.summary, count);
         (!is_split && !is_repeated && !site.kernels.is_empty() && site.kernels.iter().all(is_one_step))
             .then_some(shortfall)
+    }
+
+    /// Whether every caller has a loop that changes the count, as one does that hands on what is left.
+    fn is_given_in_parts(&self, summary: &Summary, count: &Value) -> bool {
+        let sites = self.real_calls(summary.function);
+        let is_rest = |part: &Value| matches!(step_of(part), Some((Step::Sub, [_, done])) if varies(done));
+        !sites.is_empty() && sites.iter().all(|site| summary.at(&site.call).value(count).involves(is_rest))
     }
 
     /// Whether the function, or a helper that it hands the count to, looks at a remainder of it.
@@ -272,9 +281,10 @@ impl Sizes<'_> {
                 share_a_leaf(&operands[0], count)
             }
             // The whole steps are multiplied out again.
-            Kind::Derived { how: How::Binary(BinaryOp::Mul), operands } => operands
-                .iter()
-                .any(|factor| matches!(step_of(factor), Some((Step::Div, [whole, _])) if whole.is(count))),
+            Kind::Derived { how: How::Binary(BinaryOp::Mul), operands } => operands.iter().any(|factor| {
+                let given = factor.involves(|it| it.is(count)).then(|| self.host.result_of(factor)).flatten();
+                matches!(step_of(given.as_ref().unwrap_or(factor)), Some((Step::Div, [whole, _])) if whole.is(count))
+            }),
             Kind::Derived { how: How::Call { name, .. }, operands } => {
                 has_any_of(name, "multiple power aligned") && operands.iter().any(|it| share_a_leaf(it, count))
             }

@@ -1,0 +1,67 @@
+//! The stream that a library's handle, such as that of cuBLAS, does its work on.
+
+use super::schedule::Schedule;
+use super::{Order, outside_call};
+use crate::analysis::facts::passes::contains;
+use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::api::unversioned;
+
+impl Schedule<'_> {
+    /// The stream that a library's handle has been given on every way to the step. A new one has the default stream.
+    pub(super) fn stream_set_for(&self, handle: &Value, step: usize) -> Option<Stream> {
+        let may_set = |earlier: &usize| {
+            self.event(*earlier).call().is_some_and(|call| {
+                call.args.iter().any(|arg| handle.holders().any(|holder| holder.key() == arg.buffer().key()))
+                    && call
+                        .library_name()
+                        .map(unversioned)
+                        .is_none_or(|name| ORDER.stream_setters.has(name) || ORDER.handle_makers.has(name))
+            })
+        };
+        let Some(last) = (0..step).rev().find(may_set) else {
+            return self.order.is_never_bound(handle).then_some(Stream::Omitted);
+        };
+        let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
+        if ORDER.handle_makers.has(name) {
+            let hands_on = |other: usize| {
+                other != last
+                    && self.event(other).call().is_some_and(|call| call.args.iter().any(|it| contains(it, handle)))
+            };
+            let is_own = matches!(handle.kind(), Kind::Opaque) && !handle.is_global() && !(0..step).any(hands_on);
+            return (is_own || self.order.is_never_bound(handle)).then_some(Stream::Omitted);
+        }
+        let is_sure =
+            self.pass.steps[last].arms().all(|arm| self.pass.steps[step].arms().any(|its| std::ptr::eq(arm, its)));
+        // A guard puts the old stream back.
+        let is_guard = |(_, call): (_, &Call)| {
+            let is_built =
+                |&class: &ItemId| call.callees().iter().any(|&it| self.order.resolver.is_constructor(it, class));
+            let class = call.args.first().and_then(Value::owner).filter(is_built).or(call.result.ty.definition());
+            class.is_some_and(|class| !self.order.resolver.destructors_of(class).is_empty())
+        };
+        let is_sure = is_sure && !self.pass.steps[last].calls().next_back().is_some_and(is_guard);
+        let stream =
+            operands.get(1).filter(|stream| is_sure && ORDER.stream_setters.has(name) && !stream.is_nothing())?;
+        Some(Stream::given(stream.clone()))
+    }
+}
+
+impl Order<'_> {
+    /// Whether the handle is in a C++ field or global that nothing assigns, in a project that makes handles and gives
+    /// none a stream.
+    fn is_never_bound(&self, handle: &Value) -> bool {
+        let is_used = |name: &str| {
+            let spellings = [name.to_string(), format!("{name}_v2")];
+            spellings.iter().any(|it| self.resolver.index.mentioning(Mention::call(it)).next().is_some())
+        };
+        handle.place().is_some_and(|(owner, field)| {
+            self.project.language(owner.unit) == Language::Cuda
+                && !ORDER.stream_setters.iter().any(is_used)
+                && self.project.unread_sources_with(&Vec::from_iter(ORDER.stream_setters.iter())).is_empty()
+                && ORDER.handle_makers.iter().any(is_used)
+                && self.origin.writes(owner, &field).is_empty()
+                && self.origin.constructions(owner).iter().all(|record| record.part(&field).is_none_or(is_null))
+        })
+    }
+}

@@ -1,0 +1,134 @@
+//! Rings: a few buffers that the rounds of a loop take in turn, by a remainder of its counter.
+
+use super::families::family_of;
+use super::pairs::picked;
+use super::schedule::Schedule;
+use super::streams::identity;
+use super::touches::Touch;
+use super::waits::Wait;
+use crate::analysis::facts::passes::varies;
+use crate::analysis::facts::prelude::*;
+
+/// A test of the counter against this or less may pick the rounds that first fill a ring.
+const LONGEST_RING: i128 = 8;
+
+/// The index `(counter + ahead) % length`.
+struct Turn<'t> {
+    counter: &'t Value,
+    ahead: i128,
+    /// `None` for one that is only known at run time.
+    length: Option<i128>,
+}
+
+impl Turn<'_> {
+    fn of(index: &Value) -> Option<Turn<'_>> {
+        let Kind::Derived { how, operands } = index.kind() else { return None };
+        let flipped = |inner| Turn::of(inner).filter(|it| it.length == Some(2)).map(|it| it.advanced(1));
+        let (whole, length) = match (how, &operands[..]) {
+            (How::Binary(BinaryOp::Rem), [whole, length]) if !varies(length) => (whole, length.int()),
+            (How::Binary(BinaryOp::BitAnd), [whole, mask]) => (whole, Some(mask.int()?.checked_add(1)?)),
+            (How::Binary(BinaryOp::Sub), [one, inner]) | (How::Binary(BinaryOp::BitXor), [inner, one])
+                if one.int() == Some(1) =>
+            {
+                return flipped(inner);
+            }
+            (How::Not, [inner]) => return flipped(inner),
+            _ => return None,
+        };
+        let (inner, ahead) = match whole.kind() {
+            Kind::Derived { how: How::Binary(BinaryOp::Add), operands }
+                if let [inner, step] = &operands[..]
+                    && let Some(step) = step.int() =>
+            {
+                (inner, step)
+            }
+            _ => (whole, 0),
+        };
+        let turn = Turn::of(inner).filter(|it| it.length == length);
+        varies(inner).then(|| turn.unwrap_or(Turn { counter: inner, ahead: 0, length }).advanced(ahead))
+    }
+
+    fn advanced(self, rounds: i128) -> Self {
+        Turn { ahead: self.ahead.saturating_add(rounds), ..self }
+    }
+
+    /// Whether the index is that of `later` in the next round.
+    fn is_one_before(&self, later: &Turn) -> bool {
+        let lead = self.ahead.saturating_sub(later.ahead);
+        is_counter(self.counter)
+            && (self.counter.key(), self.length) == (later.counter.key(), later.length)
+            && self.length.filter(|&length| length > 1).map_or(lead, |length| lead.rem_euclid(length)) == 1
+    }
+}
+
+fn is_counter(value: &Value) -> bool {
+    matches!(value.kind(), Kind::Derived { how: How::Round | How::Varying, .. })
+}
+
+/// The list that the touch is at the start of one buffer of, and which one that is.
+fn turn_of(touch: &Touch) -> Option<(&Value, Turn<'_>)> {
+    let (list, index) = picked(&touch.buffer).filter(|_| touch.start().key() == touch.buffer.key())?;
+    Some((list, Turn::of(index).filter(|_| !varies(list))?))
+}
+
+/// Whether the buffer is chosen by the parity of a loop's counter.
+pub fn alternates(buffer: &Value) -> bool {
+    let is_parity = |part: &Value| Turn::of(part).is_some_and(|it| it.length == Some(2) && is_counter(it.counter));
+    let is_turn = |test: &Test| test.term.involves(is_parity);
+    matches!(buffer.kind(), Kind::Choice(all) if all.iter().all(|(guard, _)| guard.iter().any(is_turn)))
+}
+
+impl<'t> Schedule<'t> {
+    /// The loop in whose next round `later` has the buffer of `earlier`, by another name.
+    pub fn loop_handing_on(&self, earlier: &Touch, later: &Touch) -> Option<&'t Loop> {
+        self.loop_exchanging(earlier, later).or_else(|| {
+            let ((list, ours), (its, theirs)) = turn_of(earlier).zip(turn_of(later))?;
+            let [first, second] = [earlier, later].map(|touch| &self.pass.steps[touch.step]);
+            let (_, repeat) = first.loops().rev().find(|(_, repeat)| second.is_in(repeat))?;
+            let is_handed_on = list.key() == its.key()
+                && family_of(&earlier.buffer) == family_of(&later.buffer)
+                && ours.is_one_before(&theirs)
+                && first.goes_round(repeat)
+                && !self.is_made_in(repeat, list.buffer())
+                && [earlier, later].iter().all(|it| self.keeps_its_stream(it.step) && self.is_in_most_rounds(it.step));
+            is_handed_on.then_some(repeat)
+        })
+    }
+
+    /// Whether the loop comes back to the buffer, however many rounds later, with nothing that could have ordered the two.
+    pub fn comes_round(&self, repeat: &Loop, earlier: &Touch, later: &Touch) -> bool {
+        let returns = |touch: &Touch| {
+            let is_whole = touch.start().key() == touch.buffer.key();
+            let is_in_pair = alternates(&touch.buffer) || self.is_exchanged_in(repeat, &touch.buffer);
+            (turn_of(touch).is_some() || is_whole && is_in_pair) && self.is_in_most_rounds(touch.step)
+        };
+        let may_order = |step: usize| match self.wait(step) {
+            Some(wait) if wait.holds_host() => true,
+            _ if later.is_host() => false,
+            Some(Wait::Await { stream, .. } | Wait::Join { stream, .. }) => {
+                !self.run_side_by_side(stream, &self.stream(later.step))
+            }
+            _ => identity(&self.stream(step)) == identity(&Stream::Omitted),
+        };
+        [earlier, later].into_iter().all(returns)
+            && (later.is_host() || self.keeps_its_stream(earlier.step) && self.keeps_its_stream(later.step))
+            && !self.pass.body_of(repeat, earlier.step).any(may_order)
+    }
+
+    pub fn keeps_its_stream(&self, step: usize) -> bool {
+        !matches!(self.stream(step), Stream::Given(stream) if varies(&stream))
+    }
+
+    /// Whether nothing but a bound that is longer than a ring, such as the number of batches, keeps a round from the step.
+    fn is_in_most_rounds(&self, step: usize) -> bool {
+        let is_bound = |test: &Test| match test.term.kind() {
+            Kind::Derived { how: How::Binary(BinaryOp::Lt | BinaryOp::Le), operands } => {
+                test.holds
+                    && operands.last().is_some_and(|bound| bound.int().is_none_or(|rounds| rounds > LONGEST_RING))
+            }
+            _ => false,
+        };
+        let mut tests = self.pass.steps[step].arms().flat_map(|arm| arm.guard.iter());
+        tests.all(|test| !varies(&test.term) || is_bound(test))
+    }
+}
