@@ -325,7 +325,10 @@ impl<'a> Evaluator<'a> {
     fn need(&self, callee: ItemId, call: &Invocation, result: &Ty) -> Need {
         let resolver = self.resolver;
         let is_given_text = || call.args.iter().any(|arg| arg.value.ty == Ty::Text);
-        let is_lent = || self.project.signature(callee).is_some_and(|it| matches!(it.result, Type::Reference { .. }));
+        let is_lent = || {
+            self.project.signature(callee).is_some_and(|it| matches!(it.result, Type::Reference { .. }))
+                || matches!(resolver.written_result(callee), Some(Type::Reference { to, .. }) if matches!(**to, Type::Array { .. }))
+        };
         let has_known_receiver =
             call.receiver.as_ref().is_some_and(|own| matches!(own.value.kind(), Kind::Record { .. } | Kind::Choice(_)));
         let is_enum =

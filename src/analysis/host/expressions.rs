@@ -290,6 +290,14 @@ impl<'a> Evaluator<'a> {
             {
                 self.fresh(Kind::Int(scalar.wrap(number)), ty, span)
             }
+            // Only the sign changes, so the earlier cast is still the one that has cut it.
+            Ty::Scalar(new @ (Scalar::I32 | Scalar::U32))
+                if matches!(value.ty, Ty::Scalar(old @ (Scalar::I32 | Scalar::U32)) if old != *new)
+                    && value.span != value.made_at()
+                    && value.label().is_none() =>
+            {
+                value.typed(ty).lent(false)
+            }
             _ => value.typed(ty).lent(false).at(span),
         }
     }

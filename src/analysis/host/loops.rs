@@ -150,7 +150,8 @@ impl<'a> Evaluator<'a> {
             }
             (Kind::List(list), _)
                 if let [Entry::Many(like)] = &list.entries[..]
-                    && matches!(over.ty, Ty::Iterator(_))
+                    && (matches!(over.ty, Ty::Iterator(_))
+                        || !self.is_c() && matches!(like.kind(), Kind::Memory(_) | Kind::Record { .. }))
                     && like.label().is_none()
                     && !matches!(like.kind(), Kind::Float | Kind::Null) =>
             {

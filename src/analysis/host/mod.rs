@@ -18,6 +18,7 @@ mod escapes;
 mod expressions;
 mod frames;
 mod gpu;
+mod guards;
 mod iterators;
 mod launches;
 mod loops;

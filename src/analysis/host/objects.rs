@@ -90,61 +90,6 @@ impl<'a> Evaluator<'a> {
         (is_by_value && !self.resolver.constructors(&class, arity, self.function().unit).is_empty()).then_some(class)
     }
 
-    /// At the end of a block, runs the destructors of its guards: the objects that it declares and only takes fields of.
-    /// Those that free or end a capture are left to the facts that know how long an object lives.
-    pub(super) fn destroy_guards(&mut self, statements: &[Expr], tail: Option<&Expr>, block: Span) {
-        if self.invocation.is_some() || !matches!(self.leaving, None | Some(Leave::Return)) {
-            return;
-        }
-        for statement in statements.iter().rev() {
-            let ExprKind::Let(declaration) = &statement.kind else { continue };
-            let Pattern::Bind(local) = declaration.pattern else { continue };
-            let Some(guard) = &self.state.slots[self.slot_of(local)].value else { continue };
-            let variable = self.frame().body.local(local);
-            let Some(class) = guard.ty.definition().filter(|_| variable.storage == Storage::Plain) else { continue };
-            if !self.is_whole_object(guard, &variable.ty, declaration.value.as_ref(), statement.span) {
-                continue;
-            }
-            let mut destructors = self.resolver.destructors_of(class);
-            destructors.retain(|&it| {
-                let reaches = |reach| self.resolver.may_reach(it, reach);
-                self.resolver.is_defined(it)
-                    && (reaches(Reach::Gpu) || reaches(Reach::Order) || reaches(Reach::LastError))
-                    && !reaches(Reach::Free)
-                    && !reaches(Reach::Capture)
-            });
-            if destructors.is_empty() || statements.iter().chain(tail).any(|other| uses_whole(other, local)) {
-                continue;
-            }
-            let (guard, leaving) = (guard.clone(), self.leaving.take());
-            for destructor in destructors {
-                self.call_method(
-                    &[destructor],
-                    &guard,
-                    Vec::new(),
-                    Span { start: block.end.saturating_sub(1), ..block },
-                );
-            }
-            self.leaving = leaving;
-        }
-    }
-
-    /// Whether the variable that `statement` declares is the object itself, and no reference to it or share in it.
-    fn is_whole_object(&self, object: &Value, written: &Type, initial: Option<&Expr>, statement: Span) -> bool {
-        let is_its_type =
-            |callee: &Expr| matches!(&callee.kind, ExprKind::Path(path) if Some(path.name()) == object.ty.name());
-        match initial.map(|initial| &initial.kind) {
-            _ if self.is_c() => is_bare(written, &object.ty),
-            Some(ExprKind::Record(_)) => true,
-            Some(ExprKind::Call { callee, .. }) if is_its_type(callee) => true,
-            Some(ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Try(_)) => {
-                statement.contains(object.made_at())
-                    && object.callee().is_some_and(|maker| self.resolver.gives_value(maker))
-            }
-            _ => false,
-        }
-    }
-
     /// `None` unless the object's class has an `operator()` for the call.
     pub(super) fn call_functor(&mut self, object: &Value, call: &Invocation) -> Option<Value> {
         let class = Some(&object.ty).filter(|ty| self.is_c() && ty.definition().is_some())?;
@@ -169,19 +114,9 @@ impl<'a> Evaluator<'a> {
         }
     }
 
-    fn call_method(&mut self, methods: &[ItemId], object: &Value, args: Vec<Argument>, span: Span) -> Value {
+    pub(super) fn call_method(&mut self, methods: &[ItemId], object: &Value, args: Vec<Argument>, span: Span) -> Value {
         let name = methods.first().map(|&first| self.project.declaration(first).name.clone()).unwrap_or_default();
         let (receiver, owner) = (Some(Argument::of(object.clone())), Some(object.ty));
         self.call_project(methods, &Invocation { receiver, owner, ..Invocation::function(name, args, span) })
     }
-}
-
-fn uses_whole(code: &Expr, variable: LocalId) -> bool {
-    let is_it = |expr: &Expr| matches!(expr.kind, ExprKind::Local(local) if local == variable);
-    let (mut uses, mut fields) = (0, 0);
-    code.walk(&mut |part| {
-        uses += usize::from(is_it(part));
-        fields += usize::from(matches!(&part.kind, ExprKind::Field { base, .. } if is_it(base)));
-    });
-    uses > fields
 }

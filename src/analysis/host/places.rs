@@ -243,7 +243,8 @@ impl<'a> Evaluator<'a> {
             let place = if let ExprKind::Unary(UnaryOp::BorrowMut, place) = &arg.kind { &**place } else { arg };
             let is_own = matches!(place.kind, ExprKind::Local(local) if !self.is_reference(local))
                 && (self.is_c() || given.is_writable)
-                && matches!(given.value.kind(), Kind::Memory(_));
+                && (matches!(given.value.kind(), Kind::Memory(_))
+                    || given.value.is_param() && !self.is_c() && self.resolver.is_buffer_like(&given.value.ty));
             is_own.then(|| (place, given.value.clone().lent(false)))
         };
         let both: Option<Vec<_>> = written.iter().zip(&call.args).map(variable).collect();

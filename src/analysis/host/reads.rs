@@ -130,7 +130,7 @@ impl<'a> Evaluator<'a> {
             || self.project.options.root.mapped_types.contains(&named.name)
     }
 
-    fn may_be_locked(&self, memory: &Value) -> bool {
+    pub(super) fn may_be_locked(&self, memory: &Value) -> bool {
         let buffer = memory.buffer();
         match (buffer.kind(), &buffer.ty) {
             _ if self.is_script => false,

@@ -140,6 +140,10 @@ impl Evaluator<'_> {
                 self.forget_fields(whole);
                 return None;
             }
+            ("" | "mem", "drop", Some(guard)) if !guard.borrowed && matches!(guard.kind(), Kind::Record { .. }) => {
+                self.destroy(guard, span);
+                self.void(span)
+            }
             ("" | "mem", "drop" | "forget", Some(_)) => self.void(span),
             ("array", "from_fn", Some(make)) | ("iter", "repeat_with", Some(make)) => {
                 let index = self.opaque(Ty::USIZE, span);

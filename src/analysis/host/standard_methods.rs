@@ -139,6 +139,22 @@ impl<'a> Evaluator<'a> {
                 self.infer(offset, &Ty::USIZE);
                 Value::view(receiver, Some(offset.clone()), receiver.ty, span)
             }
+            ("split_at" | "split_at_mut", Some(middle))
+                if matches!(receiver.ty, Ty::Sequence(..)) && self.may_be_locked(receiver) =>
+            {
+                let start = self.fresh(Kind::Int(0), Ty::USIZE, span);
+                let parts = [vec![start, middle.clone()], vec![middle.clone()]].map(|ends| {
+                    Argument::of(self.index(
+                        receiver,
+                        Value::derived(How::Range, ends, Ty::USIZE.iterator(), span),
+                        span,
+                    ))
+                });
+                self.tuple(parts.into(), span)
+            }
+            ("upgrade_device_ptr", Some(address)) if call.args.len() == 2 => {
+                Value::view(address, None, Ty::library("CudaSlice", vec![asked()]), span)
+            }
             ("read" | "read_volatile" | "read_unaligned", None) if is_pointer => {
                 self.deref(receiver.clone().lent(false), span)
             }

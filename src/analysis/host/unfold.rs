@@ -226,7 +226,7 @@ impl Unfolding<'_> {
             ..*old
         };
         if let Some(only) = self.implementation(&call) {
-            call.target = Target::OneOf([only].into());
+            call.target = Target::Function(only);
         }
         let is_wanted = |&callee: &ItemId| {
             call.callees().contains(&callee)
@@ -250,7 +250,7 @@ impl Unfolding<'_> {
         }
         if let Target::Function(callee) = call.target {
             let (events, result, diverges) = self.callee(&call, callee, event.span);
-            if old.result.callee().is_some()
+            if (old.result.callee().is_some() || matches!(old.target, Target::OneOf(_)))
                 && old.result.made_at() == event.span
                 && let Some(result) = result
             {

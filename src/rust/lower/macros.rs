@@ -17,7 +17,8 @@ impl Lowerer {
         let (name, input) = (self.tokens.name(name_at), self.tokens.inside(name_at + 2));
         let span = self.join(self.tokens.span(name_at), self.tokens.span(input.end));
         let modelled = self.chevron_launch(input.clone()).or_else(|| self.expansion(name_at, input.clone(), span));
-        let kind = modelled.or_else(|| self.well_known(&name, input.clone(), span));
+        let kind = modelled.or_else(|| self.deferred(&name, input.clone(), span));
+        let kind = kind.or_else(|| self.well_known(&name, input.clone(), span));
         Expr::new(span, kind.unwrap_or_else(|| ExprKind::Macro { args: self.arguments(&name, input).into(), name }))
     }
 
@@ -32,6 +33,16 @@ impl Lowerer {
         let expanded = self.inline(tokens, span);
         self.budget.leave();
         Some(ExprKind::Expansion(expanded?.into()))
+    }
+
+    /// scopeguard's `defer!`, with its statements as a closure.
+    fn deferred(&mut self, name: &Name, input: Range<usize>, span: Span) -> Option<ExprKind> {
+        let statements = (name == "defer").then(|| self.parse_with(syn::Block::parse_within, input).ok())??;
+        let closure = Closure { params: Vec::new(), body: self.statements(&statements, span), device: false };
+        Some(ExprKind::Macro {
+            name: name.clone(),
+            args: vec![Expr::new(span, ExprKind::Closure(closure.into()))].into(),
+        })
     }
 
     fn inline(&mut self, tokens: Vec<Token>, span: Span) -> Option<Expr> {

@@ -1,6 +1,7 @@
 //! Launches whose failure nobody can see.
 
 use super::Calls;
+use super::results::{is_call_at, is_discarded, is_returned};
 use crate::analysis::facts::prelude::*;
 
 #[derive(Clone)]
@@ -28,7 +29,8 @@ impl Calls<'_> {
         let queries = Vec::from_iter(NAMES.error_queries.iter().chain(NAMES.error_checks.iter()));
         let unread = self.project.unread_sources_with(&queries);
         let telling = in_parallel(&homes, |&home| self.only_returns_error(home).then_some(home));
-        let mut callers = self.graph.callers(&homes, |caller| self.project.language(caller.unit) == Language::Rust);
+        let is_rust = |function: ItemId| self.project.language(function.unit) == Language::Rust;
+        let mut callers = self.graph.climb(homes.to_vec(), |it| is_rust(it) && self.passes_failure_on(it));
         callers.extend(self.graph.callers(&telling, |_| true));
         in_parallel(&self.resolver.host_functions([&homes[..], &callers].concat()), |&function| {
             let summary = self.host.summary(function);
@@ -44,19 +46,13 @@ impl Calls<'_> {
         unread: &[&SourceFile],
     ) -> Option<UncheckedLaunch> {
         let (function, is_rust) = (summary.function, self.project.language(summary.function.unit) == Language::Rust);
-        let gives_result = |&callee: &ItemId| {
-            matches!(self.project.signature(callee).map(|it| &it.result), Some(Type::Named(path))
-                if path.name().ends_with("Result"))
-        };
+        let gives_result = |&callee: &ItemId| self.gives_result(callee);
         let launch = match &event.kind {
             EventKind::Launch(launch) if !launch.is_disabled => Some(launch),
             EventKind::Call(call)
                 if is_rust
                     && !self.resolver.is_test(function)
-                    && call
-                        .callees()
-                        .iter()
-                        .any(|callee| homes.binary_search(callee).is_ok() && gives_result(callee)) =>
+                    && call.callees().iter().any(|&callee| self.passes_failure_on(callee)) =>
             {
                 None
             }
@@ -95,6 +91,29 @@ impl Calls<'_> {
             )
         };
         is_unseen.then(|| UncheckedLaunch { span: event.span, function, work: work(), kernel, silence })
+    }
+
+    fn gives_result(&self, function: ItemId) -> bool {
+        matches!(self.project.signature(function).map(|it| &it.result), Some(Type::Named(path))
+            if path.name().ends_with("Result"))
+    }
+
+    /// Whether the function's `Result` tells of a launch: its own, or one of a callee whose error it returns.
+    fn passes_failure_on(&self, function: ItemId) -> bool {
+        let may_tell = |function| self.gives_result(function) && self.resolver.may_reach(function, Reach::Launch);
+        may_tell(function)
+            && self.tables.passes_failure_on.solve(function, &|&function, of| {
+                let summary = self.host.summary(function);
+                let is_returned = |event: &Event| {
+                    let Some(body) = self.project.body(function) else { return false };
+                    paths_to(&body.value, &|expr| is_call_at(expr, event.span)).pop().is_some_and(|it| is_returned(&it))
+                };
+                self.linker.launch_homes().binary_search(&function).is_ok()
+                    || summary.own_events().any(|event| {
+                        event.unfollowed_callees().iter().any(|&callee| may_tell(callee) && of(callee))
+                            && is_returned(event)
+                    })
+            })
     }
 
     /// Whether the C++ function takes the last error from the runtime, and does nothing with it but return it.
@@ -218,44 +237,4 @@ fn add_later<'e>(
     };
     later.extend(events[at + 1..].iter().filter(|event| goes_on || runs_on_exit(event)));
     Some(goes_on)
-}
-
-fn is_call_at(expr: &Expr, span: Span) -> bool {
-    matches!(expr.kind, ExprKind::Call { .. } | ExprKind::Method(_) | ExprKind::Launch(_))
-        && expr.span.contains(span)
-        && expr.span.end == span.end
-}
-
-/// Whether the value of the last expression on the path is dropped unread.
-fn is_discarded(path: &[&Expr], body: &Body) -> bool {
-    for pair in path.windows(2).rev() {
-        let is_child = |expr: &Expr| std::ptr::eq(expr, pair[1]);
-        match &pair[0].kind {
-            ExprKind::Block { tail, .. } if !tail.as_deref().is_some_and(is_child) => return true,
-            ExprKind::Block { .. } | ExprKind::Expansion(_) | ExprKind::Cast { .. } => {}
-            ExprKind::If { condition: subject, .. } | ExprKind::Match { subject, .. } if !is_child(subject) => {}
-            ExprKind::Method(call)
-                if is_child(&call.receiver)
-                    && matches!(
-                        call.name.as_str(),
-                        "ok" | "map" | "w" | "context" | "unwrap_or_default" | "is_ok" | "is_err"
-                    ) => {}
-            ExprKind::Loop(repeat) => return is_child(&repeat.body),
-            // `_ = ..`
-            ExprKind::Assign { op: None, target, .. } => {
-                return matches!(&target.kind, ExprKind::Other(parts) if parts.is_empty());
-            }
-            ExprKind::Let(declaration) => {
-                return match declaration.pattern {
-                    Pattern::Bind(local) => {
-                        paths_to(&body.value, &|expr| matches!(expr.kind, ExprKind::Local(its) if its == local))
-                            .is_empty()
-                    }
-                    ref other => matches!(other, Pattern::Any),
-                };
-            }
-            _ => return pair[0].as_call().is_some_and(|(callee, _)| callee.name() == "drop"),
-        }
-    }
-    false
 }

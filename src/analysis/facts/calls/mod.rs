@@ -4,6 +4,7 @@ pub mod copies;
 pub mod default_stream;
 pub mod failures;
 pub mod images;
+mod results;
 
 use crate::analysis::facts::prelude::*;
 
@@ -21,6 +22,7 @@ pub struct Calls<'p> {
 pub struct Tables {
     copies: Memo<ItemId, Arc<[copies::HostCopy]>>,
     asks: Solver<ItemId, bool>,
+    passes_failure_on: Solver<ItemId, bool>,
     compiles: Memo<ItemId, Arc<[images::RunTimeCompile]>>,
     ignored_streams: Memo<ItemId, Option<default_stream::IgnoredStream>>,
 }

@@ -32,7 +32,15 @@ impl Mirrors<'_> {
             let is_special = |cuda: &&Number| {
                 cuda.value.is_some_and(|value| guard.iter().any(|test| test.holds && test.labels == [Key::of(value)]))
             };
-            let meant = pair.namesakes().filter(is_used).filter(|cuda| !is_special(cuda));
+            // The launcher picks its kernel by comparing a value of the Rust enum with the number.
+            let selects = |cuda: &&Number| {
+                let is_selector = |test: &Test| {
+                    self.declared_type(&test.term).is_some_and(|ty| ty.definition() == Some(pair.item))
+                        && cuda.value.is_some_and(|value| test.labels.contains(&Key::of(value)))
+                };
+                self.uses(launcher, cuda) && guard.iter().any(is_selector)
+            };
+            let meant = pair.namesakes().filter(|cuda| selects(cuda) || is_used(cuda) && !is_special(cuda));
             Vec::from_iter(meant.map(|cuda| (cuda.clone(), Evidence::Launch { span, kernel })))
         };
         let workers = self.graph.climb(vec![user], works_out_sizes);

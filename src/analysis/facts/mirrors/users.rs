@@ -78,17 +78,10 @@ impl Mirrors<'_> {
             all.extend(units.flat_map(|unit| self.project.functions_naming(unit, name)));
             all.extend(self.linker.launch_homes().iter());
         }
-        let declared = |value: &Value| match value.kind() {
-            &Kind::Param { function, index } => {
-                Some(self.resolver.parameter_type(function, self.resolver.parameter(function, index)?))
-            }
-            Kind::Field { base, variant, name } => Some(self.resolver.field_type(&base.ty, variant.as_deref(), name)),
-            _ => None,
-        };
         let is_carrier = |operand: &Value| {
             let value = if let Kind::Address(target) = operand.kind() { target } else { operand };
             value.buffer().place().is_some_and(|place| places.contains(&place))
-                || declared(value).is_some_and(|ty| ty.definition() == Some(pair.item))
+                || self.declared_type(value).is_some_and(|ty| ty.definition() == Some(pair.item))
         };
         let hands_over = |event: &Event| match (event.launch(), event.call()) {
             (Some(launch), _) => Entry::values(launch.arguments.as_deref().unwrap_or_default())
@@ -107,6 +100,17 @@ impl Mirrors<'_> {
                 && has(&self.host.summary(user).events, &mut |it| hands_over(it))
         });
         all
+    }
+
+    /// That of a parameter or a field, whatever it has been cast to.
+    pub(super) fn declared_type(&self, value: &Value) -> Option<Ty> {
+        match value.kind() {
+            &Kind::Param { function, index } => {
+                Some(self.resolver.parameter_type(function, self.resolver.parameter(function, index)?))
+            }
+            Kind::Field { base, variant, name } => Some(self.resolver.field_type(&base.ty, variant.as_deref(), name)),
+            _ => None,
+        }
     }
 
     /// Where `user` computes with the item. A comparison or a `min` counts only for a number that `is_looser` than CUDA's: a stricter limit does no harm.

@@ -20,7 +20,7 @@ impl Schedule<'_> {
             })
         };
         let Some(last) = (0..step).rev().find(may_set) else {
-            return self.order.is_never_bound(handle).then_some(Stream::Omitted);
+            return self.order.first_stream_of(handle);
         };
         let (name, operands, _) = outside_call(self.order.project, self.event(last))?;
         if ORDER.handle_makers.has(name) {
@@ -48,20 +48,59 @@ impl Schedule<'_> {
 }
 
 impl Order<'_> {
+    /// The stream that the handle is made with, in a project that never gives one another.
+    fn first_stream_of(&self, handle: &Value) -> Option<Stream> {
+        if self.may_set_streams() {
+            return None;
+        }
+        let Kind::Field { base, name, .. } = handle.kind() else {
+            return made_with(handle)
+                .cloned()
+                .map(Stream::given)
+                .or(self.is_never_bound(handle).then_some(Stream::Omitted));
+        };
+        let (built, writes) = (self.origin.constructions(base.owner()?), self.origin.writes(base.owner()?, name));
+        // The struct keeps that stream in a field of its own.
+        let beside = |record: &Value| {
+            let (Kind::Record { fields, .. }, stream) = (record.kind(), made_with(record.part(name)?)?) else {
+                return None;
+            };
+            let (field, value) = fields.iter().find(|(_, value)| value.key() == stream.key())?;
+            Some((field.clone(), value.ty))
+        };
+        match built.first().and_then(beside) {
+            Some(first) if writes.is_empty() && built.iter().all(|record| beside(record).as_ref() == Some(&first)) => {
+                Some(Stream::given(Value::field(base, None, &first.0, first.1, handle.span)))
+            }
+            _ => self.is_never_bound(handle).then_some(Stream::Omitted),
+        }
+    }
+
+    fn may_set_streams(&self) -> bool {
+        ORDER.stream_setters.iter().any(|name| self.is_called(name))
+    }
+
+    fn is_called(&self, name: &str) -> bool {
+        let mentions = [Mention::call(name), Mention::method(name), Mention::call(&format!("{name}_v2"))];
+        mentions.into_iter().any(|mention| self.resolver.index.mentioning(mention).next().is_some())
+    }
+
     /// Whether the handle is in a C++ field or global that nothing assigns, in a project that makes handles and gives
     /// none a stream.
     fn is_never_bound(&self, handle: &Value) -> bool {
-        let is_used = |name: &str| {
-            let spellings = [name.to_string(), format!("{name}_v2")];
-            spellings.iter().any(|it| self.resolver.index.mentioning(Mention::call(it)).next().is_some())
-        };
         handle.place().is_some_and(|(owner, field)| {
             self.project.language(owner.unit) == Language::Cuda
-                && !ORDER.stream_setters.iter().any(is_used)
+                && !self.may_set_streams()
                 && self.project.unread_sources_with(&Vec::from_iter(ORDER.stream_setters.iter())).is_empty()
-                && ORDER.handle_makers.iter().any(is_used)
+                && ORDER.handle_makers.iter().any(|name| self.is_called(name))
                 && self.origin.writes(owner, &field).is_empty()
                 && self.origin.constructions(owner).iter().all(|record| record.part(&field).is_none_or(is_null))
         })
     }
+}
+
+/// The stream of `CudaBlas::new(stream)`, or of a communicator that is made with one.
+fn made_with(handle: &Value) -> Option<&Value> {
+    let Kind::Derived { how: How::Call { callee: None, .. }, operands } = handle.kind() else { return None };
+    operands.first().filter(|stream| stream.ty.is_stream() && ORDER.stream_handle_types.has(handle.ty.name()))
 }

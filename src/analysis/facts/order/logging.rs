@@ -20,7 +20,7 @@ impl Order<'_> {
         let step = &pass.steps[step];
         let calls = step.calls().rev().filter(|(_, call)| !call.callees().is_empty()).map(|(event, _)| event);
         for event in std::iter::once(step.event).chain(calls) {
-            let fate = self.fate(event.home, event.span);
+            let fate = self.fate(event.home, event.span, &mut Vec::new());
             if fate.is_used || !fate.is_returned {
                 return fate.is_logged && !fate.is_used;
             }
@@ -28,8 +28,17 @@ impl Order<'_> {
         false
     }
 
-    /// Of the value that the expression at `span` gives.
-    fn fate(&self, function: ItemId, span: Span) -> Fate {
+    /// Whether the callee does nothing with its parameter but log it.
+    fn only_logs(&self, callee: ItemId, param: &Value, entered: &mut Vec<Span>) -> bool {
+        !entered.contains(&param.made_at()) && self.resolver.is_defined(callee) && {
+            entered.push(param.made_at());
+            let fate = with_stack(|| self.fate(callee, param.made_at(), entered));
+            fate.is_logged && !fate.is_used && !fate.is_returned
+        }
+    }
+
+    /// Of the value that the expression at `span` gives. `entered` are the parameters that it has been followed into.
+    fn fate(&self, function: ItemId, span: Span, entered: &mut Vec<Span>) -> Fate {
         let (summary, mut fate) = (self.host.summary(function), Fate::default());
         let stems = |value: &Value| value.involves(|part| part.made_at() == span || part.span == span);
         for event in summary.all_events().into_iter().filter(|event| event.span != span) {
@@ -42,6 +51,12 @@ impl Order<'_> {
                     }) =>
                 {
                     continue;
+                }
+                EventKind::Call(call) if let &[callee] = call.callees() => {
+                    let params = self.host.parameters(callee);
+                    let mut given = call.args.iter().zip(&*params).filter(|(arg, _)| stems(arg));
+                    let is_logged = given.all(|(_, param)| self.only_logs(callee, param, entered));
+                    (is_logged.then_some("log"), call.args.iter().collect())
                 }
                 EventKind::Call(call) => (call.library_name(), call.args.iter().collect()),
                 EventKind::Branch(branch) if branch.arms.iter().all(only_words_it) => {

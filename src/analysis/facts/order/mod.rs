@@ -3,6 +3,8 @@
 //! Only what can be shown counts. A wait on any path is a wait, two streams that may be one are one, and a call that is
 //! not understood may wait for everything.
 
+mod assignments;
+mod buffers;
 mod dangling;
 mod declared;
 mod drops;
@@ -72,6 +74,7 @@ pub struct Tables {
     freed: Solver<ItemId, BTreeSet<frees::Freed>>,
     is_owning: Solver<ItemId, bool>,
     lives: Memo<(ItemId, Key), Arc<dangling::Lives>>,
+    assigns: Solver<super::passes::Question, bool>,
     replaces: Solver<(super::passes::Question, regrowth::When), bool>,
     late_uses: Memo<(ItemId, Key), Arc<[Dangling]>>,
 }

@@ -5,7 +5,7 @@ use super::frees::Freed;
 use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
-use crate::analysis::resolve::is_bare;
+use crate::analysis::resolve::{TypeScope, is_bare};
 
 impl Order<'_> {
     /// Whether a value of this type frees a buffer when it is dropped, itself or by one of its fields.
@@ -46,14 +46,19 @@ impl Order<'_> {
         ty.definition().filter(|id| !self.resolver.is_gpu_library(id.unit))
     }
 
-    /// The fields of a Rust struct that end with it: they are in no wrapper, and no `drop` can hand them on.
+    /// The fields of a Rust struct or enum that end with it: they are not shared, and no `drop` can hand them on.
     fn dropped_fields(&self, id: ItemId) -> Vec<(&Name, Ty)> {
         if self.project.language(id.unit) == Language::Cuda || !self.resolver.destructors_of(id).is_empty() {
             return Vec::new();
         }
+        if let ItemKind::Enum(choices) = &self.project.declaration(id).kind {
+            let fields = choices.get().variants.iter().flat_map(|(_, fields)| fields).filter(|it| owns_alone(&it.ty));
+            return fields.map(|it| (&it.name, self.resolver.resolve_type(&it.ty, TypeScope::new(id, &[])))).collect();
+        }
         let types = self.resolver.field_types(id);
         let fields = self.resolver.fields_of(id).iter().zip(types.iter());
-        fields.filter(|(field, ty)| is_bare(&field.ty, ty)).map(|(field, ty)| (&field.name, *ty)).collect()
+        let owned = fields.filter(|(field, ty)| is_bare(&field.ty, ty) || owns_alone(&field.ty));
+        owned.map(|(field, ty)| (&field.name, *ty)).collect()
     }
 
     /// Whether it is a constructor of a C++ class that frees.

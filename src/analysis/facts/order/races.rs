@@ -159,7 +159,10 @@ impl Schedule<'_> {
             return None;
         }
         let modes = self.conflict(earlier, later, later.member.as_ref())?;
-        if self.drops_between(start, later.step, way) || self.keep_apart(earlier, later) {
+        if self.drops_between(start, later.step, way)
+            || self.keep_apart(earlier, later)
+            || self.moves_between(start, later, way)
+        {
             return None;
         }
         self.deciding_calls.borrow_mut().extend(calls);

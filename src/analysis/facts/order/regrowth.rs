@@ -72,19 +72,10 @@ impl Order<'_> {
     }
 
     fn may_replace(&self, event: &Event, field: &Value, of: &mut dyn FnMut(Question) -> bool) -> bool {
-        let Some(call) = event.call() else {
-            return matches!(&event.kind, EventKind::Store { place, .. } if place.is(field)) && self.is_regrowth(event);
-        };
-        let is_holder = |arg: &Value| field.holders().skip(1).any(|holder| holder.is(arg.buffer()));
-        call.args.iter().any(is_holder)
-            && event.unfollowed_callees().iter().any(|&callee| {
-                self.resolver.is_defined(callee)
-                    && self.resolver.may_reach(callee, Reach::Gpu)
-                    && self
-                        .host
-                        .in_callee(field, call, &self.host.parameters(callee))
-                        .is_some_and(|name| of(Question(callee, name)))
-            })
+        match &event.kind {
+            EventKind::Store { place, .. } => place.is(field) && self.is_regrowth(event),
+            _ => self.call_assigns(event, field, &mut |it| self.resolver.may_reach(it.0, Reach::Gpu) && of(it)),
+        }
     }
 
     /// Whether the event puts a new buffer in a field that is the one owner of the old.

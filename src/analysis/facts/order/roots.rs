@@ -274,6 +274,7 @@ impl Root<'_> {
             order.graph.reaches(callee, Goal::Capture)
                 || self.search.hazard == Hazard::Host && order.graph.reaches(callee, Goal::Replay)
                 || order.may_use_any(self.search.holders, call, callee, &watched)
+                || order.resolver.may_reach(callee, Reach::Gpu) && watched.are_given_by(call)
                 || self.orders(callee)
         };
         // Any other callee's work on buffers that are not watched is searched from that callee.

@@ -5,7 +5,7 @@ use super::families::mark_holders;
 use super::lanes::Lanes;
 use super::rings::alternates;
 use super::streams::identity;
-use super::touches::{Mode, Role, Touch, may_point};
+use super::touches::{Mode, Role, Touch};
 use super::waits::{Wait, events_differ};
 use super::{Order, outside_call};
 use crate::analysis::facts::passes::{Operand, Pass, varies};
@@ -13,7 +13,6 @@ use crate::analysis::facts::prelude::*;
 use crate::analysis::origin::Holders;
 use crate::analysis::resolve::api::order::ORDER;
 use std::cell::{OnceCell, RefCell};
-use std::ops::RangeInclusive;
 
 pub struct Schedule<'t> {
     pub order: &'t Order<'t>,
@@ -34,7 +33,7 @@ pub struct Schedule<'t> {
     /// The steps of the calls that alone stand between two uses which would race.
     pub deciding_calls: RefCell<BTreeSet<usize>>,
     /// The fields and globals that the pass assigns, each with its stores and the steps that follow those.
-    assigned: OnceCell<FxHashMap<Key, Vec<(usize, &'t Event)>>>,
+    pub assigned: OnceCell<FxHashMap<Key, Vec<(usize, &'t Event)>>>,
     /// What each round of a loop allocates, or gets from a call.
     made: RefCell<FxHashMap<*const Loop, FxHashSet<Key>>>,
 }
@@ -153,7 +152,10 @@ impl<'t> Schedule<'t> {
         }
         let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
         let (_, repeat) = ours.loops().rev().find(|(_, repeat)| theirs.is_in(repeat))?;
-        if first.buffer.holders().any(|holder| self.is_made_in(repeat, holder))
+        if first
+            .buffer
+            .holders()
+            .any(|holder| self.is_made_in(repeat, holder) || self.is_one_of_several(holder, first.step))
             || !second.is_host() && self.swaps_streams(repeat)
         {
             return None;
@@ -177,6 +179,14 @@ impl<'t> Schedule<'t> {
         (is_possible && is_met).then_some(Way::Round(repeat))
     }
 
+    /// Whether the memory is made in a loop that is over by the `step`, and so stands for that of any of its rounds.
+    fn is_one_of_several(&self, memory: &Value, step: usize) -> bool {
+        let is_over = |(_, repeat): (_, &Loop)| !self.pass.steps[step].is_in(repeat) && self.is_made_in(repeat, memory);
+        let mut earlier =
+            self.pass.steps[..step].iter().filter(|it| it.event.allocated().is_some_and(|it| it.is(memory)));
+        matches!(memory.kind(), Kind::Memory(_)) && earlier.any(|it| it.loops().any(is_over))
+    }
+
     pub fn is_made_in(&self, repeat: &Loop, holder: &Value) -> bool {
         let gather = || {
             let mut made = FxHashSet::default();
@@ -191,63 +201,6 @@ impl<'t> Schedule<'t> {
             made
         };
         self.made.borrow_mut().entry(std::ptr::from_ref(repeat)).or_insert_with(gather).contains(&holder.key())
-    }
-
-    fn is_reassigned_between(&self, first: &Touch, second: &Touch) -> bool {
-        let [ours, theirs] = [first, second].map(|touch| &self.pass.steps[touch.step]);
-        let is_one_round = |repeat: &Loop| first.step < second.step && ours.is_in(repeat) && theirs.is_in(repeat);
-        // Any other loop around either may come back to it with other memory.
-        let around = |step: usize| {
-            let repeat = self.pass.steps[step].loops().find(|(_, repeat)| !is_one_round(repeat));
-            repeat.map_or(step..step, |(_, repeat)| self.pass.body_of(repeat, step))
-        };
-        self.assignments(&first.buffer).any(|(step, store)| {
-            let (from, to) = (around(first.step), around(second.step));
-            (from.start.min(to.start) + usize::from(from.is_empty())..=from.end.max(to.end)).contains(&step)
-                && !(to.is_empty() && theirs.rules_out(store))
-        })
-    }
-
-    /// Whether the pass may put other memory where it finds this, just before one of the `steps`.
-    pub fn is_reassigned(&self, buffer: &Value, steps: RangeInclusive<usize>) -> bool {
-        self.assignments(buffer).any(|(step, _)| steps.contains(&step))
-    }
-
-    /// What the pass puts in the field, if it assigns that once.
-    pub fn only_stored_in(&self, field: &Value) -> Option<&'t Value> {
-        match &self.assigned().get(&field.key())?[..] {
-            [(_, Event { kind: EventKind::Store { value, .. }, .. })] => Some(value),
-            _ => None,
-        }
-    }
-
-    /// The first field or global that the pass puts the value in.
-    pub fn place_of(&self, value: &Value) -> Option<&'t Value> {
-        let stores = self.assigned().values().flatten().filter_map(|&(step, event)| match &event.kind {
-            EventKind::Store { place, value: stored } if stored.key() == value.key() => Some((step, event.span, place)),
-            _ => None,
-        });
-        stores.min_by_key(|&(step, span, _)| (step, span)).map(|(.., place)| place)
-    }
-
-    fn assigned(&self) -> &FxHashMap<Key, Vec<(usize, &'t Event)>> {
-        self.assigned.get_or_init(|| {
-            let (mut assigned, mut next) = (FxHashMap::<_, Vec<_>>::default(), 0);
-            walk(&self.pass.summary.events, &mut |event| {
-                if let EventKind::Store { place, .. } = &event.kind
-                    && may_point(place)
-                {
-                    assigned.entry(place.key()).or_default().push((next, event));
-                }
-                next += usize::from(self.pass.steps.get(next).is_some_and(|step| std::ptr::eq(step.event, event)));
-            });
-            assigned
-        })
-    }
-
-    fn assignments(&self, buffer: &Value) -> impl Iterator<Item = (usize, &'t Event)> {
-        let holders = buffer.holders().filter(|_| !matches!(buffer.kind(), Kind::Memory(_)));
-        holders.filter_map(|holder| self.assigned().get(&holder.key())).flatten().copied()
     }
 
     /// The steps that may order work, among those that a run may take on its way from `first` to `second`, or without
@@ -301,6 +254,8 @@ impl<'t> Schedule<'t> {
         (0..step).all(|earlier| match self.wait(earlier) {
             None | Some(Wait::Record { .. }) => true,
             Some(Wait::Await { stream, .. } | Wait::Join { stream, .. }) if self.run_side_by_side(stream, &own) => true,
+            // Only the caller knows what its event stands for.
+            Some(Wait::Await { event, .. }) if event.is_param() => true,
             Some(_) => !self.pass.can_follow(earlier, step),
         })
     }

@@ -69,7 +69,8 @@ impl Streams {
         let mut holds = false;
         value.walk(&mut |part| {
             holds |= self.is_new(part);
-            matches!(part.kind(), Kind::Choice(_) | Kind::List(_))
+            let is_newtype = matches!(part.kind(), Kind::Record { fields, .. } if fields.len() == 1);
+            is_newtype || matches!(part.kind(), Kind::Choice(_) | Kind::List(_))
         });
         holds
     }

@@ -31,6 +31,17 @@ impl<'w> FromIterator<&'w Value> for Watched<'w> {
 }
 
 impl Watched<'_> {
+    /// Whether the call's result is one of the buffers, or has one inside.
+    pub fn are_given_by(&self, call: &Call) -> bool {
+        let mut is_found = false;
+        call.result.walk(&mut |part| {
+            is_found |= self.by_holder.contains_key(&part.key())
+                && !call.args.iter().any(|arg| contains(arg, part) || part.holders().any(|it| it.is(arg)));
+            matches!(part.kind(), Kind::Record { .. } | Kind::List(_) | Kind::Choice(_) | Kind::View { .. })
+        });
+        is_found
+    }
+
     pub fn is_empty(&self) -> bool {
         self.by_holder.is_empty()
     }
@@ -43,12 +54,12 @@ impl Order<'_> {
             return false;
         }
         let is_of_other_loop = |arg: &Value| {
-            !buffers.by_holder.contains_key(&arg.buffer().key()) && buffers.members.contains(&any_element(arg.buffer()))
+            !buffers.by_holder.contains_key(&arg.buffer().key())
+                && buffers.members.contains(&any_element(arg.buffer()))
+                && (self.resolver.may_reach(callee, Reach::Gpu) || self.may_use(holders, call, callee, arg.buffer()))
         };
         self.in_reach(holders, call, buffers).any(|buffer| self.may_use(holders, call, callee, buffer))
-            || !buffers.members.is_empty()
-                && self.resolver.may_reach(callee, Reach::Gpu)
-                && call.args.iter().any(is_of_other_loop)
+            || !buffers.members.is_empty() && call.args.iter().any(is_of_other_loop)
     }
 
     /// The `buffers` that the call is given a way to.

@@ -134,6 +134,9 @@ impl Order<'_> {
                 Some(target) if has_any_of(name, "stream") || handle_of(target).ty.is_stream() => {
                     Wait::ForStream(Stream::Given(target.clone()))
                 }
+                Some(target) if ORDER.device_types.has(target.ty.name()) => {
+                    Wait::ForStream(Stream::Given(target.clone()))
+                }
                 _ => Wait::Everything,
             }),
             // The driver waits for the device before it gives memory back.

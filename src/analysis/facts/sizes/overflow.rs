@@ -57,7 +57,7 @@ impl Sizes<'_> {
                 EventKind::Launch(launch) if !launch.is_disabled => {
                     let arguments = Entry::values(launch.arguments.as_deref().unwrap_or_default())
                         .into_iter()
-                        .filter(|arg| arg.ty.is_number());
+                        .flat_map(|arg| offsets_in(arg).into_iter().chain(Some(arg).filter(|it| it.ty.is_number())));
                     launch
                         .grid
                         .first()
@@ -69,7 +69,10 @@ impl Sizes<'_> {
                 EventKind::Alloc { memory, .. } => {
                     Vec::from_iter(allocated_length(memory).map(|length| (length, Sink::Allocation)))
                 }
-                EventKind::Copy(copy) => Vec::from_iter(copy.bytes.as_ref().map(|bytes| (bytes, Sink::Argument))),
+                EventKind::Copy(copy) => {
+                    let offsets = copy.from.iter().chain(&copy.to).flat_map(offsets_in);
+                    copy.bytes.iter().chain(offsets).map(|size| (size, Sink::Argument)).collect()
+                }
                 EventKind::Operation { kind: Operation::Fill, operands, .. } => {
                     operands.iter().filter(|it| it.ty.is_number()).map(|size| (size, Sink::Argument)).collect()
                 }
@@ -93,9 +96,15 @@ impl Sizes<'_> {
         body.value.span.contains(span) && cast_at(body, span).is_none()
     }
 
+    /// The 32-bit type that the cast at `span` names, which a later one may have changed the sign of.
+    fn cast_type(&self, span: Span, function: ItemId) -> Option<Scalar> {
+        let (_, &Type::Scalar(ty)) = cast_at(self.project.body(function)?, span)? else { return None };
+        (ty.size() == 4 && !ty.is_float()).then_some(ty)
+    }
+
     /// What the cast at `span` is applied to.
     fn cast_operand(&self, span: Span, function: ItemId) -> Option<String> {
-        let value = cast_at(self.project.body(function)?, span)?;
+        let (value, _) = cast_at(self.project.body(function)?, span)?;
         let text = self.project.sources.excerpt(value.span);
         let bare = text
             .strip_prefix('(')
@@ -189,7 +198,9 @@ impl Search<'_> {
                 let cast = || if sizes.is_cast_elsewhere(term.span, function) { user } else { term.span };
                 // C narrows without a word.
                 let is_c = sizes.resolver.index.language(function) == Language::Cuda;
-                (is_written || is_c) && report(if is_written { cast() } else { user }, Wrap::Narrowed, now, ranges)
+                let span = if is_written { cast() } else { user };
+                (is_written || is_c)
+                    && report(span, Wrap::Narrowed, sizes.cast_type(span, function).unwrap_or(now), ranges)
             }
             (Some((Step::Mul, factors)), _, Some(own))
                 if own.size() == 4 && (is_widened || sink == Sink::Grid && factors.iter().any(is_narrowed)) =>
@@ -245,9 +256,24 @@ impl Search<'_> {
     }
 }
 
-/// The operand of the cast that is written at `span`.
-fn cast_at(body: &Body, span: Span) -> Option<&Expr> {
+/// The operand and the type of the cast that is written at `span`.
+fn cast_at(body: &Body, span: Span) -> Option<(&Expr, &Type)> {
     let is_cast = |expr: &Expr| expr.span == span && matches!(expr.kind, ExprKind::Cast { .. });
     let cast = paths_to(&body.value, &is_cast).pop()?.pop()?;
-    if let ExprKind::Cast { value, .. } = &cast.kind { Some(value) } else { None }
+    if let ExprKind::Cast { value, ty } = &cast.kind { Some((value, ty)) } else { None }
+}
+
+/// What has been added to the start of a buffer to give the pointer or the slice.
+fn offsets_in(pointer: &Value) -> Vec<&Value> {
+    match pointer.kind() {
+        Kind::View { base, offset } => {
+            let own = offset.iter().flat_map(|offset| match offset.kind() {
+                Kind::Derived { how: How::Range, operands } => &operands[..],
+                _ => std::slice::from_ref(offset),
+            });
+            own.chain(with_stack(|| offsets_in(base))).collect()
+        }
+        Kind::Derived { how: How::Binary(BinaryOp::Add), .. } if pointer.ty.is_number() => vec![pointer],
+        _ => Vec::new(),
+    }
 }

@@ -39,6 +39,7 @@ pub struct OrderTable {
     pub host_methods: Vec<AccessApi>,
     pub device_accesses: Vec<AccessApi>,
     pub device_setters: Names,
+    pub stream_handle_types: Names,
     pub handle_makers: Names,
     pub stream_setters: Names,
     pub owning_types: Names,
