@@ -79,6 +79,7 @@ pub fn format_position(macro_name: &str) -> Option<usize> {
         "format" | "format_args" | "formatdoc" | "formatcp" | "print" | "println" | "eprint" | "eprintln" | "panic" => {
             Some(0)
         }
+        "trace" | "debug" | "info" | "warn" | "error" => Some(0),
         "write" | "writeln" | "writedoc" => Some(1),
         _ => None,
     }

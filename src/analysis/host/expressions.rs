@@ -1,7 +1,7 @@
 //! Expressions: the dispatch, and those that only compute.
 
+use super::logs::is_log;
 use super::prelude::*;
-
 use super::summary::Exit;
 
 impl<'a> Evaluator<'a> {
@@ -46,12 +46,13 @@ impl<'a> Evaluator<'a> {
                 let may_extract = *op == BinaryOp::Shr
                     && self.is_c()
                     && matches!(right.kind, ExprKind::Local(local) if self.frame().body.local(local).mutable);
+                let is_named_log = *op == BinaryOp::Shl && self.is_c() && self.starts_with_log(left);
                 let (left, right) = (self.eval(left), self.eval(right));
                 if may_extract && !left.ty.is_number() {
                     self.forget(&right);
                     return self.made_from(How::Binary(*op), vec![left, right], Ty::Unknown, span);
                 }
-                if *op == BinaryOp::Shl && self.is_c() && !right.is_closed() && is_log(&left) {
+                if *op == BinaryOp::Shl && self.is_c() && !right.is_closed() && (is_named_log || is_log(&left)) {
                     self.emit(span, EventKind::Macro { name: "log".into(), args: vec![left.clone(), right.clone()] });
                 }
                 if op.is_comparison() && !self.is_c() {
@@ -321,21 +322,6 @@ impl<'a> Evaluator<'a> {
         let ty = self.common_type(ends.iter());
         Value::derived(How::Range, ends, ty.iterator(), span)
     }
-}
-
-/// Whether it is a C++ stream that shows what it is given to someone.
-fn is_log(stream: &Value) -> bool {
-    let chain = std::iter::successors(Some(stream), |outer| match outer.kind() {
-        Kind::Derived { how: How::Binary(BinaryOp::Shl), operands } => operands.first(),
-        _ => None,
-    });
-    chain.last().is_some_and(|root| match root.kind() {
-        _ if root.ty.name().is_some_and(|ty| has_any_of(ty, &NAMES.log_words)) => true,
-        Kind::Constant(name) | Kind::Derived { how: How::Call { name, .. }, .. } => {
-            !root.ty.is_number() && has_any_of(name, &NAMES.log_words)
-        }
-        _ => false,
-    })
 }
 
 /// C's usual arithmetic conversions.

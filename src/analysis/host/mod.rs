@@ -21,6 +21,7 @@ mod gpu;
 mod guards;
 mod iterators;
 mod launches;
+mod logs;
 mod loops;
 mod macros;
 mod names;

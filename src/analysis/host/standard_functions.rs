@@ -137,10 +137,14 @@ impl Evaluator<'_> {
                 given
             }
             ("mem", "take" | "replace", Some(whole)) => {
+                if whole.place().is_some() && self.resolver.is_buffer_like(&whole.ty) {
+                    let value = call.arg(1).cloned().unwrap_or_else(|| self.opaque(whole.ty, span));
+                    self.emit(span, EventKind::Store { place: whole.clone(), value });
+                }
                 self.forget_fields(whole);
                 return None;
             }
-            ("" | "mem", "drop", Some(guard)) if !guard.borrowed && matches!(guard.kind(), Kind::Record { .. }) => {
+            ("" | "mem", "drop", Some(guard)) if !guard.borrowed => {
                 self.destroy(guard, span);
                 self.void(span)
             }

@@ -124,6 +124,14 @@ impl Resolver<'_> {
             || item.name == "main" && self.index.language(id) == Language::Cuda && self.is_test_file(id.unit)
     }
 
+    /// A test, a benchmark or an example.
+    pub fn is_trial(&self, function: ItemId) -> bool {
+        let is_sample = |part: &std::ffi::OsStr| part == "examples" || part == "benches";
+        self.is_test(function)
+            || self.is_test_file(function.unit)
+            || self.project.file(function.unit).is_some_and(|file| file.path.iter().any(is_sample))
+    }
+
     /// Whether the file, or a folder between it and its package, is named for tests.
     pub fn is_test_file(&self, unit: UnitId) -> bool {
         let package = self.index.crates.package(unit).map_or(0, |package| package.dir.iter().count());

@@ -47,12 +47,14 @@ impl Calls<'_> {
     ) -> Option<UncheckedLaunch> {
         let (function, is_rust) = (summary.function, self.project.language(summary.function.unit) == Language::Rust);
         let gives_result = |&callee: &ItemId| self.gives_result(callee);
+        // A benchmark drops the results of whole models, which may not run on the GPU at all.
+        let is_near = |callee: ItemId| !self.resolver.is_trial(function) || homes.binary_search(&callee).is_ok();
         let launch = match &event.kind {
             EventKind::Launch(launch) if !launch.is_disabled => Some(launch),
             EventKind::Call(call)
                 if is_rust
                     && !self.resolver.is_test(function)
-                    && call.callees().iter().any(|&callee| self.passes_failure_on(callee)) =>
+                    && call.callees().iter().any(|&callee| is_near(callee) && self.passes_failure_on(callee)) =>
             {
                 None
             }

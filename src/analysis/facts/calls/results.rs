@@ -31,10 +31,7 @@ pub fn is_discarded(path: &[&Expr], body: &Body) -> bool {
             }
             ExprKind::Let(declaration) => {
                 return match declaration.pattern {
-                    Pattern::Bind(local) => {
-                        paths_to(&body.value, &|expr| matches!(expr.kind, ExprKind::Local(its) if its == local))
-                            .is_empty()
-                    }
+                    Pattern::Bind(local) => is_never_read(body, local),
                     ref other => matches!(other, Pattern::Any),
                 };
             }
@@ -70,4 +67,19 @@ pub fn is_returned(path: &[&Expr]) -> bool {
         }
     }
     true
+}
+
+/// A library's macro may read it in a syntax of its own, unless its name says that it is unused.
+fn is_never_read(body: &Body, variable: LocalId) -> bool {
+    let declared = body.local(variable);
+    let may_read = |expr: &Expr| match &expr.kind {
+        ExprKind::Local(local) => *local == variable,
+        ExprKind::Macro { args, .. } => {
+            !declared.name.starts_with('_')
+                && expr.span.start > declared.span.start
+                && !args.iter().any(|arg| matches!(arg.kind, ExprKind::Format(_)))
+        }
+        _ => false,
+    };
+    paths_to(&body.value, &may_read).is_empty()
 }

@@ -246,6 +246,7 @@ impl<'o> Owner<'o> {
             let position = args.iter().position(|arg| std::ptr::eq(arg, owner));
             let param = position.and_then(|position| self.order.project.signature(function)?.params.get(position));
             param.is_some_and(|param| is_bare(&param.ty, &self.ty))
+ && !position.is_some_and(|position| self.order.lets_go(function, position))
         };
         let may_copy = |&constructor: &ItemId| {
             let params = self.order.project.signature(constructor).map_or(&[][..], |signature| &signature.params);
@@ -257,6 +258,7 @@ impl<'o> Owner<'o> {
         };
         let callees = resolver.c_visible(callee, self.function, |item| item.function().is_some());
         !callees.is_empty()
+            && self.order.is_sure_to_free(&self.ty)
             && callees.iter().all(takes_value)
             // A base or a member may count the copies.
             && class.is_some_and(|class| {
@@ -296,7 +298,7 @@ impl<'o> Owner<'o> {
                         .resolver
                         .methods(&ty, name, call.args.len(), self.function.unit)
                         .iter()
-                        .all(|method| takes_reference(method) && !self.order.lets_go(*method))
+                        .all(|method| takes_reference(method) && !self.order.lets_go(*method, 0))
             }
             _ => false,
         }

@@ -27,18 +27,22 @@ impl Order<'_> {
 
     /// Whether a flag in the object may spare its memory. One that has got memory of its own from its `makers` is no view.
     pub(super) fn may_be_view(&self, object: &Value, makers: &[ItemId]) -> bool {
-        let destructors = self.own_type(&object.ty).map(|id| self.resolver.destructors_of(id)).unwrap_or_default();
-        let is_sure = |&drop: &ItemId| always_frees(&self.host.summary(drop).events, &mut Vec::new());
         let allocates = |&maker: &ItemId| self.host.summary(maker).own_events().any(|it| it.allocated().is_some());
-        !destructors.iter().all(is_sure) && (makers.is_empty() || !makers.iter().all(allocates))
+        !self.is_sure_to_free(&object.ty) && (makers.is_empty() || !makers.iter().all(allocates))
     }
 
-    /// Whether the method may leave its object without its memory, by putting a null in a field.
-    pub(super) fn lets_go(&self, method: ItemId) -> bool {
-        self.resolver.is_defined(method)
-            && has(&self.host.summary(method).events, &mut |event| {
+    /// Whether its destructors, if it has any, free under no condition but that there is an address.
+    pub(super) fn is_sure_to_free(&self, ty: &Ty) -> bool {
+        let destructors = self.own_type(ty).map(|id| self.resolver.destructors_of(id)).unwrap_or_default();
+        destructors.iter().all(|&drop| always_frees(&self.host.summary(drop).events, &mut Vec::new()))
+    }
+
+    /// Whether the function may leave its parameter at `position` without its memory, by putting a null in a field.
+    pub(super) fn lets_go(&self, function: ItemId, position: usize) -> bool {
+        self.resolver.is_defined(function)
+            && has(&self.host.summary(function).events, &mut |event| {
                 matches!(&event.kind, EventKind::Store { place, value }
-                    if is_address(&place.ty) && is_null(value) && place.holders().any(|it| it.parameter() == Some(0)))
+                    if is_address(&place.ty) && is_null(value) && place.holders().any(|it| it.parameter() == Some(position)))
             })
     }
 

@@ -14,7 +14,7 @@ impl Sizes<'_> {
         let is_validator = |&function: &ItemId| {
             has_any_of(&self.project.declaration(function).name, "validate validated check verify")
                 && !self.resolver.may_reach(function, Reach::Launch)
-                && !self.is_trial(function)
+                && !self.resolver.is_trial(function)
         };
         let allowed_by = |function| {
             let whole = self.host.parameters(function).iter().find(|param| param.owner() == Some(owner))?.clone();

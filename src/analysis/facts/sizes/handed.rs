@@ -48,7 +48,7 @@ impl Sizes<'_> {
         let earlier: Vec<_> = match (whole.kind(), whole.place()) {
             (Kind::Field { .. }, Some(place)) => {
                 let in_its_function = |value: Value| {
-                    let function = home_of(&value).filter(|&home| !self.is_trial(home))?;
+                    let function = home_of(&value).filter(|&home| !self.resolver.is_trial(home))?;
                     Some(Written { value, function, place: self.end_of(function) })
                 };
                 self.values_in(&place).into_iter().filter_map(in_its_function).collect()

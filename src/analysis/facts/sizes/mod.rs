@@ -42,14 +42,6 @@ pub struct Tables {
 }
 
 impl Sizes<'_> {
-    /// Tests, benchmarks and examples say nothing of the sizes that real callers have.
-    fn is_trial(&self, function: ItemId) -> bool {
-        let is_sample = |part: &std::ffi::OsStr| part == "examples" || part == "benches";
-        self.resolver.is_test(function)
-            || self.resolver.is_test_file(function.unit)
-            || self.project.file(function.unit).is_some_and(|file| file.path.iter().any(is_sample))
-    }
-
     /// Whether only its own source file could use the function, and does not.
     fn is_dead(&self, function: ItemId) -> bool {
         let item = self.project.declaration(function);
@@ -59,9 +51,9 @@ impl Sizes<'_> {
             && self.resolver.possible_callers(function).is_empty()
     }
 
-    /// The calls that stand for the function's use.
+    /// The calls that stand for the function's use. A trial says nothing of the sizes that real callers have.
     fn real_calls(&self, function: ItemId) -> Vec<crate::analysis::graph::CallSite> {
-        let (all, is_trial) = (self.graph.call_sites_with_evidence(function), self.is_trial(function));
-        all.into_iter().filter(|site| is_trial || !self.is_trial(site.caller)).collect()
+        let (all, is_trial) = (self.graph.call_sites_with_evidence(function), self.resolver.is_trial(function));
+        all.into_iter().filter(|site| is_trial || !self.resolver.is_trial(site.caller)).collect()
     }
 }

@@ -70,3 +70,8 @@ pub fn computes(name: &str) -> bool {
 pub fn is_gpu_buffer(name: &str) -> bool {
     says_gpu(name) && has_any_of(name, "buffer slice tensor vec array matrix") && !has_any_of(name, "host pinned")
 }
+
+/// Whether the function works out how many blocks or words something takes, which is a shape and no result.
+pub fn counts_parts(name: &str) -> bool {
+    has_any_of(name, "div divide") && has_any_of(name, "ceil up")
+}

@@ -152,7 +152,7 @@ impl<'t> Dataflow<'t> {
             && !is_on_gpu
             && match callee {
                 Some(callee) if names::only_converts(name) || !names::says_cpu(name) && self.is_getter(callee) => false,
-                Some(callee) if self.gives_constants(callee) => false,
+                Some(callee) if self.gives_constants(callee) || names::counts_parts(name) => false,
                 Some(_) if may_reach_gpu => names::says_cpu(name) || call.args.iter().any(is_cpu_backend),
                 Some(_) => true,
                 None => names::says_cpu(name) || names::computes_over(name),
