@@ -173,6 +173,7 @@ impl Mirrors<'_> {
                             name.to_string(),
                             shouted(name),
                             format!("{}_{}", shouted(&item.name), shouted(name)),
+                            format!("{}_{name}", item.name).to_uppercase(),
                         ]);
                         pair(id, name, *span, spellings.iter().flat_map(|name| in_cuda(name)).collect(), &|| *value)
                     });

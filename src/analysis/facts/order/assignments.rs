@@ -48,6 +48,10 @@ impl<'t> Schedule<'t> {
         self.assignments(buffer).any(|(step, _)| steps.contains(&step))
     }
 
+    pub fn is_assigned_at_most_once(&self, buffer: &Value) -> bool {
+        self.assignments(buffer).nth(1).is_none()
+    }
+
     /// What the pass puts in the field, if it assigns that once.
     pub fn only_stored_in(&self, field: &Value) -> Option<&'t Value> {
         match &self.assigned().get(&field.key())?[..] {

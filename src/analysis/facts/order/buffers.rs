@@ -163,9 +163,17 @@ fn range_started_by(iterator: &Value) -> Option<&Value> {
 /// filled on first use, or what a loop leaves in a variable.
 fn only_address(pointer: &Value) -> Option<&Value> {
     let is_memory = |one: &Value| matches!(one.buffer().kind(), Kind::Memory(_));
-    if let Kind::Derived { how: How::Varying, operands } = pointer.kind() {
-        let [before, last] = &operands[..] else { return None };
-        return (matches!(before.kind(), Kind::Derived { how: How::Varying, .. }) && is_memory(last)).then_some(last);
+    if let Kind::Derived { how, operands } = pointer.kind() {
+        let last = match (how, &operands[..], pointer.call_name()) {
+            (How::Varying, [before, last], _) if matches!(before.kind(), Kind::Derived { how: How::Varying, .. }) => {
+                last
+            }
+            (_, [results, _], Some("fold" | "try_fold")) if let Kind::List(results) = results.kind() => {
+                Entry::values(&results.entries).last()?.held()
+            }
+            _ => return None,
+        };
+        return is_memory(last).then_some(last);
     }
     let only = pointer.sole_alternative(|one| !matches!(one.kind(), Kind::Null | Kind::Opaque));
     only.filter(|only| is_memory(only) || matches!(only.buffer().kind(), Kind::Choice(_)))

@@ -58,6 +58,7 @@ impl<'t> Schedule<'t> {
                 && self.can_follow(touch.step, exchange.step)
                 && swap.arms().all(|arm| step.arms().any(|its| std::ptr::eq(arm, its)))
                 && !varies(touch.start())
+                && self.is_assigned_at_most_once(&touch.buffer)
                 && self.keeps_its_stream(touch.step)
         };
         let waits_for_event = || {

@@ -60,20 +60,19 @@ impl Order<'_> {
                 .or(self.is_never_bound(handle).then_some(Stream::Omitted));
         };
         let (built, writes) = (self.origin.constructions(base.owner()?), self.origin.writes(base.owner()?, name));
-        // The struct keeps that stream in a field of its own.
-        let beside = |record: &Value| {
-            let (Kind::Record { fields, .. }, stream) = (record.kind(), made_with(record.part(name)?)?) else {
-                return None;
-            };
-            let (field, value) = fields.iter().find(|(_, value)| value.key() == stream.key())?;
-            Some((field.clone(), value.ty))
-        };
+        let beside = |record: &Value| as_part_of(made_with(record.part(name)?)?, record, base);
         match built.first().and_then(beside) {
-            Some(first) if writes.is_empty() && built.iter().all(|record| beside(record).as_ref() == Some(&first)) => {
-                Some(Stream::given(Value::field(base, None, &first.0, first.1, handle.span)))
+            Some(first) if writes.is_empty() && built.iter().all(|it| beside(it).is_some_and(|its| its.is(&first))) => {
+                Some(Stream::given(first))
             }
             _ => self.is_never_bound(handle).then_some(Stream::Omitted),
         }
+    }
+
+    /// The functions that may work through a handle which is made with a stream, and so name no stream themselves.
+    pub(super) fn handle_users(&self) -> Vec<ItemId> {
+        let is_on_handle = |on: &[String]| on.iter().any(|ty| ORDER.stream_handle_types.has(ty.as_str()));
+        self.resolver.functions_calling(|api| matches!(api, Api::Operation(entry) if is_on_handle(entry.selector().on)))
     }
 
     fn may_set_streams(&self) -> bool {
@@ -103,4 +102,15 @@ impl Order<'_> {
 fn made_with(handle: &Value) -> Option<&Value> {
     let Kind::Derived { how: How::Call { callee: None, .. }, operands } = handle.kind() else { return None };
     operands.first().filter(|stream| stream.ty.is_stream() && ORDER.stream_handle_types.has(handle.ty.name()))
+}
+
+/// The term by which an `object` that is built as this `record` gets at the value.
+fn as_part_of(value: &Value, record: &Value, object: &Value) -> Option<Value> {
+    let Kind::Record { fields, .. } = record.kind() else { return None };
+    let (holder, name) = match (fields.iter().find(|(_, field)| field.key() == value.key()), value.kind()) {
+        (Some((name, _)), _) => (object.clone(), name),
+        (None, Kind::Field { base, name, .. }) => (with_stack(|| as_part_of(base, record, object))?, name),
+        _ => return None,
+    };
+    Some(Value::field(&holder, None, name, value.ty, object.span))
 }

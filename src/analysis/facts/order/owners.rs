@@ -246,7 +246,7 @@ impl<'o> Owner<'o> {
             let position = args.iter().position(|arg| std::ptr::eq(arg, owner));
             let param = position.and_then(|position| self.order.project.signature(function)?.params.get(position));
             param.is_some_and(|param| is_bare(&param.ty, &self.ty))
- && !position.is_some_and(|position| self.order.lets_go(function, position))
+                && !position.is_some_and(|position| self.order.lets_go(function, position))
         };
         let may_copy = |&constructor: &ItemId| {
             let params = self.order.project.signature(constructor).map_or(&[][..], |signature| &signature.params);

@@ -89,6 +89,7 @@ impl<'t> Schedule<'t> {
                 && family_of(&earlier.buffer) == family_of(&later.buffer)
                 && ours.is_one_before(&theirs)
                 && first.goes_round(repeat)
+                && !self.is_reassigned_between(earlier, later)
                 && !self.is_made_in(repeat, list.buffer())
                 && [earlier, later].iter().all(|it| self.keeps_its_stream(it.step) && self.is_in_most_rounds(it.step));
             is_handed_on.then_some(repeat)

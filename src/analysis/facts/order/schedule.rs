@@ -143,10 +143,10 @@ impl<'t> Schedule<'t> {
 
     /// How a run gets from one touch to the other with their buffer still the same.
     pub fn way(&self, first: &Touch, second: &Touch) -> Option<Way<'t>> {
-        if self.is_reassigned_between(first, second) {
-            return None;
-        } else if let Some(repeat) = self.loop_handing_on(first, second) {
+        if let Some(repeat) = self.loop_handing_on(first, second) {
             return Some(Way::Round(repeat));
+        } else if self.is_reassigned_between(first, second) {
+            return None;
         } else if first.step < second.step {
             return self.can_follow(first.step, second.step).then_some(Way::Onward);
         }
@@ -251,11 +251,12 @@ impl<'t> Schedule<'t> {
     /// Whether the step may begin before the work that the caller has started on another stream is over.
     pub fn is_exposed(&self, step: usize) -> bool {
         let own = self.stream(step);
+        let records_any = |before| (0..before).any(|step| matches!(self.wait(step), Some(Wait::Record { .. })));
         (0..step).all(|earlier| match self.wait(earlier) {
             None | Some(Wait::Record { .. }) => true,
             Some(Wait::Await { stream, .. } | Wait::Join { stream, .. }) if self.run_side_by_side(stream, &own) => true,
             // Only the caller knows what its event stands for.
-            Some(Wait::Await { event, .. }) if event.is_param() => true,
+            Some(Wait::Await { event, .. }) if event.holders().any(Value::is_param) && !records_any(earlier) => true,
             Some(_) => !self.pass.can_follow(earlier, step),
         })
     }

@@ -75,6 +75,9 @@ impl Order<'_> {
         let is_seed = |all: &Used| all.len() > 1 || has_both && is_on_default(all) || all.values().any(is_of_slot);
         seeds.extend(used.iter().filter(|(_, all)| is_seed(all)).map(|(function, _)| function));
         seeds.extend(sides.places.iter().flat_map(|place| self.origin.possible_holders(place)));
+        if !sides.places.is_empty() && !streams.are_all_tracked() {
+            seeds.extend(self.handle_users());
+        }
         seeds.extend(sides.classes.iter().flat_map(|&class| self.origin.possible_readers(class, "")));
         (seeds, sides)
     }
