@@ -433,4 +433,21 @@ impl Expr {
             _ => self.as_call().map(|(callee, _)| callee.name()),
         }
     }
+
+    /// Whether each use of the variable in it is the first operand of an expression that `is_allowed`.
+    pub fn only_uses(&self, variable: LocalId, is_allowed: impl Fn(&Expr) -> bool) -> bool {
+        let is_it = |expr: &Expr| matches!(expr.kind, ExprKind::Local(local) if local == variable);
+        let (mut uses, mut allowed) = (0, 0);
+        self.walk(&mut |expr| {
+            let first = match &expr.kind {
+                ExprKind::Method(call) => Some(&call.receiver),
+                ExprKind::Field { base, .. } | ExprKind::Index { base, .. } | ExprKind::Unary(_, base) => Some(&**base),
+                ExprKind::Assign { target, .. } => Some(&**target),
+                _ => None,
+            };
+            uses += usize::from(is_it(expr));
+            allowed += usize::from(first.is_some_and(is_it) && is_allowed(expr));
+        });
+        uses == allowed
+    }
 }

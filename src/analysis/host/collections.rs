@@ -63,6 +63,17 @@ impl<'a> Evaluator<'a> {
         }
     }
 
+    /// The same for an unknown part of it, whose buffers need not be those of another part.
+    pub(super) fn some_entries_of(&mut self, value: &Value, span: Span) -> Vec<Entry> {
+        let element = value.ty.element();
+        let may_hold_buffer = element.definition().is_some() || self.resolver.is_buffer_like(&element);
+        if may_hold_buffer && matches!(value.kind(), Kind::Param { .. } | Kind::Field { .. }) {
+            let start = self.opaque(Ty::USIZE, span);
+            return self.entries_of(&Value::view(value, Some(start), value.ty, value.span).lent(value.borrowed));
+        }
+        self.entries_of(value)
+    }
+
     /// One of several short lists of numbers that have one length is a list of that length.
     pub(super) fn list_of_choices(&mut self, lists: &[(Guard, Value)], span: Span) -> Option<Value> {
         let is_own = |list: &Value| {

@@ -52,24 +52,17 @@ impl<'a> Evaluator<'a> {
 
     /// Whether the code does more with the variable than take its fields, and call methods that cannot change it.
     fn hands_on(&self, code: &Expr, variable: LocalId, ty: &Ty) -> bool {
-        let is_it = |expr: &Expr| matches!(expr.kind, ExprKind::Local(local) if local == variable);
         let only_looks = |&method: &ItemId| {
             let own = self.resolver.parameter(method, 0).filter(|_| !self.is_c());
             own.is_some_and(|own| matches!(own.ty, Type::Reference { constant: true, .. }))
         };
-        let (mut uses, mut looks) = (0, 0);
-        code.walk(&mut |part| {
-            uses += usize::from(is_it(part));
-            looks += usize::from(match &part.kind {
-                ExprKind::Field { base, .. } => is_it(base),
-                ExprKind::Method(call) if is_it(&call.receiver) => {
-                    let methods = self.resolver.methods(ty, &call.name, call.args.len(), self.function().unit);
-                    !methods.is_empty() && methods.iter().all(only_looks)
-                }
-                _ => false,
-            });
-        });
-        uses > looks
+        !code.only_uses(variable, |user| match &user.kind {
+            ExprKind::Method(call) => {
+                let methods = self.resolver.methods(ty, &call.name, call.args.len(), self.function().unit);
+                !methods.is_empty() && methods.iter().all(only_looks)
+            }
+            kind => matches!(kind, ExprKind::Field { .. }),
+        })
     }
 
     /// Whether the variable that `statement` declares is the object itself, and no reference to it or share in it.

@@ -87,7 +87,9 @@ impl<'a> Evaluator<'a> {
                     let verdicts = Entry::values(&verdicts).into_iter().cloned().collect();
                     (self.made_from(How::Passing, verdicts, Ty::USIZE, span), Measure::Elements)
                 });
-                let mut entries = self.entries_of(receiver);
+                let is_part = !matches!(call.name.as_str(), "rev" | "flatten" | "cycle" | "inspect");
+                let mut entries =
+                    if is_part { self.some_entries_of(receiver, span) } else { self.entries_of(receiver) };
                 match call.name.as_str() {
                     "rev" if entries.iter().all(|entry| matches!(entry, Entry::One(..))) => entries.reverse(),
                     _ => entries = Entry::unordered(&entries),

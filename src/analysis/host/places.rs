@@ -426,21 +426,11 @@ pub fn settled(ty: Ty) -> Ty {
 
 /// Whether a C++ vector gets all its elements one by one, as a kernel's arguments do.
 fn is_only_pushed_to(body: &Body, vector: LocalId) -> bool {
-    let is_it = |expr: &Expr| matches!(expr.kind, ExprKind::Local(id) if id == vector);
-    let (mut uses, mut plain_uses, mut is_pushed_to) = (0, 0, false);
-    body.value.walk(&mut |expr| {
-        uses += usize::from(is_it(expr));
-        plain_uses += usize::from(match &expr.kind {
-            ExprKind::Method(call) if is_it(&call.receiver) => {
-                let pushes = matches!(call.name.as_str(), "push_back" | "emplace_back");
-                is_pushed_to |= pushes;
-                pushes || matches!(call.name.as_str(), "data" | "size" | "reserve")
-            }
-            ExprKind::Index { base, .. } => is_it(base),
-            _ => false,
-        })
-    });
-    is_pushed_to && uses == plain_uses
+    let pushes = |user: &Expr| matches!(user.called_name(), Some("push_back" | "emplace_back"));
+    let looks = |user: &Expr| {
+        matches!(user.kind, ExprKind::Index { .. }) || matches!(user.called_name(), Some("data" | "size" | "reserve"))
+    };
+    body.value.only_uses(vector, |user| pushes(user) || looks(user)) && !body.value.only_uses(vector, looks)
 }
 
 /// Whether the value is a number or a raw pointer, which an assignment copies.

@@ -102,10 +102,24 @@ impl<'a> Evaluator<'a> {
             if self.resolver.parameter(callee, position).is_some_and(is_slice)
                 && self.may_be_locked(&arg.value)
                 && !self.resolver.may_reach(callee, Reach::Gpu)
+                && self.reads_slice(callee, position)
             {
                 self.read_whole(&arg.value, call.span);
             }
         }
+    }
+
+    /// Whether the callee does more with the slice than measure it, or lend it on in its result.
+    fn reads_slice(&self, callee: ItemId, position: usize) -> bool {
+        let is_reference = |ty: &Type| matches!(ty, Type::Reference { .. });
+        let class = self.resolver.result_type(callee, &[]).definition();
+        let lends_it = self.resolver.written_result(callee).is_some_and(is_reference)
+            || class.is_some_and(|class| self.resolver.fields_of(class).iter().any(|field| is_reference(&field.ty)));
+        let only_measures = |body: &Body| {
+            let Some(&Pattern::Bind(slice)) = body.params.get(position) else { return true };
+            body.value.only_uses(slice, |user| matches!(user.called_name(), Some("len" | "is_empty" | "as_ptr")))
+        };
+        !lends_it && !self.project.body(callee).is_some_and(only_measures)
     }
 
     /// Evaluates a place whose address is taken, which reads nothing.

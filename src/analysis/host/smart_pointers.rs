@@ -133,19 +133,14 @@ impl<'a> Evaluator<'a> {
 
 /// Whether the smart pointer is never moved, copied or captured.
 fn is_never_handed_on(body: &Body, pointer: LocalId, smart: &Smart) -> bool {
-    let is_it = |expr: &Expr| matches!(expr.kind, ExprKind::Local(local) if local == pointer);
-    let (mut uses, mut looks) = (0, 0);
+    let mut is_captured = false;
     body.value.walk(&mut |expr| {
-        uses += usize::from(is_it(expr));
-        if let ExprKind::Closure(closure) = &expr.kind {
-            closure.body.walk(&mut |inner| uses += usize::from(is_it(inner)));
-        }
-        looks += usize::from(match &expr.kind {
-            ExprKind::Method(call) => is_it(&call.receiver) && matches!(call.name.as_str(), "get" | "reset"),
-            ExprKind::Index { base, .. } | ExprKind::Unary(UnaryOp::Deref | UnaryOp::Not, base) => is_it(base),
-            ExprKind::Assign { op: None, target, .. } => is_it(target) && smart.is_unique(),
-            _ => false,
-        });
+        is_captured |= matches!(&expr.kind, ExprKind::Closure(closure) if !closure.body.only_uses(pointer, |_| false));
     });
-    uses == looks
+    let only_looks = |user: &Expr| match &user.kind {
+        ExprKind::Method(call) => matches!(call.name.as_str(), "get" | "reset"),
+        ExprKind::Assign { op: None, .. } => smart.is_unique(),
+        kind => matches!(kind, ExprKind::Index { .. } | ExprKind::Unary(UnaryOp::Deref | UnaryOp::Not, _)),
+    };
+    !is_captured && body.value.only_uses(pointer, only_looks)
 }

@@ -117,7 +117,7 @@ impl Unfolding<'_> {
                             Loop {
                                 events,
                                 varying: Vec::new(),
-                                over: None,
+                                over: repeat.over.clone(),
                                 condition: repeat.condition.clone(),
                                 ..**repeat
                             }

@@ -243,18 +243,25 @@ impl Mirrors<'_> {
 
     /// Whether a `match` gives the variant CUDA's number, so that its own does not cross.
     fn is_translated(&self, pair: &Pair, cuda: &Number) -> bool {
+        let item = self.project.declaration(pair.item);
+        let ItemKind::Enum(choices) = &item.kind else { return false };
+        let is_free = matches!(choices.get().repr, Type::Unknown);
+        let is_its_number = |given: &Expr| match &given.kind {
+            ExprKind::Literal(Literal::Int(code, _)) => is_free && Some(i128::from(*code)) == cuda.value,
+            // A constant that mirrors it, or the variant of an enum that does.
+            ExprKind::Path(path) if path.name() == pair.rust.name => is_free,
+            ExprKind::Path(path) => path.name() == cuda.name,
+            _ => false,
+        };
         let translates = |arm: &crate::model::Arm| {
-            matches!((&arm.pattern, &arm.body.kind), (Pattern::Value(variant), ExprKind::Literal(Literal::Int(code, _)))
-                if matches!(&variant.kind, ExprKind::Path(path) if path.name() == pair.rust.name)
-                    && Some(i128::from(*code)) == cuda.value)
+            matches!(&arm.pattern, Pattern::Value(variant)
+                if matches!(&variant.kind, ExprKind::Path(path) if path.name() == pair.rust.name))
+                && is_its_number(&arm.body)
         };
         let has_match = |expr: &Expr| matches!(&expr.kind, ExprKind::Match { arms, .. } if arms.iter().any(translates));
-        let item = self.project.declaration(pair.item);
         let units = self.project.units_in(Language::Rust).filter(|&unit| self.project.has_word(unit, &item.name));
         let mut users = units.flat_map(|unit| self.project.functions_naming(unit, &pair.rust.name));
-        matches!(&item.kind, ItemKind::Enum(choices) if matches!(choices.get().repr, Type::Unknown))
-            && users
-                .any(|user| self.project.body(user).is_some_and(|body| !paths_to(&body.value, &has_match).is_empty()))
+        users.any(|user| self.project.body(user).is_some_and(|body| !paths_to(&body.value, &has_match).is_empty()))
     }
 
     fn is_alias(&self, constant: ItemId) -> bool {

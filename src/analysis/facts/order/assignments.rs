@@ -8,24 +8,31 @@ use crate::analysis::facts::prelude::*;
 use std::ops::RangeInclusive;
 
 impl<'t> Schedule<'t> {
-    /// Whether, on the `way` between the two, a callee may assign a field that the pointer is found by, or the pass
-    /// itself one that its index or its offset is made from.
+    /// Whether, on the `way` between the two, the buffer's list is reordered, a callee may assign a field that the
+    /// pointer is found by, or the pass itself one that its index or its offset is made from.
     pub fn moves_between(&self, first: usize, second: &Touch, way: Way) -> bool {
         let steps = match way {
             Way::Onward => first + 1..second.step,
             Way::Round(repeat) => self.pass.body_of(repeat, first),
         };
-        second.pointer.involves(|field| {
-            let is_stored = || {
-                let mut stores = self.assigned().get(&field.key()).into_iter().flatten();
-                stores.any(|(next, _)| (steps.start..=steps.end).contains(next))
-            };
-            let is_assigned_at =
-                |step| self.order.call_assigns(self.event(step), field, &mut |it| self.order.assigns(it));
-            matches!(field.kind(), Kind::Field { .. })
-                && (steps.clone().any(is_assigned_at)
-                    || !second.buffer.holders().any(|holder| holder.is(field)) && is_stored())
-        })
+        let reorders = |step: usize| {
+            self.event(step).call().is_some_and(|call| {
+                matches!(&call.target, Target::Method(name) if has_any_of(name, "swap rotate reverse"))
+                    && second.buffer.holders().skip(1).any(|list| call.args.first().is_some_and(|it| it.is(list)))
+            })
+        };
+        steps.clone().any(reorders)
+            || second.pointer.involves(|field| {
+                let is_stored = || {
+                    let mut stores = self.assigned().get(&field.key()).into_iter().flatten();
+                    stores.any(|(next, _)| (steps.start..=steps.end).contains(next))
+                };
+                let is_assigned_at =
+                    |step| self.order.call_assigns(self.event(step), field, &mut |it| self.order.assigns(it));
+                matches!(field.kind(), Kind::Field { .. })
+                    && (steps.clone().any(is_assigned_at)
+                        || !second.buffer.holders().any(|holder| holder.is(field)) && is_stored())
+            })
     }
 
     pub fn is_reassigned_between(&self, first: &Touch, second: &Touch) -> bool {

@@ -6,6 +6,7 @@ use super::owners::Owner;
 use super::schedule::{Schedule, Way};
 use crate::analysis::facts::prelude::*;
 use crate::analysis::resolve::api::order::ORDER;
+use crate::analysis::resolve::is_bare;
 
 impl Order<'_> {
     /// Where the function of the event drops what the event makes, if that is a wait.
@@ -13,7 +14,7 @@ impl Order<'_> {
         let memory = event.allocated().filter(|memory| ORDER.waiting_owners.has(memory.ty.name()));
         let made = memory.or_else(|| match &event.kind {
             EventKind::Operation { result, .. } if is_fork(event) => Some(&**result),
-            EventKind::Call(call) if self.holds_module(&call.result.ty) => {
+            EventKind::Call(call) if self.holds_module(&call.result.ty) || self.holds_fork(&call.result) => {
                 call.callees().iter().any(|&callee| self.resolver.gives_value(callee)).then_some(&call.result)
             }
             _ => None,
@@ -29,7 +30,19 @@ impl Order<'_> {
         if deaths.is_empty() && ty.is_stream() {
             deaths = Owner { ty: ty.sequence(), ..owner }.deaths_of_list(event.span).unwrap_or_default();
         }
+        let gives_it = || self.resolver.result_type(event.home, &[]) == ty;
+        // A fork that is moved on may be dropped by anything that follows.
+        if deaths.is_empty() && !self.holds_module(&ty) && !ORDER.waiting_owners.has(ty.name()) && !gives_it() {
+            let later = |other: &&Event| other.span.start > event.span.end;
+            return self.host.summary(event.home).own_events().filter(later).map(|other| other.span).collect();
+        }
         deaths.into_iter().map(|death| death.at).collect()
+    }
+
+    fn holds_fork(&self, object: &Value) -> bool {
+        let Some(owner) = object.ty.definition().filter(|_| self.streams().has_forks()) else { return false };
+        let types = self.resolver.field_types(owner);
+        self.resolver.fields_of(owner).iter().zip(&*types).any(|(field, ty)| ty.is_stream() && is_bare(&field.ty, ty))
     }
 
     fn holds_module(&self, ty: &Ty) -> bool {
@@ -54,7 +67,15 @@ impl Schedule<'_> {
             // A helper may hand a fork to its caller.
             let gives_it = |(depth, &(event, call)): (usize, &(&Event, &Call))| {
                 let is_stream = call.result.ty.is_stream() || call.result.ty.element().is_stream();
-                (depth, event.home, if is_stream { self.order.drops_of(event, call.result.ty) } else { Vec::new() })
+                (
+                    depth,
+                    event.home,
+                    if is_stream || self.order.holds_fork(&call.result) {
+                        self.order.drops_of(event, call.result.ty)
+                    } else {
+                        Vec::new()
+                    },
+                )
             };
             let further = calls.iter().enumerate().filter(|_| is_fork(event)).map(gives_it);
             further.chain([(calls.len(), event.home, self.order.waiting_drops(event))]).any(|(depth, home, drops)| {

@@ -3,7 +3,7 @@
 use super::families::family_of;
 use super::schedule::Schedule;
 use super::touches::Touch;
-use super::waits::{Wait, is_event};
+use super::waits::Wait;
 use crate::analysis::facts::passes::{Pass, varies};
 use crate::analysis::facts::prelude::*;
 
@@ -39,8 +39,8 @@ impl<'t> Schedule<'t> {
         self.exchanges.iter().filter(move |exchange| self.pass.steps[exchange.step].is_in(repeat))
     }
 
-    pub fn is_exchanged_in(&self, repeat: &Loop, buffer: &Value) -> bool {
-        self.exchanges_in(repeat).any(|exchange| exchange.has(buffer))
+    pub fn is_exchanged_in(&self, repeat: &Loop, touch: &Touch) -> bool {
+        self.exchanges_in(repeat).any(|exchange| touch.pointer.involves(|part| exchange.has(part)))
     }
 
     pub fn swaps_streams(&self, repeat: &Loop) -> bool {
@@ -67,8 +67,9 @@ impl<'t> Schedule<'t> {
         };
         // Streams or events may go round with the buffers, and three buffers may rotate.
         let is_plain = |other: &Exchange| {
-            let is_inert =
-                |it: &Value| if is_event(it) { !waits_for_event() } else { !it.ty.is_stream() && !varies(it) };
+            let is_buffer =
+                |it: &Value| matches!(it.kind(), Kind::Memory(_)) || self.order.resolver.is_buffer_like(&it.ty);
+            let is_inert = |it: &Value| !it.ty.is_stream() && !varies(it) && (is_buffer(it) || !waits_for_event());
             other.operands.iter().all(is_inert)
                 && (other.step == exchange.step || !other.operands.iter().any(|it| exchange.has(it)))
         };

@@ -73,6 +73,11 @@ impl<'o> Owner<'o> {
             ExprKind::Let(declaration) => {
                 return self.deaths_as(&declaration.pattern, &path, sharing).unwrap_or_default();
             }
+            ExprKind::Tuple(parts) if let Some(position) = parts.iter().position(|part| part.span.contains(made)) => {
+                let is_bound = matches!(path.iter().nth_back(2), Some(Expr { kind: ExprKind::Let(_), .. }));
+                let deaths = is_bound.then(|| self.deaths_in_tuple(&path[..path.len() - 1], position));
+                return deaths.flatten().unwrap_or_default();
+            }
             _ => {
                 let mut users = path.iter().rev().skip(1).map(|outer| &outer.kind);
                 // A borrow that is bound to a name keeps its temporary alive.
@@ -189,6 +194,12 @@ impl<'o> Owner<'o> {
             let [.., parent, child] = path[..] else { return None };
             match &parent.kind {
                 _ if path.iter().any(|outer| matches!(outer.kind, ExprKind::Closure(_))) => return None,
+                ExprKind::Method(call) if call.name == "push" && self.ty.is_stream() => {
+                    return Owner { ty: self.ty.sequence(), ..*self }.deaths_of_list(child.span);
+                }
+                ExprKind::Method(call) if call.name == "clear" && self.ty.element().is_stream() => {
+                    deaths.extend(to_end_of_block(&path, End::Dropped))
+                }
                 // C++ may copy into the memory that is there.
                 ExprKind::Assign { op: None, target, .. } if !self.is_c() && std::ptr::eq(&**target, child) => {
                     deaths.extend(to_end_of_block(&path, End::Replaced))

@@ -37,12 +37,13 @@ impl Order<'_> {
         destructors.iter().all(|&drop| always_frees(&self.host.summary(drop).events, &mut Vec::new()))
     }
 
-    /// Whether the function may leave its parameter at `position` without its memory, by putting a null in a field.
+    /// Whether the function may leave its parameter at `position` without its memory, by putting a null in a field,
+    /// or by taking a buffer out of one.
     pub(super) fn lets_go(&self, function: ItemId, position: usize) -> bool {
         self.resolver.is_defined(function)
             && has(&self.host.summary(function).events, &mut |event| {
                 matches!(&event.kind, EventKind::Store { place, value }
-                    if is_address(&place.ty) && is_null(value) && place.holders().any(|it| it.parameter() == Some(position)))
+                    if (is_address(&place.ty) && is_null(value) || self.is_owning(&place.ty)) && place.holders().any(|it| it.parameter() == Some(position)))
             })
     }
 

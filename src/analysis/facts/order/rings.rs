@@ -78,6 +78,14 @@ pub fn alternates(buffer: &Value) -> bool {
     matches!(buffer.kind(), Kind::Choice(all) if all.iter().all(|(guard, _)| guard.iter().any(is_turn)))
 }
 
+/// Whether the loop may end before a ring of this `length` comes round: its bound is made from that, or from an outer loop.
+fn may_be_one_lap(repeat: &Loop, length: Option<i128>) -> bool {
+    let is_length = |part: &Value| part.int().is_some_and(|it| (2..=length.unwrap_or(LONGEST_RING)).contains(&it));
+    let is_range = |over: &&Value| matches!(over.kind(), Kind::Derived { how: How::Range, .. });
+    repeat.over.iter().any(varies)
+        || repeat.over.iter().filter(is_range).chain(&repeat.condition).any(|bound| bound.involves(is_length))
+}
+
 impl<'t> Schedule<'t> {
     /// The loop in whose next round `later` has the buffer of `earlier`, by another name.
     pub fn loop_handing_on(&self, earlier: &Touch, later: &Touch) -> Option<&'t Loop> {
@@ -100,7 +108,7 @@ impl<'t> Schedule<'t> {
     pub fn comes_round(&self, repeat: &Loop, earlier: &Touch, later: &Touch) -> bool {
         let returns = |touch: &Touch| {
             let is_whole = touch.start().key() == touch.buffer.key();
-            let is_in_pair = alternates(&touch.buffer) || self.is_exchanged_in(repeat, &touch.buffer);
+            let is_in_pair = alternates(&touch.buffer) || self.is_exchanged_in(repeat, touch);
             (turn_of(touch).is_some() || is_whole && is_in_pair) && self.is_in_most_rounds(touch.step)
         };
         let may_order = |step: usize| match self.wait(step) {
@@ -112,6 +120,7 @@ impl<'t> Schedule<'t> {
             _ => identity(&self.stream(step)) == identity(&Stream::Omitted),
         };
         [earlier, later].into_iter().all(returns)
+            && !may_be_one_lap(repeat, turn_of(later).map_or(Some(2), |(_, turn)| turn.length))
             && (later.is_host() || self.keeps_its_stream(earlier.step) && self.keeps_its_stream(later.step))
             && !self.pass.body_of(repeat, earlier.step).any(may_order)
     }

@@ -138,7 +138,21 @@ impl<'t> Schedule<'t> {
         let [ours, theirs] = [first, second].map(|step| &self.pass.steps[step]);
         first < second
             && self.pass.can_follow(first, second)
+            && !ours.calls().any(|(_, one)| theirs.calls().any(|(_, other)| self.are_of_two_types(one, other)))
             && ours.arms().all(|arm| theirs.arms().all(|other| arm.guard.allows(&other.guard)))
+    }
+
+    /// Whether the calls are on one object, and go to two types' implementations of one trait.
+    fn are_of_two_types(&self, one: &Call, other: &Call) -> bool {
+        let owner = |call: &Call| match (&call.target, call.args.first()) {
+            (&Target::Function(callee), Some(object)) => {
+                let owner = self.order.project.declaration(callee).owner.as_ref()?;
+                let of_trait = owner.of_trait.as_ref().filter(|&of_trait| *of_trait != owner.name)?;
+                Some(((object.key(), of_trait), &owner.name))
+            }
+            _ => None,
+        };
+        owner(one).is_some_and(|ours| owner(other).is_some_and(|theirs| ours.0 == theirs.0 && ours.1 != theirs.1))
     }
 
     /// How a run gets from one touch to the other with their buffer still the same.
@@ -160,7 +174,6 @@ impl<'t> Schedule<'t> {
         {
             return None;
         }
-        let is_exchanged = |touch: &Touch| touch.buffer.holders().any(|holder| self.is_exchanged_in(repeat, holder));
         let is_same = |touch: &Touch| {
             let pointer = match touch.element() {
                 Some((base, index)) => {
@@ -171,7 +184,10 @@ impl<'t> Schedule<'t> {
                 }
                 None => &touch.pointer,
             };
-            !varies(pointer) && !alternates(&touch.buffer) && !is_given_by_round(pointer) && !is_exchanged(touch)
+            !varies(pointer)
+                && !alternates(&touch.buffer)
+                && !is_given_by_round(pointer)
+                && !self.is_exchanged_in(repeat, touch)
         };
         let is_possible =
             (first.step == second.step || self.can_follow(second.step, first.step)) && ours.goes_round(repeat);

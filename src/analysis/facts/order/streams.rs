@@ -60,6 +60,11 @@ impl Streams {
         self.made.values().any(|made| made.is_non_blocking && !made.is_tracked && !made.is_beside_device)
     }
 
+    /// Whether it makes any that a device of cudarc 0.13 waits for as they are dropped.
+    pub fn has_forks(&self) -> bool {
+        self.made.values().any(|made| made.is_beside_device)
+    }
+
     /// Whether it makes some, and their library orders the uses of its own buffers on each.
     pub fn are_all_tracked(&self) -> bool {
         !self.made.is_empty() && self.made.values().all(|made| made.is_tracked)

@@ -73,7 +73,7 @@ pub fn only_queues(call: &Call) -> bool {
     is_known && call.library_name().is_some_and(|name| !has_any_of(name, &ORDER.waiting_words))
 }
 
-pub fn is_event(value: &Value) -> bool {
+fn is_event(value: &Value) -> bool {
     value.ty.name().is_some_and(|ty| has_any_of(ty, "event") && !has_any_of(ty, "flags"))
 }
 

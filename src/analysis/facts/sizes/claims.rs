@@ -177,6 +177,9 @@ impl Sizes<'_> {
             let (summary, mut all, mut arms) = (self.host.summary(function), Vec::new(), Vec::new());
             walk(&summary.events, &mut |event| match &event.kind {
                 EventKind::Branch(branch) => {
+                    if let Kind::Derived { operands, .. } = branch.condition.kind() {
+                        operands.iter().for_each(|tested| add_checked_product(tested, &mut all));
+                    }
                     let first = all.len();
                     self.add_arms(branch, event, function, &mut all);
                     let is_nested = || arms.iter().any(|arm: &Span| arm.contains(event.span));

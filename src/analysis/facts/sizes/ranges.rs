@@ -130,6 +130,7 @@ impl<'r> Ranges<'r> {
             (Step::Sub, &[left, right]) if operands[1].int().is_some() => left - right,
             // What is left of a count in a loop is all of it at first.
             (Step::Sub, &[left, _]) if starts_at_zero(&operands[1]) => left,
+            (Step::Mul, _) if let Some(whole) = self.shared_out(operands) => self.most(whole),
             (Step::Mul, &[left, right]) => left.saturating_mul(right),
             (Step::Div | Step::DivCeil, &[left, right]) => match right {
                 1 if operands[1].int().is_some() => left,
@@ -148,6 +149,16 @@ impl<'r> Ranges<'r> {
             (Step::NextMultiple | Step::NextPower, &[count, ..]) => count,
             _ => 1,
         }
+    }
+
+    /// The `n` of `n / parts * k`, where `k` is `parts` or is shown to be no more.
+    fn shared_out<'v>(&self, factors: &'v [Value]) -> Option<&'v Value> {
+        let [one, other] = factors else { return None };
+        [(one, other), (other, one)].into_iter().find_map(|(share, count)| {
+            let (Step::Div, [whole, parts]) = step_of(share).filter(|_| count.int().is_none())? else { return None };
+            let is_within = |(bound, _): (&Bound, Share)| matches!(bound, Bound::AtMost(bound) if bound.is(parts));
+            (count.is(parts) || self.sizes.caps(self.function).at(count, self.place).any(is_within)).then_some(whole)
+        })
     }
 
     /// For a parameter, or a field, an element, a length or a getter of one. `None` when no caller says more.
