@@ -451,3 +451,14 @@ impl Expr {
         uses == allowed
     }
 }
+
+impl Pattern {
+    /// The constants that it compares with, alone or as alternatives.
+    pub fn labels(&self) -> Vec<&Expr> {
+        match self {
+            Pattern::Value(label) => vec![label],
+            Pattern::Either(all) => all.iter().flat_map(Pattern::labels).collect(),
+            _ => Vec::new(),
+        }
+    }
+}

@@ -24,6 +24,10 @@ fn violation(project: Program, Mismatch { rust, cuda, evidence }: &Mismatch) -> 
         Evidence::Call { user, .. } => {
             format!("and code that uses it goes on to `{}`, which uses that one", project.item(*user).name)
         }
+        Evidence::Status { user, .. } => {
+            format!("and it is compared with the result of `{}`, which uses that one", project.item(*user).name)
+        }
+        Evidence::Enum(name) => format!("in an enum `{name}` with the same members"),
         Evidence::Tag { field, .. } => format!("and it goes into `{field}`, which is compared with that one"),
         Evidence::Neighbours(names) => {
             format!("while {} agree", listed(&Vec::from_iter(names.iter().map(Name::to_string))))
@@ -37,6 +41,7 @@ fn violation(project: Program, Mismatch { rust, cuda, evidence }: &Mismatch) -> 
         Evidence::Launch { span, .. } => violation.related(*span, "the launch"),
         Evidence::Call { span, .. } => violation.related(*span, "the way there"),
         Evidence::Tag { comparison, .. } => violation.related(*comparison, "the comparison"),
-        Evidence::Neighbours(_) => violation,
+        Evidence::Status { span, .. } => violation.related(*span, "the call"),
+        Evidence::Enum(_) | Evidence::Neighbours(_) => violation,
     })
 }

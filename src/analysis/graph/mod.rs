@@ -10,9 +10,9 @@ use super::host::Host;
 use super::host::summary::{Call, Event, EventKind, Summary, walk};
 use super::memo::{Input, Memo, Rechecked, Upheaval, in_parallel};
 use super::resolve::{Resolver, Ty};
-use super::term::{Kind, Value};
+use super::term::{Guard, Kind, Value};
 use crate::model::{ItemId, Language, Mention, Span};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::sync::Arc;
 
 #[derive(Clone, Copy)]
@@ -41,6 +41,8 @@ pub struct CallSite {
     pub caller: ItemId,
     pub span: Span,
     pub call: Arc<Call>,
+    /// When the function is this one, if the call is of a value that may be several.
+    pub guard: Guard,
 }
 
 impl<'p> Graph<'p> {
@@ -102,10 +104,18 @@ impl<'p> Graph<'p> {
         self.tables.calls.get(caller, || {
             // What a helper calls because it is handed that function, only this summary shows.
             let (summary, mut all, mut handed) = (self.host.summary(caller), Vec::new(), Vec::new());
+            let mut guards = FxHashMap::default();
             walk(&summary.events, &mut |event| {
+                for arm in event.branch().iter().flat_map(|branch| &branch.arms) {
+                    let chosen = arm.events.iter().filter(|inner| inner.span == event.span);
+                    guards.extend(chosen.map(|inner| (std::ptr::from_ref(inner), arm.guard.clone())));
+                }
                 let EventKind::Call(call) = &event.kind else { return };
+                let guard = guards.remove(&std::ptr::from_ref(event)).unwrap_or_default();
                 let own = call.callees().iter().filter(|callee| event.home == caller || handed.contains(*callee));
-                all.extend(own.map(|&callee| (callee, CallSite { caller, span: event.span, call: call.clone() })));
+                all.extend(own.map(|&callee| {
+                    (callee, CallSite { caller, span: event.span, call: call.clone(), guard: guard.clone() })
+                }));
                 if event.home == caller && call.is_followed {
                     let functions = call.args.iter().filter_map(|arg| self.function_handed(arg));
                     handed.extend(functions);

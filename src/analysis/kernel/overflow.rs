@@ -177,7 +177,29 @@ impl<'p> Integers<'p> {
             Some(count) => (count >= width.into()).then_some((operand, Wrap::Shift(count)))?,
             None => (width == 32 && self.is_bit_position(bits)).then_some((bits, Wrap::BitPosition))?,
         };
-        Some(Overflow { span: expr.span, ..self.overflow(subject, wrap, ty) })
+        (!self.may_have_other_width(expr, operand))
+            .then(|| Overflow { span: expr.span, ..self.overflow(subject, wrap, ty) })
+    }
+
+    /// Whether the `shift` is under an undecided `#if`, which may also choose the type of a variable in its `operand`.
+    fn may_have_other_width(&self, shift: &Expr, operand: &Expr) -> bool {
+        let (mut is_conditional, mut declared) = (false, Vec::new());
+        self.code.root.walk(&mut |outer| match &outer.kind {
+            ExprKind::If { form: IfForm::CompileTime, .. } => {
+                outer.walk(&mut |inner| is_conditional |= std::ptr::eq(inner, shift));
+            }
+            ExprKind::Let(declaration) if let Pattern::Bind(id) = declaration.pattern => declared.push(id),
+            _ => {}
+        });
+        let is_alias = |item: &Item| matches!(item.kind, ItemKind::Alias(_));
+        let is_chosen = |id: LocalId| {
+            declared.iter().filter(|&&other| other == id).count() > 1
+                || matches!(&self.code.body.local(id).ty, Type::Named(path)
+                    if !self.kernels.resolver.c_visible(path, self.code.id, is_alias).is_empty())
+        };
+        let mut has_chosen = false;
+        operand.walk(&mut |part| has_chosen |= variable(part).is_some_and(is_chosen));
+        is_conditional && has_chosen
     }
 
     /// Whether it is written as a position in a 64-bit word, and is not tested afterwards.

@@ -72,6 +72,13 @@ impl Resolver<'_> {
         let mut found = self.members(receiver, name, from);
         found.retain(fits);
         if language == Language::Cuda
+            && let [one, other] = found[..]
+            && let Some(open) =
+                [(one, other), (other, one)].into_iter().find(|&(it, twin)| self.is_const_twin(twin, it))
+        {
+            found = vec![open.0];
+        }
+        if language == Language::Cuda
             && !found.is_empty()
             && let Some(class) = receiver.definition().or(receiver.element().definition())
             && let overriders @ [_, ..] = &self.overriders(class, name)[..]
@@ -114,6 +121,18 @@ impl Resolver<'_> {
         }
         let is_open = !receiver.is_known() || receiver.definition().is_some() || matches!(receiver, Ty::Generic(_));
         Vec::from_iter(only.filter(|id| (is_open || owner(id).is_some_and(|it| it.of_trait.is_some())) && fits(id)))
+    }
+
+    /// Whether the overload gives for reading what the `open` one gives for writing, as `data() const` does.
+    fn is_const_twin(&self, overload: ItemId, open: ItemId) -> bool {
+        let (Some(ours), Some(theirs)) = (self.project.signature(overload), self.project.signature(open)) else {
+            return false;
+        };
+        let is_open =
+            |ty: &Type| matches!(ty, Type::Pointer { constant: false, .. } | Type::Reference { constant: false, .. });
+        is_open(&theirs.result)
+            && !is_open(&ours.result)
+            && ours.params.iter().map(|it| &it.spelling).eq(theirs.params.iter().map(|it| &it.spelling))
     }
 
     /// The members called `name` that a value of type `owner` may have. A trait's stands for its implementations.

@@ -37,8 +37,10 @@ impl Resolver<'_> {
         let spellings = callees.iter().flat_map(|&callee| self.imports_of(callee).chain([callee]));
         let mut routes: Vec<_> = spellings.flat_map(|callee| self.routes(callee)).flatten().collect();
         for &callee in callees {
-            let names = self.other_names_of(callee);
-            routes.extend(names.iter().map(|name| Route {
+            let (item, names) = (self.project.declaration(callee), self.other_names_of(callee));
+            let is_renamable = item.owner.is_none() && self.index.language(callee) == Language::Rust;
+            let aliases = is_renamable.then(|| self.index.aliases_of(&item.name)).into_iter().flatten();
+            routes.extend(names.iter().chain(aliases).map(|name| Route {
                 mention: Mention::call(name),
                 callee,
                 proviso: Proviso::None,

@@ -3,6 +3,7 @@
 use super::Calls;
 use super::results::{is_call_at, is_discarded, is_returned};
 use crate::analysis::facts::prelude::*;
+use crate::analysis::resolve::api::order::ORDER;
 
 #[derive(Clone)]
 pub struct UncheckedLaunch {
@@ -152,6 +153,8 @@ impl Calls<'_> {
         };
         match call.library_name().or_else(|| Some(&self.project.declaration(*declared?).name)) {
             Some(name) if NAMES.error_queries.has(name) => !is_cleared(),
+            // CUTLASS makes its status from the last error.
+            Some("run") if call.args.first().is_some_and(|it| ORDER.queueing_types.has(it.ty.name())) => !is_cleared(),
             // A header that is missing may define a check by another name.
             Some(name) if has_any_of(name, "check error") => {
                 call.args.is_empty() || has_any_of(name, "last launch kernel")

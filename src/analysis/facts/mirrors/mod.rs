@@ -2,6 +2,7 @@
 
 mod launches;
 mod names;
+mod tables;
 mod tags;
 mod users;
 
@@ -65,6 +66,13 @@ pub enum Evidence {
         span: Span,
         user: ItemId,
     },
+    /// Rust compares it with what this call of a `user` of the other gives.
+    Status {
+        span: Span,
+        user: ItemId,
+    },
+    /// Both languages have an enum of this name, with the same members.
+    Enum(Name),
     /// The names of those that agree.
     Neighbours(Vec<Name>),
 }
@@ -92,11 +100,6 @@ impl Pair {
     }
 }
 
-/// This many that agree make a table.
-const NEIGHBOURS: usize = 3;
-/// Definitions that are at most this many lines apart are neighbours.
-const NEAR: u32 = 24;
-
 impl Mirrors<'_> {
     pub fn mismatches(&self) -> Arc<Vec<Mismatch>> {
         self.tables.mismatches.get(|| {
@@ -106,7 +109,8 @@ impl Mirrors<'_> {
                 .filter(|pair| pair.namesakes().any(|cuda| cuda.value.is_some() && cuda.value != pair.rust.value));
             in_parallel(&Vec::from_iter(differing), |pair| {
                 let in_use = || self.tables.in_use.get(Pair::clone(pair), || self.in_use(pair));
-                let (cuda, evidence) = self.in_table(pair, &pairs).or_else(in_use)?;
+                let (cuda, evidence) =
+                    self.in_table(pair, &pairs).or_else(in_use).or_else(|| self.in_twin(pair, &pairs))?;
                 let is_other = self.has_rival(&cuda, pair.rust.value) || self.is_translated(pair, &cuda);
                 (!self.is_set_by_build(&cuda.name) && !is_other).then(|| Mismatch {
                     rust: pair.rust.clone(),
@@ -283,33 +287,7 @@ impl Mirrors<'_> {
         let launch = usage.functions.iter().find_map(in_launch);
         let launch = launch.or_else(|| self.users_without_name(pair, &usage).iter().find_map(in_launch));
         let tag = || usage.functions.iter().find_map(|&user| self.as_tag(pair, &usage, user));
-        launch.or_else(tag).or_else(|| self.by_name(pair))
-    }
-
-    fn in_table(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {
-        let line = |span: Span| self.project.sources.get(span.file).map_or(0, |file| file.line(span.start));
-        let is_near =
-            |one: &Number, other: &Number| one.unit == other.unit && line(one.span).abs_diff(line(other.span)) <= NEAR;
-        let agreeing = |cuda: &Number| {
-            let agrees = |other: &&Pair| {
-                is_near(&other.rust, &pair.rust)
-                    && other.cuda.iter().any(|its| its.value == other.rust.value && is_near(its, cuda))
-            };
-            let mut seen = FxHashSet::default();
-            let names = all.iter().filter(agrees).map(|other| other.rust.name.clone());
-            names.filter(|name| seen.insert(name.clone())).collect::<Vec<_>>()
-        };
-        // A program of its own shares no table with Rust.
-        let is_shared = |cuda: &&Number| !self.resolver.index.is_program(cuda.unit);
-        let mut tables = pair
-            .cuda
-            .iter()
-            .filter(is_shared)
-            .map(|cuda| (cuda, agreeing(cuda)))
-            .filter(|(_, names)| names.len() >= NEIGHBOURS);
-        // The Rust one may as well mirror a namesake that agrees.
-        let may_agree = pair.cuda.iter().any(|cuda| cuda.value.is_none() || cuda.value == pair.rust.value);
-        tables.next().filter(|_| !may_agree).map(|(cuda, names)| (cuda.clone(), Evidence::Neighbours(names)))
+        launch.or_else(tag).or_else(|| self.by_name(pair)).or_else(|| self.as_status(pair))
     }
 }
 

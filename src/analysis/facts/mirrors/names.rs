@@ -1,4 +1,4 @@
-//! A name so long that no two programmers would hit on it for different things. It needs less to tie its two numbers.
+//! Rust code with a number that calls CUDA code with its namesake, where a long name or a status ties the two.
 
 use super::users::Spelt;
 use super::{Evidence, Mirrors, Number, Pair};
@@ -25,6 +25,36 @@ impl Mirrors<'_> {
                 Some((cuda.clone(), Evidence::Call { span: event.span, user: code }))
             };
             pair.first_if_all_differ(pair.cuda.iter().filter_map(reached).collect())
+        })
+    }
+
+    /// A function that holds the result of a C function, which uses the other, against the Rust number.
+    pub(super) fn as_status(&self, pair: &Pair) -> Option<(Number, Evidence)> {
+        let usage = self.usage(pair, Spelt::Anywhere);
+        let label = Key::of(pair.rust.value?);
+        usage.functions.iter().find_map(|&user| {
+            let summary = self.host.summary(user);
+            let branches = summary.own_events().filter_map(Event::branch);
+            let tests = branches.flat_map(|branch| &branch.arms).flat_map(|arm| arm.guard.iter());
+            let compared = tests.flat_map(|test| match test.term.kind() {
+                Kind::Derived { how: How::Binary(BinaryOp::Eq | BinaryOp::Ne), operands }
+                    if operands.iter().any(|side| usage.is_number(side)) =>
+                {
+                    &operands[..]
+                }
+                _ if test.labels.contains(&label) => std::slice::from_ref(&test.term),
+                _ => &[],
+            });
+            let compared = FxHashSet::from_iter(compared.map(Value::key));
+            let giver = |cuda: &Number| {
+                summary.own_events().find_map(|event| {
+                    let call = event.call().filter(|call| compared.contains(&call.result.key()))?;
+                    let is_c = |callee: &ItemId| self.project.language(callee.unit) == Language::Cuda;
+                    let user = self.callees_near_gpu(event).filter(is_c).find(|&callee| self.uses(callee, cuda))?;
+                    Some((cuda.clone(), Evidence::Status { span: call.result.span, user }))
+                })
+            };
+            pair.first_if_all_differ(pair.cuda.iter().filter_map(giver).collect())
         })
     }
 

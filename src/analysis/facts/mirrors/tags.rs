@@ -37,15 +37,13 @@ impl Mirrors<'_> {
             let body = self.project.body(function)?;
             let is_number = |side: &Expr| !paths_to(side, &|expr| self.spells(expr, body, number)).is_empty();
             let is_field = |side: &Expr| matches!(&side.kind, ExprKind::Field { name, .. } if name == field);
-            let is_label = |pattern: &Pattern| matches!(pattern, Pattern::Value(label) if is_number(label));
             let compares = |expr: &Expr| match &expr.kind {
                 ExprKind::Binary(BinaryOp::Eq | BinaryOp::Ne, left, right) => {
                     is_field(left) && is_number(right) || is_field(right) && is_number(left)
                 }
-                ExprKind::Match { subject, arms } if is_field(subject) => arms.iter().any(|arm| match &arm.pattern {
-                    Pattern::Either(labels) => labels.iter().any(is_label),
-                    label => is_label(label),
-                }),
+                ExprKind::Match { subject, arms } if is_field(subject) => {
+                    arms.iter().flat_map(|arm| arm.pattern.labels()).any(is_number)
+                }
                 _ => false,
             };
             Some(paths_to(&body.value, &compares).first()?.last()?.span)

@@ -19,7 +19,7 @@ pub(super) struct Usage {
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Spelt {
     InComputations,
-    /// Also in a test for equality, and in an assertion.
+    /// Also in a test for equality, in a pattern and in an assertion.
     Anywhere,
 }
 
@@ -140,7 +140,19 @@ impl Mirrors<'_> {
         let paths = paths_to(&body.value, &is_it)
             .into_iter()
             .filter(|path| !path.iter().any(is_aside) && (is_looser || !is_cap(path)));
-        paths.filter_map(|path| Some(path.last()?.span)).collect()
+        let mut spellings = Vec::from_iter(paths.filter_map(|path| Some(path.last()?.span)));
+        // A variant in a pattern is no use of its number.
+        if spelt == Spelt::Anywhere && declared.name == name {
+            body.value.walk(&mut |expr| {
+                let labels = match &expr.kind {
+                    ExprKind::Match { arms, .. } => arms.iter().flat_map(|arm| arm.pattern.labels()).collect(),
+                    ExprKind::Matches { pattern, .. } => pattern.labels(),
+                    _ => Vec::new(),
+                };
+                spellings.extend(labels.into_iter().filter(|label| is_it(label)).map(|label| label.span));
+            });
+        }
+        spellings
     }
 
     pub(super) fn uses(&self, function: ItemId, number: &Number) -> bool {

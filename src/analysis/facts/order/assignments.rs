@@ -21,6 +21,8 @@ impl<'t> Schedule<'t> {
                     && second.buffer.holders().skip(1).any(|list| call.args.first().is_some_and(|it| it.is(list)))
             })
         };
+        let comes_round =
+            |field: &Value| matches!(way, Way::Round(repeat) if self.is_cursor(field, repeat, first, second));
         steps.clone().any(reorders)
             || second.pointer.involves(|field| {
                 let is_stored = || {
@@ -32,6 +34,7 @@ impl<'t> Schedule<'t> {
                 matches!(field.kind(), Kind::Field { .. })
                     && (steps.clone().any(is_assigned_at)
                         || !second.buffer.holders().any(|holder| holder.is(field)) && is_stored())
+                    && !comes_round(field)
             })
     }
 

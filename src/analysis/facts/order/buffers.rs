@@ -126,10 +126,19 @@ impl Order<'_> {
                 _ => base.buffer().place().is_some_and(|place| holders.lists(&place)),
             },
             Kind::Field { .. } if self.struct_around(holders, buffer).is_some() => true,
-            _ => buffer
-                .place()
-                .is_some_and(|place| holders.first_beside(&place).is_some() && !self.is_self_waiting(buffer)),
+            _ => {
+                buffer.place().is_some_and(|place| holders.first_beside(&place).is_some())
+                    && !self.is_self_waiting(buffer)
+                    && !self.is_left_to_device(holders, buffer)
+            }
         }
+    }
+
+    /// The same for a buffer that the `event` works on. Its type cannot wait for a copy that only the driver sees.
+    pub(super) fn is_shared_by(&self, holders: &Holders, event: &Event, buffer: &Value) -> bool {
+        self.is_shared(holders, buffer)
+            || matches!(&event.kind, EventKind::Copy(copy) if has_any_of(&copy.call, "async"))
+                && self.is_self_waiting(buffer)
     }
 
     /// By the field's own type, since an iterator or a cast hides that.

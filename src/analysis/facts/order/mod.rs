@@ -13,6 +13,7 @@ mod extents;
 mod families;
 mod frees;
 mod handles;
+mod kinds;
 mod lanes;
 mod logging;
 mod members;
@@ -61,6 +62,8 @@ pub struct Tables {
     /// Where the streams in a field come from.
     field_streams: Memo<Place, Option<Arc<[streams::Source]>>>,
     is_made_for_each: Memo<Place, bool>,
+    /// For a field that keeps an object with memory of either kind, whether the host accesses that.
+    is_reached_into: Memo<(Place, Key), bool>,
     ordered: Memo<ItemId, Arc<FxHashSet<Key>>>,
     may_wait: Solver<(ItemId, waits::Waiting), bool>,
     works: Solver<ItemId, bool>,

@@ -122,7 +122,7 @@ impl Schedule<'_> {
             return None;
         }
         let (start, mut pairs) = if later.is_host() {
-            let start = self.order.is_shared(self.holders, &earlier.buffer).then(|| self.start_of(earlier.step))??;
+            let start = self.is_on_shared(earlier).then(|| self.start_of(earlier.step))??;
             (start, vec![[self.stream(start), Stream::None]])
         } else {
             let start = self.start_beside(earlier.step, later.step)?;
@@ -199,6 +199,7 @@ impl Schedule<'_> {
         };
         self.polls(host.step, start)
             || is_cut_short()
+            || self.pass.steps[work.step].arms().any(|arm| self.order.is_for_one_kind(arm, &work.buffer))
             || match host.role {
                 Role::Host(Mode::Read) => self.order.is_only_logged(&self.pass, host.step),
                 _ => self.pass.variants(work.step).iter().any(signals),
@@ -330,7 +331,7 @@ impl Schedule<'_> {
 
     /// With the struct or the list that holds it, since a helper has one name for the parts of them all.
     fn name_of(&self, part: &Value) -> String {
-        let name = |value| name_of_value(self.order.project, value, self.pass.summary.function);
+        let name = |value| name_of_value(self.order.project, value, self.maker_of(value));
         match part.kind() {
             // A newtype is known by its own name.
             Kind::Field { base, name: field, .. } if field == "0" && part.ty.is_stream() && base.owner().is_some() => {
@@ -362,6 +363,16 @@ impl Schedule<'_> {
             }
             _ => name(part),
         }
+    }
+
+    /// The function whose code makes the stream. That of the pass, for any other value.
+    fn maker_of(&self, value: &Value) -> ItemId {
+        let makes_it = |&maker: &ItemId| {
+            self.order.streams().is_new(value) && self.order.project.item(maker).span.contains(value.made_at())
+        };
+        let streams = self.order.streams();
+        let has_name = |maker: &ItemId| self.order.project.language(maker.unit) == Language::Cuda;
+        streams.makers.iter().copied().filter(has_name).find(makes_it).unwrap_or(self.pass.summary.function)
     }
 
     pub fn access(&self, touch: &Touch, mode: Mode) -> Access {

@@ -82,7 +82,12 @@ pub fn alternates(buffer: &Value) -> bool {
 fn may_be_one_lap(repeat: &Loop, length: Option<i128>) -> bool {
     let is_length = |part: &Value| part.int().is_some_and(|it| (2..=length.unwrap_or(LONGEST_RING)).contains(&it));
     let is_range = |over: &&Value| matches!(over.kind(), Kind::Derived { how: How::Range, .. });
-    repeat.over.iter().any(varies)
+    let is_of_outer_loop = |over: &Value| match over.kind() {
+        // The entries of an adapter's list are those of this loop.
+        Kind::List(_) => over.grows_with().is_some_and(varies),
+        _ => varies(over),
+    };
+    repeat.over.iter().any(is_of_outer_loop)
         || repeat.over.iter().filter(is_range).chain(&repeat.condition).any(|bound| bound.involves(is_length))
 }
 
@@ -123,6 +128,32 @@ impl<'t> Schedule<'t> {
             && !may_be_one_lap(repeat, turn_of(later).map_or(Some(2), |(_, turn)| turn.length))
             && (later.is_host() || self.keeps_its_stream(earlier.step) && self.keeps_its_stream(later.step))
             && !self.pass.body_of(repeat, earlier.step).any(may_order)
+    }
+
+    /// Whether the `field` takes the host's `touch` round a ring, in a loop that waits for nothing after `work` or before.
+    pub fn is_cursor(&self, field: &Value, repeat: &Loop, work: usize, touch: &Touch) -> bool {
+        let Some(Kind::Derived { how, operands }) = self.only_stored_in(field).map(Value::kind) else { return false };
+        let is_next = |it: &Value| {
+            matches!(it.kind(), Kind::Derived { how: How::Binary(BinaryOp::Add), operands }
+                if operands[0].is(field) && operands[1].int() == Some(1))
+        };
+        let length = match (how, &operands[..]) {
+            (How::Binary(BinaryOp::Rem), [next, length]) if is_next(next) => length.int(),
+            (How::Binary(BinaryOp::Sub), [one, old]) | (How::Binary(BinaryOp::BitXor), [old, one])
+                if one.int() == Some(1) && old.is(field) =>
+            {
+                Some(2)
+            }
+            _ => return false,
+        };
+        let fails = |arm: &Arm| matches!(arm.leaves, Some(Leave::Fail | Leave::Panic));
+        let waits =
+            |step: usize| self.wait(step).is_some_and(Wait::holds_host) && !self.pass.steps[step].arms().any(fails);
+        touch.is_host()
+            && picked(&touch.buffer).is_some_and(|(_, index)| index.is(field))
+            && !may_be_one_lap(repeat, length)
+            && [work, touch.step].into_iter().all(|step| self.is_in_most_rounds(step))
+            && !self.pass.body_of(repeat, work).any(waits)
     }
 
     pub fn keeps_its_stream(&self, step: usize) -> bool {

@@ -181,7 +181,7 @@ impl Root<'_> {
     fn is_suspect(&self, schedule: &Schedule, touch: &Touch) -> bool {
         match (self.search.hazard, schedule.stream(touch.step)) {
             _ if touch.is_host() => false,
-            (Hazard::Host, _) => self.search.order.is_shared(self.search.holders, &touch.buffer),
+            (Hazard::Host, _) => schedule.is_on_shared(touch),
             (Hazard::OtherStream, stream) if identity(&stream) == identity(&Stream::Omitted) => {
                 self.search.sides.has_default
             }

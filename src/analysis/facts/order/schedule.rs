@@ -66,6 +66,9 @@ impl<'t> Schedule<'t> {
         let (pass, mut is_capturing) = (Pass::new(&order.passes, summary), false);
         let mut touches: Vec<_> =
             pass.steps.iter().enumerate().flat_map(|(at, step)| order.touches(holders, at, step.event)).collect();
+        touches.retain(|it| {
+            !it.is_host() || !pass.steps[it.step].arms().any(|arm| order.is_for_one_kind(arm, &it.buffer))
+        });
         order.mark_outputs(&pass, &mut touches);
         mark_holders(summary, &mut touches);
         let is_captured = (0..pass.steps.len()).map(|at| {
@@ -119,6 +122,10 @@ impl<'t> Schedule<'t> {
             |(_, repeat): (_, &Loop)| !repeat.is_counted && !has(&repeat.events, &mut |it| it.launch().is_some());
         outside_call(self.order.project, self.event(step)).is_some_and(|(name, ..)| ORDER.timing_calls.has(name))
             && self.pass.steps[step].loops().next_back().is_some_and(is_spin)
+    }
+
+    pub fn is_on_shared(&self, touch: &Touch) -> bool {
+        self.order.is_shared_by(self.holders, self.event(touch.step), &touch.buffer)
     }
 
     /// Whether the device is given the address to work with. A kernel may leave one in a struct alone.
@@ -184,7 +191,7 @@ impl<'t> Schedule<'t> {
                 }
                 None => &touch.pointer,
             };
-            !varies(pointer)
+            !varies(without_ends(pointer))
                 && !alternates(&touch.buffer)
                 && !is_given_by_round(pointer)
                 && !self.is_exchanged_in(repeat, touch)
@@ -349,6 +356,19 @@ impl<'t> Schedule<'t> {
                 &self.order.region(self.holders, &Value::address_of(place.clone(), place.span), None).buffer,
             )
     }
+}
+
+/// The slice that `pointer` is the first part of, however long that is.
+fn without_ends(mut pointer: &Value) -> &Value {
+    while let Kind::View { base, offset } = pointer.kind()
+        && offset.as_ref().is_none_or(|part| {
+            matches!(part.kind(), Kind::Derived { how: How::Range, operands }
+                if operands.first().is_some_and(|start| start.int() == Some(0)))
+        })
+    {
+        pointer = base;
+    }
+    pointer
 }
 
 /// Whether a test of something that a loop changes decides if the pointer is null.

@@ -39,7 +39,9 @@ impl Order<'_> {
                 }
                 (How::Call { name, .. }, [variable]) if NAMES.environment_reads.has(name.as_str()) => needs(variable),
                 // What an `#if` or a `cfg` names.
-                (How::Other | How::CompileTime(_), [name]) if matches!(name.kind(), Kind::Text(..)) => needs(name),
+                (How::Other | How::CompileTime(_), [name]) if let Kind::Text(name, _) = name.kind() => {
+                    names_switch(name) || is_on_by(name, &NAMES.waiting_switches)
+                }
                 (How::Call { name, .. } | How::CompileTime(name), _) => names_switch(name),
                 _ => false,
             },
@@ -49,5 +51,9 @@ impl Order<'_> {
 }
 
 fn names_switch(name: &str) -> bool {
-    has_any_of(name, &NAMES.diagnostic_words) && !has_any_of(name, "no not non disable disabled skip off")
+    is_on_by(name, &NAMES.diagnostic_words)
+}
+
+fn is_on_by(name: &str, words: &str) -> bool {
+    has_any_of(name, words) && !has_any_of(name, "no not non disable disabled skip off")
 }

@@ -100,7 +100,7 @@ impl Order<'_> {
         match &event.kind {
             EventKind::Copy(copy) => match stream_of(event) {
                 Stream::None => Some(Wait::Everything),
-                stream => self.keeps_host_waiting(holders, copy).then_some(Wait::ForStream(stream)),
+                stream => self.keeps_host_waiting(holders, event, copy).then_some(Wait::ForStream(stream)),
             },
             // A fill of device memory returns at once, though it takes no stream.
             EventKind::Operation { kind: Operation::Fill, target: Some(target), .. }
@@ -160,8 +160,8 @@ impl Order<'_> {
     }
 
     /// A copy into memory that is not pinned is over when its call returns.
-    fn keeps_host_waiting(&self, holders: &Holders, copy: &Copy) -> bool {
-        let is_shared = |end: &Value| self.is_shared(holders, &self.region(holders, end, None).buffer);
+    fn keeps_host_waiting(&self, holders: &Holders, event: &Event, copy: &Copy) -> bool {
+        let is_shared = |end: &Value| self.is_shared_by(holders, event, &self.region(holders, end, None).buffer);
         let ends_in_pageable = || {
             matches!(copy.direction, None | Some(Direction::DeviceToHost | Direction::HostToHost))
                 && !self.ends_on_device(copy)

@@ -188,8 +188,8 @@ impl<'r> Ranges<'r> {
             let summary = sizes.host.summary(function);
             let mut most = sizes.is_dead(function).then_some(1);
             for site in sizes.real_calls(function) {
-                most = most
-                    .max(Some(Ranges::new(sizes, site.caller, site.span).most(&summary.at(&site.call).value(term))));
+                let given = summary.at(&site.call).value(term);
+                most = most.max(Some(Ranges::new(sizes, site.caller, site.span).most_under(&site.guard, &given)));
                 if most >= Some(ANY_COUNT) {
                     break;
                 }

@@ -82,6 +82,7 @@ pub struct LibraryNames {
     pub unsynchronised_calls: Names,
     pub environment_reads: Names,
     pub diagnostic_words: String,
+    pub waiting_switches: String,
     pub log_words: String,
     /// Parts of the names of the intrinsics, and of the PTX instructions, that may order the accesses of two threads.
     pub synchronising_intrinsics: Names,

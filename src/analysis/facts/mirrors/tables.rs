@@ -1,0 +1,58 @@
+//! A Rust number that stands in a list of definitions which CUDA has too.
+
+use super::{Evidence, Mirrors, Number, Pair};
+use crate::analysis::facts::prelude::*;
+
+/// This many that agree make a table.
+const NEIGHBOURS: usize = 3;
+/// Definitions that are at most this many lines apart are neighbours.
+const NEAR: u32 = 24;
+
+impl Mirrors<'_> {
+    pub(super) fn in_table(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {
+        let line = |span: Span| self.project.sources.get(span.file).map_or(0, |file| file.line(span.start));
+        let is_near =
+            |one: &Number, other: &Number| one.unit == other.unit && line(one.span).abs_diff(line(other.span)) <= NEAR;
+        let agreeing = |cuda: &Number| {
+            let agrees = |other: &&Pair| {
+                is_near(&other.rust, &pair.rust)
+                    && other.cuda.iter().any(|its| its.value == other.rust.value && is_near(its, cuda))
+            };
+            let mut seen = FxHashSet::default();
+            let names = all.iter().filter(agrees).map(|other| other.rust.name.clone());
+            names.filter(|name| seen.insert(name.clone())).collect::<Vec<_>>()
+        };
+        // A program of its own shares no table with Rust.
+        let is_shared = |cuda: &&Number| !self.resolver.index.is_program(cuda.unit);
+        let mut tables = pair
+            .cuda
+            .iter()
+            .filter(is_shared)
+            .map(|cuda| (cuda, agreeing(cuda)))
+            .filter(|(_, names)| names.len() >= NEIGHBOURS);
+        // The Rust one may as well mirror a namesake that agrees.
+        let may_agree = pair.cuda.iter().any(|cuda| cuda.value.is_none() || cuda.value == pair.rust.value);
+        tables.next().filter(|_| !may_agree).map(|(cuda, names)| (cuda.clone(), Evidence::Neighbours(names)))
+    }
+
+    /// A variant of an enum with a `repr`, whose namesake in CUDA has the same members.
+    pub(super) fn in_twin(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {
+        let item = self.project.declaration(pair.item);
+        let ItemKind::Enum(ours) = &item.kind else { return None };
+        let members = Vec::from_iter(all.iter().filter(|other| other.item == pair.item));
+        let in_twin = |&id: &ItemId| {
+            let ItemKind::Enum(theirs) = &self.project.item(id).kind else { return None };
+            let variants = &theirs.get().variants;
+            let is_its = |cuda: &&Number| cuda.unit == id.unit && variants.iter().any(|(name, _)| *name == cuda.name);
+            let matched = members.iter().filter(|member| member.cuda.iter().any(|cuda| is_its(&cuda))).count();
+            let is_twin = [variants.len(), ours.get().discriminants.len()] == [matched; 2];
+            let cuda = pair.cuda.iter().find(is_its).filter(|_| is_twin && !self.resolver.index.is_program(id.unit))?;
+            Some((cuda.clone(), Evidence::Enum(item.name.clone())))
+        };
+        let found =
+            pair.first_if_all_differ(self.resolver.index.named(&item.name).iter().filter_map(in_twin).collect())?;
+        // Another Rust enum may be the one that crosses.
+        let is_mirrored = |other: &Pair| other.rust.value == found.0.value && other.cuda.contains(&found.0);
+        (!matches!(ours.get().repr, Type::Unknown) && !all.iter().any(is_mirrored)).then_some(found)
+    }
+}
