@@ -59,7 +59,7 @@ impl<'a> Evaluator<'a> {
     fn call_function(&mut self, declared: ItemId, call: &Invocation) -> Value {
         let call = &mut self.with_receiver(declared, call);
         let bindings = self.bindings(declared, call);
-        self.build_braced_operands(declared, call);
+        self.build_operands(declared, call);
         self.add_default_operands(declared, call);
         self.convert_operands(declared, call);
         let ty = self.resolver.result_type(declared, &bindings);

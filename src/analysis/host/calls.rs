@@ -96,6 +96,10 @@ impl<'a> Evaluator<'a> {
             let (callee, args) = (self.eval(callee), self.arguments(args));
             return self.call_value(&callee, Invocation::function(Name::default(), args, span));
         };
+        if let ([iterator, distance], true) = (args, self.is_c() && path.segments == ["std", "advance"]) {
+            self.assignment(Some(BinaryOp::Add), iterator, distance, span);
+            return self.void(span);
+        }
         let mut call = Invocation::function(path.name().into(), self.arguments(args), span);
         if let Some(this) = self.member_owner(path)
             && let member = self.field(&this, None, &call.name, callee.span)

@@ -28,14 +28,21 @@ impl Evaluator<'_> {
         call
     }
 
-    /// In `f({a, b})` only the parameter says which struct is meant.
-    pub(super) fn build_braced_operands(&mut self, callee: ItemId, call: &mut Cow<Invocation>) {
+    /// In `f({a, b})` only the parameter says which struct is meant, and only it says that a pinned vector is copied.
+    pub(super) fn build_operands(&mut self, callee: ItemId, call: &mut Cow<Invocation>) {
         let Some(signature) = self.project.signature(callee).filter(|_| self.is_c()) else { return };
         for (position, param) in signature.params.iter().enumerate() {
             if let Some(list) = call.args.get(position).filter(|arg| matches!(arg.value.kind(), Kind::List(_)))
                 && let Some(whole) = self.aggregate(self.resolver.parameter_type(callee, param), &list.value)
             {
                 call.to_mut().args[position].value = whole;
+            } else if let Some(&Argument { value: Value { ty, .. }, span, .. }) = call.args.get(position)
+                && ty.definition().is_none()
+                && self.is_locked_type(&ty)
+                && matches!(param.ty, Type::Named(_))
+                && self.is_locked_type(&self.resolver.parameter_type(callee, param))
+            {
+                call.to_mut().args[position].value = self.opaque(ty, span);
             }
         }
     }

@@ -18,6 +18,8 @@ pub struct Holders {
     places: BTreeMap<Place, Name>,
     /// The fields and globals that are lists of such buffers.
     lists: BTreeSet<Place>,
+    /// The fields of C++ classes that may as well hold device memory.
+    either: BTreeSet<Place>,
     /// The functions that may have some in hand, in order.
     pub users: Vec<ItemId>,
 }
@@ -77,16 +79,27 @@ impl Origin<'_> {
             }
         }
         users.extend(lists.iter().flat_map(|place| self.possible_holders(place)));
+        let is_on_device = |value: &Value| {
+            value.alternatives().iter().any(|(_, one)| matches!(one.buffer().kind(), Kind::Memory(Space::Device)))
+        };
+        let holds_either = |(class, field): &&Place| {
+            !field.is_empty()
+                && self.project.language(class.unit) == Language::Cuda
+                && self.writes(*class, field).iter().any(|write| is_on_device(&write.value))
+        };
+        let either = BTreeSet::from_iter(places.keys().filter(holds_either).cloned());
+        users.extend(either.iter().flat_map(|(class, _)| self.possible_users(&self.project.declaration(*class).name)));
         users.extend(types.iter().flat_map(|name| self.possible_users(name)));
         if spaces.contains(&Space::Managed) {
             users.extend(self.users_of_managed_variables());
         }
         let users = self.resolver.host_functions(users);
         Holders {
-            key: Key::of((&types, &places, &lists, &users)),
+            key: Key::of((&types, &places, &lists, &either, &users)),
             types: types.into_iter().collect(),
             places,
             lists,
+            either,
             users,
         }
     }
@@ -142,6 +155,15 @@ impl Origin<'_> {
 }
 
 impl Holders {
+    /// The fields of the class that hold either some or device memory.
+    pub fn of_either_kind(&self, class: ItemId) -> impl Iterator<Item = &Name> {
+        self.either.iter().filter(move |(owner, _)| *owner == class).map(|(_, field)| field)
+    }
+
+    pub fn is_of_either_kind(&self, buffer: &Value) -> bool {
+        !self.either.is_empty() && buffer.place().is_some_and(|place| self.either.contains(&place))
+    }
+
     /// Whether `pointer` is mapped memory or points into it.
     pub fn hold(&self, origin: Origin, pointer: &Value) -> bool {
         let buffer = pointer.buffer();

@@ -163,7 +163,8 @@ impl Mirrors<'_> {
         in_parallel(&units, |&unit| {
             let each = self.project.items_of(unit).flat_map(|(id, item)| match &item.kind {
                 ItemKind::Constant(_) if !item.is_conditional => {
-                    Vec::from_iter(pair(id, &item.name, item.name_span, in_cuda(&item.name), &|| {
+                    let cuda = [in_cuda(&item.name), in_cuda(&with_k(&item.name))].concat();
+                    Vec::from_iter(pair(id, &item.name, item.name_span, cuda, &|| {
                         self.host.summary(id).result.int().filter(|_| !self.is_alias(id))
                     }))
                 }
@@ -176,6 +177,7 @@ impl Mirrors<'_> {
                         let spellings = BTreeSet::from([
                             name.to_string(),
                             shouted(name),
+                            format!("k{name}"),
                             format!("{}_{}", shouted(&item.name), shouted(name)),
                             format!("{}_{name}", item.name).to_uppercase(),
                         ]);
@@ -294,4 +296,11 @@ impl Mirrors<'_> {
 /// `LOSS_MEAN` for `LossMean`.
 fn shouted(name: &str) -> String {
     words_in(name).map(|word| String::from_utf8_lossy(word).to_uppercase()).collect::<Vec<_>>().join("_")
+}
+
+/// `kTileRows` for `TILE_ROWS`, as much C++ spells its constants.
+fn with_k(name: &str) -> String {
+    let capitalised =
+        |word: &str| word.split_at_checked(1).map(|(first, rest)| first.to_owned() + &rest.to_lowercase());
+    std::iter::once("k".to_owned()).chain(name.split('_').filter_map(capitalised)).collect()
 }

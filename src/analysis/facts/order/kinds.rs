@@ -6,38 +6,52 @@ use crate::analysis::facts::prelude::*;
 use crate::analysis::memo::with_stack;
 use crate::analysis::origin::Holders;
 
-impl Order<'_> {
-    /// Whether the `arm` tests a field of the buffer's own object, as it would to tell the kinds apart.
-    pub(super) fn is_for_one_kind(&self, arm: &Arm, buffer: &Value) -> bool {
-        let Kind::Field { base: object, .. } = buffer.kind() else { return false };
-        let is_its_field = |part: &Value| matches!(part.kind(), Kind::Field { base, .. } if base.is(object));
-        arm.guard.iter().any(|test| test.aspect == Aspect::Label && is_its_field(&test.term))
-            && self.may_be_on_device(buffer)
-    }
+/// What has such an object, or a list of them.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub enum Keeper {
+    Place(Place),
+    Parameter(ItemId, usize),
+}
 
-    /// Whether the buffer may be of either kind, in an object that a field keeps and that the host never reaches into.
+impl Order<'_> {
+    /// Whether the buffer may be of either kind, and the host does not access it where a field or a parameter has its object.
     pub(super) fn is_left_to_device(&self, holders: &Holders, buffer: &Value) -> bool {
-        let Kind::Field { base: object, .. } = buffer.kind() else { return false };
-        let Some(keeper) = object.place().filter(|_| self.may_be_on_device(buffer)) else { return false };
-        !self.tables.is_reached_into.get((keeper.clone(), holders.key), || {
-            let mut users = self.origin.possible_holders(&keeper).into_iter();
-            users.any(|user| self.reaches_into(holders, &self.host.summary(user).events, &keeper, &mut Vec::new()))
+        let Some(keeper) = Some(buffer).filter(|it| holders.is_of_either_kind(it)).and_then(keeper_of) else {
+            return false;
+        };
+        !self.tables.is_accessed.get((keeper.clone(), holders.key), || {
+            let users = match &keeper {
+                Keeper::Place(place) => self.origin.possible_holders(place),
+                &Keeper::Parameter(function, _) => vec![function],
+            };
+            users
+                .into_iter()
+                .any(|user| self.accesses_in(holders, &self.host.summary(user).events, &keeper, &mut Vec::new()))
         })
     }
 
-    /// Whether the host accesses the memory of the object in `keeper`, whichever kind that is.
-    fn reaches_into<'e>(
+    /// Whether the value is such an object, whose memory the host accesses.
+    pub(super) fn is_of_shared_kind(&self, holders: &Holders, object: &Value) -> bool {
+        let Some(class) = object.owner() else { return false };
+        holders.of_either_kind(class).any(|name| {
+            let buffer = Value::field(object.buffer(), None, name, Ty::Unknown, object.span);
+            !self.is_left_to_device(holders, &buffer)
+        })
+    }
+
+    /// Whether the host accesses the memory of the keeper's object, whichever kind that is. `arms` are around the `events`.
+    fn accesses_in<'e>(
         &self,
         holders: &Holders,
         events: &'e [Event],
-        keeper: &Place,
+        keeper: &Keeper,
         arms: &mut Vec<&'e Arm>,
     ) -> bool {
         events.iter().any(|event| {
             if let Some(branch) = event.branch() {
                 return branch.arms.iter().any(|arm| {
                     arms.push(arm);
-                    let is_found = with_stack(|| self.reaches_into(holders, &arm.events, keeper, arms));
+                    let is_found = with_stack(|| self.accesses_in(holders, &arm.events, keeper, arms));
                     arms.pop();
                     is_found
                 });
@@ -45,18 +59,24 @@ impl Order<'_> {
             let accessed =
                 pointers(self.resolver, event).into_iter().filter(|(.., role)| matches!(role, Role::Host(_)));
             accessed.map(|(pointer, ..)| self.region(holders, &pointer, None).buffer).any(|buffer| {
-                matches!(buffer.kind(), Kind::Field { base, .. } if base.place().as_ref() == Some(keeper))
-                    && !arms.iter().any(|arm| self.is_for_one_kind(arm, &buffer))
-            }) || event.children().any(|inner| with_stack(|| self.reaches_into(holders, inner, keeper, arms)))
+                keeper_of(&buffer).as_ref() == Some(keeper)
+                    && !arms.iter().any(|arm| is_for_one_kind(holders, arm, &buffer))
+            }) || event.children().any(|inner| with_stack(|| self.accesses_in(holders, inner, keeper, arms)))
         })
     }
+}
 
-    fn may_be_on_device(&self, buffer: &Value) -> bool {
-        let is_device = |value: &Value| {
-            value.alternatives().iter().any(|(_, one)| matches!(one.buffer().kind(), Kind::Memory(Space::Device)))
-        };
-        buffer
-            .place()
-            .is_some_and(|(owner, field)| self.origin.writes(owner, &field).iter().any(|it| is_device(&it.value)))
-    }
+/// Whether the `arm` tests a field of the buffer's own object, as it would to tell the kinds apart.
+pub fn is_for_one_kind(holders: &Holders, arm: &Arm, buffer: &Value) -> bool {
+    let Kind::Field { base: object, .. } = buffer.kind() else { return false };
+    let is_its_field = |part: &Value| matches!(part.kind(), Kind::Field { base, .. } if base.is(object));
+    holders.is_of_either_kind(buffer)
+        && arm.guard.iter().any(|test| test.aspect == Aspect::Label && is_its_field(&test.term))
+}
+
+fn keeper_of(buffer: &Value) -> Option<Keeper> {
+    buffer.holders().skip(1).find_map(|holder| match holder.kind() {
+        &Kind::Param { function, index } => Some(Keeper::Parameter(function, index)),
+        _ => holder.place().map(Keeper::Place),
+    })
 }

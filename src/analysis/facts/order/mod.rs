@@ -17,6 +17,7 @@ mod kinds;
 mod lanes;
 mod logging;
 mod members;
+mod naming;
 mod outputs;
 mod overwrites;
 mod owners;
@@ -62,8 +63,8 @@ pub struct Tables {
     /// Where the streams in a field come from.
     field_streams: Memo<Place, Option<Arc<[streams::Source]>>>,
     is_made_for_each: Memo<Place, bool>,
-    /// For a field that keeps an object with memory of either kind, whether the host accesses that.
-    is_reached_into: Memo<(Place, Key), bool>,
+    /// Whether the host accesses the memory of an object that may hold either kind.
+    is_accessed: Memo<(kinds::Keeper, Key), bool>,
     ordered: Memo<ItemId, Arc<FxHashSet<Key>>>,
     may_wait: Solver<(ItemId, waits::Waiting), bool>,
     works: Solver<ItemId, bool>,

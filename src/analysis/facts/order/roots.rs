@@ -74,7 +74,10 @@ impl Order<'_> {
     /// Whether a library's pinned buffer may be copied, though the project allocates none.
     fn copies_pinned_type(&self) -> bool {
         let names_one = |unit| self.resolver.apis.pinned_types().any(|name| self.project.names(unit, name));
+        // The alias of a vector with a library's allocator may lie in any header.
+        let names_allocator = |unit| self.project.names(unit, "allocator") && self.project.names(unit, "pinned");
         self.queued_copiers().iter().any(|copier| names_one(copier.unit))
+            || self.project.units_in(Language::Cuda).any(names_allocator)
     }
 }
 
@@ -139,15 +142,15 @@ impl Root<'_> {
         self.handles.len() > known
     }
 
-    fn is_shared(&self, pointer: &Value) -> Option<Value> {
-        let buffer = may_point(pointer).then(|| self.search.order.region(self.search.holders, pointer, None).buffer)?;
-        self.search.order.is_shared(self.search.holders, &buffer).then_some(buffer)
+    fn is_shared(&self, pointer: &Value) -> bool {
+        let Search { order, holders, .. } = self.search;
+        may_point(pointer) && order.is_shared(holders, &order.region(holders, pointer, None).buffer)
     }
 
     /// Whether the call may start the work that a race begins or ends with, or make its streams.
     fn starts_work(&self, call: &Call, callee: ItemId) -> bool {
         let is_suspect = |arg: &Value| match self.search.hazard {
-            Hazard::Host => self.is_shared(arg).is_some(),
+            Hazard::Host => self.is_shared(arg) || self.search.order.is_of_shared_kind(self.search.holders, arg),
             Hazard::OtherStream if self.handles.contains(&arg.buffer().key()) => true,
             // Its type says nothing where there are two of one struct, each with a stream.
             Hazard::OtherStream

@@ -2,6 +2,7 @@
 
 use super::exchanges::Exchange;
 use super::families::mark_holders;
+use super::kinds::is_for_one_kind;
 use super::lanes::Lanes;
 use super::rings::alternates;
 use super::streams::identity;
@@ -67,7 +68,7 @@ impl<'t> Schedule<'t> {
         let mut touches: Vec<_> =
             pass.steps.iter().enumerate().flat_map(|(at, step)| order.touches(holders, at, step.event)).collect();
         touches.retain(|it| {
-            !it.is_host() || !pass.steps[it.step].arms().any(|arm| order.is_for_one_kind(arm, &it.buffer))
+            !it.is_host() || !pass.steps[it.step].arms().any(|arm| is_for_one_kind(holders, arm, &it.buffer))
         });
         order.mark_outputs(&pass, &mut touches);
         mark_holders(summary, &mut touches);
