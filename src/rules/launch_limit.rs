@@ -20,7 +20,12 @@ fn check(analysis: &Analysis) -> Vec<Violation> {
 
 fn violation(project: Program, found: &LaunchLimit) -> Violation {
     let symbols: Vec<_> = found.kernels.iter().map(|&id| project.item(id).name.clone()).collect();
-    let kernel = symbols.first().map_or("the kernel".into(), |name| format!("`{name}`"));
+    let kernel = match &symbols[..] {
+        [] => "the kernel".into(),
+        [name, others @ ..] if others.iter().all(|other| other == name) => format!("`{name}`"),
+        // The size may go into the choice, so that some of them never get a large one.
+        _ => "the chosen kernel".into(),
+    };
     let (subject, axis, remedy) = match found.dimension {
         Dimension::Grid(axis) => (format!("The grid's {}", AXES[axis]), AXES[axis], "Put it in the grid's x".into()),
         Dimension::Block(axis) => (

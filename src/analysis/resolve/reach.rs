@@ -105,6 +105,11 @@ impl Resolver<'_> {
                         level.extend(
                             NAMES.error_queries.iter().flat_map(|name| self.index.mentioning(Mention::call(name))),
                         );
+                        // CUTLASS makes its status from the last error.
+                        let runners = self.index.mentioning(Mention::method("run"));
+                        level.extend(runners.filter(|&it| {
+                            self.index.language(it) == Language::Cuda && self.project.names(it.unit, "cutlass")
+                        }));
                     }
                     self.with_possible_callers(level)
                 })

@@ -30,7 +30,17 @@ impl Mirrors<'_> {
 
     /// A function that holds the result of a C function, which uses the other, against the Rust number.
     pub(super) fn as_status(&self, pair: &Pair) -> Option<(Number, Evidence)> {
-        let usage = self.usage(pair, Spelt::Anywhere);
+        let gives_status = |function: &ItemId| {
+            let is_imported = |&other: &ItemId| self.project.language(other.unit) == Language::Rust;
+            self.project.signature(*function).is_some_and(|it| !matches!(it.result, Type::Void))
+                && self.resolver.index.named(&self.project.declaration(*function).name).iter().any(is_imported)
+        };
+        let has_giver = |cuda: &Number| {
+            let mut units =
+                self.project.units_in(Language::Cuda).filter(|&unit| self.project.has_word(unit, &cuda.name));
+            units.any(|unit| self.project.functions_naming(unit, &cuda.name).iter().any(gives_status))
+        };
+        let usage = pair.cuda.iter().any(has_giver).then(|| self.usage(pair, Spelt::Anywhere))?;
         let label = Key::of(pair.rust.value?);
         usage.functions.iter().find_map(|&user| {
             let summary = self.host.summary(user);

@@ -13,21 +13,25 @@ impl Mirrors<'_> {
         let line = |span: Span| self.project.sources.get(span.file).map_or(0, |file| file.line(span.start));
         let is_near =
             |one: &Number, other: &Number| one.unit == other.unit && line(one.span).abs_diff(line(other.span)) <= NEAR;
+        let agrees = |other: &Pair, cuda: &Number| {
+            is_near(&other.rust, &pair.rust)
+                && other.cuda.iter().any(|its| its.value == other.rust.value && is_near(its, cuda))
+        };
         let agreeing = |cuda: &Number| {
-            let agrees = |other: &&Pair| {
-                is_near(&other.rust, &pair.rust)
-                    && other.cuda.iter().any(|its| its.value == other.rust.value && is_near(its, cuda))
-            };
             let mut seen = FxHashSet::default();
-            let names = all.iter().filter(agrees).map(|other| other.rust.name.clone());
+            let names = all.iter().filter(|other| agrees(other, cuda)).map(|other| other.rust.name.clone());
             names.filter(|name| seen.insert(name.clone())).collect::<Vec<_>>()
         };
         // A program of its own shares no table with Rust.
         let is_shared = |cuda: &&Number| !self.resolver.index.is_program(cuda.unit);
+        // A name in another spelling is weaker evidence than a neighbour with the same number.
+        let may_be_neighbour = |cuda: &Number| {
+            cuda.name != pair.rust.name && all.iter().any(|other| agrees(other, cuda) && other.rust.value == cuda.value)
+        };
         let mut tables = pair
             .cuda
             .iter()
-            .filter(is_shared)
+            .filter(|cuda| is_shared(cuda) && !may_be_neighbour(cuda))
             .map(|cuda| (cuda, agreeing(cuda)))
             .filter(|(_, names)| names.len() >= NEIGHBOURS);
         // The Rust one may as well mirror a namesake that agrees.
