@@ -111,7 +111,9 @@ impl Mirrors<'_> {
                 let in_use = || self.tables.in_use.get(Pair::clone(pair), || self.in_use(pair));
                 let (cuda, evidence) =
                     self.in_table(pair, &pairs).or_else(in_use).or_else(|| self.in_twin(pair, &pairs))?;
-                let is_other = self.has_rival(&cuda, pair.rust.value) || self.is_translated(pair, &cuda);
+                let is_other = self.has_rival(&cuda, pair.rust.value)
+                    || self.is_translated(pair, &cuda)
+                    || self.may_be_neighbour(pair, &cuda, &pairs);
                 (!self.is_set_by_build(&cuda.name) && !is_other).then(|| Mismatch {
                     rust: pair.rust.clone(),
                     cuda,

@@ -9,29 +9,38 @@ const NEIGHBOURS: usize = 3;
 const NEAR: u32 = 24;
 
 impl Mirrors<'_> {
-    pub(super) fn in_table(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {
+    /// The definitions beside the two that agree with each other.
+    fn neighbours<'a>(&self, rust: &Number, cuda: &Number, all: &'a [Pair]) -> impl Iterator<Item = &'a Number> {
         let line = |span: Span| self.project.sources.get(span.file).map_or(0, |file| file.line(span.start));
-        let is_near =
-            |one: &Number, other: &Number| one.unit == other.unit && line(one.span).abs_diff(line(other.span)) <= NEAR;
-        let agrees = |other: &Pair, cuda: &Number| {
-            is_near(&other.rust, &pair.rust)
+        let is_near = move |one: &Number, other: &Number| {
+            one.unit == other.unit && line(one.span).abs_diff(line(other.span)) <= NEAR
+        };
+        let agrees = move |other: &&Pair| {
+            is_near(&other.rust, rust)
                 && other.cuda.iter().any(|its| its.value == other.rust.value && is_near(its, cuda))
         };
+        all.iter().filter(agrees).map(|other| &other.rust)
+    }
+
+    /// Whether a constant's twin by its `k` spelling has a neighbour's number, which is the better evidence.
+    pub(super) fn may_be_neighbour(&self, pair: &Pair, cuda: &Number, all: &[Pair]) -> bool {
+        self.project.constant(pair.item).is_some()
+            && cuda.name != pair.rust.name
+            && self.neighbours(&pair.rust, cuda, all).any(|other| other.value == cuda.value)
+    }
+
+    pub(super) fn in_table(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {
         let agreeing = |cuda: &Number| {
             let mut seen = FxHashSet::default();
-            let names = all.iter().filter(|other| agrees(other, cuda)).map(|other| other.rust.name.clone());
+            let names = self.neighbours(&pair.rust, cuda, all).map(|other| other.name.clone());
             names.filter(|name| seen.insert(name.clone())).collect::<Vec<_>>()
         };
         // A program of its own shares no table with Rust.
         let is_shared = |cuda: &&Number| !self.resolver.index.is_program(cuda.unit);
-        // A name in another spelling is weaker evidence than a neighbour with the same number.
-        let may_be_neighbour = |cuda: &Number| {
-            cuda.name != pair.rust.name && all.iter().any(|other| agrees(other, cuda) && other.rust.value == cuda.value)
-        };
         let mut tables = pair
             .cuda
             .iter()
-            .filter(|cuda| is_shared(cuda) && !may_be_neighbour(cuda))
+            .filter(is_shared)
             .map(|cuda| (cuda, agreeing(cuda)))
             .filter(|(_, names)| names.len() >= NEIGHBOURS);
         // The Rust one may as well mirror a namesake that agrees.

@@ -1,4 +1,4 @@
-//! Rings: a few buffers that the rounds of a loop take in turn, by a remainder of its counter.
+//! Rings: a few buffers that the rounds of a loop take in turn, by a remainder of its counter or by a cursor in a field.
 
 use super::families::family_of;
 use super::pairs::picked;
@@ -130,12 +130,12 @@ impl<'t> Schedule<'t> {
             && !self.pass.body_of(repeat, earlier.step).any(may_order)
     }
 
-    /// Whether the `field` takes the host's `touch` round a ring, in a loop that waits for nothing after `work` or before.
+    /// Whether the `field` takes the host's `touch` round a ring, in a loop around `work` that waits for nothing.
     pub fn is_cursor(&self, field: &Value, repeat: &Loop, work: usize, touch: &Touch) -> bool {
         let Some(Kind::Derived { how, operands }) = self.only_stored_in(field).map(Value::kind) else { return false };
         let is_next = |it: &Value| {
             matches!(it.kind(), Kind::Derived { how: How::Binary(BinaryOp::Add), operands }
-                if operands[0].is(field) && operands[1].int() == Some(1))
+                if matches!(&operands[..], [old, step] if old.is(field) && step.int() == Some(1)))
         };
         let length = match (how, &operands[..]) {
             (How::Binary(BinaryOp::Rem), [next, length]) if is_next(next) => length.int(),
