@@ -27,7 +27,7 @@ fn violation(project: Program, Mismatch { rust, cuda, evidence }: &Mismatch) -> 
         Evidence::Status { user, .. } => {
             format!("and it is compared with the result of `{}`, which uses that one", project.item(*user).name)
         }
-        Evidence::Enum(name) => format!("in an enum `{name}` with the same members"),
+        Evidence::Enum(name) => format!("in an enum that is called `{name}` too"),
         Evidence::Tag { field, .. } => format!("and it goes into `{field}`, which is compared with that one"),
         Evidence::Neighbours(names) => {
             format!("while {} agree", listed(&Vec::from_iter(names.iter().map(Name::to_string))))

@@ -57,6 +57,17 @@ impl<'a> Evaluator<'a> {
     }
 
     fn call_function(&mut self, declared: ItemId, call: &Invocation) -> Value {
+        let result = self.result_of_function(declared, call);
+        let is_copy = self.is_c()
+            && call.operands().any(|arg| result.holders().any(|holder| holder.is(&arg.value)))
+            && self
+                .project
+                .signature(declared)
+                .is_some_and(|it| self.takes_own_vector(&it.result, declared, &result.ty));
+        if is_copy { self.opaque(result.ty, call.span) } else { result }
+    }
+
+    fn result_of_function(&mut self, declared: ItemId, call: &Invocation) -> Value {
         let call = &mut self.with_receiver(declared, call);
         let bindings = self.bindings(declared, call);
         self.build_operands(declared, call);

@@ -31,6 +31,17 @@ impl Evaluator<'_> {
         }
     }
 
+    /// Whether a C++ parameter or result of `function` gets its own copy of the pinned vector in a value of type `given`.
+    pub(super) fn takes_own_vector(&self, declared: &Type, function: ItemId, given: &Ty) -> bool {
+        let is_vector = |ty: &Ty| ty.definition().is_none() && self.is_locked_type(ty);
+        let has_vector = |ty: &Ty| {
+            is_vector(ty) || ty.definition().is_some_and(|class| self.resolver.field_types(class).iter().any(is_vector))
+        };
+        matches!(declared, Type::Named(path) if self.is_c() && has_vector(given)
+            && (self.resolver.is_template_parameter(path, function)
+                || has_vector(&self.resolver.resolve_type(declared, TypeScope::new(function, &[])))))
+    }
+
     fn is_container(&self, ty: &Ty) -> bool {
         self.is_locked_type(ty) || ty.name().is_some_and(|name| self.resolver.apis.is_buffer_type(name))
     }

@@ -37,10 +37,7 @@ impl Evaluator<'_> {
             {
                 call.to_mut().args[position].value = whole;
             } else if let Some(&Argument { value: Value { ty, .. }, span, .. }) = call.args.get(position)
-                && ty.definition().is_none()
-                && self.is_locked_type(&ty)
-                && matches!(param.ty, Type::Named(_))
-                && self.is_locked_type(&self.resolver.parameter_type(callee, param))
+                && self.takes_own_vector(&param.ty, callee, &ty)
             {
                 call.to_mut().args[position].value = self.opaque(ty, span);
             }

@@ -132,6 +132,7 @@ impl Resolver<'_> {
             |ty: &Type| matches!(ty, Type::Pointer { constant: false, .. } | Type::Reference { constant: false, .. });
         is_open(&theirs.result)
             && !is_open(&ours.result)
+            && !self.may_reach(overload, super::Reach::Gpu)
             && ours.params.iter().map(|it| &it.spelling).eq(theirs.params.iter().map(|it| &it.spelling))
     }
 

@@ -5,6 +5,7 @@ pub mod c_abi;
 mod callees;
 mod callers;
 mod classes;
+mod defines;
 mod demand;
 pub mod index;
 mod interned;

@@ -25,7 +25,7 @@ impl Mirrors<'_> {
         };
         let used = |&Launched { span, kernel, launcher, sizes_grid, ref guard }: &Launched| {
             let is_used = |cuda: &&Number| {
-                self.kernel_uses(kernel, cuda)
+                self.kernel_uses(kernel, cuda) && (cuda.value < pair.rust.value || !self.only_makes_room(kernel, cuda))
                     || self.uses(launcher, cuda) && (sizes_grid || self.instantiates(launcher, kernel, cuda))
             };
             // A kernel that is only launched for its own number is a special case among others.

@@ -71,7 +71,7 @@ pub enum Evidence {
         span: Span,
         user: ItemId,
     },
-    /// Both languages have an enum of this name, with the same members.
+    /// Both languages have an enum of this name.
     Enum(Name),
     /// The names of those that agree.
     Neighbours(Vec<Name>),
@@ -114,7 +114,7 @@ impl Mirrors<'_> {
                 let is_other = self.has_rival(&cuda, pair.rust.value)
                     || self.is_translated(pair, &cuda)
                     || self.may_be_neighbour(pair, &cuda, &pairs);
-                (!self.is_set_by_build(&cuda.name) && !is_other).then(|| Mismatch {
+                (!self.resolver.is_set_by_build(&cuda.name) && !is_other).then(|| Mismatch {
                     rust: pair.rust.clone(),
                     cuda,
                     evidence,
@@ -150,7 +150,11 @@ impl Mirrors<'_> {
         near_gpu.retain(|&unit| self.project.names_gpu(unit) || self.project.declarations_of(unit).any(is_foreign));
         let pair = |item: ItemId, name: &Name, span, mut cuda: Vec<Number>, value: &dyn Fn() -> Option<i128>| {
             let is_constant = matches!(self.project.item(item).kind, ItemKind::Constant(_));
-            let locals = if is_constant && near_gpu.contains(&item.unit) { self.locals(name) } else { Arc::default() };
+            let locals = if is_constant && near_gpu.contains(&item.unit) {
+                [self.locals(name), self.locals(&with_k(name).into())].concat().into()
+            } else {
+                Arc::<[_]>::default()
+            };
             let value = Some(cuda.first().or(locals.first()).and_then(|_| value())?);
             // -1 is what an unsigned type's largest value is called in C.
             let ty = is_constant.then(|| self.host.summary(item).result.ty);
@@ -232,16 +236,6 @@ impl Mirrors<'_> {
         Some(Number { name: item.name.clone(), span: item.name_span, unit: id.unit, value })
     }
 
-    /// A default that the build replaces with `-D` is not what the kernel sees.
-    fn is_set_by_build(&self, name: &str) -> bool {
-        let flag = format!("D{name}");
-        self.project.options.root.defines.iter().any(|(defined, _)| defined == name)
-            || self.project.units_in(Language::Rust).any(|unit| {
-                self.project.has_word(unit, &flag)
-                    || self.resolver.index.crates.is_script(unit) && self.project.has_word(unit, name)
-            })
-    }
-
     /// Whether a longer name beside it, such as `ALL_ROWS` for `ROWS`, may be the Rust number's twin.
     fn has_rival(&self, cuda: &Number, value: Option<i128>) -> bool {
         let ending = format!("_{}", cuda.name);
@@ -255,7 +249,7 @@ impl Mirrors<'_> {
         let ItemKind::Enum(choices) = &item.kind else { return false };
         let is_free = matches!(choices.get().repr, Type::Unknown);
         let is_its_number = |given: &Expr| match &given.kind {
-            ExprKind::Literal(Literal::Int(code, _)) => is_free && Some(i128::from(*code)) == cuda.value,
+            ExprKind::Literal(Literal::Int(code, _)) => Some(i128::from(*code)) == cuda.value,
             // A constant that mirrors it, or the variant of an enum that does.
             ExprKind::Path(path) if path.name() == pair.rust.name => is_free,
             ExprKind::Path(path) => path.name() == cuda.name,

@@ -46,21 +46,28 @@ impl Mirrors<'_> {
             let summary = self.host.summary(user);
             let branches = summary.own_events().filter_map(Event::branch);
             let tests = branches.flat_map(|branch| &branch.arms).flat_map(|arm| arm.guard.iter());
-            let compared = tests.flat_map(|test| match test.term.kind() {
+            let tests = tests.map(|test| (&test.term, test.labels.contains(&label))).chain([(&summary.result, false)]);
+            let compared = tests.flat_map(|(term, has_label)| match term.kind() {
                 Kind::Derived { how: How::Binary(BinaryOp::Eq | BinaryOp::Ne), operands }
                     if operands.iter().any(|side| usage.is_number(side)) =>
                 {
                     &operands[..]
                 }
-                _ if test.labels.contains(&label) => std::slice::from_ref(&test.term),
+                _ if has_label => std::slice::from_ref(term),
                 _ => &[],
             });
             let compared = FxHashSet::from_iter(compared.map(Value::key));
             let giver = |cuda: &Number| {
+                let may_give = |callee| {
+                    self.host.summary(callee).result.alternatives().iter().any(|(_, one)| one.int() == cuda.value)
+                };
                 summary.own_events().find_map(|event| {
                     let call = event.call().filter(|call| compared.contains(&call.result.key()))?;
                     let is_c = |callee: &ItemId| self.project.language(callee.unit) == Language::Cuda;
-                    let user = self.callees_near_gpu(event).filter(is_c).find(|&callee| self.uses(callee, cuda))?;
+                    let user = self
+                        .callees_near_gpu(event)
+                        .filter(is_c)
+                        .find(|&callee| self.uses(callee, cuda) && may_give(callee))?;
                     Some((cuda.clone(), Evidence::Status { span: call.result.span, user }))
                 })
             };

@@ -42,13 +42,13 @@ impl Mirrors<'_> {
             .iter()
             .filter(is_shared)
             .map(|cuda| (cuda, agreeing(cuda)))
-            .filter(|(_, names)| names.len() >= NEIGHBOURS);
+            .filter(|(_, names)| names.len() >= NEIGHBOURS && !names.contains(&pair.rust.name));
         // The Rust one may as well mirror a namesake that agrees.
         let may_agree = pair.cuda.iter().any(|cuda| cuda.value.is_none() || cuda.value == pair.rust.value);
         tables.next().filter(|_| !may_agree).map(|(cuda, names)| (cuda.clone(), Evidence::Neighbours(names)))
     }
 
-    /// A variant of an enum with a `repr`, whose namesake in CUDA has the same members.
+    /// A variant of an enum with a `repr`, whose namesake in CUDA has the same size, where one has all members of the other.
     pub(super) fn in_twin(&self, pair: &Pair, all: &[Pair]) -> Option<(Number, Evidence)> {
         let item = self.project.declaration(pair.item);
         let ItemKind::Enum(ours) = &item.kind else { return None };
@@ -58,7 +58,10 @@ impl Mirrors<'_> {
             let variants = &theirs.get().variants;
             let is_its = |cuda: &&Number| cuda.unit == id.unit && variants.iter().any(|(name, _)| *name == cuda.name);
             let matched = members.iter().filter(|member| member.cuda.iter().any(|cuda| is_its(&cuda))).count();
-            let is_twin = [variants.len(), ours.get().discriminants.len()] == [matched; 2];
+            let size = |repr: &Type| self.resolver.c_abi(repr, id).size();
+            let is_twin = matched > 1
+                && matched == variants.len().min(ours.get().discriminants.len())
+                && size(&ours.get().repr).is_some_and(|bytes| size(&theirs.get().repr) == Some(bytes));
             let cuda = pair.cuda.iter().find(is_its).filter(|_| is_twin && !self.resolver.index.is_program(id.unit))?;
             Some((cuda.clone(), Evidence::Enum(item.name.clone())))
         };
@@ -66,6 +69,6 @@ impl Mirrors<'_> {
             pair.first_if_all_differ(self.resolver.index.named(&item.name).iter().filter_map(in_twin).collect())?;
         // Another Rust enum may be the one that crosses.
         let is_mirrored = |other: &Pair| other.rust.value == found.0.value && other.cuda.contains(&found.0);
-        (!matches!(ours.get().repr, Type::Unknown) && !all.iter().any(is_mirrored)).then_some(found)
+        (!all.iter().any(is_mirrored)).then_some(found)
     }
 }

@@ -177,6 +177,18 @@ impl Mirrors<'_> {
         })
     }
 
+    /// Whether the kernel has the number in nothing but its `__launch_bounds__` and the extents of its shared arrays.
+    pub(super) fn only_makes_room(&self, kernel: ItemId, number: &Number) -> bool {
+        let (Some(body), Some(function)) = (self.project.body(kernel), self.project.item(kernel).function()) else {
+            return false;
+        };
+        let has_it = |expr: &Expr| !paths_to(expr, &|part| self.spells(part, body, number)).is_empty();
+        let is_room = |local: &Local| matches!(&local.ty, Type::Array { length: Some(length), .. } if has_it(length));
+        (function.signature.get().launch_bounds.iter().any(has_it) || body.locals.iter().any(is_room))
+            && !self.computes_with(kernel, number, &mut FxHashSet::default())
+            && self.kernels.code_behind(kernel).into_iter().all(|it| it == kernel || !self.mentions(it, number))
+    }
+
     /// Whether the code of a function or a constant spells the number, or names a constant that is made from it.
     fn computes_with(&self, user: ItemId, number: &Number, seen: &mut FxHashSet<ItemId>) -> bool {
         let Some(body) = self.project.body(user) else { return false };

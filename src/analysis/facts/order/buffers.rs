@@ -137,8 +137,8 @@ impl Order<'_> {
     /// The same for a buffer that the `event` works on. Its type cannot wait for a copy that only the driver sees.
     pub(super) fn is_shared_by(&self, holders: &Holders, event: &Event, buffer: &Value) -> bool {
         self.is_shared(holders, buffer)
-            || matches!(&event.kind, EventKind::Copy(copy) if has_any_of(&copy.call, "async"))
-                && self.is_self_waiting(buffer)
+            || matches!(&event.kind, EventKind::Copy(copy) if copy.call.contains("Async") || copy.call.contains("async"))
+                && (ORDER.self_waiting_types.has(buffer.ty.name()) || self.is_self_waiting(buffer))
     }
 
     /// By the field's own type, since an iterator or a cast hides that.

@@ -60,18 +60,21 @@ impl Order<'_> {
                 pointers(self.resolver, event).into_iter().filter(|(.., role)| matches!(role, Role::Host(_)));
             accessed.map(|(pointer, ..)| self.region(holders, &pointer, None).buffer).any(|buffer| {
                 keeper_of(&buffer).as_ref() == Some(keeper)
-                    && !arms.iter().any(|arm| is_for_one_kind(holders, arm, &buffer))
+                    && !arms.iter().any(|arm| is_for_one_kind(holders, &arm.guard, &buffer))
             }) || event.children().any(|inner| with_stack(|| self.accesses_in(holders, inner, keeper, arms)))
         })
     }
 }
 
-/// Whether the `arm` tests a field of the buffer's own object, as it would to tell the kinds apart.
-pub fn is_for_one_kind(holders: &Holders, arm: &Arm, buffer: &Value) -> bool {
+/// Whether the `guard` tests a flag or a mode of the buffer's own object, as it would to tell the kinds apart.
+pub fn is_for_one_kind(holders: &Holders, guard: &Guard, buffer: &Value) -> bool {
     let Kind::Field { base: object, .. } = buffer.kind() else { return false };
-    let is_its_field = |part: &Value| matches!(part.kind(), Kind::Field { base, .. } if base.is(object));
-    holders.is_of_either_kind(buffer)
-        && arm.guard.iter().any(|test| test.aspect == Aspect::Label && is_its_field(&test.term))
+    let is_mode = |part: &Value| match part.kind() {
+        Kind::Field { name, .. } if has_any_of(name, "kind type mode space location managed device") => true,
+        _ => part.ty == Ty::BOOL || !part.ty.is_number() && !matches!(part.ty, Ty::Pointer(_)),
+    };
+    let is_its_mode = |part: &Value| is_mode(part) && part.holders().nth(1).is_some_and(|holder| holder.is(object));
+    holders.is_of_either_kind(buffer) && guard.iter().any(|test| test.term.involves(is_its_mode))
 }
 
 fn keeper_of(buffer: &Value) -> Option<Keeper> {

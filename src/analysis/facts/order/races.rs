@@ -198,9 +198,19 @@ impl Schedule<'_> {
             matches!(&self.event(work.step).kind, EventKind::Copy(copy)
                 if host.member.is_some() && !self.order.copies_whole(copy, &work.pointer))
         };
+        let step = &self.pass.steps[work.step];
+        let mut guards = step.arms().map(|arm| &arm.guard).chain(step.launch().map(|launch| &launch.guard));
+        // A buffer that waits by itself does so for any later work that its library sees.
+        let is_recorded = |other: &Touch| {
+            (start..host.step).contains(&other.step)
+                && !other.is_host()
+                && other.buffer.key() == work.buffer.key()
+                && !self.is_on_shared(other)
+        };
         self.polls(host.step, start)
             || is_cut_short()
-            || self.pass.steps[work.step].arms().any(|arm| is_for_one_kind(self.holders, arm, &work.buffer))
+            || guards.any(|guard| is_for_one_kind(self.holders, guard, &work.buffer))
+            || !self.order.is_shared(self.holders, &work.buffer) && self.touches.iter().any(is_recorded)
             || match host.role {
                 Role::Host(Mode::Read) => self.order.is_only_logged(&self.pass, host.step),
                 _ => self.pass.variants(work.step).iter().any(signals),

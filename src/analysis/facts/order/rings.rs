@@ -67,7 +67,7 @@ fn is_counter(value: &Value) -> bool {
 
 /// The list that the touch is at the start of one buffer of, and which one that is.
 fn turn_of(touch: &Touch) -> Option<(&Value, Turn<'_>)> {
-    let (list, index) = picked(&touch.buffer).filter(|_| touch.start().key() == touch.buffer.key())?;
+    let (list, index) = picked(&touch.buffer).filter(|_| touch.is_from_start())?;
     Some((list, Turn::of(index).filter(|_| !varies(list))?))
 }
 
@@ -112,11 +112,11 @@ impl<'t> Schedule<'t> {
     /// Whether the loop comes back to the buffer, however many rounds later, with nothing that could have ordered the two.
     pub fn comes_round(&self, repeat: &Loop, earlier: &Touch, later: &Touch) -> bool {
         let returns = |touch: &Touch| {
-            let is_whole = touch.start().key() == touch.buffer.key();
             let is_in_pair = alternates(&touch.buffer) || self.is_exchanged_in(repeat, touch);
-            (turn_of(touch).is_some() || is_whole && is_in_pair) && self.is_in_most_rounds(touch.step)
+            (turn_of(touch).is_some() || touch.is_from_start() && is_in_pair) && self.is_in_most_rounds(touch.step)
         };
         let may_order = |step: usize| match self.wait(step) {
+            _ if self.fails(step) => false,
             Some(wait) if wait.holds_host() => true,
             _ if later.is_host() => false,
             Some(Wait::Await { stream, .. } | Wait::Join { stream, .. }) => {
@@ -126,6 +126,7 @@ impl<'t> Schedule<'t> {
         };
         [earlier, later].into_iter().all(returns)
             && !may_be_one_lap(repeat, turn_of(later).map_or(Some(2), |(_, turn)| turn.length))
+            && !self.is_checked_to_be_short(repeat, later.step)
             && (later.is_host() || self.keeps_its_stream(earlier.step) && self.keeps_its_stream(later.step))
             && !self.pass.body_of(repeat, earlier.step).any(may_order)
     }
@@ -146,14 +147,34 @@ impl<'t> Schedule<'t> {
             }
             _ => return false,
         };
-        let fails = |arm: &Arm| matches!(arm.leaves, Some(Leave::Fail | Leave::Panic));
-        let waits =
-            |step: usize| self.wait(step).is_some_and(Wait::holds_host) && !self.pass.steps[step].arms().any(fails);
+        let waits = |step: usize| self.wait(step).is_some_and(Wait::holds_host) && !self.fails(step);
         touch.is_host()
             && picked(&touch.buffer).is_some_and(|(_, index)| index.is(field))
             && !may_be_one_lap(repeat, length)
+            && !self.is_checked_to_be_short(repeat, work)
             && [work, touch.step].into_iter().all(|step| self.is_in_most_rounds(step))
             && !self.pass.body_of(repeat, work).any(waits)
+    }
+
+    /// Whether the function of a loop around `step` compares its few rounds, or the length of its input, with a constant.
+    fn is_checked_to_be_short(&self, repeat: &Loop, step: usize) -> bool {
+        let is_in_bound =
+            |part: &Value| repeat.over.iter().chain(&repeat.condition).any(|it| it.involves(|it| it.is(part)));
+        let is_limit = |count: &Value, most: i128| match count.kind() {
+            Kind::Derived { how: How::Size, operands } => most > 1 && operands.iter().any(is_in_bound),
+            _ => (2..=LONGEST_RING).contains(&most) && !varies(count) && is_in_bound(count),
+        };
+        let is_check = |test: &Value| {
+            matches!(test.kind(), Kind::Derived { how: How::Binary(op), operands }
+                if op.is_comparison() && matches!(&operands[..], [count, most] if most.int().is_some_and(|it| is_limit(count, it))))
+        };
+        let has_check = |event: &Event| match &event.kind {
+            EventKind::Macro { args, .. } => args.iter().any(|arg| arg.involves(is_check)),
+            EventKind::Call(call) => call.args.iter().any(is_check),
+            _ => event.branch().is_some_and(|branch| branch.condition.involves(is_check)),
+        };
+        let mut loops = self.pass.steps[step].loops().filter(|(_, around)| std::ptr::eq(*around, repeat));
+        loops.any(|(event, _)| self.order.host.summary(event.home).own_events().any(has_check))
     }
 
     pub fn keeps_its_stream(&self, step: usize) -> bool {

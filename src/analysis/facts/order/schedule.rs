@@ -6,7 +6,7 @@ use super::kinds::is_for_one_kind;
 use super::lanes::Lanes;
 use super::rings::alternates;
 use super::streams::identity;
-use super::touches::{Mode, Role, Touch};
+use super::touches::{Mode, Role, Touch, without_ends};
 use super::waits::{Wait, events_differ};
 use super::{Order, outside_call};
 use crate::analysis::facts::passes::{Operand, Pass, varies};
@@ -68,7 +68,7 @@ impl<'t> Schedule<'t> {
         let mut touches: Vec<_> =
             pass.steps.iter().enumerate().flat_map(|(at, step)| order.touches(holders, at, step.event)).collect();
         touches.retain(|it| {
-            !it.is_host() || !pass.steps[it.step].arms().any(|arm| is_for_one_kind(holders, arm, &it.buffer))
+            !it.is_host() || !pass.steps[it.step].arms().any(|arm| is_for_one_kind(holders, &arm.guard, &it.buffer))
         });
         order.mark_outputs(&pass, &mut touches);
         mark_holders(summary, &mut touches);
@@ -240,7 +240,7 @@ impl<'t> Schedule<'t> {
         let is_onward = matches!(way, Way::Onward);
         let leads_on = move |step: usize| match second.filter(|_| is_onward) {
             Some(second) => self.pass.can_follow(step, second),
-            None => self.pass.steps[step].arms().all(|arm| !matches!(arm.leaves, Some(Leave::Fail | Leave::Panic))),
+            None => !self.fails(step),
         };
         let is_beside = move |arm: &Arm| self.pass.steps[first].arms().any(|its| std::ptr::eq(arm, its));
         let recurs =
@@ -251,6 +251,11 @@ impl<'t> Schedule<'t> {
         let is_usual =
             move |&step: &usize| !is_diagnostic(step) || is_diagnostic(first) || second.is_some_and(is_diagnostic);
         onward.chain(again.filter(matters)).filter(recurs).filter(is_usual)
+    }
+
+    /// Whether a run that takes the step ends in an error.
+    pub fn fails(&self, step: usize) -> bool {
+        self.pass.steps[step].arms().any(|arm| matches!(arm.leaves, Some(Leave::Fail | Leave::Panic)))
     }
 
     /// Whether the step waits, is on the default stream, or may poll.
@@ -357,19 +362,6 @@ impl<'t> Schedule<'t> {
                 &self.order.region(self.holders, &Value::address_of(place.clone(), place.span), None).buffer,
             )
     }
-}
-
-/// The slice that `pointer` is the first part of, however long that is.
-fn without_ends(mut pointer: &Value) -> &Value {
-    while let Kind::View { base, offset } = pointer.kind()
-        && offset.as_ref().is_none_or(|part| {
-            matches!(part.kind(), Kind::Derived { how: How::Range, operands }
-                if operands.first().is_some_and(|start| start.int() == Some(0)))
-        })
-    {
-        pointer = base;
-    }
-    pointer
 }
 
 /// Whether a test of something that a loop changes decides if the pointer is null.

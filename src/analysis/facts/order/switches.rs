@@ -40,7 +40,8 @@ impl Order<'_> {
                 (How::Call { name, .. }, [variable]) if NAMES.environment_reads.has(name.as_str()) => needs(variable),
                 // What an `#if` or a `cfg` names.
                 (How::Other | How::CompileTime(_), [name]) if let Kind::Text(name, _) = name.kind() => {
-                    names_switch(name) || is_on_by(name, &NAMES.waiting_switches)
+                    names_switch(name)
+                        || is_on_by(name, &NAMES.waiting_switches) && !self.resolver.is_set_by_build(name)
                 }
                 (How::Call { name, .. } | How::CompileTime(name), _) => names_switch(name),
                 _ => false,

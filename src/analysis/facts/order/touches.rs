@@ -60,6 +60,10 @@ impl Touch {
         self.element().map_or(&self.pointer, |(base, _)| base)
     }
 
+    pub fn is_from_start(&self) -> bool {
+        without_ends(self.start()).key() == self.buffer.key()
+    }
+
     /// The base and the index of the element that the host accesses.
     pub fn element(&self) -> Option<(&Value, Option<&Value>)> {
         let Kind::Address(place) = self.pointer.kind() else { return None };
@@ -250,4 +254,17 @@ impl Order<'_> {
         });
         each.collect()
     }
+}
+
+/// The slice that `pointer` is the first part of, however long that is.
+pub fn without_ends(mut pointer: &Value) -> &Value {
+    while let Kind::View { base, offset } = pointer.kind()
+        && offset.as_ref().is_none_or(|part| {
+            matches!(part.kind(), Kind::Derived { how: How::Range, operands }
+                if operands.first().is_some_and(|start| start.int() == Some(0)))
+        })
+    {
+        pointer = base;
+    }
+    pointer
 }
