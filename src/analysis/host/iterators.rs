@@ -100,7 +100,8 @@ impl<'a> Evaluator<'a> {
                     "filter" => !matches!(Entry::values(&entries)[..], [pair] if matches!(pair.ty, Ty::Tuple(_))),
                     name => matches!(name, "rev" | "flatten"),
                 };
-                let count = count_of(receiver).filter(|_| keeps_any);
+                let taken = call.arg(0).filter(|most| call.name == "take" && most.int().is_some());
+                let count = count_of(receiver).filter(|_| keeps_any).or(taken.cloned());
                 let ty = if call.name == "flatten" { Ty::Unknown.iterator() } else { receiver.ty };
                 self.list(entries, ty, span).measured(length).growing_with(count).lent(receiver.borrowed)
             }

@@ -3,7 +3,7 @@
 use super::Order;
 use super::schedule::{Schedule, Way};
 use super::touches::{Touch, may_point};
-use crate::analysis::facts::passes::Question;
+use crate::analysis::facts::passes::{Question, contains};
 use crate::analysis::facts::prelude::*;
 use std::ops::RangeInclusive;
 
@@ -15,10 +15,16 @@ impl<'t> Schedule<'t> {
             Way::Onward => first + 1..second.step,
             Way::Round(repeat) => self.pass.body_of(repeat, first),
         };
+        let is_its_list = |given: &Value| {
+            second.buffer.holders().skip(1).any(|list| given.buffer().is(list))
+                || matches!(given.buffer().kind(), Kind::List(_)) && contains(given, &second.buffer)
+        };
         let reorders = |step: usize| {
             self.event(step).call().is_some_and(|call| {
-                matches!(&call.target, Target::Method(name) if has_any_of(name, "swap rotate reverse"))
-                    && second.buffer.holders().skip(1).any(|list| call.args.first().is_some_and(|it| it.is(list)))
+                call.library_name().zip(call.args.first()).is_some_and(|(name, given)| {
+                    has_any_of(name, "swap rotate reverse") && is_its_list(given)
+                        || name == "replace" && given.buffer().is(&second.buffer)
+                })
             })
         };
         let comes_round =

@@ -58,31 +58,57 @@ impl Order<'_> {
 impl Schedule<'_> {
     /// Whether there is such a drop on the `way` from step `first` to step `second`.
     pub fn drops_between(&self, first: usize, second: usize, way: Way) -> bool {
-        (0..self.pass.steps.len()).any(|made| {
-            let is_between = |last: usize| match way {
-                Way::Onward => (first..second).contains(&last) && self.can_follow(made, second),
-                Way::Round(repeat) => self.pass.steps[made].is_in(repeat) && (first <= last || last < second),
-            };
-            let (event, calls) = (self.event(made), Vec::from_iter(self.pass.steps[made].calls()));
-            // A helper may hand a fork to its caller.
-            let gives_it = |(depth, &(event, call)): (usize, &(&Event, &Call))| {
-                let is_stream = call.result.ty.is_stream() || call.result.ty.element().is_stream();
-                (
-                    depth,
-                    event.home,
-                    if is_stream || self.order.holds_fork(&call.result) {
-                        self.order.drops_of(event, call.result.ty)
-                    } else {
-                        Vec::new()
+        let has_ticket = matches!(way, Way::Round(repeat) if self.makes_ticket(repeat, first));
+        has_ticket
+            || (0..self.pass.steps.len()).any(|made| {
+                let is_between = |last: usize| match way {
+                    Way::Onward => (first..second).contains(&last) && self.can_follow(made, second),
+                    Way::Round(repeat) => self.pass.steps[made].is_in(repeat) && (first <= last || last < second),
+                };
+                let (event, calls) = (self.event(made), Vec::from_iter(self.pass.steps[made].calls()));
+                // A helper may hand a fork to its caller.
+                let gives_it = |(depth, &(event, call)): (usize, &(&Event, &Call))| {
+                    let is_stream = call.result.ty.is_stream() || call.result.ty.element().is_stream();
+                    (
+                        depth,
+                        event.home,
+                        if is_stream || self.order.holds_fork(&call.result) {
+                            self.order.drops_of(event, call.result.ty)
+                        } else {
+                            Vec::new()
+                        },
+                    )
+                };
+                let further = calls.iter().enumerate().filter(|_| is_fork(event)).map(gives_it);
+                further.chain([(calls.len(), event.home, self.order.waiting_drops(event))]).any(
+                    |(depth, home, drops)| {
+                        let call = calls[..depth].last().map(|&(_, call)| call);
+                        drops.into_iter().map(|at| self.last_before(made, (home, call), at)).any(is_between)
                     },
                 )
-            };
-            let further = calls.iter().enumerate().filter(|_| is_fork(event)).map(gives_it);
-            further.chain([(calls.len(), event.home, self.order.waiting_drops(event))]).any(|(depth, home, drops)| {
-                let call = calls[..depth].last().map(|&(_, call)| call);
-                drops.into_iter().map(|at| self.last_before(made, (home, call), at)).any(is_between)
             })
-        })
+    }
+
+    /// Whether a loop around `step` makes an object whose drop waits. Any later round may drop it.
+    fn makes_ticket(&self, repeat: &Loop, step: usize) -> bool {
+        let waits_when_dropped = |made: &Value| {
+            let class = made.ty.definition().or(made.ty.element().definition());
+            class.is_some_and(|class| {
+                self.order.resolver.destructors_of(class).iter().any(|&it| self.order.may_wait(it))
+            })
+        };
+        let is_made_here = |record: &&Value| {
+            self.pass.steps[step]
+                .loops()
+                .any(|(event, its)| std::ptr::eq(its, repeat) && event.span.contains(record.made_at()))
+        };
+        self.pass.summary.constructed.iter().filter(is_made_here).any(waits_when_dropped)
+            || has(&repeat.events, &mut |event| {
+                // A constructor is given its object.
+                let mut values =
+                    event.call().into_iter().flat_map(|call| call.args.first().into_iter().chain([&call.result]));
+                values.any(|value| value.made_at() == event.span && waits_when_dropped(value))
+            })
     }
 
     /// The last step from `made` on before the run of `home` in this `call` gets past `place`.

@@ -70,7 +70,11 @@ impl Order<'_> {
 pub fn is_for_one_kind(holders: &Holders, guard: &Guard, buffer: &Value) -> bool {
     let Kind::Field { base: object, .. } = buffer.kind() else { return false };
     let is_mode = |part: &Value| match part.kind() {
-        Kind::Field { name, .. } if has_any_of(name, "kind type mode space location managed device") => true,
+        Kind::Field { name, .. } | Kind::Derived { how: How::Call { name, .. }, .. }
+            if has_any_of(name, "kind type mode space location managed device") =>
+        {
+            true
+        }
         _ => part.ty == Ty::BOOL || !part.ty.is_number() && !matches!(part.ty, Ty::Pointer(_)),
     };
     let is_its_mode = |part: &Value| is_mode(part) && part.holders().nth(1).is_some_and(|holder| holder.is(object));

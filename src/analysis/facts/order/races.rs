@@ -207,7 +207,15 @@ impl Schedule<'_> {
                 && other.buffer.key() == work.buffer.key()
                 && !self.is_on_shared(other)
         };
+        // A call that has been refused has queued nothing.
+        let is_refused = || {
+            let event = self.event(work.step);
+            let tests_it = |test: &Test| test.term.involves(|part| part.made_at() == event.span);
+            matches!(event.kind, EventKind::Copy(_))
+                && self.pass.steps[host.step].arms().any(|arm| arm.leaves.is_some() && arm.guard.iter().any(tests_it))
+        };
         self.polls(host.step, start)
+            || is_refused()
             || is_cut_short()
             || guards.any(|guard| is_for_one_kind(self.holders, guard, &work.buffer))
             || !self.order.is_shared(self.holders, &work.buffer) && self.touches.iter().any(is_recorded)

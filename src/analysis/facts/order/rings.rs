@@ -82,12 +82,12 @@ pub fn alternates(buffer: &Value) -> bool {
 fn may_be_one_lap(repeat: &Loop, length: Option<i128>) -> bool {
     let is_length = |part: &Value| part.int().is_some_and(|it| (2..=length.unwrap_or(LONGEST_RING)).contains(&it));
     let is_range = |over: &&Value| matches!(over.kind(), Kind::Derived { how: How::Range, .. });
-    let is_of_outer_loop = |over: &Value| match over.kind() {
+    let is_short = |over: &Value| match over.kind() {
         // The entries of an adapter's list are those of this loop.
-        Kind::List(_) => over.grows_with().is_some_and(varies),
+        Kind::List(_) => over.grows_with().is_some_and(|count| varies(count) || is_length(count)),
         _ => varies(over),
     };
-    repeat.over.iter().any(is_of_outer_loop)
+    repeat.over.iter().any(is_short)
         || repeat.over.iter().filter(is_range).chain(&repeat.condition).any(|bound| bound.involves(is_length))
 }
 
@@ -126,7 +126,7 @@ impl<'t> Schedule<'t> {
         };
         [earlier, later].into_iter().all(returns)
             && !may_be_one_lap(repeat, turn_of(later).map_or(Some(2), |(_, turn)| turn.length))
-            && !self.is_checked_to_be_short(repeat, later.step)
+            && !self.is_kept_short(repeat, later.step)
             && (later.is_host() || self.keeps_its_stream(earlier.step) && self.keeps_its_stream(later.step))
             && !self.pass.body_of(repeat, earlier.step).any(may_order)
     }
@@ -147,17 +147,17 @@ impl<'t> Schedule<'t> {
             }
             _ => return false,
         };
-        let waits = |step: usize| self.wait(step).is_some_and(Wait::holds_host) && !self.fails(step);
         touch.is_host()
             && picked(&touch.buffer).is_some_and(|(_, index)| index.is(field))
             && !may_be_one_lap(repeat, length)
-            && !self.is_checked_to_be_short(repeat, work)
+            && !self.is_kept_short(repeat, work)
             && [work, touch.step].into_iter().all(|step| self.is_in_most_rounds(step))
-            && !self.pass.body_of(repeat, work).any(waits)
+            && !self.pass.body_of(repeat, work).any(|step| self.holds_host_in_usual_runs(step))
     }
 
-    /// Whether the function of a loop around `step` compares its few rounds, or the length of its input, with a constant.
-    fn is_checked_to_be_short(&self, repeat: &Loop, step: usize) -> bool {
+    /// Whether a loop around `step` goes over one group of an outer loop that waits, or its function compares its few
+    /// rounds, or the length of its input, with a constant.
+    fn is_kept_short(&self, repeat: &Loop, step: usize) -> bool {
         let is_in_bound =
             |part: &Value| repeat.over.iter().chain(&repeat.condition).any(|it| it.involves(|it| it.is(part)));
         let is_limit = |count: &Value, most: i128| match count.kind() {
@@ -174,7 +174,16 @@ impl<'t> Schedule<'t> {
             _ => event.branch().is_some_and(|branch| branch.condition.involves(is_check)),
         };
         let mut loops = self.pass.steps[step].loops().filter(|(_, around)| std::ptr::eq(*around, repeat));
+        let is_in_groups = |(_, outer): (_, &Loop)| {
+            repeat.over.iter().any(|over| matches!(over.kind(), Kind::List(_)))
+                && self.pass.body_of(outer, step).any(|step| self.holds_host_in_usual_runs(step))
+        };
         loops.any(|(event, _)| self.order.host.summary(event.home).own_events().any(has_check))
+            || self.pass.steps[step].loops().take_while(|(_, outer)| !std::ptr::eq(*outer, repeat)).any(is_in_groups)
+    }
+
+    fn holds_host_in_usual_runs(&self, step: usize) -> bool {
+        self.wait(step).is_some_and(Wait::holds_host) && !self.fails(step)
     }
 
     pub fn keeps_its_stream(&self, step: usize) -> bool {
