@@ -1,5 +1,5 @@
 //! The waits that no call shows: the driver waits for the device before it takes back a dropped buffer or module,
-//! and a device of cudarc 0.13 waits for a stream of its own that is dropped.
+//! a device of cudarc 0.13 waits for a stream of its own that is dropped, and a project's ticket waits in its drop.
 
 use super::Order;
 use super::owners::Owner;
@@ -58,35 +58,34 @@ impl Order<'_> {
 impl Schedule<'_> {
     /// Whether there is such a drop on the `way` from step `first` to step `second`.
     pub fn drops_between(&self, first: usize, second: usize, way: Way) -> bool {
-        let has_ticket = matches!(way, Way::Round(repeat) if self.makes_ticket(repeat, first));
-        has_ticket
-            || (0..self.pass.steps.len()).any(|made| {
-                let is_between = |last: usize| match way {
-                    Way::Onward => (first..second).contains(&last) && self.can_follow(made, second),
-                    Way::Round(repeat) => self.pass.steps[made].is_in(repeat) && (first <= last || last < second),
-                };
-                let (event, calls) = (self.event(made), Vec::from_iter(self.pass.steps[made].calls()));
-                // A helper may hand a fork to its caller.
-                let gives_it = |(depth, &(event, call)): (usize, &(&Event, &Call))| {
-                    let is_stream = call.result.ty.is_stream() || call.result.ty.element().is_stream();
-                    (
-                        depth,
-                        event.home,
-                        if is_stream || self.order.holds_fork(&call.result) {
-                            self.order.drops_of(event, call.result.ty)
-                        } else {
-                            Vec::new()
-                        },
-                    )
-                };
-                let further = calls.iter().enumerate().filter(|_| is_fork(event)).map(gives_it);
-                further.chain([(calls.len(), event.home, self.order.waiting_drops(event))]).any(
-                    |(depth, home, drops)| {
-                        let call = calls[..depth].last().map(|&(_, call)| call);
-                        drops.into_iter().map(|at| self.last_before(made, (home, call), at)).any(is_between)
+        if matches!(way, Way::Round(repeat) if self.makes_ticket(repeat, first)) {
+            return true;
+        }
+        (0..self.pass.steps.len()).any(|made| {
+            let is_between = |last: usize| match way {
+                Way::Onward => (first..second).contains(&last) && self.can_follow(made, second),
+                Way::Round(repeat) => self.pass.steps[made].is_in(repeat) && (first <= last || last < second),
+            };
+            let (event, calls) = (self.event(made), Vec::from_iter(self.pass.steps[made].calls()));
+            // A helper may hand a fork to its caller.
+            let gives_it = |(depth, &(event, call)): (usize, &(&Event, &Call))| {
+                let is_stream = call.result.ty.is_stream() || call.result.ty.element().is_stream();
+                (
+                    depth,
+                    event.home,
+                    if is_stream || self.order.holds_fork(&call.result) {
+                        self.order.drops_of(event, call.result.ty)
+                    } else {
+                        Vec::new()
                     },
                 )
+            };
+            let further = calls.iter().enumerate().filter(|_| is_fork(event)).map(gives_it);
+            further.chain([(calls.len(), event.home, self.order.waiting_drops(event))]).any(|(depth, home, drops)| {
+                let call = calls[..depth].last().map(|&(_, call)| call);
+                drops.into_iter().map(|at| self.last_before(made, (home, call), at)).any(is_between)
             })
+        })
     }
 
     /// Whether a loop around `step` makes an object whose drop waits. Any later round may drop it.
