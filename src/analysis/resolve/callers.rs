@@ -58,7 +58,7 @@ impl Resolver<'_> {
     }
 
     /// The Rust declarations of a C function.
-    fn imports_of(&self, function: ItemId) -> impl Iterator<Item = ItemId> {
+    pub fn imports_of(&self, function: ItemId) -> impl Iterator<Item = ItemId> {
         let namesakes = match self.index.language(function) {
             Language::Cuda => self.index.named(&self.project.declaration(function).name),
             Language::Rust => &[],

@@ -52,6 +52,7 @@ pub struct Tables {
     ancestors: Memo<ItemId, std::sync::Arc<[ItemId]>>,
     built_aliases: Once<rustc_hash::FxHashMap<ItemId, Vec<Name>>>,
     constructor_names: Memo<Name, std::sync::Arc<[Name]>>,
+    is_set_by_build: Memo<Name, bool>,
     argument_types: Memo<ItemId, bool>,
     buffer_like: Memo<Ty, bool>,
     conversions: Memo<ItemId, Vec<ItemId>>,

@@ -31,9 +31,8 @@ impl Mirrors<'_> {
     /// A function that holds the result of a C function, which uses the other, against the Rust number.
     pub(super) fn as_status(&self, pair: &Pair) -> Option<(Number, Evidence)> {
         let gives_status = |function: &ItemId| {
-            let is_imported = |&other: &ItemId| self.project.language(other.unit) == Language::Rust;
             self.project.signature(*function).is_some_and(|it| !matches!(it.result, Type::Void))
-                && self.resolver.index.named(&self.project.declaration(*function).name).iter().any(is_imported)
+                && self.resolver.imports_of(*function).next().is_some()
         };
         let has_giver = |cuda: &Number| {
             let mut units =

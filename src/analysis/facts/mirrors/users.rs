@@ -177,7 +177,7 @@ impl Mirrors<'_> {
         })
     }
 
-    /// Whether the kernel has the number in nothing but its `__launch_bounds__` and the extents of its shared arrays.
+    /// Whether the kernel has the number in nothing but its `__launch_bounds__` and the extents of its arrays.
     pub(super) fn only_makes_room(&self, kernel: ItemId, number: &Number) -> bool {
         let (Some(body), Some(function)) = (self.project.body(kernel), self.project.item(kernel).function()) else {
             return false;

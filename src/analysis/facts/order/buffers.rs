@@ -138,12 +138,13 @@ impl Order<'_> {
     pub(super) fn is_shared_by(&self, holders: &Holders, event: &Event, buffer: &Value) -> bool {
         self.is_shared(holders, buffer)
             || matches!(&event.kind, EventKind::Copy(copy) if copy.call.contains("Async") || copy.call.contains("async"))
-                && (ORDER.self_waiting_types.has(buffer.ty.name()) || self.is_self_waiting(buffer))
+                && self.is_self_waiting(buffer)
     }
 
-    /// By the field's own type, since an iterator or a cast hides that.
+    /// By a field's own type too, since an iterator or a cast hides that.
     fn is_self_waiting(&self, buffer: &Value) -> bool {
-        matches!(buffer.kind(), Kind::Field { base, name, .. }
+        ORDER.self_waiting_types.has(buffer.ty.name())
+            || matches!(buffer.kind(), Kind::Field { base, name, .. }
             if ORDER.self_waiting_types.has(self.resolver.field_type(&base.ty, None, name).name()))
     }
 }

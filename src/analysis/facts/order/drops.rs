@@ -96,11 +96,8 @@ impl Schedule<'_> {
                 self.order.resolver.destructors_of(class).iter().any(|&it| self.order.may_wait(it))
             })
         };
-        let is_made_here = |record: &&Value| {
-            self.pass.steps[step]
-                .loops()
-                .any(|(event, its)| std::ptr::eq(its, repeat) && event.span.contains(record.made_at()))
-        };
+        let whole = self.pass.steps[step].event_of(repeat);
+        let is_made_here = |record: &&Value| whole.is_some_and(|event| event.span.contains(record.made_at()));
         self.pass.summary.constructed.iter().filter(is_made_here).any(waits_when_dropped)
             || has(&repeat.events, &mut |event| {
                 // A constructor is given its object.

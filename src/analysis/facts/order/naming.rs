@@ -98,10 +98,11 @@ impl Schedule<'_> {
     /// The C++ function that makes the stream, and has a variable for it. That of the pass, for any other value.
     fn maker_of(&self, value: &Value) -> ItemId {
         let streams = self.order.streams();
-        let makes_it =
-            |&maker: &ItemId| streams.is_new(value) && self.order.project.item(maker).span.contains(value.made_at());
-        let is_in_c = |maker: &ItemId| self.order.project.language(maker.unit) == Language::Cuda;
-        streams.makers.iter().copied().filter(is_in_c).find(makes_it).unwrap_or(self.pass.summary.function)
+        let (project, makers) = (self.order.project, if streams.is_new(value) { &streams.makers[..] } else { &[] });
+        let makes_it = |&maker: &ItemId| {
+            project.language(maker.unit) == Language::Cuda && project.item(maker).span.contains(value.made_at())
+        };
+        makers.iter().copied().find(makes_it).unwrap_or(self.pass.summary.function)
     }
 
     pub fn access(&self, touch: &Touch, mode: Mode) -> Access {

@@ -78,8 +78,8 @@ pub fn alternates(buffer: &Value) -> bool {
     matches!(buffer.kind(), Kind::Choice(all) if all.iter().all(|(guard, _)| guard.iter().any(is_turn)))
 }
 
-/// Whether the loop may end before a ring of this `length` comes round: its bound is made from that, or from an outer loop.
-fn may_be_one_lap(repeat: &Loop, length: Option<i128>) -> bool {
+/// Whether the loop's bound is made from the `length` of a ring, or from an outer loop.
+fn has_short_bound(repeat: &Loop, length: Option<i128>) -> bool {
     let is_length = |part: &Value| part.int().is_some_and(|it| (2..=length.unwrap_or(LONGEST_RING)).contains(&it));
     let is_range = |over: &&Value| matches!(over.kind(), Kind::Derived { how: How::Range, .. });
     let is_short = |over: &Value| match over.kind() {
@@ -89,6 +89,26 @@ fn may_be_one_lap(repeat: &Loop, length: Option<i128>) -> bool {
     };
     repeat.over.iter().any(is_short)
         || repeat.over.iter().filter(is_range).chain(&repeat.condition).any(|bound| bound.involves(is_length))
+}
+
+/// Whether the function compares its loop's few rounds, or the length of that loop's input, with a constant.
+fn checks_bound(function: &Summary, repeat: &Loop) -> bool {
+    let is_in_bound =
+        |part: &Value| repeat.over.iter().chain(&repeat.condition).any(|it| it.involves(|it| it.is(part)));
+    let is_limit = |count: &Value, most: i128| match count.kind() {
+        Kind::Derived { how: How::Size, operands } => most > 1 && operands.iter().any(is_in_bound),
+        _ => (2..=LONGEST_RING).contains(&most) && !varies(count) && is_in_bound(count),
+    };
+    let is_check = |test: &Value| {
+        matches!(test.kind(), Kind::Derived { how: How::Binary(op), operands }
+                if op.is_comparison() && matches!(&operands[..], [count, most] if most.int().is_some_and(|it| is_limit(count, it))))
+    };
+    let has_check = |event: &Event| match &event.kind {
+        EventKind::Macro { args, .. } => args.iter().any(|arg| arg.involves(is_check)),
+        EventKind::Call(call) => call.args.iter().any(is_check),
+        _ => event.branch().is_some_and(|branch| branch.condition.involves(is_check)),
+    };
+    function.own_events().any(has_check)
 }
 
 impl<'t> Schedule<'t> {
@@ -125,8 +145,7 @@ impl<'t> Schedule<'t> {
             _ => identity(&self.stream(step)) == identity(&Stream::Omitted),
         };
         [earlier, later].into_iter().all(returns)
-            && !may_be_one_lap(repeat, turn_of(later).map_or(Some(2), |(_, turn)| turn.length))
-            && !self.is_kept_short(repeat, later.step)
+            && !self.may_be_one_lap(repeat, later.step, turn_of(later).map_or(Some(2), |(_, turn)| turn.length))
             && (later.is_host() || self.keeps_its_stream(earlier.step) && self.keeps_its_stream(later.step))
             && !self.pass.body_of(repeat, earlier.step).any(may_order)
     }
@@ -149,37 +168,24 @@ impl<'t> Schedule<'t> {
         };
         touch.is_host()
             && picked(&touch.buffer).is_some_and(|(_, index)| index.is(field))
-            && !may_be_one_lap(repeat, length)
-            && !self.is_kept_short(repeat, work)
+            && !self.may_be_one_lap(repeat, work, length)
             && [work, touch.step].into_iter().all(|step| self.is_in_most_rounds(step))
             && !self.pass.body_of(repeat, work).any(|step| self.holds_host_in_usual_runs(step))
     }
 
-    /// Whether a loop around `step` goes over one group of an outer loop that waits, or its function compares its few
-    /// rounds, or the length of its input, with a constant.
-    fn is_kept_short(&self, repeat: &Loop, step: usize) -> bool {
-        let is_in_bound =
-            |part: &Value| repeat.over.iter().chain(&repeat.condition).any(|it| it.involves(|it| it.is(part)));
-        let is_limit = |count: &Value, most: i128| match count.kind() {
-            Kind::Derived { how: How::Size, operands } => most > 1 && operands.iter().any(is_in_bound),
-            _ => (2..=LONGEST_RING).contains(&most) && !varies(count) && is_in_bound(count),
-        };
-        let is_check = |test: &Value| {
-            matches!(test.kind(), Kind::Derived { how: How::Binary(op), operands }
-                if op.is_comparison() && matches!(&operands[..], [count, most] if most.int().is_some_and(|it| is_limit(count, it))))
-        };
-        let has_check = |event: &Event| match &event.kind {
-            EventKind::Macro { args, .. } => args.iter().any(|arg| arg.involves(is_check)),
-            EventKind::Call(call) => call.args.iter().any(is_check),
-            _ => event.branch().is_some_and(|branch| branch.condition.involves(is_check)),
-        };
-        let mut loops = self.pass.steps[step].loops().filter(|(_, around)| std::ptr::eq(*around, repeat));
-        let is_in_groups = |(_, outer): (_, &Loop)| {
+    /// Whether a loop around `step` may end before a ring of this `length` comes round.
+    fn may_be_one_lap(&self, repeat: &Loop, step: usize, length: Option<i128>) -> bool {
+        let around = &self.pass.steps[step];
+        let waits =
+            |(_, outer): (_, &Loop)| self.pass.body_of(outer, step).any(|step| self.holds_host_in_usual_runs(step));
+        // A list may be one group of an outer loop, which waits after each.
+        let is_one_group = || {
             repeat.over.iter().any(|over| matches!(over.kind(), Kind::List(_)))
-                && self.pass.body_of(outer, step).any(|step| self.holds_host_in_usual_runs(step))
+                && around.loops().take_while(|(_, outer)| !std::ptr::eq(*outer, repeat)).any(waits)
         };
-        loops.any(|(event, _)| self.order.host.summary(event.home).own_events().any(has_check))
-            || self.pass.steps[step].loops().take_while(|(_, outer)| !std::ptr::eq(*outer, repeat)).any(is_in_groups)
+        has_short_bound(repeat, length)
+            || around.event_of(repeat).is_some_and(|event| checks_bound(&self.order.host.summary(event.home), repeat))
+            || is_one_group()
     }
 
     fn holds_host_in_usual_runs(&self, step: usize) -> bool {

@@ -339,8 +339,13 @@ impl<'t> Step<'t> {
         })
     }
 
+    /// `None` unless the loop is around it.
+    pub fn event_of(&self, repeat: &Loop) -> Option<&'t Event> {
+        self.loops().find(|(_, around)| std::ptr::eq(*around, repeat)).map(|(event, _)| event)
+    }
+
     pub fn is_in(&self, repeat: &Loop) -> bool {
-        self.loops().any(|(_, around)| std::ptr::eq(around, repeat))
+        self.event_of(repeat).is_some()
     }
 
     pub fn is_in_call(&self, call: &Call) -> bool {
